@@ -1,0 +1,1 @@
+"""Counterfactual replay: interventions, diffs, metrics and analysis."""

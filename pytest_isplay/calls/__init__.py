@@ -1,0 +1,1 @@
+"""Tool calls: argument hashes, recorded results, tool fixtures and policies."""

@@ -1,0 +1,1 @@
+"""The isplay command."""

@@ -1,0 +1,1 @@
+"""The incremental evaluator, whose steps cost what they change."""

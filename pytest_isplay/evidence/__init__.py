@@ -1,0 +1,1 @@
+"""Proofs, explanations, coverage and shrinking."""

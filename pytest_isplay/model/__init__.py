@@ -1,0 +1,1 @@
+"""JSON values, their canonical form, scalar functions, diagnostics and the evaluator protocol."""

@@ -1,0 +1,137 @@
+"""JSON values in their two forms.
+
+*Plain* values are what `json.loads` gives, with whole numbers as `int`; users see only these.
+*Frozen* values fill rows: they hash, and `==` on them is the language's equality.
+"""
+
+from collections.abc import Iterable
+from typing import Any, Final, TypeAlias, final
+
+Json: TypeAlias = Any
+JsonObject: TypeAlias = dict[str, Any]
+Value: TypeAlias = Any
+Row: TypeAlias = tuple[Value, ...]
+Fact: TypeAlias = tuple[str, Row]
+FieldPath: TypeAlias = tuple[str, ...]
+
+INT_MIN: Final = -(2**63)
+INT_MAX: Final = 2**63 - 1
+MISSING: Final[Any] = object()
+
+
+@final
+class Truth:
+    """A frozen boolean. Python's own won't do, since `(True,) == (1,)`."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: bool) -> None:
+        self.value = value
+
+    def __repr__(self) -> str:
+        return "true" if self.value else "false"
+
+
+TRUE: Final = Truth(True)
+FALSE: Final = Truth(False)
+
+
+@final
+class FrozenObject(dict[str, Value]):
+    """A frozen JSON object. A frozen list is a tuple."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+def freeze(value: Json) -> Value:
+    kind = type(value)
+    if kind is bool:
+        return TRUE if value else FALSE
+    if kind is list:
+        return tuple(map(freeze, value))
+    if kind is dict:
+        return FrozenObject(zip(value, map(freeze, value.values()), strict=True))
+    return value
+
+
+def thaw(value: Value) -> Json:
+    """The plain form of a frozen value; of a plain one, a deep copy."""
+    kind = type(value)
+    if kind is Truth:
+        return value.value
+    if kind is tuple or kind is list:
+        return list(map(thaw, value))
+    if kind is FrozenObject or kind is dict:
+        return dict(zip(value, map(thaw, value.values()), strict=True))
+    return value
+
+
+def same(left: Json, right: Json) -> bool:
+    """Equality of plain values, under which `true` is not `1`."""
+    return bool(left == right and _same_booleans(left, right))
+
+
+def _same_booleans(left: Json, right: Json) -> bool:
+    if type(left) is dict:
+        pairs: Iterable[tuple[Json, Json]] = zip(left.values(), map(right.get, left), strict=True)
+    elif type(left) is list:
+        pairs = zip(left, right, strict=True)
+    else:
+        return (type(left) is bool) == (type(right) is bool)
+    return all(type(a) is str or _same_booleans(a, b) for a, b in pairs)
+
+
+def whole(number: float) -> int | float:
+    """The number as an `int`, if it is whole and fits."""
+    return int(number) if number.is_integer() and INT_MIN <= number <= INT_MAX else number
+
+
+def follow(value: Json, path: FieldPath) -> Json:
+    """What lies at `path` in a plain or frozen value, or MISSING."""
+    for segment in path:
+        if isinstance(value, dict):
+            value = value.get(segment, MISSING)
+        elif isinstance(value, list | tuple) and _is_index(segment, len(value)):
+            value = value[int(segment)]
+        else:
+            return MISSING
+    return value
+
+
+def _is_index(segment: str, length: int) -> bool:
+    return segment.isascii() and segment.isdigit() and len(segment) < 19 and int(segment) < length
+
+
+def type_name(value: Json) -> str:
+    """A value's type as messages name it."""
+    return _TYPE_NAMES[type(value)]
+
+
+_TYPE_NAMES: Final = {
+    type(None): "null",
+    bool: "a boolean",
+    Truth: "a boolean",
+    int: "an integer",
+    float: "a number",
+    str: "text",
+    list: "a list",
+    tuple: "a list",
+    dict: "an object",
+    FrozenObject: "an object",
+}
+
+COLUMN_TYPES: Final[dict[str, tuple[type, ...]]] = {
+    "text": (str,),
+    "int": (int,),
+    "float": (int, float),
+    "bool": (Truth,),
+    "json": (type(None), Truth, int, float, str, tuple, FrozenObject),
+}
+
+
+def fits(value: Value, column_type: str) -> bool:
+    """Whether a frozen value may stand in a column of that type."""
+    return type(value) in COLUMN_TYPES[column_type]

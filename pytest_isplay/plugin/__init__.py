@@ -1,0 +1,1 @@
+"""The pytest adapter, and the only folder that imports pytest."""

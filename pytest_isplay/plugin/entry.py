@@ -1,0 +1,1 @@
+"""Loaded by every pytest run."""

@@ -1,0 +1,1 @@
+"""A project's configuration and file formats, and the one writer."""

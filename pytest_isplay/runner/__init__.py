@@ -1,0 +1,1 @@
+"""Replaying a timeline, and comparing the result with what was expected."""

@@ -1,0 +1,1 @@
+"""The checks, and the gate that bless must pass."""
