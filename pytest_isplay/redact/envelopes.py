@@ -1,0 +1,68 @@
+"""Secrets in a standard wrapping: private keys, HTTP credentials and URLs."""
+
+import base64
+import re
+from collections.abc import Iterator
+
+from pytest_isplay.redact.names import Secrecy, looks_like_credential, secret_start
+from pytest_isplay.redact.spans import Span, span_of
+
+ENVELOPE_HINTS = ("key", "bearer", "basic", "://", ":\\")
+"""The folded text holds one of these wherever `envelope_spans` finds anything."""
+
+_BEGIN = r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+_END = r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+# Between the lines of a key: line breaks, raw or escaped, and what starts a comment or a line of a report.
+_GAP = r"(?:[\s#>|]|\\{1,16}+[nr]|(?<=\n)[E+-] ){0,200}"
+_HEADER = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\\"]{0,200}"
+_KEY_LINE = rf"{_GAP}(?:({_END})|{_HEADER}|((?:[A-Za-z0-9+/=]++|\\{{1,16}}+/|\.\.\.){{1,200}}))"
+_URL_PASSWORD = r""":\\{0,8}/\\{0,8}/(?:\[REDACTED[:0-9]*+\]|[^\s:/"'\\\[]*+):(?![0-9]++[?#,])([^\s/"\\]+)@"""
+
+
+def envelope_spans(text: str, folded: str) -> Iterator[Span]:
+    if "private key" in folded:
+        yield from _private_keys(text)
+    if "bearer" in folded:
+        for match in re.finditer(r"bearer(?: {1,8}|%20)([\w.~+/-]*[\w~+/-]=*)", folded):
+            token = text[match.start(1) : match.end()]
+            if looks_like_credential(token) or len(token) >= 32:
+                yield Span(*match.span(1), "bearer-credential", token)
+    if "basic " in folded:
+        for match in re.finditer(r"(?i:basic) {1,8}([A-Za-z0-9+/]{6,}=*)", text):
+            if _is_user_and_password(match[1]):
+                yield span_of(match, "basic-credential", 1)
+    if "@" in text:
+        for match in re.finditer(_URL_PASSWORD, text):
+            if secret_start(match[1], Secrecy.CERTAIN) is not None:
+                yield span_of(match, "url-password", 1)
+
+
+def _private_keys(text: str) -> Iterator[Span]:
+    """Each key up to its END line, or as far as its lines go. A BEGIN line by itself is no secret."""
+    begin, key_line = re.compile(_BEGIN), re.compile(_KEY_LINE)
+    end = 0
+    while opening := begin.search(text, end):
+        end = position = opening.end()
+        short_lines = 0
+        while short_lines < 4 and (line := key_line.match(text, position)):
+            position = line.end()
+            if line[1]:
+                end = position
+                break
+            # A short line ends the key or starts the prose after it. It is the key's if nothing follows.
+            is_short = line[2] is not None and len(line[2]) < 16
+            short_lines = short_lines + 1 if is_short else 0
+            if not is_short or (short_lines == 1 and text[position : position + 1] in ("", "\n", '"', "'", "\\")):
+                end = position
+        if end > opening.end():
+            spelling = text[opening.start() : end]
+            secret = re.sub(r"\\++([nr/]?)", lambda escape: {"n": "\n", "r": "\r"}.get(escape[1], escape[1]), spelling)
+            yield Span(opening.start(), end, "private-key", secret)
+
+
+def _is_user_and_password(encoded: str) -> bool:
+    try:
+        decoded = base64.b64decode(encoded + "==").decode()
+    except ValueError:
+        return False
+    return ":" in decoded and decoded.isprintable() and (len(encoded) % 4 == 0 or len(encoded) > 16)

@@ -1,0 +1,43 @@
+"""Masking a timeline so that it still replays: equal secrets stay equal, and different ones differ."""
+
+from pytest_isplay.model.values import FieldPath, Json
+from pytest_isplay.redact.known import KnownSecrets
+from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.redact.rewriter import Rewriter
+from pytest_isplay.redact.scanner import Scanner
+from pytest_isplay.redact.spans import MASK, Span
+
+__all__ = ["MASK", "NumberedMasker"]
+
+
+class NumberedMasker:
+    """Writes `[REDACTED:n]`, numbering past the masks in `existing_text`. Allowed fakes are masked too."""
+
+    def __init__(self, redactor: Redactor, existing_text: str = "") -> None:
+        known = KnownSecrets()
+        scanner = Scanner(redactor.settings, [known, redactor.known])
+        self._learner = Rewriter(scanner, lambda span, _: known.add(span.secret, span.rule))
+        self._masker = Rewriter(scanner, self._numbered)
+        self._taken = max((int(digits) for digits in MASK.findall(existing_text) if 0 < len(digits) < 100), default=0)
+        self._masks: dict[str, str] = {}
+
+    @property
+    def count(self) -> int:
+        """How many distinct secrets have been masked."""
+        return len(self._masks)
+
+    def learn(self, value: Json) -> None:
+        """A first pass, for secrets that turn up out of context before they do in it."""
+        self._learner.value(value)
+
+    def mask(self, value: Json) -> Json:
+        """The masked value: the very same object if it holds no secret."""
+        self.learn(value)
+        return self._masker.value(value)
+
+    def mask_text(self, text: str) -> str:
+        self._learner.text(text)
+        return self._masker.text(text)
+
+    def _numbered(self, span: Span, path: FieldPath) -> str:
+        return self._masks.setdefault(span.secret, f"[REDACTED:{self._taken + self.count + 1}]")

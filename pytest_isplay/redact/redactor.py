@@ -1,0 +1,78 @@
+"""Finding a project's secrets, and masking them in whatever is printed or exported."""
+
+import hashlib
+from dataclasses import dataclass
+
+from pytest_isplay.model.canonical import digest
+from pytest_isplay.model.values import FieldPath, Json, follow
+from pytest_isplay.redact.known import KnownSecrets
+from pytest_isplay.redact.rewriter import Rewriter
+from pytest_isplay.redact.scanner import Scanner
+from pytest_isplay.redact.settings import RedactSettings
+from pytest_isplay.redact.spans import REDACTED, Span
+
+_DEFAULT_SETTINGS = RedactSettings()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Where a secret is and which rule found it. All of it is safe to print."""
+
+    path: str
+    rule: str
+    digest: str
+    """What `allow` takes."""
+
+
+class Redactor:
+    def __init__(self, settings: RedactSettings = _DEFAULT_SETTINGS) -> None:
+        self.settings = settings
+        self.known = KnownSecrets()
+        self._allowed = frozenset(settings.allow)
+        self._scanner = Scanner(settings, [self.known])
+        self._learner = Rewriter(self._scanner, lambda span, _: self.known.add(span.secret, span.rule))
+        self._masker = Rewriter(self._scanner, lambda *_: REDACTED, by_field_name=True)
+
+    def findings(self, value: Json) -> list[Finding]:
+        """The secrets in a plain value that aren't allowed, learnt ones included."""
+        if self._scanner.is_clean(value, self._scanner.fields.start):
+            return []
+        found: list[Finding] = []
+
+        def note(span: Span, path: FieldPath) -> None:
+            if not self._is_allowed(span.secret):
+                place = follow(value, path)
+                is_number = type(place) in (int, float) and str(place) == span.secret
+                shown = ".".join(map(self.mask_text, path))
+                found.append(Finding(shown, span.rule, digest(place if is_number else span.secret)))
+
+        Rewriter(self._scanner, note).value(value)
+        return list(dict.fromkeys(found))
+
+    def text_findings(self, text: str) -> list[tuple[int, Finding]]:
+        """The same for text that needn't parse, each with its line number and an empty path."""
+        found, line, reached = [], 1, 0
+        for span in self._scanner.spans(text, by_field_name=True):
+            line += text.count("\n", reached, span.start)
+            reached = span.start
+            if not self._is_allowed(span.secret):
+                found.append((line, Finding("", span.rule, digest(span.secret))))
+        return list(dict.fromkeys(found))
+
+    def learn(self, value: Json) -> None:
+        """Remember this value's secrets, allowed ones too, to know them later out of context."""
+        self._learner.value(value)
+
+    def mask_text(self, text: str) -> str:
+        """The text with `[REDACTED]` for each secret, allowed ones too."""
+        return self._masker.text(text)
+
+    def mask(self, value: Json) -> Json:
+        """The same for a plain value, with which the result shares its unmasked parts."""
+        return self._masker.value(value)
+
+    def _is_allowed(self, secret: str) -> bool:
+        if not self._allowed:
+            return False
+        raw = "sha256:" + hashlib.sha256(secret.encode("utf-8", "surrogatepass")).hexdigest()
+        return raw in self._allowed or digest(secret) in self._allowed

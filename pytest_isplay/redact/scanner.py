@@ -1,0 +1,104 @@
+"""Every rule applied to one text, and the quick test that spares most values a closer look."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+import orjson
+
+from pytest_isplay.model.globs import PathGlobs, Progress
+from pytest_isplay.model.values import FieldPath, Json
+from pytest_isplay.redact.envelopes import ENVELOPE_HINTS, envelope_spans
+from pytest_isplay.redact.known import KnownSecrets
+from pytest_isplay.redact.names import NAME_ENDING, NAME_HINTS, secrecy
+from pytest_isplay.redact.pairs import SEPARATOR, field_spans, named_spans
+from pytest_isplay.redact.settings import RedactSettings
+from pytest_isplay.redact.shapes import token_spans
+from pytest_isplay.redact.spans import Span, disjoint, fold, span_of
+
+_HINTS = tuple(dict.fromkeys(NAME_HINTS + ENVELOPE_HINTS))
+
+
+class Scanner:
+    def __init__(self, settings: RedactSettings, known: Sequence[KnownSecrets]) -> None:
+        self.fields = PathGlobs.dotted(settings.fields)
+        self._patterns = [(name, re.compile(expression)) for name, expression in settings.patterns.items()]
+        self._known = known
+        self._field_names = list(map(_last_name, self.fields.globs))
+
+    def spans(self, text: str, *, by_field_name: bool = False) -> list[Span]:
+        """The secrets in a text, in order. It has no paths, so `by_field_name` goes by a field's last segment."""
+        spans = list(token_spans(text))
+        for name, pattern in self._patterns:
+            spans += [span_of(match, name) for match in pattern.finditer(text) if match[0]]
+        folded = fold(text)
+        if _has_hint(folded):
+            spans += envelope_spans(text, folded)
+            spans += named_spans(text, folded)
+        if by_field_name and any(self._field_names):
+            spans += field_spans(text, self._field_pairs)
+        spans += self._known_spans(text)
+        return disjoint(spans, text) if spans else spans
+
+    def is_clean(self, value: Json, fields: Progress, *, by_field_name: bool = False) -> bool:
+        """True only if the value holds no secret, judging by one look at its JSON text."""
+        try:
+            dump = orjson.dumps(value).decode()
+        except orjson.JSONEncodeError:
+            return False
+        # An escape inside a string may hide anything, and a project's pattern may depend on where a string ends.
+        if "\\\\" in dump or (self._patterns and self._may_match_a_pattern(dump)):
+            return False
+        folded = fold(dump)
+        if _has_hint(folded) and (_has_secret_name(dump, folded) or _has_envelope(dump, folded)):
+            return False
+        for glob in fields.union(self.fields.globs) if by_field_name else fields:
+            if _field_hint(glob) in dump:
+                return False
+        return not any(token_spans(dump)) and not any(self._known_spans(dump))
+
+    def _may_match_a_pattern(self, dump: str) -> bool:
+        texts = dump.split('"')[1::2] + re.findall(r"[-0-9][-+.e0-9]*", dump)
+        return "\\" in dump or any(any(map(pattern.search, texts)) for _, pattern in self._patterns)
+
+    def _known_spans(self, text: str) -> list[Span]:
+        spans: list[Span] = []
+        for known in self._known:
+            if known:
+                spans += known.spans(text)
+        return spans
+
+    @functools.cached_property
+    def _field_pairs(self) -> re.Pattern[str]:
+        names = (re.escape(name).replace(r"\*", r"[\w-]{0,40}").replace(r"\?", ".") for name in self._field_names)
+        return re.compile(rf"(?<![\w-])(?:{'|'.join(filter(None, names))}){SEPARATOR}")
+
+
+def _last_name(glob: FieldPath) -> str:
+    return next((segment for segment in reversed(glob) if segment.strip("*?") and not segment.isdigit()), "")
+
+
+@functools.lru_cache(maxsize=1024)
+def _field_hint(glob: FieldPath) -> str:
+    """Text that a dump holds if the glob matches anything in it."""
+    return max(re.split(r"[^\w -]", _last_name(glob)), key=len).strip("0123456789")
+
+
+def _has_hint(folded: str) -> bool:
+    for hint in _HINTS:  # noqa: SIM110 - twice as fast as any()
+        if hint in folded:
+            return True
+    return False
+
+
+def _has_envelope(dump: str, folded: str) -> bool:
+    return "private key" in folded or any(envelope_spans(dump, folded))
+
+
+def _has_secret_name(dump: str, folded: str) -> bool:
+    """Whether a secret name ends a string or comes before a separator."""
+    for match in re.finditer(NAME_ENDING + r"""(?=["'`\\:=]| is| {1,40}[:=\\])""", folded):
+        before = dump[max(0, match.end() - 64) : match.end()].rpartition('"')[2]
+        if "\\" in before or secrecy(before) or secrecy(re.split(r"[^\w-]", before)[-1]):
+            return True
+    return False
