@@ -1,0 +1,90 @@
+"""What a body means: join its sources, then apply its steps in order to every binding that is left."""
+
+from collections.abc import Iterator
+
+from pytest_isplay.model import scalars
+from pytest_isplay.model.values import MISSING, Row, Value, fits
+from pytest_isplay.rules import tree
+from pytest_isplay.shadow.joins import Join
+from pytest_isplay.shadow.patterns import Binding, walk
+from pytest_isplay.shadow.program import Nested, Plan
+from pytest_isplay.shadow.store import Store
+
+
+def head_rows(store: Store, rule: tree.Rule, plan: Plan, given: Binding) -> set[Row]:
+    """The rows that a rule gives on what the store holds now."""
+    try:
+        matches = _matches(store, plan, given)
+    except scalars.ScalarError as error:
+        raise rule.failed(str(error)) from None
+    rows = [tuple([_value(term, match) for term in rule.head]) for match in matches]
+    for row in rows:
+        for value, column in zip(row, rule.columns, strict=True):
+            if not fits(value, column.type):
+                where = f"`{column.name}: {column.type}` of `{rule.name}`"
+                raise rule.failed(f"{scalars.describe(value)} doesn't fit {where}")
+    return set(rows)
+
+
+def _matches(store: Store, plan: Plan, given: Binding) -> list[Binding]:
+    """One binding for each combination of rows, atoms and list items, so some may be equal."""
+    bindings = [given]
+    for join in plan.joins:
+        bindings = [joined for binding in bindings for joined in _join(store, join, binding)]
+    for step in plan.steps:
+        if isinstance(step, Nested):
+            bindings = list(_apply_nested(store, step, bindings))
+        else:
+            bindings = [result for binding in bindings for result in _apply(step, binding)]
+    return bindings
+
+
+def _join(store: Store, join: Join, binding: Binding) -> Iterator[Binding]:
+    for rows in store.select(join.sql, [_value(term, binding) for term in join.inputs]):
+        joined = binding.copy()
+        for name, (scan, position) in join.outputs.items():
+            joined[name] = rows[scan][position]
+        if not join.unchecked or all(_value(term, joined) == rows[scan][at] for term, scan, at in join.unchecked):
+            yield joined
+
+
+def _apply(step: tree.Test | tree.Bind | tree.Lookup | tree.Each, binding: Binding) -> list[Binding]:
+    match step:
+        case tree.Test():
+            return [binding] if _value(step.call, binding) is True else []
+        case tree.Bind():
+            values = [_value(step.expr, binding)]
+        case tree.Each():
+            values = list(scalars.items(_value(step.expr, binding)))
+        case tree.Lookup():
+            found = walk(binding[step.base.name], step.path)
+            values = [] if found is MISSING or found is None else [found]
+    return [{**binding, step.target.name: value} for value in values]
+
+
+def _apply_nested(store: Store, nested: Nested, bindings: list[Binding]) -> Iterator[Binding]:
+    # Bindings that agree on what the inner body reads share its outcome, or one large group would be quadratic.
+    outcomes: dict[Row, Binding | None] = {}
+    for binding in bindings:
+        outer = tuple([binding[name] for name in nested.outer])
+        if outer not in outcomes:
+            matches = _matches(store, nested.body, dict(zip(nested.outer, outer, strict=True)))
+            outcomes[outer] = _outcome(nested.step, matches)
+        if (outcome := outcomes[outer]) is not None:
+            yield binding | outcome
+
+
+def _outcome(step: tree.Not | tree.Aggregate, matches: list[Binding]) -> Binding | None:
+    """What the step binds, or None if it doesn't hold."""
+    if isinstance(step, tree.Not):
+        return None if matches else {}
+    total = scalars.aggregate(step.function, [_value(step.term, match) for match in matches])
+    return None if total is None else {step.target.name: total}
+
+
+def _value(expr: tree.Expr, binding: Binding) -> Value:
+    if isinstance(expr, tree.Var):
+        return binding[expr.name]
+    if isinstance(expr, tree.Const):
+        return expr.value
+    return scalars.OPERATIONS[expr.operation](*[_value(arg, binding) for arg in expr.args])

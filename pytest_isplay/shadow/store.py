@@ -1,0 +1,86 @@
+"""Rows in an in-memory SQLite database.
+
+SQL only ever tests canonical texts for equality, since its own idea of a value isn't the language's.
+Statements hold nothing of the user's: tables and columns are numbered, and values are bound.
+"""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Final
+
+from pytest_isplay.model.canonical import canonical
+from pytest_isplay.model.values import Row, Value
+
+MAX_CELLS: Final = 64
+"""How many of a row's values get a column of their own. SQLite limits a table's width."""
+
+
+class Table:
+    """A bag of rows. Each has its whole text in `whole`, and its first values in `c0`, `c1` and so on."""
+
+    def __init__(self, number: int, width: int) -> None:
+        self.name = f"t{number}"
+        self.cells = min(width, MAX_CELLS)
+        self.indexes: set[tuple[int, ...]] = set()
+        self.insert = f"INSERT INTO {self.name} VALUES (?{', ?' * self.cells})"
+
+    def definition(self) -> Iterator[str]:
+        columns = "".join(f", c{position} TEXT" for position in range(self.cells))
+        yield f"CREATE TABLE {self.name} (whole TEXT{columns})"
+        for number, positions in enumerate(sorted(self.indexes)):
+            indexed = ", ".join(f"c{position}" for position in positions)
+            yield f"CREATE INDEX {self.name}_{number} ON {self.name} ({indexed})"
+
+
+def _text(value: Value) -> str:
+    # Canonical form escapes NUL already, but not half of a surrogate pair, which sqlite3 refuses.
+    return canonical(value).encode(errors="backslashreplace").decode()
+
+
+class Store:
+    def __init__(self, tables: Collection[Table]) -> None:
+        self._database = sqlite3.connect(":memory:", isolation_level=None, cached_statements=128 + 16 * len(tables))
+        self._database.execute("PRAGMA temp_store = MEMORY")  # Unmasked values must not reach the disk.
+        self._text = cache(_text)
+        self._records: dict[Row, tuple[str, ...]] = {}
+        self._spelt: dict[str, Row] = {}
+        with self.transaction():
+            for table in tables:
+                for statement in table.definition():
+                    self._database.execute(statement)
+
+    def close(self) -> None:
+        self._database.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Undo everything done inside, if it raises."""
+        self._database.execute("BEGIN")
+        with self._database:
+            yield
+
+    def rows(self, table: Table) -> set[Row]:
+        return {self._spelt[whole] for (whole,) in self._database.execute(f"SELECT whole FROM {table.name}")}
+
+    def add(self, table: Table, rows: Collection[Row]) -> None:
+        if rows:
+            self._database.executemany(table.insert, map(self._record, rows))
+
+    def replace(self, table: Table, rows: Collection[Row]) -> None:
+        self._database.execute(f"DELETE FROM {table.name}")
+        self.add(table, rows)
+
+    def select(self, sql: str, values: Iterable[Value]) -> list[list[Row]]:
+        """The combinations of rows from a statement that selects `whole` columns."""
+        found = self._database.execute(sql, tuple(map(self._text, values)))
+        return [[self._spelt[whole] for whole in combination] for combination in found]
+
+    def _record(self, row: Row) -> tuple[str, ...]:
+        if (record := self._records.get(row)) is None:
+            cells = [self._text(value) for value in row]
+            whole = f"[{','.join(cells)}]"
+            record = self._records[row] = (whole, *cells[:MAX_CELLS])
+            self._spelt[whole] = row
+        return record
