@@ -20,10 +20,11 @@ VALUES = {
     "bool": [True, False],
     "json": [True, 1, 1.5, "1", False, 0, "a", None, [1], [True], [1, None], {"n": 1}, {"n": True}, {"n": None}],
     "list": [[], [1], [1, 1], [0, 2], [1, 2, 3], [3, 0, 3]],
+    "mixed": [[True, 1], [1, "1", 1.5], [None, 0, False], [[1], [True]], [{"n": 1}, {"n": True}, None], [1], [True]],
     "object": [{"n": 1, "s": "a"}, {"n": 2, "s": "b"}, {"n": 0, "s": "a"}, {"n": None, "s": "c"}, {"n": 3}],
 }
 PAYLOAD = {"s": "text", "t": "text", "n": "int", "m": "int", "x": "float", "ok": "bool", "j": "json"}
-PAYLOAD |= {"items": "list", "o": "object", "odd key": "text"}
+PAYLOAD |= {"items": "list", "mix": "mixed", "o": "object", "odd key": "text"}
 PATHS = {
     "text": ["s", "t", "s", "t", "o.s", "$source", '"odd key"'],
     "int": ["n", "m", "n", "m", "n", "m", "o.n", "items.0", "$head"],
@@ -31,9 +32,10 @@ PATHS = {
     "bool": ["ok"],
     "json": ["j", "j", "j", "n", "ok"],
     "list": ["items"],
+    "mixed": ["mix"],
     "object": ["o"],
 }
-COLUMN_SORTS = ["text"] * 5 + ["int"] * 5 + ["float", "float", "json", "json", "bool", "list", "object"]
+COLUMN_SORTS = ["text"] * 5 + ["int"] * 5 + ["float", "float", "json", "json", "bool", "list", "mixed", "object"]
 KINDS = ["put", "drop", "link", "cut", "note"]
 STATUSES = ["requested", "withdrawn", "succeeded", "failed", "reconcile_required"]
 
@@ -98,7 +100,7 @@ class _Relation:
 
 
 def _column_type(sort):
-    return "json" if sort in ("list", "object") else sort
+    return "json" if sort in ("list", "mixed", "object") else sort
 
 
 def _columns(names, sorts):
@@ -216,9 +218,18 @@ class _Body:
             self.step()
 
     def step(self):
-        nested = [self.negation, self.negation, self.aggregate, self.aggregate, self.computed_then_negated]
+        nested = [self.negation] * 3 + [self.aggregate] * 5 + [self.computed_then_negated]
         simple = [self.comparison, self.comparison, self.assignment, self.item, self.policy]
+        simple += [self.item] * 4 * len(self.bound("mixed")) + [self.field] * (1 + len(self.bound("object", "json")))
+        if self.bound("int", "json") and self.chance(self.risk / 2):
+            self.hazard()
         self.rng.choice(simple + nested * (self.depth < 2))()
+
+    def hazard(self):
+        """A condition that errs for some values only."""
+        name = self.rng.choice(self.bound("int", "json"))
+        tests = [f"6 / ({name} - 3) < 0"] if self.scope[name] == "int" else [f"{name} >= 0", f"1 in {name}"]
+        self.conditions.append(self.rng.choice(tests))
 
     def comparison(self):
         if not self.scope:
@@ -233,8 +244,6 @@ class _Body:
             options += [f"{name} <= {self.expression(sort)}", f"{name} in {self.term('list')}"]
         if sort == "text":
             options += [f'matches({name}, "[ab]")', f"not starts_with({name}, {other})"]
-        if sort == "json" and self.chance(self.risk * 2):
-            options = [f"{name} > 0"]
         return self.conditions.append(self.rng.choice(options))
 
     def assignment(self):
@@ -244,8 +253,17 @@ class _Body:
         self.conditions.append(f"{self.fresh(sort)} = {expression}")
 
     def item(self):
-        items = self.term("list") if self.bound("list") else self.expression("list")
-        self.conditions.append(f"{self.fresh('int')} in {items}")
+        if self.bound("mixed") or self.chance(0.2):
+            items, sort = self.term("mixed"), "json"
+        else:
+            items, sort = self.term("list") if self.bound("list") else self.expression("list"), "int"
+        self.conditions.append(f"{self.fresh(sort)} in {items}")
+
+    def field(self):
+        if not self.bound("object", "json"):
+            self.pattern(self.rng.choice(KINDS), ["object", "text"], share=0.9)
+        holder = self.rng.choice(self.bound("object", "json"))
+        self.conditions.append(f"{self.fresh('int' if self.scope[holder] == 'object' else 'json')} = {holder}.n")
 
     def policy(self):
         """A source that shares no variable with the others."""
@@ -264,7 +282,7 @@ class _Body:
                 inner.conditions.append(f"{own[0]} {self.rng.choice(['<', '>', '=='])} {self.rng.choice(numbers)}")
         else:
             inner.source(share=0.75)
-        inner.extend(sources=[0, 0, 0, 0, 1], steps=[0, 0, 1])
+        inner.extend(sources=[0, 0, 0, 0, 1], steps=[0, 1])
         return inner
 
     def negation(self):
@@ -280,10 +298,12 @@ class _Body:
 
     def aggregate(self):
         inner = self.inner()
-        function = self.rng.choice(["count", "sum", "sum", "min", "max"])
+        function = self.rng.choice(["count", "sum", "sum", "sum", "min", "min", "max", "max"])
         sorts = ("int", "float") if function == "sum" else ("int", "float", "text")
         if self.chance(self.risk):
             sorts += ("json",)
+        if inner.bound(*sorts) == self.bound(*sorts) and self.chance(0.5):
+            inner.pattern(self.rng.choice(KINDS), ["float", "text"], share=0.4)
         own = [name for name in inner.bound(*sorts) if name not in self.scope]
         sort = "int"
         if function == "count" or not own:
@@ -305,20 +325,21 @@ class _Body:
 class _Package:
     def __init__(self, rng):
         self.rng = rng
-        self.risk = rng.choice([0, 0, 0.1, 0.3])
+        self.risk = rng.choice([0, 0.1, 0.3, 0.5])
         self.lines, self.relations, self.effects, self.tools = [], [], [], []
         self.edge = self.declare(["text", "text"], "edge", rng.choice(["", "", "", " key(c0)"]))
         self.declare(["int"], "policy", " key()")
+        self.declare(["json"], "seen")
         stored = [self.declare_stored() for _ in range(rng.randint(1, 3))]
         layers = [self.derived, self.derived, self.derived, self.closure, self.recursive, self.constant]
         for layer in rng.choices(layers, k=rng.randint(3, 5)):
             layer()
         for number in range(rng.randint(1, 2)):
             self.intent(f"tool{number}")
-        self.edge_and_policy_rules()
+        self.standing_rules()
         for relation in stored:
             self.stored_rules(relation)
-        for number in range(rng.choice([0, 1, 1, 2])):
+        for number in range(rng.choice([0, 1, 1, 2, 2])):
             self.constraint(f"check{number}")
         self.query("ask")
         rng.shuffle(self.lines)
@@ -337,12 +358,14 @@ class _Package:
         key = ", ".join(f"c{i}" for i in sorted(self.rng.sample(range(len(sorts)), len(sorts) // 2)))
         return self.declare(sorts, options=self.rng.choice(["", f" key({key})"]))
 
-    def edge_and_policy_rules(self):
+    def standing_rules(self):
         self.lines += [
             "rule assert edge(a, b) :- on link{s: a, t: b}.",
             "rule retract edge(a, b) :- on cut{s: a}, edge(a, b).",
             "rule retract edge(a, b) :- on drop{s: a, t: b}.",
             f"rule assert policy(n) :- on {self.rng.choice(KINDS)}{{m: n}}.",
+            "rule assert seen(v) :- on put{mix: values}, v in values.",
+            f"rule retract seen(v) :- on {self.rng.choice(KINDS)}{{j: v}}.",
         ]
         if self.rng.random() < 0.3:
             self.lines.append("rule retract policy(n) :- on cut{ok: true}, policy(n).")
@@ -428,24 +451,27 @@ class _Package:
 
     def intent(self, tool):
         body = self.body()
-        body.read(self.rng.choice([relation for relation in self.relations if relation.starts_empty]), share=0)
+        changeable = self.relations[:3]  # Rows that come back are the interesting ones.
+        body.read(self.rng.choice(changeable + [r for r in self.relations if r.starts_empty]), share=0)
         names = body.bound("text", "int", "bool", "json")
         names = self.rng.sample(names, min(len(names), self.rng.choice([0, 1, 1, 1, 1, 2])))
         sorts = [body.scope[name] for name in names]
         body.extend(sources=[0], steps=[0, 0, 1])
         effect = self.rng.choice(["", " effect write", " effect external_mutation", " effect read", " effect model"])
-        self.declare(sorts, f"intent.{tool}", self.rng.choice([effect, effect, " effect none"]))
+        self.declare(sorts, f"intent.{tool}", self.rng.choice([effect, effect, effect, " effect none"]))
         self.lines.append(f"rule intent.{tool}({', '.join(names)}) :- {body}.")
         self.tools.append((tool, sorts))
         self.effects.append(_Relation(f"effect.{tool}", [*sorts, "status"]))
 
     def constraint(self, name):
-        body = self.general_body(effects=True)
-        names = body.some(2)
+        body = self.body(effects=True)
+        body.start()
+        body.extend(sources=[0, 0, 0, 1], steps=[0, 1])
         # Most states have to pass, or the world would never grow.
-        for variable in names:
+        if body.scope and body.chance(0.7):
+            variable = body.some(1)[0]
             body.conditions.append(f"{variable} == {body.literal(body.scope[variable])}")
-        if body.chance(0.5) or not names:
+        else:
             body.conditions += ["crowd = count { edge(_, _) }", f"crowd > {self.rng.randint(1, 3)}"]
         names = body.some(2)[: self.rng.randint(0, 2)]
         self.lines.append(f"{self.rng.choice(['guard', 'invariant'])} {name}({', '.join(names)}) never {body}.")
