@@ -12,7 +12,7 @@ Scoping is settled here, once, so that no evaluator has to know about it:
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -210,6 +210,8 @@ class Rule:
     params: tuple[Column, ...] = ()
     """A query's parameters: variables that are bound before the body runs."""
     allow: tuple[str, ...] | None = None
+    source: str = ""
+    """The whole declaration, on one line."""
 
     def all_sources(self) -> Iterator[tuple[Source, Not | Aggregate | None]]:
         if self.on:
@@ -237,11 +239,18 @@ class Package:
     rules: tuple[Rule, ...]
     untrusted: tuple[Pattern, ...]
     """Patterns of constants."""
-    strata: tuple[Stratum, ...] = field(default=())
+    strata: tuple[Stratum, ...] = ()
     """Each depends only on itself and those before it."""
 
     def of_kind(self, *kinds: RuleKind) -> list[Rule]:
         return [rule for rule in self.rules if rule.kind in kinds]
+
+    @cached_property
+    def patterns(self) -> list[tuple[Rule, Pattern]]:
+        """Every pattern at any depth, with its rule."""
+        return [
+            (rule, source) for rule in self.rules for source, _ in rule.all_sources() if isinstance(source, Pattern)
+        ]
 
     @cached_property
     def stored(self) -> frozenset[str]:
