@@ -12,8 +12,8 @@ ENVELOPE_HINTS = ("key", "bearer", "basic", "://", ":\\")
 
 _BEGIN = r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _END = r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-# Between the lines of a key: line breaks, raw or escaped, and what starts a comment or a line of a report.
-_GAP = r"(?:[\s#>|]|\\{1,16}+[nr]|(?<=\n)[E+-] ){0,200}"
+# Between the lines of a key: line breaks (raw, escaped or pretty-printed), and the margin of a comment or a report.
+_GAP = r"""(?:[\s#>|]|\\{1,16}+[nr](?:['"],?\n[E ]{0,200}+['"])?|(?<=\n)[E+-] ){0,200}"""
 _HEADER = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\\"]{0,200}"
 _KEY_LINE = rf"{_GAP}(?:({_END})|{_HEADER}|((?:[A-Za-z0-9+/=]++|\\{{1,16}}+/|\.\.\.){{1,200}}))"
 _URL_PASSWORD = r""":\\{0,8}/\\{0,8}/(?:\[REDACTED[:0-9]*+\]|[^\s:/"'\\\[]*+):(?![0-9]++[?#,])([^\s/"\\]+)@"""

@@ -83,5 +83,6 @@ def _escaped(text: str) -> Iterator[str]:
     yield json.dumps(text)[1:-1]
     yield json.dumps(text, ensure_ascii=False)[1:-1]
     yield repr(text)[1:-1]
+    yield ascii(text)[1:-1]
     yield repr(text + '"')[1:-2]  # Within a longer text that holds both kinds of quote.
     yield repr(text.encode("utf-8", "replace"))[2:-1]

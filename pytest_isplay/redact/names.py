@@ -16,7 +16,7 @@ class Secrecy(enum.IntEnum):
 
 
 NAME_HINTS = ("pass", "pwd", "secret", "token", "key", "auth", "credential", "cookie")
-"""Every secret name holds one of these."""
+"""Each `NAME_ENDING` starts with one of these."""
 
 NAME_ENDING = (
     r"(?:pass(?:word|wd|phrase|code|)|pwd|secret|token|key(?:[_-]?base)?|auth(?:orization)?|credential|cookie)"
@@ -36,7 +36,7 @@ _HARMLESS = (
     r"|(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|resume|idempotency|client|request"
     r"|cancel|cancellation|progress|fencing|lock|change|start|end|stop|first|last|per|eos|bos|pad|unk|boarding)_?(?:token|pass)$"
 )
-_SUFFIX = r"s?(?:_?(?:confirmation|confirm|value|[0-9]{1,2}))?$"
+_SUFFIX = r"(?:(?<!s)s)?(?:_?(?:confirmation|confirm|value|[0-9]{1,2}))?$"
 
 _SCHEME = r"(?i)(?:bearer|basic|token|bot|digest|negotiate|ntlm|api-?key)(?: +|$)"
 _PLACEHOLDER = (
@@ -62,9 +62,9 @@ def _secrecy(name: str) -> Secrecy:
     stem = re.sub(_SUFFIX, "", words, count=1)
     if re.search(_HARMLESS, stem):
         return Secrecy.NONE
-    if re.search(_CERTAIN, stem) or re.search(_CERTAIN, words):
+    if re.search(_CERTAIN, stem):
         return Secrecy.CERTAIN
-    if not words.endswith("tokens") and (re.search(_POSSIBLE, stem) or re.search(_POSSIBLE, words)):
+    if not words.endswith("tokens") and re.search(_POSSIBLE, stem):
         return Secrecy.POSSIBLE
     return Secrecy.NONE
 
@@ -74,7 +74,7 @@ def secret_start(value: str, level: Secrecy) -> int | None:
     scheme = re.match(_SCHEME, value)
     start = scheme.end() if scheme else 0
     rest = value[start:]
-    if not rest.strip() or MASK.fullmatch(rest):
+    if not value.strip() or MASK.fullmatch(rest):
         return None
     if level is Secrecy.CONFIGURED:
         return 0

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from pytest_isplay.redact.names import NAME_ENDING, Secrecy, secrecy, secret_start
-from pytest_isplay.redact.spans import Span, fold
+from pytest_isplay.redact.spans import Span
 
 NAMED = "secret-name"
 FIELD = "field"
@@ -18,19 +18,22 @@ SEPARATOR = (
 _OPENING = r"""(?:\[ ?|Secret(?:Str|Bytes)\()?[bru]?(\\{0,15}+)(["'`])"""
 _BARE = r"""(?i:(?:bearer|basic|token|bot) +)?[^\s"'`\\,;&]*"""
 _CODE = (
-    r"[\[{(|>=]|[A-Za-z_][\w.]*+[(\[]|[A-Za-z_]\w*+\.[A-Za-z_][A-Za-z_.]*+$|(?:str|int|bytes|text|string|undefined)$"
+    r"[\[{(|>=<]|\$\{|sha256:|(?:str|int|bytes|text|string|undefined)\W*$"
+    r"|[A-Za-z_][\w.]*+[(\[](?:\w*|.*[)\]]:?)$|[a-z_]\w*+\.[\w.]++[(\[]|[a-z_]++\.[A-Za-z_.]++[)\]}:]*$"
 )
+# After `"Enter your password: `, a quote closes a string instead of opening one.
+_AFTER_A_STRING = r"""[,:)\]}]++(?:[\s"'\\{]|$)| [+%] """
 _STATUS = r"(?i:\w+(?:ed|ing|ory|able|str)|optional|incorrect|invalid|unknown|mismatch)"
 
 
 @functools.cache
 def _patterns() -> tuple[re.Pattern[str], ...]:
-    return tuple(map(re.compile, (f"({NAME_ENDING}){SEPARATOR}", r"[\w-]*", _OPENING, _BARE)))
+    return tuple(map(re.compile, (f"({NAME_ENDING}){SEPARATOR}", r"[\w-]*", _OPENING, _AFTER_A_STRING, _BARE)))
 
 
 def named_spans(text: str, folded: str) -> Iterator[Span]:
     """The values of built-in secret names."""
-    ending, word, _, _ = _patterns()
+    ending, word, *_ = _patterns()
 
     def level(match: re.Match[str]) -> Secrecy:
         end = match.end(1)
@@ -55,19 +58,21 @@ def _end(pattern: re.Pattern[str], text: str, start: int) -> int:
 def _values(
     text: str, names: Iterator[re.Match[str]], level_of: Callable[[re.Match[str]], Secrecy], rule: str
 ) -> Iterator[Span]:
-    _, _, opening, bare = _patterns()
+    _, _, opening, after_a_string, bare = _patterns()
     reached = 0  # No stretch is read twice.
     for name in names:
         if name.end() < reached or not (level := level_of(name)):
             continue
         if quote := opening.match(text, name.end()):
+            if not _is_quoted(text, name) and after_a_string.match(text, quote.end()):
+                continue
             start = quote.end()
             reached = _closing(text, start, quote[2], len(quote[1]))
             value = _unescape(text[start:reached], len(quote[1]))
         else:
             start = name.end()
             reached = _end(bare, text, start)
-            value = _bare_value(text, start, reached, name["separator"], level)
+            value = _bare_value(text, start, reached, name, level)
             if not value:
                 reached = min(reached, max(start, reached - 64))  # Another pair may end this stretch.
                 continue
@@ -98,18 +103,22 @@ def _unescape(value: str, escapes: int) -> str:
     return value
 
 
-def _bare_value(text: str, start: int, end: int, separator: str, level: Secrecy) -> str:
+def _is_quoted(text: str, name: re.Match[str]) -> bool:
+    return text[name.start("separator") - 1] in "\"']"
+
+
+def _bare_value(text: str, start: int, end: int, name: re.Match[str], level: Secrecy) -> str:
     """An unquoted value, or nothing where it reads as source code or as the rest of a sentence."""
     value = text[start:end].rstrip(")]}.:?")
-    if "[redacted" in fold(value) or re.match(_CODE, value) or text[start:end].startswith(("${", "<")):
+    if "[REDACTED" in value or re.match(_CODE, text[start:end]):
         return ""
     if not re.fullmatch(r"[^\W\d]+(?:-[^\W\d]+){0,9}!?", value):
-        quoted_name = text[start - len(separator) - 1] in "\"'"
-        return value if len(value) >= 4 or quoted_name or level is Secrecy.CONFIGURED else ""
+        return value if len(value) >= 4 or _is_quoted(text, name) or level is Secrecy.CONFIGURED else ""
+    # A plain word counts as `PASSWORD=word`, or as `password: word` with nothing after it.
     following = text[start + len(value) : start + len(value) + 1]
     if secrecy(value):
         return ""
-    if separator == "=":
+    if name["separator"] == "=":
         return "" if following in (",", ")") else value
-    alone = separator.strip() == ":" and following in ("", "\r", "\n", "\\", '"')
-    return value if alone and len(value) >= 8 and not re.fullmatch(_STATUS, value) else ""
+    alone = name["separator"].strip() == ":" and following in ("", "\r", "\n", "\\", '"')
+    return value if alone and len(value) >= 8 and "-" not in value and not re.fullmatch(_STATUS, value) else ""

@@ -1,5 +1,6 @@
 """Finding a project's secrets, and masking them in whatever is printed or exported."""
 
+import functools
 import hashlib
 from dataclasses import dataclass
 
@@ -38,12 +39,13 @@ class Redactor:
         if self._scanner.is_clean(value, self._scanner.fields.start):
             return []
         found: list[Finding] = []
+        mask_segment = functools.cache(self.mask_text)
 
         def note(span: Span, path: FieldPath) -> None:
             if not self._is_allowed(span.secret):
                 place = follow(value, path)
                 is_number = type(place) in (int, float) and str(place) == span.secret
-                shown = ".".join(map(self.mask_text, path))
+                shown = ".".join(map(mask_segment, path))
                 found.append(Finding(shown, span.rule, digest(place if is_number else span.secret)))
 
         Rewriter(self._scanner, note).value(value)

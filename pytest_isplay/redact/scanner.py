@@ -46,8 +46,8 @@ class Scanner:
             dump = orjson.dumps(value).decode()
         except orjson.JSONEncodeError:
             return False
-        # An escape inside a string may hide anything, and a project's pattern may depend on where a string ends.
-        if "\\\\" in dump or (self._patterns and self._may_match_a_pattern(dump)):
+        # A backslash or a control character inside a string may hide anything.
+        if ("\\" in dump and ("\\\\" in dump or "\\u" in dump)) or (self._patterns and self._may_match_a_pattern(dump)):
             return False
         folded = fold(dump)
         if _has_hint(folded) and (_has_secret_name(dump, folded) or _has_envelope(dump, folded)):
@@ -58,6 +58,7 @@ class Scanner:
         return not any(token_spans(dump)) and not any(self._known_spans(dump))
 
     def _may_match_a_pattern(self, dump: str) -> bool:
+        # A project's pattern may be anchored, so it sees each string and number by itself.
         texts = dump.split('"')[1::2] + re.findall(r"[-0-9][-+.e0-9]*", dump)
         return "\\" in dump or any(any(map(pattern.search, texts)) for _, pattern in self._patterns)
 
@@ -97,8 +98,21 @@ def _has_envelope(dump: str, folded: str) -> bool:
 
 def _has_secret_name(dump: str, folded: str) -> bool:
     """Whether a secret name ends a string or comes before a separator."""
-    for match in re.finditer(NAME_ENDING + r"""(?=["'`\\:=]| is| {1,40}[:=\\])""", folded):
-        before = dump[max(0, match.end() - 64) : match.end()].rpartition('"')[2]
-        if "\\" in before or secrecy(before) or secrecy(re.split(r"[^\w-]", before)[-1]):
-            return True
+    for hint in NAME_HINTS:
+        start = folded.find(hint) if hint in folded else -1
+        while start >= 0:
+            name = _name_ending().match(folded, start)
+            if name and _ends_in_secret_name(dump[max(0, name.end() - 64) : name.end()].rpartition('"')[2]):
+                return True
+            start = folded.find(hint, start + 1)
     return False
+
+
+@functools.cache
+def _name_ending() -> re.Pattern[str]:
+    return re.compile(NAME_ENDING + r"""(?=["'`\\:=]| is| {1,40}[:=\\])""")
+
+
+@functools.lru_cache(maxsize=4096)
+def _ends_in_secret_name(text: str) -> bool:
+    return "\\" in text or bool(secrecy(text) or secrecy(re.split(r"[^\w-]", text)[-1]))

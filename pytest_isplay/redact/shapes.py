@@ -15,6 +15,9 @@ from pytest_isplay.redact.spans import Span
 _ALPHABET = string.ascii_letters + string.digits + "_-.:/+=~$"
 _MARKS = bytes(ord("x" if chr(code) in _ALPHABET else " ") for code in range(256))
 _SHORTEST = b"x" * 20
+_INERT = "0123456789abcdef-:.+TZ"  # Digests, UUIDs and times are common, and hold no token.
+
+_NOT_IN_A_BLOB = r"(?<![\w-]{35})"  # Any three characters turn up by chance in long URL-safe base64.
 
 # `@` stands for a letter or a digit. Lengths are open-ended, because providers lengthen their tokens.
 _TOKENS = {
@@ -44,7 +47,7 @@ _TOKENS = {
     # Code hosting and package registries
     "github-token": r"ghs_\d{1,20}_eyJ[\w.-]{20,}[\w-]|gh[pousr]_@{20,}",
     "github-fine-grained-token": r"github_pat_@{20}\w*",
-    "gitlab-token": r"gl(?:pat|ptt|dt|rt|cbt|ft|oas|soat|imt|agent)-[\w-]{20,}(?:\.[0-9a-z]{2}(?=\.))?(?:\.[0-9a-z]{9})?",
+    "gitlab-token": r"gl(?:pat|ptt|dt|rt|cbt|ft|oas|soat|imt|agent)-[\w-]{20,}(?:\.(?:@@\.)?[0-9a-z]{9})?",
     "atlassian-token": r"AT[AC]TT3[\w=-]{40,}|ATBB@{28,}",
     "npm-token": r"npm_@{36,}",
     "pypi-token": r"pypi-AgE[\w-]{40,}",
@@ -72,12 +75,12 @@ _TOKENS = {
     # Model providers
     "anthropic-key": r"sk-ant-[a-z]{3,8}\d\d-[\w-]{16,}",
     "openrouter-key": r"sk-or-v1-@{32,}",
-    "openai-key": r"sk-(?:proj|svcacct|admin|None)-[\w-]{20,}|sk-@{20,}",
-    "huggingface-token": r"hf_@{30,}",
+    "openai-key": rf"sk-(?:proj|svcacct|admin|None)-[\w-]{{20,}}|sk-{_NOT_IN_A_BLOB}@{{20,}}",
+    "huggingface-token": rf"hf_{_NOT_IN_A_BLOB}@{{30,}}",
     "groq-key": r"gsk_@{40,}",
     "xai-key": r"xai-@{40,}",
     "perplexity-key": r"pplx-@{40,}",
-    "replicate-token": r"r8_@{35,}",
+    "replicate-token": rf"r8_{_NOT_IN_A_BLOB}@{{35,}}",
     "nvidia-key": r"nvapi-[\w-]{50,}",
     "langsmith-key": r"lsv2_(?:pt|sk)_[0-9a-f]{32}_[0-9a-f]{10}",
     "pinecone-key": r"pcsk_@{5,8}_@{40,}",
@@ -91,9 +94,7 @@ _ESCAPE = r"\\[nrtbf]|\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2}(?:\[[0-9;]{0,20}m)?|%[
 def _tokens() -> re.Pattern[str]:
     # The empty group that ends each branch tells which one matched.
     branches = "|".join(f"(?:{expression})()" for expression in _TOKENS.values())
-    return re.compile(
-        f"(?<!@)(?=[\\w~.-]@?+[{re.escape(_ALPHABET)}]{{18}})(?:{branches})".replace("@", "[A-Za-z0-9]"), re.ASCII
-    )
+    return re.compile(f"(?<!@)(?=.{{20}})(?:{branches})".replace("@", "[A-Za-z0-9]"), re.ASCII)
 
 
 def token_spans(text: str) -> Iterator[Span]:
@@ -104,6 +105,7 @@ def token_spans(text: str) -> Iterator[Span]:
         text = re.sub(_ESCAPE, lambda escape: " " * len(escape[0]), text)
     while start >= 0:
         end = marks.find(b" ", start)
-        for match in _tokens().finditer(text, start, end):
-            yield Span(*match.span(), _RULES[(match.lastindex or 0) - 1], match[0])
+        if text[start:end].removeprefix("sha256").strip(_INERT):
+            for match in _tokens().finditer(text, start, end):
+                yield Span(*match.span(), _RULES[(match.lastindex or 0) - 1], match[0])
         start = marks.find(_SHORTEST, end)
