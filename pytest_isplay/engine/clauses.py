@@ -115,7 +115,7 @@ class Clauses(list[Clause]):
             case Lookup(target, base) if base in self.types and target not in self.types:
                 self.step(step)
                 return True
-            case Test(Call(_, (Var() as left, Var() as right))) if (left in self.types) != (right in self.types):
+            case Test(Call("==", (Var() as left, Var() as right))) if (left in self.types) != (right in self.types):
                 known, unknown = (left, right) if left in self.types else (right, left)
                 self.append(Clause("let", self.value(known), self.bind(unknown)))
                 return True

@@ -19,7 +19,7 @@ def apply_changes(asserted: Sequence[Change], retracted: Sequence[Change]) -> Se
     for table, row in asserted:
         if row not in table.rows:
             if table.by_key and (replaced := table.by_key.get(_key(table, row))):
-                table.remove(*replaced)
+                table.remove(next(iter(replaced)))
             table.add(row)
     return contradictions
 

@@ -4,13 +4,16 @@ from bisect import bisect_left, insort
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeAlias
 
 from pytest_isplay.engine.journal import Journal
 from pytest_isplay.engine.views import Dirty, Match, Rows
 from pytest_isplay.model.canonical import order
 from pytest_isplay.model.scalars import ScalarError, aggregate, rounded
 from pytest_isplay.model.values import Row, Value
+
+Fold: TypeAlias = Callable[[Any, Value, int], Any]
+"""A group's state after a value comes (1) or leaves (-1). A falsy state is an empty one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +38,7 @@ class Tally:
         self._given: dict[Match, Rows] = {}
         self._failures: dict[Row, list[str]] = {}
         self._states: dict[Row, Any] = {}
-        self._fold = {"sum": _fold_sum, "min": _fold_sorted, "max": _fold_sorted}.get(function, _fold_count)
+        self._fold = _FOLDS[function]
 
     def result(self, group: Row) -> Value | None:
         if self._failures and group in self._failures:
@@ -80,9 +83,7 @@ class Tally:
                     _update(self._states, group, self._fold, value, sign)
 
 
-def _update(
-    states: dict[Row, Any], group: Row, fold: Callable[[Any, Value, int], Any], value: Value, sign: int
-) -> None:
+def _update(states: dict[Row, Any], group: Row, fold: Fold, value: Value, sign: int) -> None:
     if state := fold(states.get(group), value, sign):
         states[group] = state
     else:
@@ -107,3 +108,12 @@ def _fold_sorted(values: list[Value] | None, value: Value, sign: int) -> list[Va
     else:
         del values[bisect_left(values, order(value), key=order)]
     return values
+
+
+_FOLDS: dict[str, Fold] = {
+    "not": _fold_count,
+    "count": _fold_count,
+    "sum": _fold_sum,
+    "min": _fold_sorted,
+    "max": _fold_sorted,
+}
