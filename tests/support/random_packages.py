@@ -368,7 +368,10 @@ class _Package:
             f"rule retract seen(v) :- on {self.rng.choice(KINDS)}{{j: v}}.",
         ]
         if self.rng.random() < 0.3:
-            self.lines.append("rule retract policy(n) :- on cut{ok: true}, policy(n).")
+            self.lines.append(
+                "rule retract policy(n) :- on cut{ok: true}, policy(n).\n"
+                "rule assert policy(n) :- on cut{items: several}, n in several."
+            )
 
     def stored_rules(self, relation):
         for kind in ["put", *self.rng.choices([*KINDS, "tool.result"], k=self.rng.randint(0, 1))]:
