@@ -28,6 +28,8 @@ class Engine:
         self._journal = Journal(limits)
         self._machine = _builder(package)(self._journal)
         self._effects = Effects(package, self._machine.tables, self._journal)
+        self.attempted: dict[Fact, bool] = {}
+        """What the most recently rejected observation would have changed."""
         self.start = self._advance(Event(0, "", {}, {}, ()))
         """What the rules give before any observation. Its violations and effects are load errors."""
         self._journal.reset()
@@ -39,6 +41,7 @@ class Engine:
             self._roll_back()
             raise
         if transition.violations:
+            self.attempted = self._journal.changes.copy()
             self._roll_back()
         else:
             self._journal.reset()

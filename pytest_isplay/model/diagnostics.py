@@ -72,12 +72,15 @@ class UsageError(IsplayError):
     """A command or a function was asked for something that makes no sense."""
 
 
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A question that names the closest known word, or nothing if none is close."""
+    return "".join(f"Did you mean `{close}`?" for close in difflib.get_close_matches(word, sorted(known), n=1))
+
+
 def nearest(word: str, known: Iterable[str]) -> str:
     """A remedy for an unknown name: the closest known one, or else all of them."""
     choices = sorted(known)
-    if close := difflib.get_close_matches(word, choices, n=1):
-        return f"Did you mean `{close[0]}`?"
-    return f"Choose from: {', '.join(choices)}." if choices else ""
+    return did_you_mean(word, choices) or (f"Choose from: {', '.join(choices)}." if choices else "")
 
 
 def counted(number: int, noun: str) -> str:

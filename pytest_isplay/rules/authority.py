@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
-from pytest_isplay.model.diagnostics import Diagnostic, nearest
+from pytest_isplay.model.diagnostics import Diagnostic, did_you_mean
 from pytest_isplay.rules.dependencies import Edge, Graph, all_edges, path_to
 from pytest_isplay.rules.tree import Const, Not, Package, Pattern, Read, Relation, Rule, Test, variables
 
@@ -27,8 +27,8 @@ def unread_untrusted(package: Package, emissions: Emissions) -> Iterator[Diagnos
     patterns = [pattern for _, pattern in package.patterns]
     for marked in package.untrusted:
         if not any(_could_match(pattern, atom) for atom in _atoms(marked, emissions) for pattern in patterns):
-            suggestion = nearest(marked.kind, {pattern.kind for pattern in patterns} - {marked.kind})
-            remedy = suggestion if suggestion.startswith("Did") else "Correct its spelling, or remove it."
+            suggestion = did_you_mean(marked.kind, {pattern.kind for pattern in patterns} - {marked.kind})
+            remedy = suggestion or "Correct its spelling, or remove it."
             yield marked.span.problem(f"no rule reads `untrusted {marked.span.text}`, so it protects nothing", remedy)
 
 

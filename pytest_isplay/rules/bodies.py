@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_isplay.model.diagnostics import LoadError, counted, nearest
+from pytest_isplay.model.diagnostics import LoadError, counted, did_you_mean
 from pytest_isplay.model.scalars import OPERATIONS, PREDICATES, ScalarError, describe
 from pytest_isplay.model.values import fits
 from pytest_isplay.rules import literals
@@ -65,10 +65,10 @@ class BodyReader:
         if name in self.unreadable:
             raise LoadError
         if name not in self.relations:
-            suggestion = nearest(name, [*self.relations, *PREDICATES])
+            suggestion = did_you_mean(name, [*self.relations, *PREDICATES])
             remedy = f"Declare it: `relation {name}(column: text)`. An observation is read with braces: `{name}{{}}`."
             cause = f"the relation `{name}` isn't declared"
-            raise scope.error(name, cause, suggestion if suggestion.startswith("Did") else remedy)
+            raise scope.error(name, cause, suggestion or remedy)
         relation = self.relations[name]
         if len(args) != len(relation.columns):
             cause = f"`{name}` has {counted(len(relation.columns), 'column')}, but is given {len(args)}"

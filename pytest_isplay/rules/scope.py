@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from lark import Token, Tree
 
-from pytest_isplay.model.diagnostics import LoadError, counted, nearest
+from pytest_isplay.model.diagnostics import LoadError, counted, did_you_mean, nearest
 from pytest_isplay.model.scalars import FUNCTIONS, OPERATIONS, Builtin
 from pytest_isplay.rules import literals
 from pytest_isplay.rules.parser import Node, SourceFile
@@ -90,7 +90,7 @@ class Scope:
         remedy = "Bind it in a positive relation or pattern, or earlier with `=` or `in`. Text takes double quotes."
         if name in self.spent:
             remedy = f"It is local to a `not` or an aggregate. {remedy}"
-        elif (suggestion := nearest(name, self.bound)).startswith("Did"):
+        elif suggestion := did_you_mean(name, self.bound):
             remedy = f"{suggestion} {remedy}"
         return self.error(token, f"the variable `{name}` is unbound", remedy)
 

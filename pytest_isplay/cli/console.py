@@ -1,0 +1,110 @@
+"""What every command prints through, so that all of it is masked and `--json` means the same everywhere."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, UsageError
+from pytest_isplay.model.values import Json
+from pytest_isplay.report.data import problem_json
+from pytest_isplay.report.terminal import Terminal
+
+if TYPE_CHECKING:
+    from pytest_isplay.project.project import Project
+    from pytest_isplay.project.timeline import Timeline
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class Console:
+    """A command gets this with `@click.pass_obj`. It reports a problem by raising an IsplayError."""
+
+    def __init__(self) -> None:
+        self.as_json = False
+        self.terminal = Terminal()
+
+    def project(self, path: Path | str = ".") -> "Project":
+        """The project of a path, or else of the working folder. From here on, its secrets are masked too."""
+        from pytest_isplay.project.discovery import project_file_above
+        from pytest_isplay.project.project import absolute, find_project
+
+        try:
+            project = find_project(path if project_file_above(absolute(path)) else ".")
+        except LoadError as error:
+            raise UsageError(*error.diagnostics) from None
+        self.terminal = Terminal(project.redactor(), project.root)
+        project.check_config()
+        return project
+
+    def timeline(self, project: "Project", path: Path) -> "Timeline":
+        """Read a timeline, and learn its secrets, even if it doesn't parse."""
+        from pytest_isplay.project.project import absolute
+        from pytest_isplay.project.timeline import learn_secrets
+
+        learn_secrets(path, self.terminal.redactor, project.limits)
+        return project.read_timeline(absolute(path))
+
+    def result(self, data: Json, lines: Iterable[str]) -> None:
+        """Print one of the two forms of a command's result."""
+        self.terminal.redactor.learn(data)
+        if self.as_json:
+            click.echo(json.dumps(self.terminal.redactor.mask(data), indent=2))
+        else:
+            for line in lines:
+                click.echo(self.terminal.text(line))
+
+    def note(self, text: str) -> None:
+        click.echo(self.terminal.text(text), err=True)
+
+    def problems(self, problems: Iterable[Diagnostic]) -> None:
+        click.echo(self.terminal.problems(problems), err=True)
+
+    def fail(self, error: IsplayError) -> int:
+        if self.as_json:
+            problems = [problem_json(problem, self.terminal.redactor) for problem in error.diagnostics]
+            click.echo(json.dumps({"ok": False, "problems": problems}, indent=2))
+        else:
+            self.problems(error.diagnostics)
+        return 2 if isinstance(error, UsageError) else 1
+
+    @contextmanager
+    def progress(self, label: str) -> Iterator[Callable[[int, int | None], None]]:
+        """Gives `report(done, total)`. A terminal shows a bar, and a log gets a line every few seconds."""
+        if not sys.stderr.isatty():
+            yield _logged_progress(lambda text: self.note(f"{label}: {text}"))
+            return
+        import rich.console
+        import rich.markup
+        import rich.progress
+
+        with rich.progress.Progress(console=rich.console.Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(rich.markup.escape(self.terminal.text(label)), total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _logged_progress(note: Callable[[str], None]) -> Callable[[int, int | None], None]:
+    due = time.monotonic() + 1
+
+    def report(done: int, total: int | None) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + 3
+            note(f"{done:,} of {total:,}" if total else f"{done:,}")
+
+    return report
+
+
+def json_option(command: Command) -> Command:
+    def choose(context: click.Context, _: click.Parameter, chosen: bool) -> None:
+        context.obj.as_json = chosen
+
+    return click.option("--json", is_flag=True, expose_value=False, callback=choose, help="Print the result as JSON.")(
+        command
+    )

@@ -1,0 +1,58 @@
+"""The `isplay` command. Each subcommand lives in a module of its own, imported when it is used."""
+
+import importlib
+import io
+import sys
+
+import click
+
+from pytest_isplay.cli.console import Console
+from pytest_isplay.model.diagnostics import IsplayError
+
+_COMMANDS = {
+    "init": "init:init",
+    "test": "testing:test",
+    "verify": "testing:verify",
+    "replay": "replay:replay",
+    "query": "query:query",
+    "explain": "explain:explain",
+    "import": "importing:import_logs",
+    "redact": "redact:redact",
+    "promote": "promote:promote",
+    "fixtures": "fixtures:fixtures",
+    "effects": "analysis:effects",
+    "analyze": "analysis:analyze",
+    "export": "export:export",
+}
+_ALIASES = {"fixture": "fixtures"}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module, _, name = _COMMANDS.get(_ALIASES.get(cmd_name, cmd_name), "").partition(":")
+        command: click.Command | None = (
+            getattr(importlib.import_module(f"{__package__}.{module}"), name) if name else None
+        )
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        console = ctx.obj = Console()
+        try:
+            return super().invoke(ctx)
+        except IsplayError as error:
+            ctx.exit(console.fail(error))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="pytest-isplay")
+def main() -> None:
+    """Replay timelines, check them, and ask what if.
+
+    Exits with 0 when all is well, 1 on a finding, and 2 on misuse.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")

@@ -1,0 +1,100 @@
+"""The project file: `isplay.toml`, or `[tool.isplay]` in `pyproject.toml`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from pytest_isplay.model.diagnostics import InputError, LoadError
+from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
+from pytest_isplay.project.documents import Document, read_toml
+from pytest_isplay.redact.settings import RedactSettings
+
+EffectClass = Literal["none", "read", "model", "write", "external_mutation", "unknown"]
+Text = Annotated[str, Meta(min_length=1)]
+
+
+class Strict(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """The base of every structure that users write."""
+
+
+class ToolSettings(Strict, frozen=True):
+    effect: EffectClass | None = None
+    ignore_args: tuple[Text, ...] = ()
+    call: Text | None = None
+
+
+class AgentSettings(Strict, frozen=True):
+    rules: tuple[Text, ...] = ()
+    exports: tuple[Text, ...] = ()
+    sources: tuple[Text, ...] = ()
+
+
+class CompositionSettings(Strict, frozen=True):
+    commute: tuple[Text, ...] = ()
+
+
+class GenerateSettings(Strict, frozen=True):
+    seed: int = 0
+    scenarios: Annotated[int, Meta(ge=0)] = 200
+
+
+class Config(Strict, frozen=True):
+    name: Text | None = None
+    fixtures: tuple[Text, ...] = ("fixtures",)
+    rules: tuple[Text, ...] | None = None
+    mappers: tuple[Text, ...] = ()
+    kind_field: Text = "kind"
+    evaluator: Text | None = None
+    shadow: Text | None = None
+    volatile: tuple[Text, ...] = ()
+    agent: Text | None = None
+    redact: RedactSettings = msgspec.field(default_factory=RedactSettings)
+    limits: Limits = DEFAULT_LIMITS
+    tools: dict[str, ToolSettings] = {}
+    generate: GenerateSettings = GenerateSettings()
+    agents: dict[str, AgentSettings] = {}
+    composition: CompositionSettings = CompositionSettings()
+
+
+def read_config(file: Path) -> tuple[Config, Document]:
+    try:
+        document = read_toml(file, file.name)
+        if file.name == "pyproject.toml":
+            # Blank the other tables, so that a key is looked for only among ours.
+            ours = max(document.text.find("[tool.isplay"), 0)
+            text = "\n" * document.text.count("\n", 0, ours) + document.text[ours:]
+            document = replace(document, text=text, value=document.value["tool"]["isplay"])
+        config = document.convert(Config)
+    except InputError as error:
+        raise LoadError(*error.diagnostics) from None
+    if problems := [document.problem(cause, remedy, key) for key, cause, remedy in _conflicts(config)]:
+        raise LoadError(*problems)
+    return config, document
+
+
+def _conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
+    for key in ("rules", "mappers", "agents"):
+        if config.evaluator and getattr(config, key):
+            yield (
+                key,
+                f"`{key}` has no effect beside `evaluator`, which takes the place of rules",
+                "Remove one of them.",
+            )
+    for key in ("shadow", "volatile"):
+        if getattr(config, key) and not config.evaluator:
+            yield (
+                key,
+                f"`{key}` is for your own evaluator",
+                "Set `evaluator`, or remove it. Rules have a shadow built in.",
+            )
+    for pointer in config.volatile:
+        if not re.fullmatch(r"/(state|outputs)(/([^~]|~[01])*)?|/\*\*/([^~]|~[01])+", pointer):
+            yield "volatile", f"`{pointer}` isn't a place in the output", "Start it with /state, /outputs or /**."
+    for folder in config.fixtures:
+        if PureWindowsPath(folder).anchor or ".." in PureWindowsPath(folder).parts:
+            yield "fixtures", f"`{folder}` isn't inside the project", "A file belongs to the nearest project above it."

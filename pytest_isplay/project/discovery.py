@@ -1,0 +1,58 @@
+"""Finding projects, and telling their files by name.
+
+Every pytest run imports this, so it imports only the standard library, and little of that.
+"""
+
+import os
+import re
+from pathlib import Path
+
+PROJECT_FILES = ("isplay.toml", "pyproject.toml")
+TIMELINE_SUFFIXES = (".jsonl", ".ndjson")
+SIDECAR_SUFFIXES = (".expected.json", ".queries.json", ".branches.json")
+
+_SKIPPED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
+
+
+def is_timeline(name: str) -> bool:
+    return name.lower().endswith(TIMELINE_SUFFIXES)
+
+
+def is_sidecar(name: str) -> bool:
+    return name.lower().endswith(SIDECAR_SUFFIXES)
+
+
+def project_file_in(folder: Path) -> Path | None:
+    own, shared = (folder / name for name in PROJECT_FILES)
+    try:
+        if own.is_file():
+            return own
+        return shared if _has_our_table(shared.read_bytes().replace(b"\0", b"")) else None
+    except OSError:
+        return None
+
+
+def _has_our_table(content: bytes) -> bool:
+    if b"isplay" not in content:
+        return False
+    import tomllib
+
+    text = content.lstrip(b"\xef\xbb\xbf\xff\xfe").decode(errors="replace")
+    try:
+        return "isplay" in tomllib.loads(text).get("tool", {})
+    except tomllib.TOMLDecodeError:  # Loading the project will say what is wrong with it.
+        return re.search(r"^\s*\[tool\.isplay\b", text, re.MULTILINE) is not None
+
+
+def project_file_above(folder: Path) -> Path | None:
+    """The nearest project file in or above a folder."""
+    return next(filter(None, map(project_file_in, (folder, *folder.parents))), None)
+
+
+def project_files_below(folder: Path) -> list[Path]:
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _SKIPPED_FOLDERS)
+        if not set(PROJECT_FILES).isdisjoint(files) and (file := project_file_in(Path(parent))):
+            found.append(file)
+    return found

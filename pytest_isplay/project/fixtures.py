@@ -1,0 +1,89 @@
+"""A fixture's files: a timeline, and the sidecars named after it."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, is_sidecar, is_timeline
+
+
+class Folder:
+    """One listing of a fixture folder, so that pairing its files costs no further reads."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.timelines: dict[str, list[str]] = {}
+        """File names by stem. More than one for a stem is a mistake: they would share sidecars."""
+        self._sidecars: dict[tuple[str, str], str] = {}
+        for name in sorted(os.listdir(path)) if path.is_dir() else ():  # noqa: PTH208 - names are enough
+            if name.startswith("."):
+                continue
+            if is_timeline(name):
+                self.timelines.setdefault(name.rpartition(".")[0], []).append(name)
+            elif is_sidecar(name):
+                self._sidecars[_split(name)] = name
+
+    def sidecar(self, stem: str, suffix: str) -> str | None:
+        return self._sidecars.get((stem, suffix))
+
+    def owner(self, sidecar: str) -> str | None:
+        """The name of the timeline that a sidecar belongs to, if there is one."""
+        stem, suffix = _split(sidecar)
+        if stem not in self.timelines and suffix == ".expected.json":
+            stem = stem.rpartition("@")[0]
+        return self.timelines[stem][0] if stem in self.timelines else None
+
+    @cached_property
+    def branch_files(self) -> dict[str, list[str]]:
+        """For each timeline's stem, the branches that have an expected file."""
+        found: dict[str, list[str]] = {}
+        for stem, suffix in self._sidecars:
+            if suffix == ".expected.json" and "@" in stem and stem not in self.timelines:
+                base, _, branch = stem.rpartition("@")
+                found.setdefault(base, []).append(branch)
+        return found
+
+    def orphans(self) -> list[str]:
+        return [name for name in self._sidecars.values() if self.owner(name) is None]
+
+
+def _split(sidecar: str) -> tuple[str, str]:
+    suffix = next(suffix for suffix in SIDECAR_SUFFIXES if sidecar.lower().endswith(suffix))
+    return sidecar[: -len(suffix)], suffix
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    name: str
+    """From the project's folder, as a Location takes it."""
+
+
+@dataclass(frozen=True)
+class Fixture(File):
+    folder: Folder
+
+    @property
+    def stem(self) -> str:
+        return self.path.name.rpartition(".")[0]
+
+    def beside(self, filename: str) -> File:
+        return File(self.folder.path / filename, self.name[: -len(self.path.name)] + filename)
+
+    def expected(self, branch: str = "") -> File:
+        """Where the expected file is, or would be."""
+        stem = f"{self.stem}@{branch}" if branch else self.stem
+        return self.beside(self.folder.sidecar(stem, ".expected.json") or f"{stem}.expected.json")
+
+    @property
+    def queries(self) -> File | None:
+        return self._optional(".queries.json")
+
+    @property
+    def branches(self) -> File | None:
+        return self._optional(".branches.json")
+
+    def _optional(self, suffix: str) -> File | None:
+        filename = self.folder.sidecar(self.stem, suffix)
+        return self.beside(filename) if filename else None

@@ -1,0 +1,210 @@
+"""A project: its configuration, its files, and the worlds that it makes."""
+
+import glob
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, Location
+from pytest_isplay.model.globs import PathGlobs
+from pytest_isplay.model.limits import DEFAULT_LIMITS
+from pytest_isplay.project.config import Config, read_config
+from pytest_isplay.project.discovery import project_file_above, project_file_in
+from pytest_isplay.project.documents import Document
+from pytest_isplay.project.fixtures import Fixture, Folder
+from pytest_isplay.project.modules import ProjectModules
+from pytest_isplay.project.text import read_text
+from pytest_isplay.project.timeline import Timeline, parse_timeline, read_timeline
+from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.world.base import World
+from pytest_isplay.world.mappers import Mapper, mappers_of
+from pytest_isplay.world.python_world import PythonWorld
+from pytest_isplay.world.rulebook import Rulebook
+from pytest_isplay.world.rules_world import RulesWorld
+
+_DEFAULT_RULES = ("*.rules", "rules/**/*.rules")
+_FRAMES_PER_LEVEL = 4
+
+
+def find_project(path: str | os.PathLike[str] = ".") -> "Project":
+    """The project that a file or a folder belongs to. Nothing of it is loaded yet."""
+    start = absolute(path)
+    file = project_file_above(start if start.is_dir() else start.parent)
+    if file is None:
+        cause = f"no isplay.toml, or pyproject.toml with [tool.isplay], is in or above `{os.fspath(path)}`"
+        raise LoadError(Diagnostic(cause, remedy="Go to a project's folder, or start one:", command=("isplay", "init")))
+    return Project(file)
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """Without following links, as pytest has it."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+class Project:
+    """Each part loads on first use, and raises LoadError if it can't."""
+
+    def __init__(self, file: Path) -> None:
+        self.file, self.root = file, file.parent
+        self.modules = ProjectModules(self.root)
+        self._folders: dict[Path, tuple[Folder, str]] = {}
+        self._error: LoadError | None = None
+        try:
+            self.config, self._document = read_config(file)
+        except LoadError as error:
+            # The defaults still tell which files are fixtures, so that those fail rather than vanish.
+            self.config, self._document, self._error = Config(), Document(file.name, "", {}), error
+        self.name = self.config.name or self.root.name
+        self.limits, self.kind_field = self.config.limits, self.config.kind_field
+        if self.limits.nesting > DEFAULT_LIMITS.nesting:
+            sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + _FRAMES_PER_LEVEL * self.limits.nesting))
+
+    def check_config(self) -> None:
+        if self._error:
+            raise self._error
+
+    def setting(self, *keys: str) -> Location:
+        """Where a key of the project file is."""
+        return self._document.locate(*keys)
+
+    def redactor(self) -> Redactor:
+        """A fresh one. A redactor learns, and one fixture's secrets mustn't change another's result."""
+        return Redactor(self.config.redact)
+
+    def name_of(self, path: Path) -> str:
+        """A file as a Location names it."""
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+
+    @cached_property
+    def fixture_roots(self) -> list[Path]:
+        return [self.root / folder.replace("\\", "/") for folder in self.config.fixtures]
+
+    def holds_fixtures(self, folder: Path) -> bool:
+        return any(map(folder.is_relative_to, self.fixture_roots))
+
+    def folder(self, path: Path) -> Folder:
+        return self._listed(path)[0]
+
+    def _listed(self, path: Path) -> tuple[Folder, str]:
+        if path not in self._folders:
+            self._folders[path] = Folder(path), "" if path == self.root else self.name_of(path) + "/"
+        return self._folders[path]
+
+    def fixture(self, path: Path) -> Fixture:
+        folder, prefix = self._listed(path.parent)
+        return Fixture(path, prefix + path.name, folder)
+
+    def fixtures(self) -> Iterator[Fixture]:
+        """Every timeline in the fixture folders, but not those of a project nested there."""
+        seen: set[Path] = set()
+        for root in self.fixture_roots:
+            for parent, children, _ in os.walk(root):
+                path = Path(parent)
+                children[:] = sorted(c for c in children if not c.startswith(".") and not project_file_in(path / c))
+                if path not in seen:
+                    seen.add(path)
+                    yield from (
+                        self.fixture(path / name) for names in self.folder(path).timelines.values() for name in names
+                    )
+
+    def read_timeline(self, path: Path, name: str = "") -> Timeline:
+        return read_timeline(path, name or self.name_of(path), self.kind_field, self.limits)
+
+    def parse_timeline(self, text: str, name: str) -> Timeline:
+        return parse_timeline(text, name, self.kind_field, self.limits)
+
+    def rule_files(self, patterns: Iterable[str]) -> list[Path]:
+        found: list[Path] = []
+        for pattern in patterns:
+            matches = glob.glob(_any_case_suffix(pattern.replace("\\", "/")), root_dir=self.root, recursive=True)  # noqa: PTH207
+            files = [path for match in sorted(matches) if (path := absolute(self.root / match)).is_file()]
+            if not files and pattern not in _DEFAULT_RULES:
+                raise LoadError(
+                    self._document.problem(
+                        f"`{pattern}` matches no file", "Paths start at the project's folder.", pattern
+                    )
+                )
+            found += files
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def own_rule_files(self) -> list[Path]:
+        config = self.config
+        if config.evaluator:
+            return []
+        shared = _DEFAULT_RULES if config.rules is None else config.rules
+        return self.rule_files([*shared, *(pattern for agent in config.agents.values() for pattern in agent.rules)])
+
+    @property
+    def has_evaluator(self) -> bool:
+        """Whether rules or a user's evaluator decide anything. If not, only an agent can use the fixtures."""
+        return bool(self.config.evaluator or self.own_rule_files)
+
+    @cached_property
+    def rulebook(self) -> Rulebook | None:
+        """None with a user's evaluator."""
+        self.check_config()
+        return None if self.config.evaluator else self.rulebook_from(self.own_rule_files)
+
+    def rulebook_from(self, files: Iterable[Path]) -> Rulebook:
+        try:
+            texts = {self.name_of(path): read_text(path, self.name_of(path)) for path in files}
+        except InputError as error:
+            raise LoadError(*error.diagnostics) from None
+        return Rulebook(texts, self._mappers, self.kind_field, self.limits)
+
+    @cached_property
+    def _mappers(self) -> list[Mapper]:
+        by_kind: dict[str, Mapper] = {}
+        for reference in self.config.mappers:
+            where = self.setting("mappers", reference)
+            try:
+                module = self.modules.module(reference)
+            except LoadError as error:
+                raise error.at(where) from error.__cause__
+            found = [mapper for value in list(vars(module).values()) for mapper in mappers_of(value)]
+            if not found:
+                remedy = 'Decorate a function with @isplay.mapper("kind", emits=[...]).'
+                raise LoadError(Diagnostic(f"`{reference}` holds no mapper", where, remedy=remedy))
+            for mapper in found:
+                if (first := by_kind.setdefault(mapper.kind, mapper)) != mapper:
+                    raise LoadError(
+                        Diagnostic(f"{first} and {mapper} both map `{mapper.kind}`", where, remedy="Keep one.")
+                    )
+        return list(by_kind.values())
+
+    def callable_at(self, reference: str, *keys: str) -> Callable[..., Any]:
+        """What a `module:name` setting names. `keys` lead to that setting, for messages."""
+        try:
+            return self.modules.callable(reference)
+        except LoadError as error:
+            raise error.at(self.setting(*keys)) from error.__cause__
+
+    @cached_property
+    def _factories(self) -> dict[str, Callable[[], Any]]:
+        references = {"evaluator": self.config.evaluator, "shadow": self.config.shadow}
+        return {reference: self.callable_at(reference, key) for key, reference in references.items() if reference}
+
+    def load(self) -> None:
+        """Load everything that a replay needs."""
+        if self.rulebook is None:
+            _ = self._factories
+        elif not (self.has_evaluator or self.config.agent):
+            cause = "the project has no rules, evaluator or agent, so its expected files would prove nothing"
+            remedy = 'Add a .rules file, or set `evaluator = "module:factory"`.'
+            raise LoadError(Diagnostic(cause, Location(self.file.name), remedy=remedy))
+
+    def world(self) -> World:
+        """A clean world at head 0."""
+        return RulesWorld(self.rulebook) if self.rulebook else self.python_world(self.config.evaluator or "")
+
+    def python_world(self, reference: str) -> PythonWorld:
+        volatile = PathGlobs.pointers(self.config.volatile)
+        return PythonWorld(reference, self._factories[reference], volatile, self.kind_field, self.limits)
+
+
+def _any_case_suffix(pattern: str) -> str:
+    return pattern.replace("*.rules", "*.[rR][uU][lL][eE][sS]")

@@ -1,0 +1,92 @@
+"""The one writer. It scans what it writes, and leaves each file wholly old or wholly new."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
+from pytest_isplay.model.jsontext import JsonSyntaxError, parse
+from pytest_isplay.project.discovery import is_timeline
+from pytest_isplay.redact.redactor import Finding, Redactor
+
+
+class WriteError(IsplayError):
+    """Nothing was written."""
+
+
+class SecretError(WriteError):
+    """What was to be written holds a secret."""
+
+
+def write_files(
+    files: Mapping[Path, str], within: Path, redactor: Redactor, *, overwrite: bool = True, encoding: str = "utf-8"
+) -> None:
+    """Write all of the files or, as far as a file system allows, none. Each must lie inside `within`."""
+    for path, text in files.items():
+        _check(path, text, within, redactor, overwrite)
+    staged: dict[Path, Path] = {}
+    try:
+        for path, text in files.items():
+            target = path.resolve()
+            staged[target] = target.with_name(f".isplay-{os.urandom(8).hex()}.tmp")
+            _stage(staged[target], text.encode(encoding), target)
+        for path, temporary in staged.items():
+            temporary.replace(path)
+    except OSError as error:
+        cause = f"can't be written: {error.strerror or error}"
+        remedy = "The file is as it was. Check the folder's permissions and the free space."
+        raise WriteError(Diagnostic(cause, _location(path, within), remedy=remedy)) from None
+    finally:
+        for temporary in staged.values():
+            with suppress(OSError):
+                temporary.unlink()
+
+
+def _location(path: Path, within: Path, line: int = 0) -> Location:
+    return Location((path.relative_to(within) if path.is_relative_to(within) else path).as_posix(), line)
+
+
+def _check(path: Path, text: str, within: Path, redactor: Redactor, overwrite: bool) -> None:
+    where = _location(path, within)
+    if "\0" in str(path) or not path.resolve().is_relative_to(within.resolve()):
+        raise WriteError(
+            Diagnostic("lies outside the folder to be written", where, remedy="Check its name, and any link.")
+        )
+    if not overwrite and os.path.lexists(path):
+        raise WriteError(Diagnostic("exists already", where, remedy="Move it away, or choose another name."))
+    if findings := secrets_in(text, path.name, redactor):
+        raise SecretError(*(secret_problem(finding, _location(path, within, line)) for line, finding in findings))
+
+
+def _stage(temporary: Path, content: bytes, target: Path) -> None:
+    temporary.parent.mkdir(parents=True, exist_ok=True)
+    with temporary.open("xb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    if target.exists():
+        shutil.copymode(target, temporary)
+
+
+def secrets_in(text: str, name: str, redactor: Redactor) -> list[tuple[int, Finding]]:
+    """Findings with their lines, or 0. JSON is scanned as values, since configured fields are paths."""
+    if is_timeline(name):
+        return [
+            (number, finding) for number, line in enumerate(text.split("\n"), 1) for _, finding in _scan(line, redactor)
+        ]
+    return _scan(text, redactor) if name.lower().endswith(".json") else redactor.text_findings(text)
+
+
+def _scan(text: str, redactor: Redactor) -> list[tuple[int, Finding]]:
+    try:
+        return [(0, finding) for finding in redactor.findings(parse(text.removeprefix("\ufeff")))]
+    except (JsonSyntaxError, InputError):
+        return redactor.text_findings(text)
+
+
+def secret_problem(finding: Finding, where: Location, within: str = "") -> Diagnostic:
+    place = f" at `{finding.path}`" if finding.path else ""
+    remedy = f'If it is a known fake, add "{finding.digest}" to `allow` under [redact].'
+    return Diagnostic(f"a secret ({finding.rule}){within}{place}", where, remedy=remedy)

@@ -1,0 +1,96 @@
+"""Diagnostics as a compiler prints them. Everything is masked first, then made printable, then abridged."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pytest_isplay.model.diagnostics import Diagnostic, Location, counted
+from pytest_isplay.redact.redactor import Redactor
+
+_WIDEST_LINE = 400
+_WIDEST_EXCERPT = 200
+_MOST_LINES = 120
+_MOST_PROBLEMS = 20
+# Control characters and direction overrides would let a payload redraw the terminal.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def shell_command(words: Iterable[str]) -> str:
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+@dataclass(frozen=True)
+class Terminal:
+    redactor: Redactor = field(default_factory=Redactor)
+    root: Path | None = None
+    """The folder that Locations start from. They are printed from `cwd`."""
+    cwd: Path = field(default_factory=Path.cwd)
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    """Words of a command that must be spelt otherwise here."""
+
+    def path(self, file: str) -> str:
+        if self.root is None or file.startswith("<"):
+            return file
+        try:
+            return Path(os.path.relpath(self.root / file, self.cwd)).as_posix()
+        except ValueError:  # On another drive.
+            return (self.root / file).as_posix()
+
+    def text(self, text: str) -> str:
+        """Any text that may hold users' values."""
+        return "\n".join(map(_clipped, printable(self.redactor.mask_text(text)).split("\n")))
+
+    def command(self, words: Iterable[str | Location]) -> str:
+        spelt = (
+            self._argument(word) if isinstance(word, Location) else self.spellings.get(word, word) for word in words
+        )
+        return printable(self.redactor.mask_text(shell_command(spelt))).replace("\n", "\\n")
+
+    def _argument(self, place: Location) -> str:
+        path = self.path(place.file)
+        return f"./{path}" if path.startswith(("-", "@")) else path
+
+    def problems(self, problems: Iterable[Diagnostic]) -> str:
+        listed = list(problems)
+        blocks = [self.problem(problem) for problem in listed[:_MOST_PROBLEMS]]
+        if len(listed) > _MOST_PROBLEMS:
+            blocks.append(f"... and {counted(len(listed) - _MOST_PROBLEMS, 'more problem')}")
+        return "\n\n".join(blocks)
+
+    def problem(self, problem: Diagnostic) -> str:
+        where = problem.where and replace(problem.where, file=self.path(problem.where.file))
+        lines = self.text("\n".join(problem.details)).split("\n") if problem.details else []
+        if len(lines) > _MOST_LINES:
+            half = _MOST_LINES // 2
+            lines[half:-half] = [f"... {counted(len(lines) - 2 * half, 'line')} left out ..."]
+        body = [*self._excerpt(problem), *lines]
+        body += [self.text(problem.remedy)] if problem.remedy else []
+        body += [f"    {self.command(problem.command)}"] if problem.command else []
+        heading = self.text(f"{where}: {problem.cause}" if where else problem.cause)
+        return "\n".join([heading, *(f"  {line}".rstrip() for line in body)])
+
+    def _excerpt(self, problem: Diagnostic) -> list[str]:
+        if not problem.excerpt.strip():
+            return []
+        line = printable(self.redactor.mask_text(problem.excerpt)).replace("\t", " ")
+        column = problem.where.column if problem.where and len(line) == len(problem.excerpt) else 0
+        start = max(0, column - _WIDEST_EXCERPT // 2) if len(line) > _WIDEST_EXCERPT else 0
+        shown = (
+            "..." * bool(start) + line[start : start + _WIDEST_EXCERPT] + "..." * (len(line) > start + _WIDEST_EXCERPT)
+        )
+        caret = " " * (column - 1 - start + 3 * bool(start)) + "^"
+        return [f"| {shown}", *([f"| {caret}"] if column else [])]
+
+
+def _clipped(line: str) -> str:
+    if len(line) <= _WIDEST_LINE:
+        return line
+    return f"{line[: _WIDEST_LINE - 100]} ... {counted(len(line) - _WIDEST_LINE + 40, 'character')} ... {line[-60:]}"

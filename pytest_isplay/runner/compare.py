@@ -1,0 +1,97 @@
+"""What differs between two snapshots, by rows. The order of rows doesn't matter."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pytest_isplay.model.canonical import canonical
+from pytest_isplay.model.values import MISSING, Json, JsonObject, same
+from pytest_isplay.rules.tree import Relation
+
+_HISTORY = ("atoms", "retracted", "effects", "contradictions", "violations", "outputs")
+_CONTENT = ("row", "fields", "status", "value")
+
+
+@dataclass
+class RowDifference:
+    section: str
+    relation: str = ""
+    missing: list[Json] = field(default_factory=list)
+    unexpected: list[Json] = field(default_factory=list)
+    changed: list[tuple[Json, Json]] = field(default_factory=list)
+
+
+@dataclass
+class ValueDifference:
+    """In a part that isn't rows, such as `state`. An absent side is MISSING."""
+
+    section: str
+    expected: Json
+    actual: Json
+
+
+Difference = RowDifference | ValueDifference
+
+
+def differences(expected: JsonObject, actual: JsonObject, relations: Mapping[str, Relation]) -> list[Difference]:
+    return [] if same(expected, actual) else list(_differences(expected, actual, relations))
+
+
+def _differences(expected: JsonObject, actual: JsonObject, relations: Mapping[str, Relation]) -> Iterator[Difference]:
+    for section in dict.fromkeys([*actual, *expected]):
+        old, new = expected.get(section, MISSING), actual.get(section, MISSING)
+        if section == "facts" and _are_relations(old) and _are_relations(new):
+            for name in sorted(old.keys() | new.keys()):
+                identity = _key_columns(relations.get(name))
+                yield from row_differences(section, name, old.get(name, []), new.get(name, []), identity)
+        elif section in _HISTORY and _are_rows(old) and _are_rows(new):
+            identity = [key for key in (old or new or [{}])[0] if key not in _CONTENT]
+            yield from row_differences(section, "", old, new, identity)
+        elif not same(old, new):
+            yield ValueDifference(section, old, new)
+
+
+def _are_rows(value: Json) -> bool:
+    return isinstance(value, list) and all(isinstance(row, dict) for row in value)
+
+
+def _are_relations(value: Json) -> bool:
+    return isinstance(value, dict) and all(map(_are_rows, value.values()))
+
+
+def _key_columns(relation: Relation | None) -> list[str] | None:
+    """The columns by which a missing and an unexpected row count as one changed row."""
+    return None if relation is None or relation.key is None else [relation.columns[at].name for at in relation.key]
+
+
+def row_differences(
+    section: str, relation: str, expected: list[Json], actual: list[Json], identity: Sequence[str] | None = None
+) -> Iterator[RowDifference]:
+    """One difference, or none."""
+    if same(expected, actual):
+        return
+    missing, unexpected = _without(expected, actual), _without(actual, expected)
+    if not (missing or unexpected):
+        return
+    if identity is None:  # With no key, the first column usually says what a row is about.
+        identity = list((unexpected or missing)[0])[:1]
+    old, new = _alone(missing, identity), _alone(unexpected, identity)
+    changed = [(old[key], new[key]) for key in old if key in new]
+    paired = {id(row) for pair in changed for row in pair}
+    missing, unexpected = ([row for row in rows if id(row) not in paired] for rows in (missing, unexpected))
+    yield RowDifference(section, relation, missing, unexpected, changed)
+
+
+def _without(rows: list[Json], others: list[Json]) -> list[Json]:
+    spare, left = Counter(map(canonical, others)), []
+    for row in rows:
+        spare[text := canonical(row)] -= 1
+        if spare[text] < 0:
+            left.append(row)
+    return left
+
+
+def _alone(rows: list[JsonObject], identity: Sequence[str]) -> dict[str, JsonObject]:
+    keys = [canonical([row.get(column) for column in identity]) for row in rows]
+    counts = Counter(keys)
+    return {key: row for key, row in zip(keys, rows, strict=True) if counts[key] == 1}

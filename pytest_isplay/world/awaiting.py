@@ -1,0 +1,45 @@
+"""Running a user's `async` code from a synchronous replay."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import asyncio
+
+
+class Awaiter:
+    """One private event loop, made on first need, since connections belong to the loop that opened them."""
+
+    def __init__(self) -> None:
+        self._runner: asyncio.Runner | None = None
+
+    def result(self, value: Any) -> Any:
+        if not inspect.isawaitable(value):
+            return value
+        import asyncio
+
+        runner = self._runner = self._runner or asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        return _outside_any_loop(lambda: runner.run(_awaited(value)))
+
+    def close(self) -> None:
+        if self._runner:
+            _outside_any_loop(self._runner.close)
+
+
+async def _awaited(value: Awaitable[Any]) -> Any:
+    return await value
+
+
+def _outside_any_loop(work: Callable[[], Any]) -> Any:
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:  # Loops don't nest within a thread.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(work).result()
+    return work()

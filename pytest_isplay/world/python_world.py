@@ -1,0 +1,100 @@
+"""A world that a user's own evaluator decides."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from pytest_isplay.model.conversion import to_json
+from pytest_isplay.model.diagnostics import Diagnostic, LoadError, UsageError
+from pytest_isplay.model.globs import PathGlobs
+from pytest_isplay.model.limits import Limits
+from pytest_isplay.model.values import Json, JsonObject, thaw
+from pytest_isplay.world.awaiting import Awaiter
+from pytest_isplay.world.base import FORMAT, QueryDenied, Rejected, Step, Violation, World
+from pytest_isplay.world.user_code import USER_FAILURES, UserCodeError, user_failure
+
+VOLATILE = "[VOLATILE]"
+
+
+class PythonWorld(World):
+    def __init__(
+        self, name: str, factory: Callable[[], Any], volatile: PathGlobs, kind_field: str, limits: Limits
+    ) -> None:
+        super().__init__(kind_field, limits)
+        self._name, self._volatile = name, volatile
+        self._outputs: list[JsonObject] = []
+        self._violations: list[JsonObject] = []
+        self._awaiter = Awaiter()
+        with ExitStack() as cleanup:
+            cleanup.callback(self._awaiter.close)
+            try:
+                self._evaluator = self._enter(self._call("()", factory), cleanup)
+            except UserCodeError as error:
+                raise LoadError(*error.diagnostics) from error.__cause__
+            for method in ("append", "snapshot"):
+                if not callable(getattr(self._evaluator, method, None)):
+                    cause = f"`{name}` gave a `{type(self._evaluator).__name__}`, which has no `{method}` method"
+                    remedy = (
+                        "An evaluator has `append(observation)` and `snapshot()`. A generator needs @contextmanager."
+                    )
+                    raise LoadError(Diagnostic(cause, remedy=remedy))
+            self._cleanup = cleanup.pop_all()
+
+    def _enter(self, made: Any, cleanup: ExitStack) -> Any:
+        for enter, leave in (("__enter__", "__exit__"), ("__aenter__", "__aexit__")):
+            if hasattr(made, enter):
+                entered = self._call(f".{enter}", getattr(made, enter))
+                cleanup.callback(self._call, f".{leave}", getattr(made, leave), None, None, None)
+                return made if entered is None else entered
+        return made
+
+    def _call(
+        self, part: str, function: Callable[..., Any], *args: Any, outcome: type[Exception] | tuple[()] = ()
+    ) -> Any:
+        try:
+            return self._awaiter.result(function(*args))
+        except outcome:
+            raise
+        except USER_FAILURES as error:
+            raise UserCodeError(user_failure(f"`{self._name}{part}`", error)) from error
+
+    def _advance(self, observation: JsonObject) -> Step:
+        try:
+            returned = self._call(".append", self._evaluator.append, thaw(observation), outcome=Rejected)
+        except Rejected as rejection:
+            name = str(to_json(rejection.name, "the name of the rejection"))
+            self.head += 1
+            self._violations.append({"head": self.head, "name": name, "row": {}})
+            return Step(self.head, [Violation(name, {})], [])
+        output = to_json(returned, f"what `{self._name}.append` returned", self._limits)
+        self.head += 1
+        if output is not None:
+            self._outputs.append({"head": self.head, "value": thaw(output)})
+        return Step(self.head, [], [], output)
+
+    @property
+    def answers_queries(self) -> bool:
+        return callable(getattr(self._evaluator, "query", None))
+
+    def facts(self, relation: str) -> list[JsonObject]:
+        raise UsageError(Diagnostic(f"`{self._name}` has no relations", remedy='Read `world.snapshot()["state"]`.'))
+
+    def query(self, name: str, params: Mapping[str, Any] | None = None, *, caller: str | None = None) -> Json:
+        if not self.answers_queries:
+            raise QueryDenied("unknown_query", f"`{self._name}` has no `query(name, params, caller)` method")
+        given = to_json(params or {}, "params", self._limits)
+        rows = self._call(".query", self._evaluator.query, name, given, caller, outcome=QueryDenied)
+        return to_json(rows, f"what `{self._name}.query` returned", self._limits)
+
+    def state(self) -> Json:
+        """The snapshot's `state`, without the cost of its history."""
+        state = to_json(self._call(".snapshot", self._evaluator.snapshot), f"`{self._name}.snapshot()`", self._limits)
+        return self._volatile.replace({"state": state}, VOLATILE)["state"]
+
+    def snapshot(self) -> JsonObject:
+        outputs = self._volatile.replace({"outputs": thaw(self._outputs)}, VOLATILE)["outputs"]
+        history = {"outputs": outputs, "violations": thaw(self._violations)}
+        return {"format": FORMAT, "observations": self.head, "state": self.state(), **history}
+
+    def close(self) -> None:
+        self._cleanup.close()

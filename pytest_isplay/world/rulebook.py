@@ -1,0 +1,148 @@
+"""A loaded package with its mappers: all that every world of a project shares, and no facts."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from pytest_isplay.engine.evaluator import Engine
+from pytest_isplay.model.canonical import fact_id, row_order, show
+from pytest_isplay.model.conversion import to_json
+from pytest_isplay.model.diagnostics import Diagnostic, EvaluationError, InputError, IsplayError, LoadError, nearest
+from pytest_isplay.model.evaluator import RESULT_STATUSES, Event
+from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
+from pytest_isplay.model.scalars import describe
+from pytest_isplay.model.values import Json, JsonObject, Row, fits, follow, freeze, thaw, type_name
+from pytest_isplay.rules.package import load_package
+from pytest_isplay.rules.tree import Column, Const, Pattern
+from pytest_isplay.world.base import QueryDenied, payload_of
+from pytest_isplay.world.mappers import Mapper
+
+
+class Shape:
+    """How the rows of one relation, guard or query are shown."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._names = [column.name for column in columns]
+        self._simple = all(column.type in ("text", "int", "float") for column in columns)
+        self.order: Callable[[Row], Any] = tuple if self._simple else row_order
+
+    def named(self, row: Row) -> JsonObject:
+        return dict(zip(self._names, row if self._simple else map(thaw, row)))  # noqa: B905 - a hot path
+
+    def listed(self, rows: Iterable[Row]) -> list[JsonObject]:
+        return list(map(self.named, sorted(rows, key=None if self._simple else row_order)))
+
+
+class Rulebook:
+    def __init__(
+        self,
+        files: Mapping[str, str],
+        mappers: Iterable[Mapper] = (),
+        kind_field: str = "kind",
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> None:
+        self.mappers = {mapper.kind: mapper for mapper in mappers}
+        self.kind_field, self.limits = kind_field, limits
+        self.package = package = load_package(files, {kind: mapper.emits for kind, mapper in self.mappers.items()})
+        self.shapes = {name: Shape(relation.columns) for name, relation in package.relations.items()}
+        self.violation_shapes = {name: Shape(rule.columns) for name, rule in package.constraints.items()}
+        self.violation_shapes["malformed"] = Shape(())
+        self.watched = frozenset(
+            name
+            for name, relation in package.relations.items()
+            if not relation.private and (name in package.stored or name.startswith("decision."))
+        )
+        """The relations whose departed rows the expected file lists."""
+        self._read_by_field = {p.kind for _, p in package.patterns if not all(envelope for envelope, _ in p.paths)}
+        self._check_head_zero()
+
+    def _check_head_zero(self) -> None:
+        try:
+            start = Engine(self.package, self.limits).start
+        except IsplayError as error:
+            faults = (
+                Diagnostic(f"at head 0, {d.cause}", None, "", d.details, "Correct the rule.") for d in error.diagnostics
+            )
+            raise LoadError(*faults) from None
+        remedy = "Make it depend on something that has been observed."
+        culprits = [
+            (self.package.constraints[name].span, fact_id(name, row), "is violated") for name, row in start.violations
+        ]
+        for effect in start.opened:
+            name = f"intent.{effect.tool}"
+            culprits.append((self.package.writers[name][0].span, fact_id(name, effect.row), "holds"))
+        if culprits:
+            raise LoadError(
+                *(
+                    span.problem(f"{fact} {verb} at head 0, before any observation", remedy)
+                    for span, fact, verb in culprits
+                )
+            )
+
+    def event(self, observation: JsonObject, head: int) -> Event:
+        """The observation as rules see it."""
+        kind = observation[self.kind_field]
+        payload = observation.get("payload")
+        if type(payload) is not dict:
+            payload = self._unusual_payload(observation, kind)
+        if kind == "tool.result" and type(payload) is dict:
+            if "status" not in payload:
+                payload = {**payload, "status": "ok"}
+                observation = {
+                    **observation,
+                    **({"payload": payload} if "payload" in observation else {"status": "ok"}),
+                }
+            elif type(payload["status"]) is not str or payload["status"] not in RESULT_STATUSES:
+                cause = f"a tool.result can't have the status {show(payload['status'])}"
+                raise EvaluationError(Diagnostic(cause, remedy='Write "ok", "error" or "unknown".'))
+        mapper = self.mappers.get(kind)
+        atoms = mapper.atoms(observation, self.limits) if mapper else ((kind, payload),)
+        return Event(head, kind, payload, observation, atoms)
+
+    def _unusual_payload(self, observation: JsonObject, kind: str) -> Json:
+        payload = payload_of(observation, self.kind_field)
+        if type(payload) is not dict and kind in self._read_by_field and kind not in self.mappers:
+            cause = f"rules read fields of `{kind}`, but this payload is {type_name(payload)}"
+            raise EvaluationError(
+                Diagnostic(cause, remedy="Make the payload an object, or write a mapper for this kind.")
+            )
+        return payload
+
+    def is_untrusted(self, observation: JsonObject, event: Event | None) -> bool:
+        """Whether an `untrusted` covers the observation or, if it got as far as having any, one of its atoms."""
+        own = (observation[self.kind_field], event.payload if event else payload_of(observation, self.kind_field))
+        return any(
+            marked.kind == name and _has_constants(marked, fields, observation)
+            for name, fields in (own, *(event.atoms if event else ()))
+            for marked in self.package.untrusted
+        )
+
+    def admit(self, name: str, params: Mapping[str, Any], caller: str | None) -> Row:
+        """A query's parameters in their declared order, unless it is denied. No fact is in reach here."""
+        query = self.package.queries.get(name)
+        if query is None:
+            raise QueryDenied(
+                "unknown_query", f"no query is named `{name}`. {nearest(name, self.package.queries)}".strip()
+            )
+        if query.allow is not None and caller not in query.allow:
+            who = "an unnamed caller" if caller is None else show(str(caller))
+            raise QueryDenied("forbidden", f"`{name}` allows {', '.join(map(show, query.allow))}, not {who}")
+        try:
+            given = freeze(to_json(params, "params", self.limits))
+        except InputError as error:
+            raise QueryDenied("bad_parameter", error.diagnostics[0].cause) from None
+        if not isinstance(given, dict) or given.keys() != {param.name for param in query.params}:
+            wanted = ", ".join(f"{param.name}: {param.type}" for param in query.params)
+            raise QueryDenied("bad_parameter", f"`{name}` takes ({wanted}), not {show(given)}")
+        for param in query.params:
+            if not fits(given[param.name], param.type):
+                raise QueryDenied(
+                    "bad_parameter", f"{describe(given[param.name])} doesn't fit `{param.name}: {param.type}`"
+                )
+        return tuple(given[param.name] for param in query.params)
+
+
+def _has_constants(marked: Pattern, fields: Json, envelope: JsonObject) -> bool:
+    return all(
+        Const(freeze(follow(envelope if in_envelope else fields, path))) == term
+        for (in_envelope, path), term in zip(marked.paths, marked.terms, strict=True)
+    )

@@ -1,0 +1,108 @@
+"""A world that rules decide."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pytest_isplay.engine.evaluator import Engine
+from pytest_isplay.model.canonical import canonical
+from pytest_isplay.model.diagnostics import Diagnostic, EvaluationError, UsageError, nearest
+from pytest_isplay.model.evaluator import Evaluator, Event, Transition
+from pytest_isplay.model.values import JsonObject, Row, thaw
+from pytest_isplay.rules.fingerprint import query_digest
+from pytest_isplay.world.base import FORMAT, Effect, Step, Violation, World
+from pytest_isplay.world.rulebook import Rulebook, Shape
+
+Entry = tuple[int, str, Row]
+_MALFORMED = Transition([("malformed", ())], {}, (), ())
+
+
+class RulesWorld(World):
+    def __init__(self, rulebook: Rulebook, evaluator: Evaluator | None = None) -> None:
+        super().__init__(rulebook.kind_field, rulebook.limits)
+        self.rulebook = rulebook
+        self.evaluator = evaluator or Engine(rulebook.package, rulebook.limits)
+        self.last_event: Event | None = None
+        """None if the observation was malformed before it had atoms."""
+        self.last_transition = Transition((), {}, (), ())
+        self.last_fault: EvaluationError | None = None
+        """Why the most recent `malformed` observation was."""
+        self._atoms: list[tuple[int, str, JsonObject]] = []
+        self._retracted: list[Entry] = []
+        self._contradictions: list[Entry] = []
+        self._violations: list[Entry] = []
+
+    def _advance(self, observation: JsonObject) -> Step:
+        rulebook, head, event = self.rulebook, self.head + 1, None
+        try:
+            event = rulebook.event(observation, head)
+            transition = self.evaluator.step(event)
+        except EvaluationError as error:
+            if not rulebook.is_untrusted(observation, event):
+                raise
+            transition, self.last_fault = _MALFORMED, error
+        self.head, self.last_event, self.last_transition = head, event, transition
+        if transition.violations or event is None:
+            entries = [(head, name, row) for name, row in transition.violations]
+            self._violations += entries
+            named = _listed(entries, "name", rulebook.violation_shapes)
+            return Step(head, [Violation(entry["name"], entry["row"]) for entry in named], [])
+        if False in transition.changes.values():
+            for (name, row), came in transition.changes.items():
+                if not came and name in rulebook.watched:
+                    self._retracted.append((head, name, row))
+        if transition.contradictions:
+            self._contradictions += [(head, name, row) for name, row in transition.contradictions]
+        if event.kind in rulebook.mappers:
+            self._atoms += [(head, name, fields) for name, fields in event.atoms]
+        return Step(head, [], self._opened(transition) if transition.opened else [])
+
+    def _opened(self, transition: Transition) -> list[Effect]:
+        shapes, opened = self.rulebook.shapes, transition.opened
+        if len(opened) > 1:
+            opened = sorted(opened, key=lambda e: (e.tool, shapes["intent." + e.tool].order(e.row)))
+        return [Effect(e.tool, shapes["intent." + e.tool].named(e.row), e.occurrence) for e in opened]
+
+    def facts(self, relation: str) -> list[JsonObject]:
+        shapes = self.rulebook.shapes
+        if relation not in shapes:
+            raise UsageError(Diagnostic(f"no relation is named `{relation}`", remedy=nearest(relation, shapes)))
+        return shapes[relation].listed(self.evaluator.rows(relation))
+
+    def query(
+        self, name: str, params: Mapping[str, Any] | None = None, *, caller: str | None = None
+    ) -> list[JsonObject]:
+        values = self.rulebook.admit(name, params or {}, caller)
+        return Shape(self.rulebook.package.queries[name].columns).listed(self.evaluator.query(name, values))
+
+    def _query_digest(self, name: str) -> str:
+        return query_digest(self.rulebook.package, name)
+
+    def snapshot(self) -> JsonObject:
+        shapes, relations = self.rulebook.shapes, self.rulebook.package.relations
+        shown = [name for name in sorted(relations) if not (relations[name].private or name.startswith("effect."))]
+        effects = [(effect, shapes["intent." + effect.tool]) for effect in self.evaluator.effects()]
+        effects.sort(key=lambda pair: (pair[0].head, pair[0].tool, pair[1].order(pair[0].row)))
+        return {
+            "format": FORMAT,
+            "observations": self.head,
+            "atoms": [
+                {"head": head, "name": name, "fields": thaw(fields)}
+                for head, name, fields in _sorted_atoms(self._atoms)
+            ],
+            "facts": {name: shapes[name].listed(rows) for name in shown if (rows := self.evaluator.rows(name))},
+            "retracted": _listed(self._retracted, "relation", shapes),
+            "effects": [
+                {"head": e.head, "tool": e.tool, "args": shape.named(e.row), "status": e.status} for e, shape in effects
+            ],
+            "contradictions": _listed(self._contradictions, "relation", shapes),
+            "violations": _listed(self._violations, "name", self.rulebook.violation_shapes),
+        }
+
+
+def _sorted_atoms(atoms: list[tuple[int, str, JsonObject]]) -> list[tuple[int, str, JsonObject]]:
+    return sorted(atoms, key=lambda atom: (atom[0], atom[1], canonical(atom[2])))
+
+
+def _listed(entries: list[Entry], label: str, shapes: Mapping[str, Shape]) -> list[JsonObject]:
+    ordered = sorted(entries, key=lambda entry: (entry[0], entry[1], shapes[entry[1]].order(entry[2])))
+    return [{"head": head, label: name, "row": shapes[name].named(row)} for head, name, row in ordered]

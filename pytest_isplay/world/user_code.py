@@ -1,0 +1,33 @@
+"""Failures of a user's Python, reported with their traceback and none of ours."""
+
+import sysconfig
+import traceback
+from pathlib import Path
+
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
+
+USER_FAILURES = (Exception, SystemExit)
+
+_STDLIB = Path(sysconfig.get_path("stdlib"))
+_PLUMBING = (
+    Path(__file__).parent.parent,
+    *(_STDLIB / name for name in ("asyncio", "concurrent", "importlib", "contextlib.py")),
+)
+
+
+class UserCodeError(IsplayError):
+    """A mapper or an evaluator raised, or returned something unusable."""
+
+
+def is_plumbing(filename: str) -> bool:
+    return filename.startswith("<frozen") or any(map(Path(filename).is_relative_to, _PLUMBING))
+
+
+def user_failure(culprit: str, error: BaseException) -> Diagnostic:
+    report = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = report
+    while link is not None:
+        link.stack[:] = [frame for frame in link.stack if not is_plumbing(frame.filename)]
+        link = link.__cause__ or link.__context__
+    action = "tried to exit the process" if isinstance(error, SystemExit) else f"raised {type(error).__name__}"
+    return Diagnostic(f"{culprit} {action}", details=("".join(report.format()).rstrip(),))
