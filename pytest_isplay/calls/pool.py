@@ -1,0 +1,63 @@
+"""The base's calls and results, each to be claimed once and in order."""
+
+from collections import deque
+
+from pytest_isplay.calls.events import Exchange, Trace
+from pytest_isplay.calls.tools import Call
+from pytest_isplay.model.canonical import canonical
+from pytest_isplay.model.values import Json, same
+from pytest_isplay.redact.spans import MASK
+
+
+class Pool:
+    def __init__(self, base: Trace) -> None:
+        self.base = base
+        self.spent: set[Exchange] = set()
+        self._queues: dict[tuple[str, str], deque[Exchange]] = {}
+        self._masked: dict[str, list[Exchange]] = {}
+        # A result that had no call serves only once the recorded calls are used up.
+        for exchange in sorted(base.exchanges, key=lambda exchange: exchange.made_by is None):
+            self._queues.setdefault(exchange.call.key, deque()).append(exchange)
+
+    def claim(self, call: Call) -> Exchange | None:
+        queue = self._queues.get(call.key)
+        while queue and queue[0] in self.spent:
+            queue.popleft()
+        exchange = queue[0] if queue else self._behind_masks(call)
+        if exchange:
+            self.spent.add(exchange)
+        return exchange
+
+    def _behind_masks(self, call: Call) -> Exchange | None:
+        tool, identifying = call.tool, self.base.tools.identifying
+        if tool not in self._masked:
+            own = (exchange for exchange in self.base.exchanges if exchange.call.tool == tool)
+            self._masked[tool] = [exchange for exchange in own if has_mask(exchange.call.args)]
+        args = identifying(tool, call.args)
+        unspent = (exchange for exchange in self._masked[tool] if exchange not in self.spent)
+        return next((other for other in unspent if fits_masks(identifying(tool, other.call.args), args)), None)
+
+
+def has_mask(value: Json) -> bool:
+    return MASK.search(canonical(value)) is not None
+
+
+def fits_masks(recorded: Json, actual: Json) -> bool:
+    """Equality, but a mask in the recorded value stands for anything."""
+    if type(recorded) is dict and type(actual) is dict:
+        return recorded.keys() == actual.keys() and all(fits_masks(recorded[key], actual[key]) for key in recorded)
+    if type(recorded) is list and type(actual) is list:
+        return len(recorded) == len(actual) and all(map(fits_masks, recorded, actual))
+    if type(recorded) is not str or not MASK.search(recorded):
+        return same(recorded, actual)
+    return bool(MASK.fullmatch(recorded)) or (type(actual) is str and _fits_text(recorded, actual))
+
+
+def _fits_text(recorded: str, actual: str) -> bool:
+    first, *middle, last = MASK.split(recorded)[:: MASK.groups + 1]
+    position = len(first)
+    for piece in middle:
+        if (found := actual.find(piece, position)) < 0:
+            return False
+        position = found + len(piece)
+    return actual.startswith(first) and actual[position:].endswith(last)

@@ -1,0 +1,57 @@
+"""What identifies a call, and what a tool may do to the world."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from pytest_isplay.model.canonical import hex_digest
+from pytest_isplay.model.evaluator import HARMLESS_CLASSES
+from pytest_isplay.model.globs import PathGlobs
+from pytest_isplay.model.values import Json
+from pytest_isplay.project.config import ToolSettings
+from pytest_isplay.world.rulebook import Rulebook
+
+
+@dataclass(slots=True)
+class Call:
+    tool: str
+    args: Json
+    args_hash: str
+    call_id: Json = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.tool, self.args_hash
+
+
+class Tools:
+    """The project's `[tools]`, with the classes that intents and wrapped functions declare."""
+
+    def __init__(self, settings: Mapping[str, ToolSettings], rulebooks: Iterable[Rulebook | None] = ()) -> None:
+        self._ignored = {tool: PathGlobs.dotted(own.ignore_args) for tool, own in settings.items() if own.ignore_args}
+        self._classes: dict[str, list[str]] = {tool: [own.effect] for tool, own in settings.items() if own.effect}
+        for rulebook in filter(None, rulebooks):
+            for relation in rulebook.package.relations.values():
+                if relation.tool:
+                    self.declare(relation.tool, relation.effect_class)
+
+    def declare(self, tool: str, effect_class: str | None) -> None:
+        if effect_class not in (None, "unknown", *self._classes.get(tool, ())):
+            self._classes.setdefault(tool, []).append(str(effect_class))
+
+    def effect_class(self, tool: str) -> str:
+        """The project file's word comes first, but nothing makes a tool harmless that is anywhere said to mutate."""
+        stated = self._classes.get(tool, ["unknown"])
+        return next((name for name in stated if name not in HARMLESS_CLASSES), stated[0])
+
+    def identifying(self, tool: str, args: Json) -> Json:
+        """The arguments without the tool's `ignore_args`."""
+        return self._ignored[tool].remove(args) if tool in self._ignored else args
+
+    def call(self, tool: str, args: Json, call_id: Json = None) -> Call:
+        return Call(tool, args, hex_digest(self.identifying(tool, args)), call_id)
+
+    def call_in(self, payload: Json) -> Call | None:
+        """The call that the payload of a `tool.call` makes, or that of a `tool.result` repeats."""
+        if type(payload) is not dict or type(payload.get("tool")) is not str:
+            return None
+        return self.call(payload["tool"], payload.get("args", {}), payload.get("call_id"))
