@@ -1,0 +1,1 @@
+"""Logs of agent runs, in other programs' formats, turned into timelines."""

@@ -1,0 +1,107 @@
+"""`isplay redact`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import click
+
+from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
+from pytest_isplay.model.diagnostics import Location, counted
+from pytest_isplay.project.config import Config
+from pytest_isplay.project.discovery import project_file_above
+from pytest_isplay.project.masking import Masked, mask_timeline
+from pytest_isplay.project.project import Project, absolute
+from pytest_isplay.project.text import decode, encoding_of, read_bytes
+from pytest_isplay.project.timeline import learn_secrets, read_timeline
+from pytest_isplay.project.writer import WriteError, write_files
+from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.report.terminal import Terminal
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The project that a path belongs to, for commands that also work without one."""
+
+    project: Project | None
+    config: Config
+
+    @classmethod
+    def of(cls, path: Path, console: Console) -> Self:
+        if project_file_above(absolute(path)) is None:
+            console.terminal = Terminal()
+            return cls(None, Config())
+        project = console.project(path)
+        return cls(project, project.config)
+
+    def name_of(self, path: Path) -> str:
+        return self.project.name_of(absolute(path)) if self.project else path.as_posix()
+
+    def redactor(self) -> Redactor:
+        return Redactor(self.config.redact)
+
+    def write(self, files: Mapping[Path, str], folder: Path, *, overwrite: bool, encoding: str = "utf-8") -> None:
+        try:
+            write_files(files, folder, self.redactor(), overwrite=overwrite, encoding=encoding)
+        except WriteError as error:  # The writer names files from `folder`.
+            places = ((problem, problem.where or Location("")) for problem in error.diagnostics)
+            raise type(error)(
+                *(replace(problem, where=replace(at, file=self.name_of(folder / at.file))) for problem, at in places)
+            ) from None
+
+
+class _Redaction(NamedTuple):
+    path: Path
+    masked: Masked
+    encoding: str
+
+
+@click.command(short_help="Mask the secrets in timelines, in place.")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=EXISTING_FILE)
+@json_option
+@click.pass_obj
+def redact(console: Console, files: tuple[Path, ...]) -> None:
+    """Replace each secret in timelines with [REDACTED:n], in place. Equal secrets get equal masks.
+
+    Fakes under `[redact] allow` are masked too. If any timeline can't be read, none is changed.
+    """
+    redactions = []
+    paths = list({path.resolve(): path for path in files}.values())
+    with console.progress("Masking") as report:
+        for path in paths:
+            redactions.append(_redaction(path, console))
+            report(len(redactions), len(paths))
+    for path, masked, encoding in redactions:
+        if masked.secrets:
+            target = path.resolve()  # A link stays a link.
+            Surroundings.of(path, console).write(
+                {target: masked.text}, target.parent, overwrite=True, encoding=encoding
+            )
+    counts = [{"file": path.as_posix(), "masked": masked.secrets} for path, masked, _ in redactions]
+    console.result({"ok": True, "files": counts}, _lines(redactions, console))
+
+
+def _redaction(path: Path, console: Console) -> _Redaction:
+    place = Surroundings.of(path, console)
+    name, limits = place.name_of(path), place.config.limits
+    learn_secrets(path, console.terminal.redactor, limits)
+    # A line that doesn't parse can't be searched field by field, and mustn't be called clean.
+    read_timeline(path, name, place.config.kind_field, limits)
+    content = read_bytes(path, name)
+    return _Redaction(path, mask_timeline(decode(content, name), place.redactor(), limits), encoding_of(content))
+
+
+def _lines(redactions: list[_Redaction], console: Console) -> Iterator[str]:
+    for path, masked, _ in redactions:
+        yield f"{path.as_posix()}: " + (
+            f"masked {counted(masked.secrets, 'secret')}" if masked.secrets else "no secrets"
+        )
+    changed = [
+        Location(str(absolute(path)) if console.terminal.root else path.as_posix())
+        for path, masked, _ in redactions
+        if masked.secrets
+    ]
+    if changed:
+        yield "Rules now see the masks, so an expected file may need blessing again:"
+        yield "    " + console.terminal.command(["isplay", "test", "--bless", *changed])
