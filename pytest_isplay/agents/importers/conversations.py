@@ -86,14 +86,19 @@ def _conversation(record: Record) -> Conversation | None:
     if _is_responses_body(body):
         prompt = body.get("input")
         items = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else as_list(prompt)
-        return Conversation(items + as_list(body.get("output")), record.where, body)
-    messages = decoded(body.get("messages", [] if _reply(body) else None)) if body else record.value
+        return Conversation(items + (_reply(body) or as_list(body.get("output"))), record.where, body)
+    is_lone_reply = "choices" in body and bool(_reply(body))
+    messages = decoded(body.get("messages", [] if is_lone_reply else None)) if body else record.value
     return Conversation(messages + _reply(body), record.where, body) if _holds_messages(messages) else None
 
 
 def _reply(body: JsonObject) -> list[Json]:
-    message = follow(body, ("choices", "0", "message"))
-    return [message] if is_message(message) else []
+    """The last reply, where a log keeps the response beside the request."""
+    response = as_object(body.get("response")) or body
+    message = response if is_message(response) else follow(response, ("choices", "0", "message"))
+    if is_message(message):
+        return [message]
+    return response["output"] if _holds_messages(response.get("output")) else []
 
 
 def _under_key(record: Record, key: str) -> Conversation:
@@ -104,7 +109,8 @@ def _under_key(record: Record, key: str) -> Conversation:
     if not _holds_messages(messages):
         raise _unknown(f"`{key}` isn't a list of messages in a known format", record)
     body = as_object(follow(record.value, path[:-1]))
-    return Conversation(messages + _reply(body), record.where, body)
+    reply = [] if {"output", "response"} & set(path) else _reply(body) or _reply(as_object(record.value))
+    return Conversation(messages + reply, record.where, body)
 
 
 def _unknown(cause: str, record: Record) -> InputError:

@@ -1,0 +1,44 @@
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from click.testing import CliRunner
+
+from pytest_isplay.cli.main import main
+from pytest_isplay.model.limits import DEFAULT_LIMITS
+from pytest_isplay.project.timeline import read_timeline
+
+
+@pytest.fixture
+def isplay(tmp_path, monkeypatch):
+    """Runs the command in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture
+def imported(isplay):
+    """Imports a file, bytes or a value, and reads back what was written."""
+
+    def run(log, *options):
+        if not isinstance(log, Path):
+            Path("log.json").write_bytes(log if isinstance(log, bytes) else json.dumps(log).encode())
+            log = "log.json"
+        result = isplay("import", log, "-o", "out", "--json", "--force", *options)
+        assert result.exit_code == 0, result.output
+        (summary,) = json.loads(result.stdout)["logs"]
+        timelines = [read_timeline(Path(name), name, "kind", DEFAULT_LIMITS) for name in summary["timelines"]]
+        runs = [list(map(brief, timeline.observations)) for timeline in timelines]
+        left_out = {omitted["what"]: omitted["count"] for omitted in summary["left_out"]}
+        return SimpleNamespace(**summary | {"left_out": left_out}, runs=runs, run=runs[0])
+
+    return run
+
+
+def brief(observation):
+    """`("user", text)`, `("call", tool, args, id)` or `("result", tool, args, id, status, output)`."""
+    kind, payload = observation["kind"], observation["payload"]
+    call = ["tool", "args", "call_id"]
+    assert list(payload) == {"tool.call": call, "tool.result": [*call, "status", "output"]}.get(kind, ["text"])
+    return (kind.removesuffix(".message").removeprefix("tool."), *payload.values())
