@@ -1,1 +1,103 @@
-"""Loaded by every pytest run."""
+"""What every pytest run loads. It stays small, and imports the rest only when it meets a project."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_isplay.plugin import hookspecs, options
+from pytest_isplay.project.discovery import PROJECT_FILES, is_sidecar, is_timeline, project_file_in
+
+if TYPE_CHECKING:
+    from pytest_isplay.plugin.replays import Replayer
+    from pytest_isplay.plugin.session import Session
+
+_NEAREST = pytest.StashKey[dict[Path, Path | None]]()
+
+
+def _session(config: pytest.Config) -> Session:
+    from pytest_isplay.plugin.session import Session
+
+    return Session.of(config)
+
+
+def _project_file(config: pytest.Config, folder: Path) -> Path | None:
+    known = config.stash.setdefault(_NEAREST, {})
+    if folder not in known:
+        known[folder] = project_file_in(folder) or (
+            None if folder == folder.parent else _project_file(config, folder.parent)
+        )
+    return known[folder]
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add_options(parser)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None]:
+    yield  # By now the conftests have added their options.
+    early_config.stash[options.PARSER] = parser
+    options.translate_short_flags(early_config, parser, args)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "isplay: a check of a timeline, collected by pytest-isplay")
+    options.check_usage(config)
+    if options.any_given(config):
+        from pytest_isplay.plugin.reporting import register_reporters
+
+        register_reporters(config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
+    names = [arg.partition("::")[0] for arg in session.config.args]
+    if not any(is_timeline(name) or is_sidecar(name) for name in names):
+        return (yield)
+    from pytest_isplay.plugin.arguments import named_files
+
+    with named_files(session.config):
+        return (yield)
+
+
+def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    file = _project_file(parent.config, path)
+    return _session(parent.config).collect_folder(file, path, parent) if file else None
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    name = file_path.name
+    if (is_timeline(name) or is_sidecar(name) or name in PROJECT_FILES) and (
+        file := _project_file(parent.config, file_path.parent)
+    ):
+        return _session(parent.config).collect_file(file, file_path, parent)
+    return None
+
+
+@pytest.fixture
+def isplay_replay(request: pytest.FixtureRequest) -> Iterator[Replayer]:
+    """`isplay_replay(timeline)` replays a file, or a list of observations, and returns the world."""
+    from pytest_isplay.plugin.replays import Replayer
+
+    with Replayer(request.node, _session(request.config)) as replayer:
+        yield replayer
+
+
+@pytest.fixture
+def isplay_snapshot(request: pytest.FixtureRequest) -> Any:
+    """syrupy's `snapshot` for a replayed world. `--snapshot-update` passes the same gate as bless."""
+    if not request.config.pluginmanager.has_plugin("syrupy"):
+        pytest.fail("isplay_snapshot needs syrupy: install pytest-isplay with the extra [syrupy]", pytrace=False)
+    from pytest_isplay.plugin.snapshots import gated_snapshot
+
+    return gated_snapshot(request)

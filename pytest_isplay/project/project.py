@@ -144,6 +144,14 @@ class Project:
         return bool(self.config.evaluator or self.own_rule_files)
 
     @cached_property
+    def has_only_an_agent(self) -> bool:
+        """False too where that can't be told, so that a test item reports why."""
+        try:
+            return bool(self.config.agent) and not self.has_evaluator
+        except LoadError:
+            return False
+
+    @cached_property
     def rulebook(self) -> Rulebook | None:
         """None with a user's evaluator."""
         self.check_config()

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, UnsetType, field
 
-from pytest_isplay.model.diagnostics import Diagnostic, InputError
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import JsonObject
@@ -51,8 +51,11 @@ class QuerySidecar:
     document: Document
     checks: list[QueryCheck]
 
+    def where(self, check: QueryCheck) -> Location:
+        return self.document.locate(one_line(check.name))
+
     def problem(self, check: QueryCheck, cause: str, remedy: str = "", details: tuple[str, ...] = ()) -> Diagnostic:
-        return Diagnostic(cause, self.document.locate(one_line(check.name)), details=details, remedy=remedy)
+        return Diagnostic(cause, self.where(check), details=details, remedy=remedy)
 
 
 def read_query_sidecar(file: File, limits: Limits) -> QuerySidecar:

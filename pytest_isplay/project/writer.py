@@ -9,6 +9,7 @@ from pathlib import Path
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
 from pytest_isplay.model.jsontext import JsonSyntaxError, parse
 from pytest_isplay.project.discovery import is_timeline
+from pytest_isplay.project.text import decode
 from pytest_isplay.redact.redactor import Finding, Redactor
 
 
@@ -21,17 +22,22 @@ class SecretError(WriteError):
 
 
 def write_files(
-    files: Mapping[Path, str], within: Path, redactor: Redactor, *, overwrite: bool = True, encoding: str = "utf-8"
+    files: Mapping[Path, str | bytes],
+    within: Path,
+    redactor: Redactor,
+    *,
+    overwrite: bool = True,
+    encoding: str = "utf-8",
 ) -> None:
     """Write all of the files or, as far as a file system allows, none. Each must lie inside `within`."""
-    for path, text in files.items():
-        _check(path, text, within, redactor, overwrite)
+    for path, content in files.items():
+        _check(path, content if isinstance(content, str) else decode(content, path.name), within, redactor, overwrite)
     staged: dict[Path, Path] = {}
     try:
-        for path, text in files.items():
+        for path, content in files.items():
             target = path.resolve()
             staged[target] = target.with_name(f".isplay-{os.urandom(8).hex()}.tmp")
-            _stage(staged[target], text.encode(encoding), target)
+            _stage(staged[target], content.encode(encoding) if isinstance(content, str) else content, target)
         for path, temporary in staged.items():
             temporary.replace(path)
     except OSError as error:

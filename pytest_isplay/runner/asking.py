@@ -1,13 +1,16 @@
 """Asking queries at pinned heads, and watching for forbidden facts, within the one replay."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import Json, JsonObject, Row
+from pytest_isplay.project.project import Project
+from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.fact_pattern import FactPattern
+from pytest_isplay.runner.replay import Watcher, replay
 from pytest_isplay.world.base import QueryDenied, World
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rulebook import Rulebook
@@ -59,6 +62,10 @@ class Asker:
             else:
                 self._due.setdefault(question.head, []).append(question)
 
+    @property
+    def has_due(self) -> bool:
+        return bool(self._due)
+
     def __call__(self, world: World) -> None:
         for question in self._due.get(world.head, ()):
             self.answers[question] = _ask(world, question)
@@ -92,3 +99,15 @@ class FactWatch:
             arrived = [row for (name, row), came in changes if came and name == pattern.relation]
             if rows := list(filter(pattern.matches, arrived if world.head else world.evaluator.rows(pattern.relation))):
                 self.sightings[pattern] = world.head, min(rows, key=world.rulebook.shapes[pattern.relation].order)
+
+
+def output_of(snapshot: JsonObject, answers: Mapping[Question, Answer], questions: Sequence[Question]) -> JsonObject:
+    """All that a replay can come to freeze: the snapshot, and the answers that bless may write down."""
+    return {**snapshot, "queries": [answers[question].as_json() for question in questions]}
+
+
+def replay_output(
+    project: Project, timeline: Timeline, questions: Sequence[Question], watchers: Sequence[Watcher] = ()
+) -> JsonObject:
+    asker = Asker(questions, project.rulebook, len(timeline.observations))
+    return output_of(replay(project.world(), timeline, [*watchers, asker]).snapshot, asker.answers, questions)

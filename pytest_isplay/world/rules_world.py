@@ -1,6 +1,6 @@
 """A world that rules decide."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pytest_isplay.engine.evaluator import Engine
@@ -21,6 +21,7 @@ class RulesWorld(World):
         super().__init__(rulebook.kind_field, rulebook.limits)
         self.rulebook = rulebook
         self.evaluator = evaluator or Engine(rulebook.package, rulebook.limits)
+        self.event_of: Callable[[JsonObject, int], Event] = rulebook.event
         self.last_event: Event | None = None
         """None if the observation was malformed before it had atoms."""
         self.last_transition = Transition((), {}, (), ())
@@ -34,7 +35,7 @@ class RulesWorld(World):
     def _advance(self, observation: JsonObject) -> Step:
         rulebook, head, event = self.rulebook, self.head + 1, None
         try:
-            event = rulebook.event(observation, head)
+            event = self.event_of(observation, head)
             transition = self.evaluator.step(event)
         except EvaluationError as error:
             if not rulebook.is_untrusted(observation, event):

@@ -1,0 +1,28 @@
+"""The first ledger, in memory. It stays as the shadow: the new one must agree with it at every head."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from pytest_isplay import Rejected
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.accounts: dict[str, dict[str, Any]] = {}
+
+    def append(self, observation: dict[str, Any]) -> dict[str, Any] | None:
+        payload, now = observation["payload"], datetime.now(UTC)
+        if observation["kind"] == "account.opened":
+            self.accounts[payload["name"]] = {"cents": payload["cents"], "updated_at": now}
+        elif observation["kind"] == "transfer.requested":
+            if payload["from"] in self.accounts and self.accounts[payload["from"]]["cents"] < payload["cents"]:
+                raise Rejected("overdraft")
+            if not {payload["from"], payload["to"]} <= self.accounts.keys():
+                raise Rejected("unknown_account")
+            for name, cents in ((payload["from"], -payload["cents"]), (payload["to"], payload["cents"])):
+                self.accounts[name] = {"cents": self.accounts[name]["cents"] + cents, "updated_at": now}
+            return {"email": payload["to"], "received": payload["cents"]}
+        return None
+
+    def snapshot(self) -> dict[str, Any]:
+        return {"accounts": self.accounts}

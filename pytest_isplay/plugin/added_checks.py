@@ -1,0 +1,43 @@
+"""Checks that a conftest or another plugin adds through `pytest_isplay_checks`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import pytest
+
+from pytest_isplay.model.diagnostics import Diagnostic, Location
+from pytest_isplay.plugin.replays import Replay
+from pytest_isplay.trust.mode import Check, Mode
+from pytest_isplay.trust.outcomes import Outcome, failed, passed, skipped
+from pytest_isplay.trust.trial import Trial
+from pytest_isplay.world.user_code import USER_FAILURES, user_failure
+
+
+def added_checks(node: pytest.Collector | pytest.Item) -> dict[str, Check]:
+    """By item name: `check[name]`, which can't collide with one of ours, now or later."""
+    checks: dict[str, Check] = {}
+    if node.config.hook.pytest_isplay_checks.get_hookimpls():
+        for offered in node.ihook.pytest_isplay_checks(config=node.config):
+            for name, function in offered.items():
+                if f"check[{name}]" in checks:
+                    raise pytest.UsageError(f"two implementations of pytest_isplay_checks add a check named `{name}`")
+                checks[f"check[{name}]"] = partial(_run, name, function)
+    return dict(sorted(checks.items()))
+
+
+def _run(name: str, function: Callable[[Replay], object], trial: Trial, _: Mode) -> Outcome:
+    where = Location(trial.timeline.name)
+    with Replay(trial.project, trial.timeline) as world:
+        try:
+            result = function(world)
+        except pytest.skip.Exception as skip:
+            return skipped(f"{name}: {skip.msg}")
+        except (*USER_FAILURES, pytest.fail.Exception) as error:
+            return failed("check_failed", replace(user_failure(f"the check `{name}`", error), where=where))
+    if result is None or result is True:
+        return passed()
+    if close := getattr(result, "close", None):  # A coroutine or a generator, whose body never ran.
+        close()
+    cause = f"the check `{name}` returned {'False' if result is False else f'a `{type(result).__name__}`'}"
+    return failed("check_failed", Diagnostic(cause, where, remedy="A check is a plain function that raises to fail."))

@@ -1,0 +1,41 @@
+"""Files named on the command line: a sidecar stands for its timeline, and a stray timeline gets a reason."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from pytest_isplay.plugin.session import Session
+from pytest_isplay.project.discovery import is_sidecar, is_timeline, project_file_above
+from pytest_isplay.project.project import Project, absolute
+
+
+@contextmanager
+def named_files(config: pytest.Config) -> Iterator[None]:
+    """Around collection."""
+    session, arguments, reasons = Session.of(config), [], []
+    for argument in config.args:
+        name, separator, selection = argument.partition("::")
+        path = absolute(config.invocation_params.dir / name)
+        if is_timeline(name) or is_sidecar(name):
+            file = project_file_above(path.parent)
+            project = session.project(file) if file else None
+            if project is None or not project.holds_fixtures(path.parent):
+                reasons += [_why_not_collected(name, project)] if path.exists() else []
+            elif is_sidecar(name) and (owner := project.folder(path.parent).owner(path.name)):
+                argument = f"{Path(name).with_name(owner)}{separator}{selection}"
+        arguments.append(argument)
+    config.args[:] = arguments if config.option.keepduplicates else dict.fromkeys(arguments)
+    try:
+        yield
+    except pytest.UsageError as error:  # Only now is it clear that no other plugin wanted the file.
+        raise pytest.UsageError(*error.args, *reasons) from None
+
+
+def _why_not_collected(name: str, project: Project | None) -> str:
+    if project is None:
+        return f"{name} is in no isplay project: no isplay.toml, or pyproject.toml with [tool.isplay], lies above it"
+    folders = ", ".join(project.config.fixtures)
+    remedy = f"Move it, or add its folder to `fixtures` in {project.file}"
+    return f"{name} is outside its project's fixture folders ({folders}). {remedy}"

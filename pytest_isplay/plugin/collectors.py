@@ -1,0 +1,87 @@
+"""Files and folders as pytest collectors."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import pytest
+
+from pytest_isplay.plugin.items import CaseFile
+from pytest_isplay.project.discovery import is_sidecar, is_timeline
+from pytest_isplay.project.fixtures import Fixture, Folder
+from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.trust.cases import fixture_cases, orphan_case, project_cases
+from pytest_isplay.trust.mode import Case
+from pytest_isplay.trust.trial import Trial
+
+
+class TimelineFile(CaseFile):
+    needs_loading = True
+
+    def __init__(self, *, fixture: Fixture, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.trial = Trial(self.project, fixture)
+
+    def cases(self) -> Iterable[Case]:
+        return fixture_cases(self.trial, self.mode)
+
+    def redactor(self) -> Redactor:
+        return self.trial.redactor
+
+    def teardown(self) -> None:
+        self.trial.release()
+
+
+class OrphanFile(CaseFile):
+    def cases(self) -> Iterable[Case]:
+        return [orphan_case(self.project.fixture(self.path))]
+
+
+class ProjectFile(CaseFile):
+    @property
+    def needs_loading(self) -> bool:  # type: ignore[override]
+        return "fixtures" not in self.selected
+
+    def cases(self) -> Iterable[Case]:
+        return project_cases(self.project, self.mode)
+
+
+class FixtureFolder(pytest.Directory):
+    """Like pytest's `Dir`, but it passes over sidecars and unwanted timelines without calling any hook.
+
+    pytest collects a folder again for each file named in it, so it also keeps what it found.
+    """
+
+    def __init__(self, *, listing: Folder, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._listing = listing
+
+    def collect(self) -> list[pytest.Collector]:
+        return self._children
+
+    @cached_property
+    def _children(self) -> list[pytest.Collector]:
+        with os.scandir(self.path) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+        whole = any(map(self.session.isinitpath, (self.path, *self.path.parents)))
+        return [child for entry in entries for child in self._collect(entry, whole)]
+
+    def _collect(self, entry: os.DirEntry[str], whole: bool) -> Iterator[pytest.Collector]:
+        if is_sidecar(entry.name) and self._listing.owner(entry.name):
+            return
+        path, hook = self.path / entry.name, self._hook
+        named = self.session.isinitpath(path, with_parents=True)
+        if not named and (
+            (is_timeline(entry.name) and not whole)
+            or hook.pytest_ignore_collect(collection_path=path, config=self.config)
+        ):
+            return
+        if entry.is_dir():
+            yield from filter(None, [hook.pytest_collect_directory(path=path, parent=self)])
+        else:
+            yield from hook.pytest_collect_file(file_path=path, parent=self)
+
+    @cached_property
+    def _hook(self) -> Any:
+        return self.ihook

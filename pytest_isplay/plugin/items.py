@@ -1,0 +1,125 @@
+"""A case as a pytest item."""
+
+import os
+import tempfile
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+from _pytest.skipping import evaluate_xfail_marks
+
+from pytest_isplay.model.canonical import hex_digest
+from pytest_isplay.model.diagnostics import IsplayError, LoadError
+from pytest_isplay.plugin.options import spellings
+from pytest_isplay.project.project import Project
+from pytest_isplay.project.writer import write_files
+from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.report.outcomes import failure_text
+from pytest_isplay.report.terminal import Terminal
+from pytest_isplay.trust.mode import Case, Mode
+from pytest_isplay.trust.outcomes import Outcome, attempt, failed, skipped
+
+
+@dataclass(frozen=True)
+class Result:
+    """What `pytest_isplay_result` is given."""
+
+    path: Path
+    check: str
+    status: str
+    """`passed`, `failed` or `skipped`."""
+    code: str | None
+    message: str
+    """The masked report of a failure, or the reason for a skip."""
+
+
+class CaseFile(pytest.File):
+    needs_loading = False
+    """Whether its items can do nothing if the project doesn't load."""
+
+    def __init__(self, *, project: Project, mode: Mode, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.project, self.mode = project, mode
+        self.selected: dict[str, CaseItem] = {}
+
+    @abstractmethod
+    def cases(self) -> Iterable[Case]: ...
+
+    def redactor(self) -> Redactor:
+        return self.project.redactor()
+
+    def collect(self) -> Iterator["CaseItem"]:
+        for case in self.cases():
+            yield CaseItem.from_parent(self, name=case.name, case=case)
+
+
+class _CaseFailedError(Exception):
+    """Carries a finished, masked report."""
+
+
+class CaseItem(pytest.Item):
+    fixturenames: tuple[str, ...] = ()  # Some plugins expect every item to have these.
+
+    def __init__(self, *, case: Case, parent: CaseFile, **kwargs: Any) -> None:
+        super().__init__(parent=parent, **kwargs)
+        self.case, self.file = case, parent
+        self.funcargs: dict[str, object] = {}
+        self.blocked: LoadError | str | None = None
+        self.outcome: Outcome | None = None
+        self.add_marker("isplay")
+
+    def runtest(self) -> None:
+        self.outcome = outcome = self._run()
+        message = outcome.note
+        if outcome.status != "passed":
+            terminal = terminal_for(self.config, self.file.project, self.file.redactor())
+            message = report_failure(self, outcome, terminal) if outcome.failed else terminal.text(outcome.note)
+            self.outcome = replace(outcome, actual=None)
+        if self.config.hook.pytest_isplay_result.get_hookimpls():
+            result = Result(self.path, self.name, outcome.status, outcome.code, message)
+            self.ihook.pytest_isplay_result(item=self, result=result)
+        if outcome.failed:
+            raise _CaseFailedError(message)
+        if outcome.status == "skipped":
+            raise pytest.skip.Exception(message, _use_item_location=True)
+
+    def _run(self) -> Outcome:
+        mode = self.file.mode
+        if isinstance(self.blocked, LoadError):
+            return replace(failed("load_failed", *self.blocked.diagnostics), refused=mode.bless)
+        if self.blocked:
+            return skipped(self.blocked)
+        if mode.bless:
+            writer = self.file.selected.get(self.case.blessed_by) if self.case.blessed_by else self
+            if writer is None or evaluate_xfail_marks(writer):
+                mode = replace(mode, bless=False)
+        return attempt(lambda: self.case.run(mode))
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        return (
+            str(excinfo.value) if isinstance(excinfo.value, _CaseFailedError) else super().repr_failure(excinfo, style)
+        )
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"{self.path.name}::{self.name}"
+
+
+def terminal_for(config: pytest.Config, project: Project, redactor: Redactor) -> Terminal:
+    return Terminal(redactor, project.root, config.invocation_params.dir, spellings(config))
+
+
+def report_failure(item: pytest.Item, outcome: Outcome, terminal: Terminal) -> str:
+    def save(actual: str) -> str:
+        cache = getattr(item.config, "cache", None)
+        try:
+            folder = cache.mkdir("isplay") if cache else Path(tempfile.mkdtemp(prefix="isplay-"))
+            path = folder / f"{item.path.stem[:60]}-{hex_digest(item.nodeid)[:8]}.actual.json"
+            write_files({path: actual}, folder, terminal.redactor)
+        except (OSError, IsplayError) as error:
+            return terminal.text(f"not saved: {error}")
+        return terminal.path(os.fspath(path))
+
+    return failure_text(outcome, terminal, save)

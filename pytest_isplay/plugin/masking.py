@@ -1,0 +1,20 @@
+"""pytest prints more than we hand it: captured output, tracebacks and locals. Those are masked here."""
+
+import pytest
+
+from pytest_isplay.plugin.items import CaseItem
+from pytest_isplay.redact.redactor import Redactor
+
+REDACTORS = pytest.StashKey[list[Redactor]]()
+"""On an ordinary test: one for each timeline that it replayed."""
+
+
+def mask_report(item: pytest.Item, report: pytest.TestReport) -> None:
+    if not (report.sections or report.failed):
+        return
+    for redactor in [item.file.redactor()] if isinstance(item, CaseItem) else item.stash.get(REDACTORS, ()):
+        mask = redactor.mask_text
+        report.sections = [(title, mask(content)) for title, content in report.sections]
+        ours = isinstance(item, CaseItem) and isinstance(report.longrepr, str)  # Masked already.
+        if report.failed and not ours and (masked := mask(text := str(report.longrepr))) != text:
+            report.longrepr = masked

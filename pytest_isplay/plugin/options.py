@@ -1,0 +1,78 @@
+"""Our options. The short spellings are translated, never registered, since a second `--bless` would crash pytest."""
+
+import argparse
+from pathlib import Path
+
+import pytest
+
+from pytest_isplay.project.discovery import project_file_above, project_files_below
+
+SHORT_FLAGS = {
+    "--bless": "--isplay-bless",
+    "--all": "--isplay-all",
+    "--refresh-recorded-digests": "--isplay-refresh-recorded-digests",
+    "--cross-engines": "--isplay-cross-engines",
+}
+PARSER = pytest.StashKey[pytest.Parser]()
+
+
+def add_options(parser: pytest.Parser) -> None:
+    group = parser.getgroup(
+        "isplay", "scenario fixtures (--bless and the like work too, where no one else defines them)"
+    )
+    for flag, text in {
+        "--isplay-verify": "also check determinism, the shadow, proofs, secrets, generated scenarios and composition",
+        "--isplay-cross-engines": "verify, with the shadow at every head however long the timeline",
+        "--isplay-bless": "write the expected files that pass the gate: missing ones, and those of named timelines",
+        "--isplay-all": "with --isplay-bless, allow rewriting everything selected",
+        "--isplay-refresh-recorded-digests": "with --isplay-bless, renew the digests of recorded query results",
+        "--isplay-cov": "list the rules that never fired, guards never tripped and queries never checked",
+    }.items():
+        group.addoption(flag, action="store_true", help=text)
+    group.addoption("--isplay-cov-fail-under", type=float, metavar="PERCENT", help="fail below this rule coverage")
+    group.addoption("--isplay-bundle", metavar="FILE", help="write the verification bundle, as JSON")
+    group.addoption("--isplay-report", metavar="FILE", help="write the report, as one HTML page")
+    for private in ("--isplay-results", "--isplay-fixtures-only"):  # Between the `isplay` command and its pytest.
+        group.addoption(private, help=argparse.SUPPRESS)
+
+
+def is_taken(parser: pytest.Parser, flag: str) -> bool:
+    try:
+        return flag not in parser.parse_known_and_unknown_args([flag])[1]
+    except pytest.UsageError:  # It is someone's, and wants a value.
+        return True
+
+
+def translate_short_flags(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> None:
+    free = {flag for flag in SHORT_FLAGS if flag in args and not is_taken(parser, flag)}
+    if "--bless" not in free and "--isplay-bless" not in args:
+        free.discard("--all")
+    if free and _may_have_a_project(config, args):
+        args[:] = [SHORT_FLAGS[arg] if arg in free else arg for arg in args]
+
+
+def _may_have_a_project(config: pytest.Config, args: list[str]) -> bool:
+    here: Path = config.invocation_params.dir
+    places = [here / arg.partition("::")[0] for arg in args if not arg.startswith("-")] + [here]
+    return any(map(project_file_above, places)) or any(map(project_files_below, places))
+
+
+def any_given(config: pytest.Config) -> bool:
+    ours = (value for name, value in vars(config.option).items() if name.startswith("isplay_"))
+    return any(value is not None and value is not False for value in ours)
+
+
+def check_usage(config: pytest.Config) -> None:
+    option = config.option
+    for flag, given in (
+        ("--all", option.isplay_all),
+        ("--refresh-recorded-digests", option.isplay_refresh_recorded_digests),
+    ):
+        if given and not option.isplay_bless:
+            raise pytest.UsageError(f"{flag} goes with --bless")
+
+
+def spellings(config: pytest.Config) -> dict[str, str]:
+    """How a printed command must spell the short flags that someone else owns here."""
+    parser = config.stash.get(PARSER, None)
+    return {flag: long for flag, long in SHORT_FLAGS.items() if parser is None or is_taken(parser, flag)}

@@ -1,0 +1,126 @@
+"""Replayed worlds for ordinary tests and added checks."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_isplay.model.conversion import to_json
+from pytest_isplay.model.diagnostics import IsplayError
+from pytest_isplay.model.values import Json, JsonObject, thaw
+from pytest_isplay.plugin.items import terminal_for
+from pytest_isplay.plugin.masking import REDACTORS
+from pytest_isplay.project.discovery import project_file_above
+from pytest_isplay.project.project import Project, absolute, find_project
+from pytest_isplay.project.timeline import Timeline, learn_secrets, timeline_text
+from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.report.terminal import Terminal
+from pytest_isplay.runner.replay import steps
+from pytest_isplay.world.base import Step, World
+
+if TYPE_CHECKING:
+    from pytest_isplay.plugin.session import Session
+
+
+class Replay(World):
+    """A world at the last head of a timeline. It remembers how it got there, and can go on."""
+
+    def __init__(self, project: Project, timeline: Timeline) -> None:
+        super().__init__(project.kind_field, project.limits)
+        self._project, self._timeline, self._appended = project, timeline, list[JsonObject]()
+        self._world = project.world()
+        self.name = timeline.name
+        """The timeline's path from the project's folder."""
+        try:
+            self.steps = list(steps(self._world, timeline))
+        except BaseException:
+            self._world.close()
+            raise
+        self.head = self._world.head
+
+    @property
+    def observations(self) -> list[JsonObject]:
+        return list(map(thaw, [*self._timeline.observations, *self._appended]))
+
+    def append(self, observation: Mapping[str, Any]) -> Step:
+        step = super().append(observation)
+        self._appended.append(to_json(observation, "the observation", self._limits))  # With its `rejected_by`.
+        return step
+
+    def _advance(self, observation: JsonObject) -> Step:
+        self.steps.append(step := self._world._advance(observation))
+        self.head = step.head
+        return step
+
+    def _whole_timeline(self) -> Timeline:
+        text = "\n".join(self._timeline.lines).rstrip("\n") + "\n" + timeline_text(self._appended)
+        return self._project.parse_timeline(text, self.name)
+
+    def facts(self, relation: str) -> list[JsonObject]:
+        return self._world.facts(relation)
+
+    def query(self, name: str, params: Mapping[str, Any] | None = None, *, caller: str | None = None) -> Json:
+        return self._world.query(name, params, caller=caller)
+
+    def _query_digest(self, name: str) -> str:
+        return self._world._query_digest(name)
+
+    def snapshot(self) -> JsonObject:
+        return self._world.snapshot()
+
+    def close(self) -> None:
+        self._world.close()
+
+    def __repr__(self) -> str:
+        return f"<replay of {self.name} at head {self.head}>"
+
+
+class Replayer(ExitStack):
+    """The `isplay_replay` fixture. It closes its worlds when the test ends."""
+
+    def __init__(self, item: pytest.Item, session: "Session") -> None:
+        super().__init__()
+        self._item, self._session = item, session
+
+    def __call__(
+        self,
+        timeline: str | os.PathLike[str] | Iterable[Mapping[str, Any]],
+        *,
+        project: str | os.PathLike[str] | None = None,
+    ) -> Replay:
+        """A path is tried from the test's folder, its project's and the working one. So is `project`."""
+        __tracebackhide__ = True
+        terminal = Terminal()
+        try:
+            path = self._find(timeline) if isinstance(timeline, str | os.PathLike) else None
+            owner = self._project(self._find(project) if project is not None else path)
+            terminal = terminal_for(self._item.config, owner, redactor := owner.redactor())
+            self._item.stash.setdefault(REDACTORS, []).append(redactor)
+            owner.load()
+            return self.enter_context(Replay(owner, _read(owner, path, timeline, redactor)))
+        except IsplayError as error:
+            message = terminal.problems(error.diagnostics)
+        pytest.fail(message, pytrace=False)
+
+    def _find(self, name: str | os.PathLike[str]) -> Path:
+        folder = self._item.path.parent
+        above = project_file_above(folder)
+        places = [absolute(start / name) for start in (folder, above.parent if above else folder, Path.cwd())]
+        return next(filter(Path.exists, places), places[0])
+
+    def _project(self, path: Path | None) -> Project:
+        found = project_file_above(path) if path else None
+        return self._session.project(found or find_project(self._item.path).file)
+
+
+def _read(project: Project, path: Path | None, source: Any, redactor: Redactor) -> Timeline:
+    if path:
+        learn_secrets(path, redactor, project.limits)
+        return project.read_timeline(path)
+    observations = [to_json(item, f"observation {number}", project.limits) for number, item in enumerate(source, 1)]
+    for observation in observations:
+        redactor.learn(observation)
+    return project.parse_timeline(timeline_text(observations), "<observations>")

@@ -1,0 +1,105 @@
+"""What one pytest run shares: its projects, its helper processes, and its mode."""
+
+from collections.abc import Generator
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from pytest_isplay.model.diagnostics import LoadError
+from pytest_isplay.plugin.collectors import FixtureFolder, OrphanFile, ProjectFile, TimelineFile
+from pytest_isplay.plugin.items import CaseItem
+from pytest_isplay.plugin.masking import mask_report
+from pytest_isplay.project.discovery import is_sidecar
+from pytest_isplay.project.project import Project
+from pytest_isplay.trust.helpers import Helpers
+from pytest_isplay.trust.mode import Mode
+
+_NAME = "isplay-session"
+
+
+class Session:
+    """Registered as a plugin once a project is met."""
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> "Session":
+        session: Session | None = config.pluginmanager.get_plugin(_NAME)
+        if session is None:
+            config.pluginmanager.register(session := cls(config), _NAME)
+        return session
+
+    def __init__(self, config: pytest.Config) -> None:
+        option = config.option
+        self._projects: dict[Path, Project] = {}
+        self.mode = Mode(
+            Helpers(),
+            verify=option.isplay_verify or option.isplay_cross_engines,
+            cross_engines=option.isplay_cross_engines,
+            bless=option.isplay_bless,
+            rewrite=option.isplay_all,
+            refresh=option.isplay_refresh_recorded_digests,
+        )
+        config.add_cleanup(self.mode.helpers.close)
+
+    def project(self, file: Path) -> Project:
+        if file not in self._projects:
+            self._projects[file] = Project(file)
+        return self._projects[file]
+
+    def gate_mode(self, node: pytest.Collector | pytest.Item) -> Mode:
+        """The mode with the checks that the conftests above a node add."""
+        from pytest_isplay.plugin.added_checks import added_checks
+
+        return replace(self.mode, added_checks=added_checks(node))
+
+    def collect_folder(self, file: Path, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        project = self.project(file)
+        if not project.holds_fixtures(path) or (path / "__init__.py").exists():
+            return None
+        return FixtureFolder.from_parent(parent, path=path, listing=project.folder(path))
+
+    def collect_file(self, file: Path, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        project = self.project(file)
+        if path == file:
+            return ProjectFile.from_parent(parent, path=path, project=project, mode=self.mode)
+        if not project.holds_fixtures(path.parent) or path.name.startswith("."):
+            return None
+        fixture = project.fixture(path)
+        if is_sidecar(path.name):
+            orphaned = fixture.folder.owner(path.name) is None
+            return OrphanFile.from_parent(parent, path=path, project=project, mode=self.mode) if orphaned else None
+        if path.name not in fixture.folder.timelines.get(fixture.stem, ()):
+            return None
+        mode = self.gate_mode(parent) if self.mode.verify or self.mode.bless else self.mode
+        if mode.bless and parent.session.isinitpath(path):
+            mode = replace(mode, rewrite=True)
+        return TimelineFile.from_parent(parent, path=path, project=project, mode=mode, fixture=fixture)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """Only now is it certain which items will run."""
+        by_project: dict[Project, list[CaseItem]] = {}
+        for item in session.items:
+            if isinstance(item, CaseItem):
+                item.file.selected[item.name] = item
+                if item.file.needs_loading:
+                    by_project.setdefault(item.file.project, []).append(item)
+        for project, items in by_project.items():
+            _report_load_failure_once(project, items)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        mask_report(item, report)
+        return report
+
+
+def _report_load_failure_once(project: Project, items: list[CaseItem]) -> None:
+    """Decided before any item runs, so that every xdist worker picks the same one."""
+    try:
+        project.load()
+    except LoadError as error:
+        plain = (item for item in items if not any(map(item.get_closest_marker, ("skip", "skipif", "xfail"))))
+        reporter = next(plain, items[0])
+        for item in items:
+            item.blocked = error if item is reporter else f"the project doesn't load: see {reporter.nodeid}"

@@ -1,0 +1,93 @@
+"""The syrupy extension: a replayed world as an expected file, written only through the gate."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import pytest
+from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
+
+from pytest_isplay.model.diagnostics import InputError
+from pytest_isplay.model.jsontext import JsonSyntaxError, parse
+from pytest_isplay.model.values import Json
+from pytest_isplay.plugin.items import report_failure, terminal_for
+from pytest_isplay.plugin.replays import Replay
+from pytest_isplay.plugin.session import Session
+from pytest_isplay.project.expected import expected_text
+from pytest_isplay.report.terminal import Terminal
+from pytest_isplay.trust.determinism import difference_between
+from pytest_isplay.trust.expectation import changes
+from pytest_isplay.trust.gate import examine
+from pytest_isplay.trust.outcomes import failed
+from pytest_isplay.trust.trial import Trial
+
+
+class _Serialized(str):
+    """syrupy hands back only the text, so what is needed to compare it travels along."""
+
+    __slots__ = ("snapshot", "trial")
+    snapshot: Json
+    trial: Trial
+
+
+def gated_snapshot(request: pytest.FixtureRequest) -> Any:
+    config, item = request.config, request.node
+    updating = config.getoption("update_snapshots") or config.getoption("update_new_snapshots_only", False)
+
+    class Extension(_Extension):
+        def admit(self, trial: Trial, snapshot: Json) -> None:
+            if not updating:
+                return
+            outcome = examine(trial, replace(Session.of(config).gate_mode(item), bless=True))
+            if not outcome.failed and (
+                problem := difference_between(trial, snapshot, trial.snapshot, "the test's own replay")
+            ):
+                outcome = replace(failed("nondeterministic", problem), refused=True)
+            if outcome.failed:  # Only raising from `serialize` stops syrupy's first write.
+                pytest.fail(
+                    report_failure(item, outcome, terminal_for(config, trial.project, trial.redactor)), pytrace=False
+                )
+
+    return request.getfixturevalue("snapshot").use_extension(Extension)
+
+
+class _Extension(SingleFileSnapshotExtension):
+    file_extension = "json"
+    _write_mode = WriteMode.TEXT
+
+    def admit(self, trial: Trial, snapshot: Json) -> None:
+        """Raise if this output mustn't be written."""
+
+    def serialize(self, data: Any, **_: Any) -> str:
+        if not isinstance(data, Replay):
+            pytest.fail(
+                f"isplay_snapshot compares what isplay_replay returns, not a `{type(data).__name__}`", pytrace=False
+            )
+        trial, snapshot = Trial(data._project, timeline=data._whole_timeline()), data.snapshot()
+        self.admit(trial, snapshot)
+        text = _Serialized(expected_text(snapshot))
+        text.snapshot, text.trial = snapshot, trial
+        return text
+
+    def matches(self, *, serialized_data: Any, snapshot_data: Any) -> bool:
+        return not _changes(serialized_data, snapshot_data, explain=False)
+
+    def diff_lines(self, serialized_data: Any, snapshot_data: Any) -> Iterator[str]:
+        terminal = Terminal(serialized_data.trial.redactor)
+        lines = [
+            *_changes(serialized_data, snapshot_data, explain=True),
+            "If that is intended, run with --snapshot-update.",
+        ]
+        yield from terminal.text("\n".join(lines)).split("\n")
+
+
+def _changes(actual: _Serialized, stored: str, *, explain: bool) -> list[str]:
+    try:
+        expected = parse(stored)
+    except (JsonSyntaxError, InputError):
+        expected = None
+    if not isinstance(expected, dict):
+        return ["There is no stored snapshot that can be read."]
+    if explain:
+        actual.trial.redactor.learn([expected, actual.snapshot])
+    return changes(actual.trial, expected, actual.snapshot, explain=explain)

@@ -1,0 +1,117 @@
+"""The same timeline must give the same output: again in this process, and in fresh, perturbed ones."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location
+from pytest_isplay.model.values import Json, JsonObject, follow
+from pytest_isplay.runner.asking import output_of, replay_output
+from pytest_isplay.runner.nested import first_mismatch, shown
+from pytest_isplay.trust.helpers import PERTURBATIONS, Reply
+from pytest_isplay.trust.mode import Mode
+from pytest_isplay.trust.outcomes import Outcome, failed, passed, verdict
+from pytest_isplay.trust.trial import Trial
+
+# Each further run halves the chance that a coin's toss, or a set of two, comes out the same by luck.
+_HELPERS_FOR_RULES_ALONE = 3
+_RESEEDED_RUNS = 16
+_SOURCES = "Look for random numbers, UUIDs, the clock, a set's order, id(), the environment, or state kept in a module."
+
+
+def _runs_user_code(trial: Trial) -> bool:
+    return bool(trial.project.config.evaluator or trial.project.config.mappers)
+
+
+def _start_helpers(trial: Trial, mode: Mode) -> None:
+    def request() -> JsonObject:
+        questions = [[question.query, question.params, question.caller, question.head] for question in trial.questions]
+        text = "\n".join(trial.timeline.lines)
+        return {"project": str(trial.project.file), "name": trial.timeline.name, "text": text, "questions": questions}
+
+    mode.helpers.start(
+        trial.timeline, request, len(PERTURBATIONS) if _runs_user_code(trial) else _HELPERS_FOR_RULES_ALONE
+    )
+
+
+def check_survives(trial: Trial, mode: Mode) -> Outcome:
+    """Users' code runs in the helpers first, where a hang or an exit can't take pytest with it."""
+    _start_helpers(trial, mode)
+    return _misbehaviour(trial, mode.helpers.replies() if _runs_user_code(trial) else [])
+
+
+def _misbehaviour(trial: Trial, replies: list[Reply]) -> Outcome:
+    where = Location(trial.timeline.name)
+    for reply in replies:
+        if reply.ending:
+            return failed(
+                "replay_failed",
+                replace(reply.ending, where=where, details=(*reply.ending.details, f"in {reply.varied}")),
+            )
+        if reply.printed:
+            cause = "the replay printed to stdout, which is output that no expected file would hold"
+            remedy = "Return that value from `append`, or log it to stderr."
+            return failed("replay_failed", Diagnostic(cause, where, "", (reply.printed.rstrip(),), remedy))
+    return passed()
+
+
+def check_determinism(trial: Trial, mode: Mode) -> Outcome:
+    _start_helpers(trial, mode)
+    first = output_of(trial.snapshot, trial.run.answers, trial.questions)
+    problem = next(_again_here(trial, first), None)
+    replies = mode.helpers.replies()
+    if (misbehaved := _misbehaviour(trial, replies)).failed:
+        return misbehaved
+    for reply in replies:
+        if reply.problems:
+            problem = problem or _failed_only_there(trial, reply.problems[0], str(reply.varied))
+        else:
+            problem = problem or difference_between(trial, first, reply.output, str(reply.varied))
+    return verdict("nondeterministic", filter(None, [problem]), evidence={"fresh_processes": len(replies)})
+
+
+def _again_here(trial: Trial, first: JsonObject) -> Iterator[Diagnostic]:
+    state = random.getstate() if _runs_user_code(trial) else None
+    yield from _rerun(trial, first, "a second replay in the same process")
+    if state is not None and random.getstate() != state:
+        try:
+            for seed in range(_RESEEDED_RUNS):
+                random.seed(seed)
+                yield from _rerun(trial, first, "another replay in the same process, with another random state")
+        finally:
+            random.setstate(state)
+
+
+def _rerun(trial: Trial, first: JsonObject, varied: str) -> Iterator[Diagnostic]:
+    try:
+        problem = difference_between(
+            trial, first, replay_output(trial.project, trial.timeline, trial.questions), varied
+        )
+    except IsplayError as error:
+        problem = _failed_only_there(trial, error.diagnostics[0], varied)
+    if problem:
+        yield problem
+
+
+def _failed_only_there(trial: Trial, problem: Diagnostic, varied: str) -> Diagnostic:
+    remedy = "A replay mustn't depend on what was varied. Open files by their place beside `__file__`, for instance."
+    cause = f"the first replay succeeded, but in a later one {problem.cause}"
+    return replace(problem, cause=cause, details=(*problem.details, f"varied: {varied}"), remedy=remedy)
+
+
+def difference_between(trial: Trial, first: JsonObject, later: Json, varied: str) -> Diagnostic | None:
+    if first_mismatch(first, later) is None:
+        return None
+    trial.redactor.learn(later)
+    mismatch = first_mismatch(_history_first(first), _history_first(later))
+    assert mismatch is not None
+    head = follow(first, (*map(str, mismatch.path[:2]), "head")) if mismatch.path[0] != "state" else None
+    details = [f"first: {shown(mismatch.left)}", f"later: {shown(mismatch.right)}", f"varied: {varied}"]
+    remedy = _SOURCES + (" If the value may vary, list it under `volatile`." if trial.project.config.evaluator else "")
+    cause = f"repeated replays differ at {mismatch.pointer}"
+    return trial.timeline.problem(head if type(head) is int else 0, cause, remedy, details)
+
+
+def _history_first(output: JsonObject) -> JsonObject:
+    """An atom or an output has a head, so a difference there can be given a line."""
+    return {key: output[key] for key in sorted(output, key=lambda key: key not in ("atoms", "outputs"))}

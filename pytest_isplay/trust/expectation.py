@@ -1,0 +1,119 @@
+"""Comparing a snapshot with its expected file, and saying what differs."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pytest_isplay.model.canonical import show
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
+from pytest_isplay.model.jsontext import one_line
+from pytest_isplay.model.values import MISSING, Json, JsonObject, freeze
+from pytest_isplay.project.expected import read_expected
+from pytest_isplay.project.fixtures import File
+from pytest_isplay.runner.compare import Difference, RowDifference, ValueDifference, differences
+from pytest_isplay.runner.nested import all_mismatches, shown
+from pytest_isplay.trust.outcomes import Outcome, failed, passed
+from pytest_isplay.trust.trial import Trial
+
+_MOST_ROWS = 10
+_MOST_PLACES = 20
+_MOST_EXPLAINED = 4
+
+
+def bless_command(trial: Trial) -> tuple[str | Location, ...]:
+    assert trial.fixture is not None
+    return "pytest", "--bless", Location(trial.fixture.name)
+
+
+def compare_with(trial: Trial, file: File, actual: JsonObject, *, explain: bool = True) -> Outcome:
+    """`explain` says whether the rows are those of the trial's own timeline."""
+    try:
+        expected = read_expected(file.path, file.name, trial.project.limits)
+    except InputError as error:
+        if file.path.exists():
+            return failed("expected_unreadable", *error.diagnostics)
+        remedy = "Check the output below, and freeze it:"
+        missing = Diagnostic(
+            "this expected file is missing", Location(file.name), remedy=remedy, command=bless_command(trial)
+        )
+        return replace(failed("expected_missing", missing), actual=actual)
+    if not (lines := changes(trial, expected, actual, explain=explain)):
+        return passed()
+    cause, remedy = "the replay differs from this expected file", "If the change is intended:"
+    problem = Diagnostic(cause, Location(file.name), "", tuple(lines), remedy, bless_command(trial))
+    return replace(failed("mismatch", problem), actual=actual)
+
+
+def changes(trial: Trial, expected: JsonObject, actual: JsonObject, *, explain: bool = False) -> list[str]:
+    """Empty exactly if the two are equal."""
+    rulebook = trial.project.rulebook
+    found = differences(expected, actual, rulebook.package.relations if rulebook else {})
+    return describe(trial, found, explain=explain and rulebook is not None)
+
+
+def describe(trial: Trial, found: list[Difference], *, explain: bool = False) -> list[str]:
+    lines: list[str] = []
+    budget = _MOST_EXPLAINED if explain else 0
+    # Rows that went missing are explained first, whichever section they are in.
+    rows = [(d, row) for d in found if isinstance(d, RowDifference) for row in d.missing[:1]]
+    rows += [
+        (d, row)
+        for d in found
+        if isinstance(d, RowDifference)
+        for row in [*(old for old, _ in d.changed), *d.unexpected][:1]
+    ]
+    reasons = {id(row): _why(trial, difference, row) for difference, row in rows[:budget]}
+    for difference in found:
+        if isinstance(difference, ValueDifference):
+            lines += _nested(trial, f"/{difference.section}", difference.expected, difference.actual)
+        else:
+            lines.append(difference.relation or difference.section)
+            lines += (f"  {line}" for line in _rows(trial, difference, reasons))
+    return lines
+
+
+def _rows(trial: Trial, difference: RowDifference, reasons: dict[int, list[str]]) -> Iterator[str]:
+    pairs = {
+        "missing": [(row, MISSING) for row in difference.missing],
+        "unexpected": [(row, MISSING) for row in difference.unexpected],
+        "changed": difference.changed,
+    }
+    for label, entries in pairs.items():
+        for row, new in entries[:_MOST_ROWS]:
+            yield f"{label:<10} {one_line(row)}"
+            if new is not MISSING:
+                yield from (f"  {line}" for line in _nested(trial, "", row, new))
+            yield from (f"    {line}" for line in reasons.get(id(row), ()))
+        if len(entries) > _MOST_ROWS:
+            yield f"... and {len(entries) - _MOST_ROWS:,} more {label}"
+
+
+def _nested(trial: Trial, prefix: str, expected: Json, actual: Json) -> Iterator[str]:
+    # A value is shown without its key, which may be all that marks it as a secret. So mask first.
+    redactor = trial.redactor
+    masked = [side if side is MISSING else redactor.mask(side) for side in (expected, actual)]
+    mismatches = all_mismatches(*masked)
+    for mismatch in mismatches[:_MOST_PLACES]:
+        yield f"{prefix}{mismatch.pointer}: expected {shown(mismatch.left)}, got {shown(mismatch.right)}"
+    if len(mismatches) > _MOST_PLACES:
+        yield f"... and {len(mismatches) - _MOST_PLACES:,} more places"
+    if not mismatches:
+        yield f"{prefix or 'it'} differs only in masked values"
+
+
+def _why(trial: Trial, difference: RowDifference, entry: JsonObject) -> list[str]:
+    from pytest_isplay.evidence.explanations import short_explanation
+
+    assert trial.project.rulebook is not None
+    last = len(trial.timeline.observations)
+    name, row, head = {
+        "facts": (difference.relation, entry, last),
+        "retracted": (entry.get("relation"), entry.get("row"), entry.get("head")),
+        "effects": (f"intent.{entry.get('tool')}", entry.get("args"), entry.get("head")),
+    }.get(difference.section, (None, None, None))
+    relation = trial.project.rulebook.package.relations.get(name) if isinstance(name, str) else None
+    if relation is None:
+        return [f"no relation is named {show(name)} any more"] if name else []
+    columns = [column.name for column in relation.columns]
+    if not (isinstance(row, dict) and row.keys() == set(columns) and type(head) is int and 0 <= head <= last):
+        return []
+    return short_explanation(trial.history, relation.name, freeze([row[column] for column in columns]), head)

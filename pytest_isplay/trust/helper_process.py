@@ -1,0 +1,78 @@
+"""A fresh, perturbed process that replays what it is sent: one JSON line in, one JSON line out."""
+
+import faulthandler
+import json
+import os
+import sys
+import time
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import NoReturn
+
+import time_machine
+
+from pytest_isplay.model.diagnostics import IsplayError
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.project.project import Project
+from pytest_isplay.runner.asking import Question, replay_output
+
+_exit = os._exit
+_project = cache(Project)
+
+
+class _Watchdog:
+    """Ends the process, with a traceback, when one observation takes too long. It needs no GIL to do so."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._due = seconds, 0.0
+
+    def __call__(self, *_: object) -> None:
+        if (now := time.monotonic()) >= self._due:
+            self._due = now + self._seconds / 10  # Setting it starts a thread: too dear for every step.
+            faulthandler.dump_traceback_later(self._seconds * 1.1, exit=True)
+
+
+def _traced_exit(status: int) -> NoReturn:
+    faulthandler.dump_traceback(all_threads=False)
+    _exit(status)
+
+
+def _answer(request: JsonObject, printed: Path) -> JsonObject:
+    project = _project(Path(request["project"]))
+    watchdog = _Watchdog(project.limits.hang_seconds)
+    try:
+        watchdog()
+        project.load()
+        sys.stdout.flush()
+        start = printed.stat().st_size
+        timeline = project.parse_timeline(request["text"], request["name"])
+        output = replay_output(
+            project, timeline, [Question.of(*question) for question in request["questions"]], [watchdog]
+        )
+    except IsplayError as error:
+        return {"problems": [asdict(problem) for problem in error.diagnostics]}
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+    sys.stdout.flush()
+    with printed.open("rb") as file:
+        file.seek(start)
+        return {"output": output, "printed": file.read().decode(errors="replace")}
+
+
+def main(clock_shift: float, printed: Path) -> NoReturn:
+    # The pipes move out of the way, so that nothing which users' code reads or prints can disturb them.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(os.open(printed, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 1)
+    faulthandler.enable()
+    os._exit = _traced_exit
+    time_machine.travel(time.time() + clock_shift).start()
+    for line in requests:
+        replies.write(json.dumps(_answer(json.loads(line), printed)).encode() + b"\n")
+        replies.flush()
+    _exit(0)  # Without waiting for any thread that users' code left running.
+
+
+if __name__ == "__main__":
+    main(float(sys.argv[1]), Path(sys.argv[2]))

@@ -1,0 +1,95 @@
+"""What a check can come to. Every kind of failure is data here; `report/` renders it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
+from pytest_isplay.model.values import Json, JsonObject
+from pytest_isplay.project.writer import SecretError, WriteError
+
+Status: TypeAlias = Literal["passed", "failed", "skipped"]
+Code: TypeAlias = Literal[
+    # The gate's refusals.
+    "load_failed",
+    "replay_failed",
+    "rejection_mismatch",
+    "engines_disagree",
+    "nondeterministic",
+    "secret_found",
+    "stale_query_result",
+    "query_check_failed",
+    "check_failed",
+    "branch_incomplete",
+    # Other ways to fail.
+    "expected_missing",
+    "expected_unreadable",
+    "mismatch",
+    "orphan",
+    "no_fixtures",
+    "write_failed",
+    "counterexample",
+    "composition_failed",
+    "agent_diverged",
+]
+
+
+@dataclass(frozen=True)
+class Written:
+    """A file that bless wrote."""
+
+    name: str
+    created: bool
+    changes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    code: Code | None = None
+    problems: tuple[Diagnostic, ...] = ()
+    note: str = ""
+    """Why it was skipped, or what a pass does and doesn't cover."""
+    hints: tuple[str, ...] = ()
+    refused: bool = False
+    """Whether this failure stopped a bless."""
+    actual: JsonObject | None = None
+    """After a mismatch, what the expected file would hold."""
+    written: tuple[Written, ...] = ()
+    evidence: Json = None
+    """For the bundle: plain, and the same on every machine. It is masked on its way out."""
+
+    @property
+    def failed(self) -> bool:
+        return self.status == "failed"
+
+
+def passed(note: str = "", evidence: Json = None) -> Outcome:
+    return Outcome("passed", note=note, evidence=evidence)
+
+
+def skipped(reason: str) -> Outcome:
+    return Outcome("skipped", note=reason)
+
+
+def failed(code: Code, *problems: Diagnostic, evidence: Json = None) -> Outcome:
+    return Outcome("failed", code, problems, evidence=evidence)
+
+
+def verdict(code: Code, problems: Iterable[Diagnostic], note: str = "", evidence: Json = None) -> Outcome:
+    found = tuple(problems)
+    return failed(code, *found, evidence=evidence) if found else passed(note, evidence)
+
+
+def attempt(check: Callable[[], Outcome]) -> Outcome:
+    """Run a check. What it needed and couldn't get is its failure."""
+    try:
+        return check()
+    except LoadError as error:
+        return failed("load_failed", *error.diagnostics)
+    except SecretError as error:
+        return failed("secret_found", *error.diagnostics)
+    except WriteError as error:
+        return failed("write_failed", *error.diagnostics)
+    except IsplayError as error:
+        return failed("replay_failed", *error.diagnostics)

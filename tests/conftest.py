@@ -1,0 +1,28 @@
+import importlib
+import pkgutil
+
+import pytest
+
+import pytest_isplay
+
+pytest.register_assert_rewrite("tests.support")
+
+# pytester forgets whatever an in-process run imports. Importing it all first keeps classes identical across runs.
+for module in pkgutil.walk_packages(pytest_isplay.__path__, "pytest_isplay."):
+    if not module.name.endswith("__main__") and ".adapters." not in module.name:
+        importlib.import_module(module.name)
+for name in ("deepdiff", "asyncio", "concurrent.futures.thread"):
+    importlib.import_module(name)
+
+
+@pytest.fixture
+def box(pytester):
+    from tests.support.harness import Box
+
+    return Box(pytester)
+
+
+@pytest.fixture
+def refunds(box):
+    """A box that holds the refunds project."""
+    return box.copy("tests/refunds")

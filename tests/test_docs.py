@@ -1,0 +1,30 @@
+import re
+
+import pytest
+
+from tests.support.docs import run_page
+from tests.support.harness import REPOSITORY
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+WITH_EXAMPLES = [
+    page for page in PAGES if re.search(r"(?<!not run -->)\n```(console|python)\n", page.read_text(encoding="utf-8"))
+]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_the_examples_run_as_shown(page, box):
+    text = page.read_text(encoding="utf-8")
+    for library in re.findall(r"^<!-- needs: (\w+) -->$", text, re.MULTILINE):
+        pytest.importorskip(library)
+    assert run_page(page, box) > 0
+
+
+@pytest.mark.parametrize("page", [*PAGES, REPOSITORY / "example_project/README.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
