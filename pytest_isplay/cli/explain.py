@@ -1,0 +1,43 @@
+"""`isplay explain`."""
+
+from pathlib import Path
+
+import click
+
+from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, UsageError, counted
+
+
+@click.command(short_help="Say why a fact holds, why it doesn't, or why it no longer does.")
+@click.argument("path", metavar="TIMELINE", type=EXISTING_FILE)
+@click.argument("fact")
+@click.option("--head", type=int, metavar="N", help="Ask after the first N observations, not after all of them.")
+@json_option
+@click.pass_obj
+def explain(console: Console, path: Path, fact: str, head: int | None) -> None:
+    """Say why FACT holds after TIMELINE, why it doesn't, or why it no longer does.
+
+    Write FACT as a rule would, with `_` for any value: 'order("o-1", _, 12000)'.
+    """
+    from pytest_isplay.evidence import explanations
+    from pytest_isplay.evidence.history import record_history
+    from pytest_isplay.report.proofs import explanation_json, explanation_lines
+    from pytest_isplay.rules.fact_pattern import parse_fact_pattern
+
+    project = console.project(path)
+    if (rulebook := project.rulebook) is None:
+        cause = "explanations come from rules, and this project has an evaluator of its own"
+        remedy = "To see its state after each observation, use `isplay replay`."
+        raise UsageError(Diagnostic(cause, project.setting("evaluator"), remedy=remedy))
+    timeline = console.timeline(project, path)
+    try:
+        pattern = parse_fact_pattern(fact, rulebook.package)
+    except InputError as error:
+        raise UsageError(*error.diagnostics) from None
+    last = len(timeline.observations)
+    if head is not None and not 0 <= head <= last:
+        cause = f"there is no head {head}: {timeline.name} has {counted(last, 'observation')}"
+        raise UsageError(Diagnostic(cause, remedy=f"Choose a head from 0 to {last}."))
+    history = record_history(rulebook, timeline, head)
+    explanation = explanations.explain(history, pattern, history.head)
+    console.result(explanation_json(explanation, timeline), explanation_lines(explanation, timeline))

@@ -1,0 +1,54 @@
+"""An explanation's steps as data, and as a bounded number of lines."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from pytest_isplay.model.diagnostics import Location, counted
+
+ReasonKind: TypeAlias = Literal[
+    "holds", "needs", "lost", "fails", "blocked", "unmatched", "rejected", "contradicted", "removed", "later", "status"
+]
+_PASSING_ON = ("holds", "needs", "lost")
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    kind: ReasonKind
+    text: str
+    """A sentence that makes sense on its own, with users' values whole."""
+    rule: Location | None = None
+    heads: tuple[int, ...] = ()
+    """The observations that the text names."""
+    causes: tuple["Reason", ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.rule}: {self.text}" if self.rule else self.text
+
+
+def nested(reasons: Sequence[Reason], above: tuple[Reason, ...] = ()) -> Iterator[tuple[Reason, tuple[Reason, ...]]]:
+    """Each reason, depth first, with those that it explains."""
+    for reason in reasons:
+        yield reason, above
+        yield from nested(reason.causes, (*above, reason))
+
+
+def reason_lines(reasons: Sequence[Reason], most: int) -> list[str]:
+    """Indented. Where they don't all fit, root causes are kept before the steps that lead to them."""
+    distinct: dict[str, tuple[Reason, tuple[Reason, ...]]] = {}
+    for reason, above in nested(reasons):
+        distinct.setdefault(str(reason), (reason, above))
+
+    def rank(text: str) -> tuple[bool, bool, int]:
+        reason, above = distinct[text]
+        return reason is not reasons[0], reason.kind in _PASSING_ON, len(above)
+
+    kept = set(distinct if len(distinct) <= most else sorted(distinct, key=rank)[: most - 1])
+    lines = [
+        "  " * sum(str(other) in kept for other in above) + text
+        for text, (_, above) in distinct.items()
+        if text in kept
+    ]
+    if left_out := len(distinct) - len(kept):
+        lines.append(f"... {counted(left_out, 'step')} left out")
+    return lines
