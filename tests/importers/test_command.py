@@ -70,6 +70,8 @@ def test_an_empty_run_keeps_its_number_and_names_sort_in_order(imported):
     [
         ("", [], "bad.json:1: the log is empty"),
         ("role,content\nuser,hi\n", [], "bad.json:1:1: isn't JSON or JSON Lines"),
+        (f"```json\n{LINES}```", [], "bad.json:1:1: a Markdown code fence isn't JSON"),
+        (LINES.replace("\n", ",\n"), [], "a comma between records isn't JSON"),
         ('{"input": "2 + 2", "output": "4"}', [], "bad.json:1: is in no known format"),
         (f'[\n{json.dumps(MESSAGES)},\n{{"a": 1}}]', [], "bad.json:3: is in no known format"),
         (LINES + json.dumps({"messages": MESSAGES}), [], "bad.json:1: this is a single message among whole runs"),
@@ -87,7 +89,7 @@ def test_an_empty_run_keeps_its_number_and_names_sort_in_order(imported):
         (json.dumps(exchange({}, "")), ["--format", "openai-chat"], "this is anthropic, not openai-chat"),
         ('{"resourceSpans": []}\n' + LINES, [], "bad.json:2: this isn't OTLP JSON"),
     ],
-    ids=range(18),
+    ids=range(20),
 )
 def test_one_bad_log_and_nothing_is_written(isplay, content, options, message):
     good = save("good.json", {"messages": MESSAGES})

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from pytest_isplay.agents.importers.content import content_entries, is_anthropic_part, type_of
 from pytest_isplay.agents.importers.entries import Entry, Omitted, as_list, as_object
 from pytest_isplay.agents.importers.langchain import as_chat_message
-from pytest_isplay.agents.importers.logfile import Record, decoded
+from pytest_isplay.agents.importers.logfile import KNOWN_FORMATS, Record, decoded
 from pytest_isplay.agents.importers.messages import is_message, message_entries, uses_chat_tools
 from pytest_isplay.agents.importers.responses import is_item, item_entries
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.values import MISSING, Json, JsonObject, follow
-
-_KNOWN = "Known formats are OpenAI chat and Responses, Anthropic Messages, LangChain messages and OTLP JSON."
 
 
 @dataclass(frozen=True)
@@ -115,7 +113,7 @@ def _under_key(record: Record, key: str) -> Conversation:
 
 def _unknown(cause: str, record: Record) -> InputError:
     key = next(_message_keys(record.value, depth=3), None)
-    remedy = f"Its messages seem to be under `{key}`: pass `--messages {key}`." if key else _KNOWN
+    remedy = f"Its messages seem to be under `{key}`: pass `--messages {key}`." if key else KNOWN_FORMATS
     return InputError(Diagnostic(cause, record.where, remedy=remedy))
 
 

@@ -11,6 +11,9 @@ from pytest_isplay.model.jsontext import JsonSyntaxError, parse, parse_number
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json
 
+KNOWN_FORMATS = "Known formats are OpenAI chat and Responses, Anthropic Messages, LangChain messages and OTLP JSON."
+
+_STRAYS = {"```": "a Markdown code fence", ",": "a comma between records"}
 _BETWEEN_VALUES = re.compile(r"(?:[\s\ufeff]+|(?:#|//).*)*")
 _UNFINISHED_WORD = re.compile(r"[\w.+\\-]{0,8}\s*")
 
@@ -90,8 +93,10 @@ def _syntax_problem(error: json.JSONDecodeError, start: int, name: str) -> Diagn
         except json.JSONDecodeError as line_error:
             error, text = line_error, line_error.doc
     where = Location(name, error.lineno, error.colno)
+    if stray := next((name for opening, name in _STRAYS.items() if line.startswith(opening)), None):
+        return Diagnostic(f"{stray} isn't JSON", where, remedy="Remove it, and any others.")
     if text[start] not in "{[":
-        return Diagnostic("isn't JSON or JSON Lines", where, remedy="A log holds JSON objects, and nothing between.")
+        return Diagnostic("isn't JSON or JSON Lines", where, remedy=KNOWN_FORMATS)
     if error.msg.startswith("Unterminated") or _UNFINISHED_WORD.fullmatch(text, error.pos):
         where = Location(name, text.rstrip().count("\n") + 1)
         return Diagnostic("is cut off before the value ends", where, remedy="Export it again, or remove that record.")

@@ -7,6 +7,7 @@ history sent with every later request, not always with the same id. Each is kept
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 
 from pytest_isplay.agents.importers.entries import Call, Entry, Omitted, Result, Text, arguments_of
 from pytest_isplay.agents.importers.genai import is_tool, request_of, tool_call, tool_result
@@ -137,11 +138,14 @@ class _Dialogue:
 
     def _recalled(self, mention: Call, named: set[Call]) -> Call:
         """The call that a history means, which is new if the trace began after it."""
-        same_id = [call for call in self._by_id[mention.id] if call.tool == mention.tool]
+        same_id = [call for call in self._by_id[mention.id] if call not in named and call.tool == mention.tool]
         same_arguments = self._by_signature[_signature(mention)]
-        candidates = [call for call in same_id if call in same_arguments]
-        candidates += [call for call in same_id if mention.id or call.args is None] + same_arguments
-        candidates += [call for call in self._by_id[""] if call.tool == mention.tool and call.args is None]
+        candidates = chain(
+            (call for call in same_id if call in same_arguments),
+            (call for call in same_id if mention.id or call.args is None),
+            same_arguments,
+            (call for call in self._by_id[""] if call.tool == mention.tool and call.args is None),
+        )
         call = next((call for call in candidates if call not in named), None)
         if call is None:
             self._add(call := mention)
