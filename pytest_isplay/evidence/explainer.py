@@ -62,10 +62,10 @@ class Explainer:
             self.cut_short |= len(proof.premises) > _MOST_PREMISES
             return causes
         parts = [premise_text(premise, self._timeline) for premise in proof.premises]
-        parts += filter(None, [proof.rule and tests_text(proof.rule.body, proof.binding or {})])
+        parts += filter(None, [tests_text(proof.rule.body, proof.binding or {})] if proof.rule else [])
         text = f"{proof.fact} from {', '.join(parts)}" if parts else f"{proof.fact} is given"
         heads = [premise.head for premise in proof.premises if premise.kind == "observation"]
-        return [_reason("holds", text, proof.rule and proof.rule.span, heads, causes)]
+        return [_reason("holds", text, _span(proof), heads, causes)]
 
     def why_not(self, pattern: FactPattern, moment: Moment, depth: int = 0) -> list[Reason]:
         """For a pattern that no row fits at that moment."""
@@ -99,6 +99,22 @@ class Explainer:
             reasons.append(_reason("unmatched", text, self._package.relations[relation].span))
         return reasons
 
+    def why_still(self, proof: Proof, head: int) -> Iterator[Reason]:
+        """For a stored row, what has come nearest to retracting it."""
+        goal, heads = f"retracting {proof.fact}", range(proof.head + 1, head + 1)
+        for rule in self._package.writers[proof.name]:
+            if rule.kind != "retract" or not rule.on or (given := unify(rule.head, proof.row, {})) is None:
+                continue
+            for atom in nearest_atoms(self._history, rule.on, given, heads)[:1]:
+                if (binding := unify(rule.on.terms, atom.row, given, atom=True)) is None:
+                    yield self._unmatched(goal, rule.on, given, [atom])
+                else:
+                    text = f"{proof.fact} is retracted at {self._timeline.where(head_of(atom.start))}, but that line "
+                    text += "also asserts it, or two rows with its key: a contradiction changes nothing"
+                    yield self._thwarted(rule, goal, atom, binding, 0) or _reason(
+                        "contradicted", text, rule.span, [head_of(atom.start)]
+                    )
+
     def departure(self, pattern: FactPattern, moment: Moment) -> tuple[Lifetime, Moment] | None:
         """The fitting row that left last, and when."""
         stays = (stay for stay in self._history.lifetimes(pattern) if stay.start == head_of(stay.start))
@@ -126,7 +142,7 @@ class Explainer:
         key = self._package.relations[relation].key or ()
         (successor,) = history.relation(relation).index(key).at(tuple(stay.row[at] for at in key), end)
         by = self.prover.prove_lifetime(relation, successor, end)
-        return _reason("removed", f"{left}, replaced by {by.fact}, which has its key", by.rule and by.rule.span, [head])
+        return _reason("removed", f"{left}, replaced by {by.fact}, which has its key", _span(by), [head])
 
     def _not_derived(
         self, rule: Rule, goal: FactPattern, given: Binding, moment: Moment, depth: int, *, look_back: bool
@@ -152,15 +168,18 @@ class Explainer:
             return
         self.cut_short |= len(atoms) > _MOST_OBSERVATIONS
         for atom in atoms[:_MOST_OBSERVATIONS]:
-            head, binding = head_of(atom.start), unify(rule.on.terms, atom.row, given, atom=True) or {}
-            where = self._timeline.where(head)
-            if failure := furthest_failure(self.prover.search, rule.body, binding, head - 1):
-                cause = Proof("observation", atom.start, rule.on.kind, line=where.line, atom=atom.atom)
-                yield self._stopped(rule, f"on {rule.on.kind} at {where}, {goal}", failure, (cause,), depth)
-            elif head in self._history.rejections:
-                yield self._rejected(f"{goal} would have been asserted", head)
-            else:
-                yield self._contradicted(rule, goal, head)
+            binding, head = unify(rule.on.terms, atom.row, given, atom=True) or {}, head_of(atom.start)
+            yield self._thwarted(rule, str(goal), atom, binding, depth) or self._contradicted(rule, goal, head)
+
+    def _thwarted(self, rule: Rule, goal: str, atom: Lifetime, binding: Binding, depth: int) -> Reason | None:
+        """The condition or the rejection that stopped a rule which this atom fired."""
+        assert rule.on
+        head = head_of(atom.start)
+        where = self._timeline.where(head)
+        if failure := furthest_failure(self.prover.search, rule.body, binding, head - 1):
+            cause = Proof("observation", atom.start, rule.on.kind, line=where.line, atom=atom.atom)
+            return self._stopped(rule, f"on {rule.on.kind} at {where}, {goal}", failure, (cause,), depth)
+        return self._rejected(f"{goal} was due", head) if head in self._history.rejections else None
 
     def _contradicted(self, rule: Rule, goal: FactPattern, head: int) -> Reason:
         relation, key = rule.name, self._package.relations[rule.name].key
@@ -240,7 +259,11 @@ def _head_binding(rule: Rule, pattern: FactPattern) -> Binding | None:
     return unify([term for term, _ in pairs], tuple(value for _, value in pairs), {})
 
 
+def _span(proof: Proof) -> Span | None:
+    return proof.rule.span if proof.rule else None
+
+
 def _reason(
     kind: ReasonKind, text: str, span: Span | None, heads: Iterable[int] = (), causes: Iterable[Reason] = ()
 ) -> Reason:
-    return Reason(kind, text, span and line_of(span.where), tuple(sorted(set(heads))), tuple(causes))
+    return Reason(kind, text, line_of(span.where) if span else None, tuple(sorted(set(heads))), tuple(causes))

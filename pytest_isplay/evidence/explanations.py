@@ -1,5 +1,6 @@
 """Why a fact holds, why it doesn't, or why it no longer does: in full as data, and in short for a failure."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,7 +27,7 @@ class Explanation:
     proofs: tuple[Proof, ...] = ()
     """Of the first few of those, in canonical order."""
     reasons: tuple[Reason, ...] = ()
-    """Why none does."""
+    """Why none does; or for one stored row, why nothing has retracted it."""
     complete: bool = True
     """False if some causes weren't followed, because there were too many."""
 
@@ -42,7 +43,8 @@ def explain(history: History, pattern: FactPattern, head: int) -> Explanation:
     if rows:
         first = sorted(rows, key=history.rulebook.shapes[relation].order)[:_MOST_PROOFS]
         proofs = tuple(explainer.prover.prove(relation, row, head) for row in first)
-        return Explanation(pattern, head, "holds", len(rows), proofs)
+        staying = tuple(explainer.why_still(proofs[0], head)) if len(rows) == 1 else ()
+        return Explanation(pattern, head, "holds", len(rows), proofs, staying)
     reasons = tuple(explainer.why_not(pattern, head))
     verdict: Literal["left", "never"] = "left" if explainer.departure(pattern, head) else "never"
     return Explanation(pattern, head, verdict, reasons=reasons, complete=not explainer.cut_short)
@@ -56,7 +58,7 @@ def short_explanation(history: History, relation: str, row: Row, head: int) -> l
     try:
         explanation = explain(history, exactly(relation, row), min(head, history.head))
         if explanation.proofs:
-            return _short_proof(history, explanation.heading, explanation.proofs[0])
+            return _short_proof(history, explanation.heading, explanation.proofs[0], explanation.reasons)
     except NoProofError as error:
         return [str(error)]
     return [f"{explanation.heading}:", *_indented(reason_lines(explanation.reasons, _SHORT_LINES - 1))]
@@ -70,12 +72,14 @@ def short_violation(history: History, head: int, name: str, row: Row) -> list[st
         return [str(error)]
     if proof.rule is None:
         return [f"{history.timeline.where(head)} was {rejection_text(history, head)}"]
-    return _short_proof(history, f"{proof.fact} is violated at head {head}", proof, head)
+    return _short_proof(history, f"{proof.fact} is violated at head {head}", proof, also=[head])
 
 
-def _short_proof(history: History, heading: str, proof: Proof, *also: int) -> list[str]:
+def _short_proof(
+    history: History, heading: str, proof: Proof, more: Sequence[Reason] = (), also: Sequence[int] = ()
+) -> list[str]:
     lines = lines_text(history.timeline, [*heads_of(proof), *also])
-    steps = reason_lines(Explainer(history).why(proof), _SHORT_LINES - 1)
+    steps = reason_lines([*Explainer(history).why(proof), *more], _SHORT_LINES - 1)
     return [f"{heading}, and rests on {lines or 'no observation'}:", *_indented(steps)]
 
 

@@ -19,9 +19,12 @@ _MOST_MATCHES = 10
 
 
 def explanation_lines(explanation: Explanation, timeline: Timeline) -> list[str]:
-    lines = [explanation.heading, *(f"  {line}" for line in reason_lines(explanation.reasons, _MOST_LINES))]
+    lines = [explanation.heading]
     for proof in explanation.proofs:
         lines += ["", *proof_lines(proof, timeline, max(_MOST_LINES // len(explanation.proofs), 20))]
+    if explanation.proofs and explanation.reasons:
+        lines += ["", "nothing has retracted it"]
+    lines += [f"  {line}" for line in reason_lines(explanation.reasons, _MOST_LINES)]
     if more := explanation.rows - len(explanation.proofs):
         lines += ["", f"... and {counted(more, 'more row')}. Put a value in place of a `_` to see one of them."]
     if not explanation.complete:
