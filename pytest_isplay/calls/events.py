@@ -85,10 +85,10 @@ class Trace:
                 made.append(call)
         elif "payload" in observation and not _UNCOMPARED.isdisjoint(observation):  # A flat event is all payload.
             observation = _without_uncompared(observation)
-        self.events.append(Event(name, head, _key(observation)))
+        self.events.append(Event(name, head, comparison_key(observation)))
         for effect in effects:
             call = self.tools.call(effect.tool, effect.args)
-            self.events.append(Event(f"effect:{call.tool}", head, _key(call.key), call))
+            self.events.append(Event(f"effect:{call.tool}", head, comparison_key(call.key), call))
             if self._make(call, "effect"):
                 made.append(call)
         return made
@@ -145,11 +145,12 @@ def _without_uncompared(observation: JsonObject) -> JsonObject:
     return {key: value for key, value in observation.items() if key not in _UNCOMPARED}
 
 
-def _key(value: Json) -> bytes:
+def comparison_key(value: Json) -> bytes:
+    """Equal for equal plain values, and far cheaper than their canonical form. Never store it."""
     try:
         return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
     except TypeError:  # Nested deeper than orjson goes.
-        return canonical(list(value) if type(value) is tuple else value).encode()
+        return canonical(value).encode()
 
 
 def recorded_trace(observations: Iterable[JsonObject], tools: Tools, kind_field: str) -> Trace:

@@ -9,7 +9,7 @@ from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.pool import Pool
 from pytest_isplay.calls.requirements import NearMiss, Requirement, nearest_recorded
 from pytest_isplay.calls.tool_fixtures import Miss, best, misses, recorded_results
-from pytest_isplay.calls.tools import Call
+from pytest_isplay.calls.tools import Call, Tools
 from pytest_isplay.model.canonical import canonical, show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError
 from pytest_isplay.model.values import MISSING, Json, JsonObject, same
@@ -39,10 +39,16 @@ class Resolver:
     """Serves one replay. Whatever gives a result raises Unanswered, Fork, or an InputError for a tie."""
 
     def __init__(
-        self, base: Trace, script: Script, fixtures: Sequence[ToolFixtureFile], project: str, replay: ReplayId
+        self,
+        base: Trace,
+        script: Script,
+        fixtures: Sequence[ToolFixtureFile],
+        project: str,
+        replay: ReplayId,
+        tools: Tools | None = None,
     ) -> None:
         self.pool = Pool(base)
-        self._tools, self._script, self._kind_field = base.tools, script, script.kind_field
+        self._tools, self._script, self._kind_field = tools or base.tools, script, script.kind_field
         self._fixtures, self._project, self._replay = fixtures, project, replay
         self._policy = script.branch.policy
         self._passed_over: set[str | None] = set()

@@ -26,6 +26,8 @@ class Replay:
     """Whether an agent made the calls and messages afresh."""
     snapshot: JsonObject = field(default_factory=dict)
     """Of the world at the end. Empty if no world got there."""
+    edited_heads: frozenset[int] = frozenset()
+    """The base's heads that an intervention patches, drops or substitutes."""
 
     @property
     def status(self) -> str:

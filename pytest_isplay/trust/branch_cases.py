@@ -1,8 +1,118 @@
 """The test items of a `.branches.json`."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.project.branch_sidecar import Branch, BranchSidecar, read_branch_sidecar
+from pytest_isplay.project.fixtures import Fixture
+from pytest_isplay.trust.bless import freeze
+from pytest_isplay.trust.determinism import check_determinism, check_survives, difference_between
+from pytest_isplay.trust.expectation import compare_with
+from pytest_isplay.trust.gate import examine_output, first_failure, output_checks
 from pytest_isplay.trust.mode import Case, Mode
+from pytest_isplay.trust.outcomes import Outcome, attempt, failed, passed
+from pytest_isplay.trust.secrets import check_secrets
 from pytest_isplay.trust.trial import Trial
+from pytest_isplay.world.base import FORMAT
+
+if TYPE_CHECKING:
+    from pytest_isplay.branches.bench import BranchRun
+    from pytest_isplay.calls.result import Replay
+
+_MOST_RECORDED = 200
 
 
 def branch_cases(trial: Trial, mode: Mode) -> list[Case]:
-    return []
+    fixture = trial.fixture
+    assert fixture is not None
+    if fixture.branches is None:
+        return list(_orphans(fixture, []))
+    try:
+        sidecar = read_branch_sidecar(fixture.branches, trial.project.limits)
+    except InputError as error:
+        outcome = failed("branch_incomplete", *error.diagnostics)
+        return [Case("branches", lambda mode: replace(outcome, refused=mode.bless))]
+    cases = [Case(f"branch[{branch.name}]", partial(_check, trial, sidecar, branch)) for branch in sidecar.branches]
+    return [*cases, *_orphans(fixture, sidecar.branches)]
+
+
+def _orphans(fixture: Fixture, branches: list[Branch]) -> Iterator[Case]:
+    for name in sorted(set(fixture.folder.branch_files.get(fixture.stem, ())) - {branch.name for branch in branches}):
+        cause = f"no branch is named `{name}`, so nothing checks this expected file"
+        remedy = "Restore the branch or, if it was renamed or removed, do the same with this file."
+        yield Case(f"branch[{name}]", _failing(Diagnostic(cause, Location(fixture.expected(name).name), remedy=remedy)))
+
+
+def _failing(problem: Diagnostic) -> Callable[[Mode], Outcome]:
+    return lambda _: failed("orphan", problem)
+
+
+def _check(trial: Trial, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
+    outcome = attempt(lambda: _with_record(trial, sidecar, branch, mode))
+    not_refusals = ("mismatch", "expected_unreadable", "write_failed")
+    return replace(outcome, refused=mode.bless and outcome.failed and outcome.code not in not_refusals)
+
+
+def _with_record(trial: Trial, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
+    from pytest_isplay.branches.bench import Bench
+    from pytest_isplay.branches.record import Record, teach
+
+    run = Bench(trial.project, trial.timeline, sidecar).run(branch)
+    outcome = attempt(lambda: _judge(trial, run, mode))
+    for replay in run.replays if outcome.failed or mode.bless else ():
+        teach(trial.redactor, replay)
+        trial.redactor.learn(replay.snapshot)
+    redactor = trial.project.redactor()
+    records = [Record(run, replay, redactor, _MOST_RECORDED).whole() for replay in run.replays]
+    return replace(outcome, evidence={"branch": branch.name, "replays": records})
+
+
+def _judge(trial: Trial, run: "BranchRun", mode: Mode) -> Outcome:
+    assert trial.fixture is not None
+    if problems := dict.fromkeys(problem for replay in run.replays for problem in run.problems(replay)):
+        return failed("branch_incomplete", *problems)
+    frozen, notes = [replay for replay in run.replays if replay.id.trial == 1], []
+    for replay in frozen if mode.bless or mode.verify else ():
+        if (examined := _examine(trial, run, replay, mode)).failed:
+            return examined
+        notes.append(examined.note)
+    file, actual = trial.fixture.expected(run.branch.name), _expected_content(frozen)
+    outcome = freeze(trial, mode, file, actual) if mode.bless else compare_with(trial, file, actual, explain=False)
+    return replace(outcome, note="\n".join(filter(None, dict.fromkeys(notes))))
+
+
+def _examine(trial: Trial, run: "BranchRun", replay: "Replay", mode: Mode) -> Outcome:
+    from pytest_isplay.branches.bench import timeline_of
+
+    timeline = timeline_of(replay)
+    own = Trial(trial.project, trial.fixture, timeline)
+    if run.project is trial.project:
+        outcome = examine_output(own, mode)
+    else:
+        # Fresh processes load the project's own rules. Only mappers can be flaky, and those are the same.
+        swapped = Trial(run.project, None, timeline)
+        rest = [check for check in output_checks(run.project, mode).values() if check is not check_determinism]
+        outcome = first_failure(own, mode, [check_survives, check_determinism, check_secrets])
+        outcome, own = outcome if outcome.failed else first_failure(swapped, mode, rest), swapped
+    if outcome.failed:
+        return outcome
+    varied = "the branch itself, and a plain replay of what it observed"
+    problem = difference_between(own, replay.snapshot, own.snapshot, varied)
+    return failed("nondeterministic", problem) if problem else passed(outcome.note)
+
+
+def _expected_content(replays: list["Replay"]) -> JsonObject:
+    content: JsonObject = {"format": FORMAT}
+    for replay in replays:
+        own = {**replay.snapshot, "metrics": asdict(replay.metrics)}
+        own["tool_fixtures"] = [fixture.citation() for fixture in replay.fixtures]
+        del own["format"]
+        if replay.id.variants:
+            content.setdefault("variants", {})["#".join(replay.id.variants)] = own
+        else:
+            content |= own
+    return content

@@ -1,0 +1,147 @@
+"""What a replay supports, said by rule and no more strongly than its evidence allows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Final
+
+from pytest_isplay.branches.diffs import MESSAGE, Diffs
+from pytest_isplay.branches.validity import Validity, cited
+from pytest_isplay.calls.events import CALL
+from pytest_isplay.calls.metrics import first_step_after
+from pytest_isplay.calls.result import Replay
+from pytest_isplay.model.diagnostics import counted
+
+_STATUSES: Final = ("supported", "inconclusive", "not_supported", "invalid")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    type: str
+    status: str
+    finding: str
+    conditional: bool = False
+    """Whether it rests on a tool fixture."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    effects: list[Candidate]
+    """Strongest first. An unfinished replay has none."""
+    labels: list[str]
+    score: float
+    notes: list[str]
+    conclusion: str
+
+
+def analyse(diffs: Diffs, family: list[Replay]) -> Analysis:
+    replay = diffs.replay
+    validity = Validity(replay, family)
+    candidates = [_bounded(candidate, replay, validity) for candidate in _candidates(diffs, validity)]
+    candidates.sort(key=lambda candidate: _STATUSES.index(candidate.status))
+    top = candidates[0] if candidates else None
+    labels = validity.labels(supported=top is not None and top.status == "supported")
+    return Analysis(candidates, labels, validity.score, list(validity.notes()), _conclusion(replay, top))
+
+
+def _candidates(diffs: Diffs, validity: Validity) -> Iterator[Candidate]:
+    replay = diffs.replay
+    if replay.status != "ok":
+        return
+    if replay.comparability == "non_comparable":
+        why = "ran out of `max_steps`" if replay.out_of_steps else "drifted too far from its base to be compared"
+        yield Candidate("non_comparable", "invalid", f"The replay {why}.")
+        return
+    if validity.variants_differ:
+        yield Candidate("fixture_sensitive", "supported", "The outcome differs from one variant to another.")
+    yield from list(_changes(diffs)) or [_no_effect(replay)]
+    if replay.fixtures and len(validity.variants) < 2:
+        yield Candidate("fixture_sensitive", "inconclusive", "No other variant shows whether the output matters.")
+    elif replay.fixtures and not validity.variants_differ:
+        yield Candidate("fixture_sensitive", "not_supported", "Every variant leads to the same outcome.")
+
+
+def _changes(diffs: Diffs) -> Iterator[Candidate]:
+    replay = diffs.replay
+    if _only_wording(diffs):
+        yield Candidate("wording_only", "inconclusive", "Only the last assistant message differs. Read it to judge.")
+        return
+    if replay.metrics.tool_argument_changed:
+        yield _changed_arguments(replay)
+    if diffs.state or diffs.output:
+        sections = ", ".join(dict.fromkeys(change.section for change in [*diffs.state, *diffs.output]))
+        count = counted(len(diffs.state) + len(diffs.output), "difference")
+        yield Candidate("output_changed", "supported", f"The outcome changed, with {count} in: {sections}.")
+    step, start = replay.metrics.first_divergence_step, first_step_after(replay.base, replay.branch.checkpoint)
+    early = step - start < (len(replay.base.events) - start) / 2
+    if (early or replay.metrics.tool_sequence_distance) and _has_consequences(diffs):
+        finding = f"The replay leaves the base at step {step}, and events that no intervention touched differ too."
+        yield Candidate("early_divergence", "supported", finding)
+
+
+def _no_effect(replay: Replay) -> Candidate:
+    events = "No event differs" if replay.comparability == "exact" else "Events differ"
+    joint = "and" if replay.comparability == "exact" else "but"
+    return Candidate("no_effect", "not_supported", f"{events}, {joint} the final state and the outputs are the same.")
+
+
+def _changed_arguments(replay: Replay) -> Candidate:
+    old, new = (side.calls(replay.branch.checkpoint) for side in (replay.base, replay.trace))
+    before, changed = next((a, b) for a, b in zip(old, new, strict=False) if a.call.key != b.call.key)
+    finding = f"`{changed.call.tool}` is called with other arguments"
+    recorded = changed.made_by == CALL and before.made_by == CALL and not replay.recomputed
+    if recorded:  # Nothing but an edit can change a call that is replayed as recorded.
+        return Candidate(
+            "tool_args_changed", "inconclusive", f"{finding}, but an intervention made that change itself."
+        )
+    return Candidate("tool_args_changed", "supported", f"{finding}.")
+
+
+def _only_wording(diffs: Diffs) -> bool:
+    replay = diffs.replay
+    if diffs.state or diffs.tool or [change.section for change in diffs.output] != ["messages"]:
+        return False
+    last = [
+        max((step for step, event in enumerate(side.events) if event.name == MESSAGE), default=-1)
+        for side in (replay.base, replay.trace)
+    ]
+    others = [pair for pair in diffs.trace if list(pair) != last]
+    return len(others) < len(diffs.trace) and not any(_is_consequence(replay, *pair) for pair in others)
+
+
+def _has_consequences(diffs: Diffs) -> bool:
+    return any(_is_consequence(diffs.replay, *pair) for pair in diffs.trace)
+
+
+def _is_consequence(replay: Replay, old: int | None, new: int | None) -> bool:
+    """Whether a pair of differing events is more than an intervention's own edit."""
+    if new is not None:
+        event = replay.trace.events[new]
+        if event.effect or not replay.trace.lines[event.head - 1].interventions:
+            return True
+    if old is not None:
+        event = replay.base.events[old]
+        return event.effect is not None or event.head not in replay.edited_heads
+    return False
+
+
+def _bounded(candidate: Candidate, replay: Replay, validity: Validity) -> Candidate:
+    if candidate.status != "invalid" and (validity.trials_disagree or validity.lone_substitute):
+        why = "the trials disagreed" if validity.trials_disagree else "a substituted output has only one variant"
+        candidate = replace(candidate, status="inconclusive", finding=f"{candidate.finding} However, {why}.")
+    if replay.fixtures:
+        condition = f"This is conditional on {' and '.join(map(cited, replay.fixtures))}."
+        candidate = replace(candidate, finding=f"{candidate.finding} {condition}", conditional=True)
+    return candidate
+
+
+def _conclusion(replay: Replay, top: Candidate | None) -> str:
+    if top is None:
+        return f"No conclusion: the replay {'is paused' if replay.status == 'paused' else 'failed'}."
+    policy = f"under the policy {replay.branch.policy}"
+    opening = {
+        "supported": f"{'Conditionally supported' if top.conditional else 'Supported'} {policy}.",
+        "inconclusive": f"Inconclusive {policy}.",
+        "not_supported": f"Not supported {policy}.",
+        "invalid": "No causal claim can be made.",
+    }
+    return f"{opening[top.status]} {top.finding}"

@@ -1,0 +1,151 @@
+"""Running a timeline's branches: each trial and each variant of one is a replay."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from msgspec import structs
+
+from pytest_isplay.branches.splice import Splice
+from pytest_isplay.calls.events import Line, Trace
+from pytest_isplay.calls.ids import ReplayId
+from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.metrics import DECIMALS
+from pytest_isplay.calls.resolver import Fork, Resolver
+from pytest_isplay.calls.result import Replay
+from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
+from pytest_isplay.calls.tools import Tools
+from pytest_isplay.model.canonical import show
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, LoadError, Location
+from pytest_isplay.model.jsontext import one_line
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.project.branch_sidecar import Branch, BranchSidecar
+from pytest_isplay.project.project import Project
+from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
+from pytest_isplay.runner.replay import steps
+
+MOST_VARIANTS = 64
+
+
+@dataclass(frozen=True)
+class Base:
+    trace: Trace
+    snapshot: JsonObject
+
+
+@dataclass
+class BranchRun:
+    """Every replay of one branch."""
+
+    bench: "Bench"
+    branch: Branch
+    project: Project
+    """With the branch's rules, if it swaps them."""
+    script: Script | None
+    """None if the interventions can't be applied."""
+    replays: list[Replay]
+
+    @property
+    def where(self) -> Location:
+        return self.bench.sidecar.where(self.branch)
+
+    def problems(self, replay: Replay) -> list[Diagnostic]:
+        """Why it is incomplete: it failed, is paused, or misses the branch's `expect`."""
+        if replay.status != "ok":
+            return [*replay.errors, *(requirement.problem(self.where) for requirement in replay.requirements)]
+        actual = {"comparability": replay.comparability, **vars(replay.metrics)}
+        missed = [
+            f"{name}: expected {show(wanted)}, got {show(actual[name])}"
+            for name, wanted in structs.asdict(self.branch.expect).items()
+            if wanted is not None and actual[name] != (round(wanted, DECIMALS) if type(wanted) is float else wanted)
+        ]
+        where = self.bench.sidecar.document.locate(one_line(self.branch.name), '"expect"')
+        remedy = "If the change is intended, edit `expect`: bless never does. To see what happened:"
+        command = ("isplay", "replay", "diff", Location(str(replay.id)))
+        return [Diagnostic(f"`{replay.id}` misses its `expect`", where, "", tuple(missed), remedy, command)] * bool(
+            missed
+        )
+
+
+class Bench:
+    """One timeline and its sidecar. The base is replayed once for all of its branches."""
+
+    def __init__(self, project: Project, timeline: Timeline, sidecar: BranchSidecar) -> None:
+        self.project, self.timeline, self.sidecar = project, timeline, sidecar
+
+    @cached_property
+    def base(self) -> Base:
+        project = self.project
+        trace = Trace(Tools(project.config.tools, [project.rulebook]), project.kind_field)
+        with project.world() as world:
+            for observation, step in zip(self.timeline.observations, steps(world, self.timeline), strict=True):
+                trace.add(Line(observation, step.head), step.effects, not step.violations)
+            return Base(trace, world.snapshot())
+
+    def run(self, branch: Branch) -> BranchRun:
+        """Raises only if the base fails. Whatever else goes wrong is a replay whose status is `error`."""
+        first, base = ReplayId(self.timeline.name, branch.name), self.base.trace
+        try:
+            script = Script(self.timeline, self.project.kind_field, branch, self.sidecar)
+            run = BranchRun(self, branch, self._with_rules(script), script, [])
+            fixtures = load_tool_fixtures(self.project)
+        except IsplayError as error:
+            failure = Replay(first, branch, base, Trace(base.tools, base.kind_field), errors=list(error.diagnostics))
+            return BranchRun(self, branch, self.project, None, [failure])
+        for trial in range(1, branch.trials + 1):
+            run.replays += self._variants(run, script, fixtures, replace(first, trial=trial))
+        return run
+
+    def _variants(
+        self, run: BranchRun, script: Script, fixtures: list[ToolFixtureFile], trial: ReplayId
+    ) -> Iterator[Replay]:
+        waiting, count, base = [trial], 1, self.base.trace
+        tools = Tools(self.project.config.tools, [self.project.rulebook, run.project.rulebook])
+        while waiting:
+            replay = Replay(waiting.pop(0), run.branch, base, Trace(tools, base.kind_field))
+            replay.edited_heads = frozenset(script.changed)
+            try:
+                resolver = Resolver(base, script, fixtures, self.project.name, replay.id, tools)
+                self._drive(run.project, replay, script, resolver)
+            except Fork as fork:
+                if (count := count + len(fork.variants) - 1) <= MOST_VARIANTS:
+                    waiting[:0] = map(replay.id.fork, fork.variants)
+                    continue
+                cause = f"the variants of `{trial}` combine into more than {MOST_VARIANTS} replays"
+                remedy = "Use the same variant names for different calls: equal names go together."
+                replay.errors.append(Diagnostic(cause, run.where, remedy=remedy))
+                waiting.clear()
+            except IsplayError as error:
+                replay.errors += error.at(run.where).diagnostics
+            yield replay
+
+    def _drive(self, project: Project, replay: Replay, script: Script, resolver: Resolver) -> None:
+        with project.world() as world:
+            Splice(replay, script, resolver, world).run()
+
+    def _with_rules(self, script: Script) -> Project:
+        swaps = [index for index, applied in enumerate(script.applied) if applied.action == "rules"]
+        if not swaps:
+            return self.project
+        where, files = self.sidecar.where(script.branch, swaps[0]), []
+        if self.project.config.evaluator:
+            cause = "`rules` swaps rule files, but this project has its own evaluator"
+            raise InputError(Diagnostic(cause, where, remedy="Remove that intervention."))
+        for pattern in (pattern for index in swaps for pattern in script.applied[index].intervention.rules or ()):
+            try:
+                files += self.project.rule_files([pattern])
+            except LoadError as error:  # It would point into the project file.
+                raise LoadError(*(replace(problem, where=where, excerpt="") for problem in error.diagnostics)) from None
+        swapped = copy.copy(self.project)
+        swapped.own_rule_files = list(dict.fromkeys(files))
+        swapped.rulebook = self.project.rulebook_from(swapped.own_rule_files)
+        return swapped
+
+
+def timeline_of(replay: Replay) -> Timeline:
+    """What the replay observed, as a timeline that any check can replay."""
+    observations = replay.trace.observations
+    numbers = list(range(1, len(observations) + 1))
+    return Timeline(str(replay.id), list(map(one_line, observations)), observations, numbers)

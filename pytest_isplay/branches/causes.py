@@ -1,0 +1,99 @@
+"""Causal diffs: the interventions and tool fixtures that a changed fact rests on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from pytest_isplay.branches.bench import BranchRun
+from pytest_isplay.branches.diffs import Change
+from pytest_isplay.calls.events import Trace
+from pytest_isplay.calls.result import Replay
+from pytest_isplay.evidence.history import History, record_history
+from pytest_isplay.evidence.lifetimes import FOREVER
+from pytest_isplay.evidence.proofs import Prover, heads_of
+from pytest_isplay.model.canonical import fact_id
+from pytest_isplay.model.values import MISSING, JsonObject, Row, freeze
+from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.world.rulebook import Rulebook
+
+
+@dataclass(frozen=True)
+class Link:
+    fact: str
+    side: str
+    """Where it holds at the end: `base` or `branch`."""
+    interventions: list[str]
+    fixtures: list[str]
+    """Both are empty where the fact rests on what didn't happen, which leaves no observation to point at."""
+
+
+class _Side:
+    def __init__(self, rulebook: Rulebook, trace: Trace) -> None:
+        self._rulebook, self.trace = rulebook, trace
+        self._callers = {head: exchange for exchange in trace.calls() for head in exchange.results}
+
+    @cached_property
+    def _history(self) -> History:
+        observations = self.trace.observations
+        numbers = list(range(1, len(observations) + 1))
+        return record_history(self._rulebook, Timeline("", [""] * len(numbers), observations, numbers))
+
+    @cached_property
+    def _prover(self) -> Prover:
+        return Prover(self._history)
+
+    def row(self, relation: str, named: JsonObject) -> Row | None:
+        declared = self._rulebook.package.relations.get(relation)
+        columns = [column.name for column in declared.columns] if declared else None
+        return None if columns != list(named) else tuple(freeze(named[column]) for column in columns)
+
+    def proving(self, relation: str, row: Row) -> set[int]:
+        """The heads in the proof of a row that holds at the end."""
+        return self._with_calls(heads_of(self._prover.prove(relation, row, self._history.head)))
+
+    def ending(self, relation: str, row: Row) -> set[int]:
+        """The head that took a row away, if it ever held."""
+        stays = self._history.relation(relation).index(tuple(range(len(row)))).buckets.get(row, ())
+        return self._with_calls([int(stay.end) for stay in stays if stay.start % 1 == 0 and stay.end != FOREVER][-1:])
+
+    def _with_calls(self, heads: list[int]) -> set[int]:
+        """A result is there because its call was made, so it rests on all that the call does."""
+        seen: set[int] = set()
+        while heads:
+            if (head := heads.pop()) in seen:
+                continue
+            seen.add(head)
+            if (exchange := self._callers.get(head)) and exchange.made_by == "effect":
+                row = tuple(map(freeze, exchange.call.args.values()))
+                heads += heads_of(self._prover.prove(f"intent.{exchange.call.tool}", row, exchange.head))
+            elif exchange:
+                heads.append(exchange.head)
+        return seen
+
+
+def causal_links(run: BranchRun, replay: Replay, changes: list[Change]) -> Iterator[Link]:
+    """Needs rules. The first link costs a replay of each side."""
+    if not (run.bench.project.rulebook and run.project.rulebook and run.script):
+        return
+    base, branch = _Side(run.bench.project.rulebook, replay.base), _Side(run.project.rulebook, replay.trace)
+    for change in changes:
+        for own, other, named in ((base, branch, change.base), (branch, base, change.branch)):
+            if named is MISSING or (row := own.row(change.section, named)) is None:
+                continue
+            heads = {own: own.proving(change.section, row), other: set[int]()}
+            if other.row(change.section, named) is not None:
+                heads[other] = other.ending(change.section, row)
+            lines = [replay.trace.lines[head - 1] for head in sorted(heads[branch])]
+            labels = {label for line in lines for label in line.interventions}
+            yield Link(
+                fact_id(change.section, row),
+                "base" if own is base else "branch",
+                [
+                    applied.label
+                    for applied in run.script.applied
+                    if applied.label in labels
+                    or applied.action == "rules"
+                    or (applied.action != "insert" and applied.head in heads[base])
+                ],
+                list(dict.fromkeys(line.fixture.file.name for line in lines if line.fixture)),
+            )

@@ -1,0 +1,48 @@
+"""`isplay effects` and `isplay analyze`: what the replay of a branch supports."""
+
+from pathlib import PurePosixPath
+
+import click
+
+from pytest_isplay.cli import branch_output as output
+from pytest_isplay.cli.branch_output import full_option, takes_replay_id
+from pytest_isplay.cli.console import Console
+from pytest_isplay.model.jsontext import indented
+from pytest_isplay.report import branches as text
+
+_REPORTS = ".isplay/reports"
+
+
+@click.group()
+def effects() -> None:
+    """Rank what an intervention may have caused."""
+
+
+@effects.command()
+@takes_replay_id
+def replay(console: Console, replay_id: str) -> None:
+    """Rank the candidate effects of a replay, each with its status. An ID is TIMELINE::BRANCH."""
+    output.show(console, replay_id, lambda record: record.analysis(), text.effect_lines)
+
+
+@click.command(short_help="Report what a branch supports, and save the report.")
+@full_option
+@takes_replay_id
+def analyze(console: Console, replay_id: str, full: bool) -> None:
+    """Report what a branch supports, and save that in .isplay/reports/ as text and as JSON.
+
+    An ID is TIMELINE::BRANCH. A paused branch has no conclusion yet: see `isplay replay --help`.
+    """
+    from pytest_isplay.project.writer import write_files
+    from pytest_isplay.report.terminal import printable
+
+    selection = output.selected(console, replay_id)
+    found = output.records(console, selection, lambda record: record.whole(), full)
+    data, lines = output.with_others(found), output.text_of(found, text.report_lines)
+    project, redactor = selection.run.project, console.terminal.redactor
+    named = selection.wanted if selection.run.script else selection.replays[0].id  # Only names that were checked.
+    stem = f"{_REPORTS}/{PurePosixPath(named.timeline).with_suffix('')}@{named.suffix.removeprefix('::')}"
+    files = {f"{stem}.txt": printable(redactor.mask_text("\n".join(lines))), f"{stem}.json": indented(data)}
+    write_files({project.root / name: content + "\n" for name, content in files.items()}, project.root, redactor)
+    saved = f"saved {' and '.join(map(console.terminal.path, files))}"
+    output.finish(console, selection, {**data, "saved": list(files)}, [*lines, "", saved])

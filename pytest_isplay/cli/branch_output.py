@@ -1,0 +1,93 @@
+"""What the commands that take a replay id have in common."""
+
+import getpass
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+from pytest_isplay.cli.console import Command, Console, json_option
+from pytest_isplay.model.diagnostics import InputError, Location
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.report.branches import heading
+from pytest_isplay.report.data import problem_json
+
+if TYPE_CHECKING:
+    from pytest_isplay.branches.lookup import Selection
+    from pytest_isplay.branches.record import Record
+
+Part = Callable[["Record"], JsonObject]
+Renderer = Callable[[JsonObject], Iterable[str]]
+
+_MOST_SHOWN = 200
+full_option = click.option("--full", is_flag=True, help=f"Leave nothing out. By default a list stops at {_MOST_SHOWN}.")
+
+
+def takes_replay_id(command: Command) -> Command:
+    """The command gets the console and `replay_id`."""
+    return click.argument("replay_id", metavar="ID")(json_option(click.pass_obj(command)))  # type: ignore[return-value]
+
+
+def selected(console: Console, replay_id: str) -> "Selection":
+    """Replay the branch that an id names, with the secrets of all of its files learnt first."""
+    from pytest_isplay.branches.lookup import find_fixture, select
+    from pytest_isplay.calls.ids import ReplayId
+    from pytest_isplay.project.documents import read_json
+    from pytest_isplay.project.timeline import learn_secrets
+    from pytest_isplay.project.tool_fixture_files import tool_fixture_files
+
+    wanted = ReplayId.parse(replay_id)
+    project = console.project(wanted.timeline)
+    fixture, redactor = find_fixture(project, wanted), console.terminal.redactor
+    learn_secrets(fixture.path, redactor, project.limits)
+    for file in filter(None, [fixture.branches, *tool_fixture_files(project.root)]):
+        with suppress(InputError):
+            redactor.learn(read_json(file.path, file.name, project.limits).value)
+    return select(project, fixture, wanted)
+
+
+def records(console: Console, selection: "Selection", part: Part, full: bool = False) -> list[JsonObject]:
+    from pytest_isplay.branches.record import Record
+
+    redactor, limit = console.terminal.redactor, None if full else _MOST_SHOWN
+    made = [Record(selection.run, replay, redactor, limit) for replay in selection.replays]
+    found = [record.identity() | part(record) for record in made]
+    redactor.learn(found)
+    return list(redactor.mask(found))
+
+
+def text_of(found: list[JsonObject], render: Renderer) -> list[str]:
+    return [line for record in found for line in ("", heading(record), *render(record))][1:]
+
+
+def finish(console: Console, selection: "Selection", data: JsonObject, lines: Iterable[str]) -> NoReturn:
+    """Print a result and why the branch is incomplete, if it is. That is a finding."""
+    problems, redactor = selection.problems, console.terminal.redactor
+    console.result({"ok": not problems, **data, "problems": [problem_json(p, redactor) for p in problems]}, lines)
+    if problems and not console.as_json:
+        click.echo("\n" + console.terminal.problems(problems))
+    sys.exit(1 if problems else 0)
+
+
+def with_others(found: list[JsonObject]) -> JsonObject:
+    """The first replay's record, with those of the later trials and variants in `others`."""
+    return {**found[0], "others": found[1:]}
+
+
+def show(console: Console, replay_id: str, part: Part, render: Renderer, full: bool = False) -> NoReturn:
+    selection = selected(console, replay_id)
+    found = records(console, selection, part, full)
+    finish(console, selection, with_others(found), text_of(found, render))
+
+
+def suggestion(console: Console, selection: "Selection", purpose: str, *words: str) -> list[str]:
+    return [purpose, f"    {console.terminal.command(['isplay', *words, Location(str(selection.wanted))])}"]
+
+
+def current_user() -> str | None:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError, ImportError):
+        return None

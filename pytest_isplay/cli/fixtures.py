@@ -1,0 +1,98 @@
+"""`isplay fixtures`: tool fixtures for paused branches, and timelines from templates."""
+
+from pathlib import Path
+
+import click
+
+from pytest_isplay.cli import branch_output as output
+from pytest_isplay.cli.console import EXISTING_FILE, Console
+from pytest_isplay.cli.replay import requirements
+from pytest_isplay.cli.template import template
+from pytest_isplay.model.diagnostics import Diagnostic, UsageError
+from pytest_isplay.model.evaluator import RESULT_STATUSES
+from pytest_isplay.model.values import MISSING
+from pytest_isplay.project.tool_fixture_files import PROVENANCES, SCOPES, is_args_hash
+
+
+@click.group(short_help="Add tool fixtures, or start a timeline from a template.")
+def fixtures() -> None:
+    """Give a paused branch the tool results that it needs, or start a timeline from a template.
+
+    An ID is TIMELINE::BRANCH. `required ID` shows what a branch waits for, `add ID` saves a result in
+    tool-fixtures/, and `isplay replay resume ID` goes on.
+    """
+
+
+fixtures.add_command(requirements, "required")
+fixtures.add_command(template)
+
+
+@fixtures.command()
+@click.option("--tool", required=True, metavar="NAME", help="The tool whose result this is.")
+@click.option("--file", type=EXISTING_FILE, help="A JSON file that holds the tool's output, and nothing else.")
+@click.option("--from", "timeline", type=EXISTING_FILE, help="Copy the result from a timeline, as `recorded`.")
+@click.option("--args-hash", metavar="HASH", help="Which call it answers. Default: the open requirement's.")
+@click.option("--status", type=click.Choice(list(RESULT_STATUSES)), help="The result's status. Default: ok.")
+@click.option("--project", metavar="NAME", help="Its projectId. Default: this project's name.")
+@click.option("--scope", type=click.Choice(SCOPES), default="replay", help="Where it applies. Default: this replay.")
+@click.option("--provenance", type=click.Choice(PROVENANCES), help="How it was made. Default: analyst_fixture.")
+@click.option("--author", metavar="WHO", help="Who made it. Default: your user name.")
+@click.option("--source", metavar="TEXT", help="Where the output came from. Reports quote it.")
+@click.option("--approved-by", metavar="WHO", help="Who approved the real call. live_explicit needs it, and --source.")
+@click.option("--variant", metavar="NAME", help="Name one of several outputs. The branch then runs once for each.")
+@output.takes_replay_id
+def add(
+    console: Console,
+    replay_id: str,
+    tool: str,
+    file: Path | None,
+    timeline: Path | None,
+    args_hash: str | None,
+    status: str | None,
+    project: str | None,
+    scope: str,
+    provenance: str | None,
+    author: str | None,
+    source: str | None,
+    approved_by: str | None,
+    variant: str | None,
+) -> None:
+    """Save a result for a call that the base timeline can't answer.
+
+    Give the output with --file, or copy a recorded one with --from. No tool is run. Then go on with
+    `isplay replay resume ID`.
+    """
+    from pytest_isplay.branches.authoring import Draft, add_tool_fixture, copied, find_target
+    from pytest_isplay.project.documents import read_json
+    from pytest_isplay.project.project import absolute
+
+    if (file is None) == (timeline is None):
+        raise _misuse("give either --file or --from", "--file takes the output as JSON, and --from a timeline.")
+    if timeline and (status or source or provenance not in (None, "recorded")):
+        raise _misuse("--from sets the status, the source and the provenance", "Leave those options out.")
+    if provenance == "live_explicit" and not (approved_by and source):
+        raise _misuse("`live_explicit` needs --approved-by and --source", "They are its audit trail.")
+    if args_hash is not None and not is_args_hash(args_hash):
+        raise _misuse("--args-hash takes 64 hex digits, with no prefix", "Copy it from the requirement.")
+    selection = output.selected(console, replay_id)
+    home, target = selection.run.project, find_target(selection, tool, args_hash)
+    if timeline:
+        console.timeline(home, timeline)
+        provenance, source = "recorded", home.name_of(absolute(timeline))
+        status, value = copied(selection, target, source)
+    elif file:
+        value = read_json(file, home.name_of(absolute(file)), home.limits).value
+    console.terminal.redactor.learn(value)
+    metadata = {key: text for key, text in (("source", source), ("approvedBy", approved_by)) if text}
+    author = author or output.current_user()
+    draft = Draft(value, status or "ok", scope, provenance or "analyst_fixture", author, variant, project, metadata)
+    written = add_tool_fixture(selection, target, draft)
+    lines = [f"wrote {console.terminal.path(written.file.name)}"]
+    if target.call.args is MISSING:
+        lines.append("note: no call of this branch waits for those arguments yet")
+    lines += output.suggestion(console, selection, "To go on:", "replay", "resume")
+    console.result({"ok": True, "file": written.file.name, "tool_fixture": written.document.value}, lines)
+
+
+def _misuse(cause: str, remedy: str) -> UsageError:
+    return UsageError(Diagnostic(cause, remedy=remedy))
