@@ -1,7 +1,9 @@
 """Confirming each step of a proof against the rules and the timeline. None of the prover's search is used for that."""
 
+import gc
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 
 from pytest_isplay.evidence.history import History
@@ -29,6 +31,19 @@ class UnsoundError(Exception):
     """A step doesn't follow."""
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Proofs are millions of objects that all stay in use, and looking through them for garbage doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def provenance_problems(history: History) -> tuple[int, list[Diagnostic]]:
     """Prove and check every row at the last head, and each decision and intent where it came. Gives their number."""
     prover, checker = Prover(history, running=True), Checker(history, running=True)

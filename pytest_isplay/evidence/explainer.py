@@ -1,20 +1,18 @@
 """Following why, why not and why no longer down to their root causes."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
-from pytest_isplay.evidence.conditions import premise_text, rejection_text, step_failure, tests_text
-from pytest_isplay.evidence.failures import Failure, differences, furthest_failure, nearest_atoms
+from pytest_isplay.evidence.conditions import premise_text, step_failure, tests_text
+from pytest_isplay.evidence.failures import Failure, furthest_failure, nearest_atoms
 from pytest_isplay.evidence.history import History
 from pytest_isplay.evidence.lifetimes import Lifetime, Moment, head_of
+from pytest_isplay.evidence.misses import contradicted, other_status, rejected, unmatched
 from pytest_isplay.evidence.proofs import Proof, Prover, heads_of
-from pytest_isplay.evidence.reasons import Reason, ReasonKind
+from pytest_isplay.evidence.reasons import Reason, reason_at
 from pytest_isplay.evidence.terms import Binding, names_in, unify, wanted
-from pytest_isplay.evidence.wording import line_of, lines_text, source_text
+from pytest_isplay.evidence.wording import line_of, lines_text
 from pytest_isplay.model.canonical import fact_id, show
-from pytest_isplay.model.diagnostics import did_you_mean
-from pytest_isplay.model.evaluator import RESULT_STATUSES, SETTLED
-from pytest_isplay.model.values import FrozenObject, Row
+from pytest_isplay.model.values import Row
 from pytest_isplay.rules.fact_pattern import FactPattern
 from pytest_isplay.rules.tree import Const, Not, Pattern, Read, Rule, Span
 
@@ -65,7 +63,7 @@ class Explainer:
         parts += filter(None, [tests_text(proof.rule.body, proof.binding or {})] if proof.rule else [])
         text = f"{proof.fact} from {', '.join(parts)}" if parts else f"{proof.fact} is given"
         heads = [premise.head for premise in proof.premises if premise.kind == "observation"]
-        return [_reason("holds", text, _span(proof), heads, causes)]
+        return [reason_at("holds", text, _span(proof), heads, causes)]
 
     def why_not(self, pattern: FactPattern, moment: Moment, depth: int = 0) -> list[Reason]:
         """For a pattern that no row fits at that moment."""
@@ -78,10 +76,12 @@ class Explainer:
         stays = self._history.lifetimes(pattern)
         refused = [s for s in stays if s.start != head_of(s.start) and since < head_of(s.start) <= moment]
         for stay in refused[::-1][:_MOST_OBSERVATIONS]:
-            reasons.append(self._rejected(f"{fact_id(relation, stay.row)} would have come", head_of(stay.start)))
+            reasons.append(
+                rejected(self._history, f"{fact_id(relation, stay.row)} would have come", head_of(stay.start))
+            )
         if not reasons and (later := next((s for s in stays if moment < s.start == head_of(s.start)), None)):
             text = f"{fact_id(relation, later.row)} comes only later, at {self._timeline.where(int(later.start))}"
-            reasons.append(_reason("later", text, None, [int(later.start)]))
+            reasons.append(reason_at("later", text, None, [int(later.start)]))
         if refused or since >= moment > 0:
             return reasons
         if relation.startswith("effect."):
@@ -96,7 +96,7 @@ class Explainer:
         if not fitting:
             others = ", ".join(f"`{rule.span.text}` at {line_of(rule.span.where)}" for rule in writers)
             text = f"no rule can give {pattern}" + (f": it doesn't fit {others}" if others else "")
-            reasons.append(_reason("unmatched", text, self._package.relations[relation].span))
+            reasons.append(reason_at("unmatched", text, self._package.relations[relation].span))
         return reasons
 
     def why_still(self, proof: Proof, head: int) -> Iterator[Reason]:
@@ -107,11 +107,11 @@ class Explainer:
                 continue
             for atom in nearest_atoms(self._history, rule.on, given, heads)[:1]:
                 if (binding := unify(rule.on.terms, atom.row, given, atom=True)) is None:
-                    yield self._unmatched(goal, rule.on, given, [atom])
+                    yield unmatched(self._history, goal, rule.on, given, [atom])
                 else:
                     text = f"{proof.fact} is retracted at {self._timeline.where(head_of(atom.start))}, but that line "
                     text += "also asserts it, or two rows with its key: a contradiction changes nothing"
-                    yield self._thwarted(rule, goal, atom, binding, 0) or _reason(
+                    yield self._thwarted(rule, goal, atom, binding, 0) or reason_at(
                         "contradicted", text, rule.span, [head_of(atom.start)]
                     )
 
@@ -128,21 +128,21 @@ class Explainer:
             now = history.effect(relation, stay.row[:-1], end)
             assert now
             causes = self.why(self.prover.prove_lifetime(relation, now, end), depth + 1)
-            return _reason("status", f"{left}, where its status became {show(now.row[-1])}", None, [head], causes)
+            return reason_at("status", f"{left}, where its status became {show(now.row[-1])}", None, [head], causes)
         if relation not in self._package.stored:
             proof = self.prover.prove_lifetime(relation, stay, head - 1)
             assert proof.rule
             joined = {name: (proof.binding or {})[name] for name in names_in(*proof.rule.body.sources)}
             given = unify(proof.rule.head, stay.row, joined) or {}
             causes = self._not_derived(proof.rule, exactly(relation, stay.row), given, end, depth, look_back=False)
-            return _reason("lost", f"{left}, where it lost its support", None, [head], causes)
+            return reason_at("lost", f"{left}, where it lost its support", None, [head], causes)
         if fired := self.prover.derivations.firing("retract", relation, stay.row, end):
             rule = fired[0]
-            return _reason("removed", f"{left}, retracted on {rule.on and rule.on.kind}", rule.span, [head])
+            return reason_at("removed", f"{left}, retracted on {rule.on and rule.on.kind}", rule.span, [head])
         key = self._package.relations[relation].key or ()
         (successor,) = history.relation(relation).index(key).at(tuple(stay.row[at] for at in key), end)
         by = self.prover.prove_lifetime(relation, successor, end)
-        return _reason("removed", f"{left}, replaced by {by.fact}, which has its key", _span(by), [head])
+        return reason_at("removed", f"{left}, replaced by {by.fact}, which has its key", _span(by), [head])
 
     def _not_derived(
         self, rule: Rule, goal: FactPattern, given: Binding, moment: Moment, depth: int, *, look_back: bool
@@ -164,12 +164,14 @@ class Explainer:
         atoms = nearest_atoms(self._history, rule.on, given, heads)
         if not atoms or unify(rule.on.terms, atoms[0].row, given, atom=True) is None:
             if heads.start == 1:
-                yield self._unmatched(str(goal), rule.on, given, atoms)
+                yield unmatched(self._history, str(goal), rule.on, given, atoms)
             return
         self.cut_short |= len(atoms) > _MOST_OBSERVATIONS
         for atom in atoms[:_MOST_OBSERVATIONS]:
             binding, head = unify(rule.on.terms, atom.row, given, atom=True) or {}, head_of(atom.start)
-            yield self._thwarted(rule, str(goal), atom, binding, depth) or self._contradicted(rule, goal, head)
+            yield self._thwarted(rule, str(goal), atom, binding, depth) or contradicted(
+                self._history, self.prover.derivations, rule, goal, head
+            )
 
     def _thwarted(self, rule: Rule, goal: str, atom: Lifetime, binding: Binding, depth: int) -> Reason | None:
         """The condition or the rejection that stopped a rule which this atom fired."""
@@ -179,32 +181,17 @@ class Explainer:
         if failure := furthest_failure(self.prover.search, rule.body, binding, head - 1):
             cause = Proof("observation", atom.start, rule.on.kind, line=where.line, atom=atom.atom)
             return self._stopped(rule, f"on {rule.on.kind} at {where}, {goal}", failure, (cause,), depth)
-        return self._rejected(f"{goal} was due", head) if head in self._history.rejections else None
-
-    def _contradicted(self, rule: Rule, goal: FactPattern, head: int) -> Reason:
-        relation, key = rule.name, self._package.relations[rule.name].key
-        rows = [row for name, row in self._history.transitions[head].contradictions if name == relation]
-        own = min(filter(goal.matches, rows), key=show, default=None)
-        text = f"{goal} is asserted at {self._timeline.where(head)}"
-        if own is None:
-            return _reason("later", f"{text}, and doesn't hold before that", rule.span, [head])
-        rivals = [row for row in rows if key is not None and row != own and all(row[at] == own[at] for at in key)]
-        if rivals:
-            clash = f"so is {min(fact_id(relation, row) for row in rivals)}, with the same key"
-        else:
-            fired = self.prover.derivations.firing("retract", relation, own, head)
-            clash = f"the rule at {fired and line_of(fired[0].span.where)} retracts it there too"
-        return _reason("contradicted", f"{text}, but {clash}: a contradiction changes nothing", rule.span, [head])
+        return rejected(self._history, f"{goal} was due", head) if head in self._history.rejections else None
 
     def _stopped(self, rule: Rule, goal: str, failure: Failure, fired: Sequence[Proof], depth: int) -> Reason:
         condition, binding, moment = failure.condition, failure.match[0], failure.moment
         heads, search = [proof.head for proof in fired], self.prover.search
         if isinstance(condition, Read):
             causes = self.why_not(needed := wanted(condition, binding), moment, depth + 1)
-            return _reason("needs", f"{goal} needs {needed}, which doesn't hold", condition.span, heads, causes)
+            return reason_at("needs", f"{goal} needs {needed}, which doesn't hold", condition.span, heads, causes)
         if isinstance(condition, Pattern):
             atoms = nearest_atoms(self._history, condition, binding, range(head_of(moment) + 1))
-            return self._unmatched(goal, condition, binding, atoms)
+            return unmatched(self._history, goal, condition, binding, atoms)
         needs = f"{goal} needs `{condition.span.text}`, but"
         if isinstance(condition, Not) and (found := next(search.matches(condition.body, binding, moment), None)):
             blockers = self.prover.premises(condition.body, found, moment)
@@ -213,45 +200,19 @@ class Explainer:
             lines = lines_text(self._timeline, rests_on := heads_of(*blockers))
             causes = [reason for blocker in blockers for reason in self.why(blocker, depth + 1)]
             text = f"{needs} there is {', '.join(parts)}" + (f" ({lines})" if lines else "")
-            return _reason("blocked", text, condition.span, heads + rests_on, causes)
+            return reason_at("blocked", text, condition.span, heads + rests_on, causes)
         premises = (*fired, *self.prover.premises(rule.body, failure.match, moment))
         values, came_from = step_failure(self._history, search, rule, failure, premises)
-        return _reason("fails", f"{needs} {values}", condition.span, heads + came_from)
-
-    def _unmatched(self, goal: str, pattern: Pattern, given: Binding, nearest: Sequence[Lifetime]) -> Reason:
-        needs = f"{goal} needs {source_text(pattern, given)}"
-        if not nearest:
-            others = set(self._history.atom_kinds) - {other.kind for _, other in self._package.patterns}
-            text = f"{needs}, but no `{pattern.kind}` has been observed. {did_you_mean(pattern.kind, others)}"
-            return _reason("unmatched", text.strip().removesuffix("."), pattern.span)
-        head = head_of(nearest[0].start)
-        if differing := differences(self._history, pattern, nearest[0], given):
-            text = f"{needs}, but the nearest, at {self._timeline.where(head)}, {differing}"
-            return _reason("unmatched", text, pattern.span, [head])
-        return replace(self._rejected(f"{needs}, which came", head), rule=line_of(pattern.span.where))
-
-    def _rejected(self, what: str, head: int) -> Reason:
-        text = f"{what} at {self._timeline.where(head)}, but that line was {rejection_text(self._history, head)}"
-        return _reason("rejected", text, None, [head])
+        return reason_at("fails", f"{needs} {values}", condition.span, heads + came_from)
 
     def _no_effect(self, pattern: FactPattern, moment: Moment, depth: int) -> list[Reason]:
-        *args, status = pattern.terms
+        args = pattern.terms[:-1]
         intent = self._package.relations[pattern.relation.replace("effect.", "intent.", 1)]
         stays = self._history.lifetimes(FactPattern(pattern.relation, (*args, None)))
         if (now := next((stay for stay in stays if stay.covers(moment)), None)) is None:
-            causes = self.why_not(asking := FactPattern(intent.name, tuple(args)), moment, depth + 1)
-            return [_reason("needs", f"{pattern} needs {asking}, which never held", None, (), causes)]
-        since = head_of(now.start)
-        text = f"{fact_id(pattern.relation, now.row)} holds instead, since {self._timeline.where(since)}"
-        reasons = [_reason("status", text, None, [since])]
-        reported = next((word for word, result in RESULT_STATUSES.items() if Const(result) == status), None)
-        if reported and now.row[-1] not in SETTLED:
-            paths = tuple((False, (field,)) for field in ("tool", "args", "status"))
-            named = FrozenObject(zip((column.name for column in intent.columns), now.row, strict=False))
-            result = Pattern("tool.result", paths, tuple(map(Const, (intent.tool, named, reported))), intent.span)
-            atoms = nearest_atoms(self._history, result, {}, range(since + 1, head_of(moment) + 1))
-            reasons.append(self._unmatched(str(pattern), result, {}, atoms))
-        return reasons
+            causes = self.why_not(asking := FactPattern(intent.name, args), moment, depth + 1)
+            return [reason_at("needs", f"{pattern} needs {asking}, which never held", None, (), causes)]
+        return other_status(self._history, pattern, intent, now, moment)
 
 
 def _head_binding(rule: Rule, pattern: FactPattern) -> Binding | None:
@@ -261,9 +222,3 @@ def _head_binding(rule: Rule, pattern: FactPattern) -> Binding | None:
 
 def _span(proof: Proof) -> Span | None:
     return proof.rule.span if proof.rule else None
-
-
-def _reason(
-    kind: ReasonKind, text: str, span: Span | None, heads: Iterable[int] = (), causes: Iterable[Reason] = ()
-) -> Reason:
-    return Reason(kind, text, line_of(span.where) if span else None, tuple(sorted(set(heads))), tuple(causes))

@@ -1,10 +1,12 @@
 """An explanation's steps as data, and as a bounded number of lines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from pytest_isplay.evidence.wording import line_of
 from pytest_isplay.model.diagnostics import Location, counted
+from pytest_isplay.rules.tree import Span
 
 ReasonKind: TypeAlias = Literal[
     "holds", "needs", "lost", "fails", "blocked", "unmatched", "rejected", "contradicted", "removed", "later", "status"
@@ -24,6 +26,12 @@ class Reason:
 
     def __str__(self) -> str:
         return f"{self.rule}: {self.text}" if self.rule else self.text
+
+
+def reason_at(
+    kind: ReasonKind, text: str, span: Span | None, heads: Iterable[int] = (), causes: Iterable[Reason] = ()
+) -> Reason:
+    return Reason(kind, text, line_of(span.where) if span else None, tuple(sorted(set(heads))), tuple(causes))
 
 
 def nested(reasons: Sequence[Reason], above: tuple[Reason, ...] = ()) -> Iterator[tuple[Reason, tuple[Reason, ...]]]:

@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 from pytest_isplay.evidence.history import History
-from pytest_isplay.evidence.lifetimes import Index, Lifetime, Moment
+from pytest_isplay.evidence.lifetimes import Index, Lifetime, Moment, head_of
 from pytest_isplay.evidence.terms import Binding, evaluate, names_in, row_maker, unify
 from pytest_isplay.model.scalars import ScalarError, addend, aggregate, items, rounded
 from pytest_isplay.model.values import MISSING, Row, Value, follow
@@ -125,8 +125,10 @@ class Search:
                 first = next(self.matches(step.body, outer, moment), None)
                 group = Group(step, outer, moment, [first] if first else [])
             else:
-                group = self._updated(step, key, moment) or self._afresh(step, outer, moment)
-                if self._running and group.size > LARGE_GROUP:
+                # An index lists no changes into or out of a tentative world.
+                running = self._running and moment == head_of(moment)
+                group = (running and self._updated(step, key, moment)) or self._afresh(step, outer, moment)
+                if running and group.size > LARGE_GROUP:
                     insort(self._large.setdefault(key, []), group, key=_MOMENT)
             self._groups[key, moment] = group
         return group
