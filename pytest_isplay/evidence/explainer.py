@@ -115,6 +115,10 @@ class Explainer:
                         "contradicted", text, rule.span, [head_of(atom.start)]
                     )
 
+    def why_not_violated(self, rule: Rule, moment: Moment) -> list[Reason]:
+        failure = furthest_failure(self.prover.search, rule.body, {}, moment)
+        return [self._stopped(rule, f"violating {rule.name}", failure, (), 0)] if failure else []
+
     def departure(self, pattern: FactPattern, moment: Moment) -> tuple[Lifetime, Moment] | None:
         """The fitting row that left last, and when."""
         stays = (stay for stay in self._history.lifetimes(pattern) if stay.start == head_of(stay.start))

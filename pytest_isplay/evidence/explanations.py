@@ -7,6 +7,7 @@ from typing import Literal
 from pytest_isplay.evidence.conditions import rejection_text
 from pytest_isplay.evidence.explainer import Explainer, exactly
 from pytest_isplay.evidence.history import History
+from pytest_isplay.evidence.lifetimes import tentative
 from pytest_isplay.evidence.proofs import NoProofError, Proof, heads_of
 from pytest_isplay.evidence.reasons import Reason, reason_lines
 from pytest_isplay.evidence.wording import lines_text
@@ -73,6 +74,12 @@ def short_violation(history: History, head: int, name: str, row: Row) -> list[st
     if proof.rule is None:
         return [f"{history.timeline.where(head)} was {rejection_text(history, head)}"]
     return _short_proof(history, f"{proof.fact} is violated at head {head}", proof, also=[head])
+
+
+def short_non_violation(history: History, head: int, name: str) -> list[str]:
+    """A few plain lines on why a guard or an invariant didn't reject the observation at that head."""
+    rule, moment = history.package.constraints.get(name), tentative(head) if head in history.rejections else head
+    return reason_lines(Explainer(history).why_not_violated(rule, moment), _SHORT_LINES) if rule else []
 
 
 def _short_proof(

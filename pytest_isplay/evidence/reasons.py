@@ -47,9 +47,11 @@ def reason_lines(reasons: Sequence[Reason], most: int) -> list[str]:
     for reason, above in nested(reasons):
         distinct.setdefault(str(reason), (reason, above))
 
-    def rank(text: str) -> tuple[bool, bool, int]:
+    def rank(text: str) -> tuple[bool, int, bool, int]:
         reason, above = distinct[text]
-        return reason is not reasons[0], reason.kind in _PASSING_ON, len(above)
+        # Far down a proof, why something is absent is seldom news.
+        into_proof = sum(other.kind == "holds" for other in above)
+        return reason is not reasons[0], into_proof, reason.kind in _PASSING_ON, len(above)
 
     kept = set(distinct if len(distinct) <= most else sorted(distinct, key=rank)[: most - 1])
     lines = [

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from pytest_isplay.evidence.explainer import exactly
-from pytest_isplay.evidence.explanations import explain, short_explanation, short_violation
+from pytest_isplay.evidence.explanations import explain, short_explanation, short_non_violation, short_violation
 from pytest_isplay.evidence.reasons import nested
 from pytest_isplay.report.proofs import explanation_json, explanation_lines
 from pytest_isplay.rules.fact_pattern import FactPattern
@@ -66,17 +66,22 @@ BREAKS = {
 @pytest.mark.parametrize(("edit", "asked", "start", "cause"), BREAKS.values(), ids=BREAKS)
 def test_the_short_form_names_what_was_broken(edit, asked, start, cause):
     lines = short_explanation(refunds_history(*edit), *asked)
-    print("\n".join(lines))
     assert len(lines) <= 8
     assert any(start in line and cause in line for line in lines)
 
 
 def test_a_violation_names_every_line_that_it_rests_on():
     lines = short_violation(refunds_history(), 7, "within_price", ("o-1", 13000))
-    print("\n".join(lines))
     assert lines[0] == 'within_price("o-1", 13000) is violated at head 7, and rests on fixtures/review.jsonl:1-7:'
     assert "`total > paid` with total = 13000, paid = 12000" in lines[1]
     assert len(lines) <= 8
+
+
+def test_why_a_guard_let_an_observation_through():
+    (line,) = short_non_violation(refunds_history("total > paid", "total > 2 * paid"), 7, "within_price")
+    assert line.startswith("refunds.rules:52: violating within_price needs `total > 2 * paid`, but total = 13000 (")
+    assert short_non_violation(refunds_history(), 7, "within_price") == []
+    assert short_non_violation(refunds_history(), 7, "no_such_guard") == []
 
 
 RULES = """relation v(k: text, n: int) key(k)
