@@ -1,0 +1,56 @@
+"""Installing the plugin changes nothing in a suite that has no project, and takes no one's options."""
+
+import pytest
+
+EXPECTED = "fixtures/review.expected.json"
+THEIRS = """
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true")
+    parser.addoption("--bless", action="store_true")
+"""
+
+
+def test_a_suite_with_stray_data_and_its_own_options_is_unaffected(box):
+    test = """
+        import sys
+        def test_it(request):
+            assert request.config.getoption("--all") and request.config.getoption("--bless")
+            assert not {"lark", "msgspec", "orjson", "click", "pytest_isplay.plugin.session"} & set(sys.modules)
+    """
+    box.write(
+        {"conftest.py": THEIRS, "test_it.py": test, "pyproject.toml": "[project]\ndependencies = ['pytest-isplay']"}
+    )
+    box.write({"fixtures/data.jsonl": "not even JSON", "fixtures/other.expected.json": "{}"})
+    box.pytest("--all", "--bless", process=True, passed=1, never_says="= isplay =")
+
+
+@pytest.mark.parametrize("flag", ["--bless", "--all", "--cross-engines"])
+def test_without_a_project_the_short_flags_stay_unknown(box, flag):
+    box.pytest(flag, exits=4, says=f"unrecognized arguments: {flag}")
+
+
+def test_where_the_short_flags_are_taken_the_long_ones_work_and_are_printed(refunds):
+    refunds.write({"conftest.py": THEIRS}).edit(EXPECTED, "5000", "1")
+    refunds.pytest("--bless", "--all", exits=1, says="pytest --isplay-bless fixtures/review.jsonl")
+    refunds.pytest("--isplay-bless", "--isplay-all", changes=[EXPECTED])
+
+
+def test_options_that_need_bless_say_so(refunds):
+    refunds.pytest("--refresh-recorded-digests", exits=4, says="goes with --bless")
+    refunds.pytest("--isplay-all", exits=4, says="goes with --bless")
+
+
+@pytest.mark.parametrize(
+    ("module", "args"),
+    [
+        ("pytest_cov", ["--cov=.", "--cov-report="]),
+        ("pytest_randomly", ["--randomly-seed=1"]),
+        ("pytest_asyncio", ["--asyncio-mode=auto", "-o", "asyncio_default_fixture_loop_scope=function"]),
+        ("pytest_timeout", ["--timeout=120"]),
+    ],
+)
+def test_beside_other_plugins(box, module, args):
+    pytest.importorskip(module)
+    box.copy("example_project").write({"fixtures/happy_path.expected.json": None})
+    box.pytest("-W", "error", "--bless", "-k", "happy or transfers or claims", *args, process=True, changes=...)
+    assert (box.path / "fixtures/happy_path.expected.json").exists()

@@ -1,0 +1,119 @@
+import os
+import sys
+
+import pytest
+
+from tests.support.harness import line
+
+PRELUDE = "import datetime, itertools, os, random, sys, time, uuid\nimport pytest_isplay as isplay\n"
+SOURCES = {
+    "random": "random.random()",
+    "coin": "random.random() < 0.5",
+    "uuid": "uuid.uuid4()",
+    "clock": "time.time() // 86400",
+    "year": "datetime.date.today().year",
+    "set_order": "list({'a', 'b', 'c', 'd'})",
+    "id": "id(object())",
+    "module_state": "next(COUNTER)",
+    "process_id": "os.getpid()",
+    "folder": "os.getcwd()",
+    "time_zone": "datetime.datetime.fromtimestamp(0).isoformat()",
+}
+HONEST = (
+    "[{'a', 'b', 'c', 'd'}, {key: 1 for key in {'e', 'f', 'g'}}, random.Random(1).random(), datetime.date(2020, 1, 1)]"
+)
+
+
+def project(box, kind, expressions, settings=""):
+    """One fixture for each expression, whose value reaches the output."""
+    table = ", ".join(f"{name!r}: lambda: {code}" for name, code in expressions.items())
+    common = f"{PRELUDE}COUNTER = itertools.count()\nVALUES = {{{table}}}\n"
+    value = "VALUES[o['payload']['name']]()"
+    if kind == "mapper":
+        code = f"@isplay.mapper('go', emits=['v'])\ndef m(o): yield isplay.Atom('v', {{'v': {value}}})"
+        box.write(
+            {"isplay.toml": "mappers = ['app.py']\n" + settings, "x.rules": "relation r(v: json) rule r(v) :- v{v: v}."}
+        )
+    else:
+        code = f"class It:\n    def append(self, o): self.v = {value}\n    def snapshot(self): return {{'v': self.v}}"
+        box.write({"isplay.toml": "evaluator = 'app:It'\n" + settings})
+    return box.write(
+        {"app.py": common + code, **{f"fixtures/{name}.jsonl": [line("go", name=name)] for name in expressions}}
+    )
+
+
+@pytest.mark.parametrize(("kind", "place"), [("mapper", "/atoms/0/fields/v"), ("evaluator", "/state/v")])
+def test_each_source_of_nondeterminism_is_refused_and_honest_code_is_not(box, kind, place):
+    project(box, kind, {**SOURCES, "honest": HONEST})
+    says = [
+        f"repeated replays differ at {place}",
+        "first: ",
+        "later: ",
+        "varied: a fresh process",
+        "varied: a second replay",
+    ]
+    run = box.pytest(
+        "--bless", "-rN", exits=1, says=says, changes=["fixtures/honest.expected.json"], failed=len(SOURCES), passed=1
+    )
+    assert run.out.count("refused: nondeterministic") == len(SOURCES)
+
+
+@pytest.mark.parametrize("kind", ["mapper", "evaluator"])
+def test_honest_code_is_blessed_every_time_in_20_tries_to_the_same_bytes(box, kind):
+    project(box, kind, {f"try{number}": HONEST for number in range(20)}).pytest("--bless", changes=..., passed=20)
+    assert len({content for name, content in box.files().items() if name.endswith(".expected.json")}) == 1
+
+
+def test_verify_has_an_item_for_it_and_volatile_values_are_exempt(box):
+    project(box, "evaluator", {"a": SOURCES["uuid"]})
+    box.pytest("--isplay-verify", "-k", "determinism and a.jsonl", exits=1, says="list it under `volatile`", failed=1)
+    project(box, "evaluator", {"a": SOURCES["uuid"]}, "volatile = ['/state/v']").pytest("--bless", changes=...)
+    assert box.json("fixtures/a.expected.json")["state"] == {"v": "[VOLATILE]"}
+
+
+def is_running(pid):
+    try:
+        with open(f"/proc/{pid}/stat") as stat:  # noqa: PTH123
+            return stat.read().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def test_misbehaving_code_is_refused_and_no_process_is_left(box, tmp_path):
+    log = str(tmp_path / "pids")
+    child = "__import__('subprocess').Popen([sys.executable, '-c', 'import time; time.sleep(600)']).pid"
+    note = f"__import__('pathlib').Path({log!r} + str({{}})).touch()"
+    expressions = {
+        "crashes": "1 / 0",
+        "crashes_there": f"1 / (os.getpid() == {os.getpid()})",
+        "exits": "sys.exit(3)",
+        "exits_hard": "os._exit(7)",
+        "hangs": f"[{note.format(child)}, {note.format('os.getpid()')}, time.sleep(600)]",
+        "prints": "print('debugging', 'output')",
+        "reads": "sys.stdin.read() if os.getpid() != " + str(os.getpid()) + " else ''",
+        "survives": note.format("os.getpid()"),
+    }
+    project(box, "evaluator", expressions, "[limits]\nhang_seconds = 3")
+    says = [
+        "crashes.jsonl:1: `app:It.append` raised ZeroDivisionError",
+        'app.py", line 6, in append',
+        "the first replay succeeded, but in a later one `app:It.append` raised ZeroDivisionError",
+        "tried to exit the process",
+        "made its process exit, with status 7",
+        "the replay hung",
+        'app.py", line 6 in append',
+        "printed to stdout",
+        "debugging output",
+    ]
+    blessed = ["fixtures/reads.expected.json", "fixtures/survives.expected.json"]
+    box.pytest("--bless", exits=1, says=says, changes=blessed, failed=6, passed=2)
+    pids = {int(path.name.removeprefix("pids")) for path in tmp_path.glob("pids*")} - {os.getpid()}
+    assert len(pids) == 15
+    if sys.platform == "linux":
+        assert list(filter(is_running, pids)) == []
+
+
+def test_the_helpers_start_once_for_a_run(box, tmp_path):
+    note = f"__import__('pathlib').Path({str(tmp_path / 'pid')!r} + str(os.getpid())).touch()"
+    project(box, "evaluator", dict.fromkeys("abc", note)).pytest("--bless", changes=..., passed=3)
+    assert len(list(tmp_path.glob("pid*"))) == 1 + 5
