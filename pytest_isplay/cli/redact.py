@@ -1,54 +1,18 @@
 """`isplay redact`."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import click
 
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
+from pytest_isplay.cli.surroundings import Surroundings
 from pytest_isplay.model.diagnostics import Location, counted
-from pytest_isplay.project.config import Config
-from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.masking import Masked, mask_timeline
-from pytest_isplay.project.project import Project, absolute
+from pytest_isplay.project.project import absolute
 from pytest_isplay.project.text import decode, encoding_of, read_bytes
 from pytest_isplay.project.timeline import learn_secrets, read_timeline
-from pytest_isplay.project.writer import WriteError, write_files
-from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.report.terminal import Terminal
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """The project that a path belongs to, for commands that also work without one."""
-
-    project: Project | None
-    config: Config
-
-    @classmethod
-    def of(cls, path: Path, console: Console) -> Self:
-        if project_file_above(absolute(path)) is None:
-            console.terminal = Terminal()
-            return cls(None, Config())
-        project = console.project(path)
-        return cls(project, project.config)
-
-    def name_of(self, path: Path) -> str:
-        return self.project.name_of(absolute(path)) if self.project else path.as_posix()
-
-    def redactor(self) -> Redactor:
-        return Redactor(self.config.redact)
-
-    def write(self, files: Mapping[Path, str], folder: Path, *, overwrite: bool, encoding: str = "utf-8") -> None:
-        try:
-            write_files(files, folder, self.redactor(), overwrite=overwrite, encoding=encoding)
-        except WriteError as error:  # The writer names files from `folder`.
-            places = ((problem, problem.where or Location("")) for problem in error.diagnostics)
-            raise type(error)(
-                *(replace(problem, where=replace(at, file=self.name_of(folder / at.file))) for problem, at in places)
-            ) from None
 
 
 class _Redaction(NamedTuple):
@@ -75,9 +39,7 @@ def redact(console: Console, files: tuple[Path, ...]) -> None:
     for path, masked, encoding in redactions:
         if masked.secrets:
             target = path.resolve()  # A link stays a link.
-            Surroundings.of(path, console).write(
-                {target: masked.text}, target.parent, overwrite=True, encoding=encoding
-            )
+            Surroundings.of(path, console).write({target: masked.text.encode(encoding)}, target.parent, overwrite=True)
     counts = [{"file": path.as_posix(), "masked": masked.secrets} for path, masked, _ in redactions]
     console.result({"ok": True, "files": counts}, _lines(redactions, console))
 

@@ -71,10 +71,16 @@ class _Generator:
             views = [self._name("view", view) for view in stage.views]
             thresholds = [self._name("threshold", view) for view in stage.views if view.threshold]
             entries += [f"({name}.moved, {name}.refresh)" for name in thresholds]
-            cycle = self._module.fresh("cycle") if stage.recursive else None
-            self._objects += [f"{cycle} = Cycle({tuple_of(views)})"] if cycle else []
+            cycle = self._cycle(stage) if stage.recursive else None
             entries += [f"({view}.dirty, {cycle or view}.refresh)" for view in views]
         return tuple_of(entries)
+
+    def _cycle(self, stage: Stage) -> str:
+        name, inside = self._module.fresh("cycle"), {view.target for view in stage.views}
+        base_cases = [view for view in stage.views if inside.isdisjoint(scan.table for scan in view.join.scans)]
+        views = (tuple_of(self._name("view", view) for view in some) for some in (stage.views, base_cases))
+        self._objects.append(f"{name} = Cycle({', '.join(views)})")
+        return name
 
     def _view(self, view: ViewPlan) -> None:
         dirty, evaluate, scans = self._name("dirty", view), self._name("evaluate", view), view.join.scans

@@ -84,8 +84,8 @@ class Cycle:
     true, and only then is any condition evaluated.
     """
 
-    def __init__(self, views: Sequence[View]) -> None:
-        self._views = views
+    def __init__(self, views: Sequence[View], base_cases: Collection[View]) -> None:
+        self._views, self._base_cases = views, base_cases
 
     def refresh(self) -> None:
         doubted: list[tuple[Table, Row]] = []
@@ -100,7 +100,7 @@ class Cycle:
         for view, matches in pending.items():
             view.dirty.update(matches)
         while view := self._next():
-            _derive(view, _take(view.dirty))
+            _derive(view, _take(view.dirty), is_base_case=view in self._base_cases)
 
     def _next(self) -> View | None:
         for view in self._views:
@@ -128,14 +128,15 @@ def _withdraw(view: View, matches: Dirty) -> list[tuple[Table, Row]]:
     return removed
 
 
-def _derive(view: View, matches: Dirty) -> None:
+def _derive(view: View, matches: Dirty, *, is_base_case: bool) -> None:
     table = view.table
     for match in matches:
         if match not in view.given and (new := view.evaluate(match)):
             view.revise(match, (), new)
             for row in new:
-                if row not in table.rows:
+                if is_base_case or row not in table.rows:  # A base case rests on no row of the cycle.
                     table.witness[row] = match
+                if row not in table.rows:
                     table.add(row)
 
 

@@ -34,7 +34,7 @@ class Explanation:
 
     @property
     def heading(self) -> str:
-        states = {"holds": "holds at", "left": "no longer holds at", "never": "hasn't held up to"}
+        states = {"holds": "holds at", "left": "no longer holds at", "never": "never held, up to"}
         return f"{self.pattern} {states[self.verdict]} head {self.head}"
 
 

@@ -104,7 +104,7 @@ class CaseItem(pytest.Item):
         )
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, f"{self.path.name}::{self.name}"
+        return self.path, 0, f"{self.path.name}: {self.name}"
 
 
 def terminal_for(config: pytest.Config, project: Project, redactor: Redactor) -> Terminal:

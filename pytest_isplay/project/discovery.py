@@ -10,6 +10,7 @@ from pathlib import Path
 PROJECT_FILES = ("isplay.toml", "pyproject.toml")
 TIMELINE_SUFFIXES = (".jsonl", ".ndjson")
 SIDECAR_SUFFIXES = (".expected.json", ".queries.json", ".branches.json")
+STAGING_PREFIX = ".isplay-staged-"
 
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
 

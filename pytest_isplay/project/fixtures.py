@@ -1,11 +1,12 @@
 """A fixture's files: a timeline, and the sidecars named after it."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, is_sidecar, is_timeline
+from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, STAGING_PREFIX, is_sidecar, is_timeline
 
 
 class Folder:
@@ -16,10 +17,11 @@ class Folder:
         self.timelines: dict[str, list[str]] = {}
         """File names by stem. More than one for a stem is a mistake: they would share sidecars."""
         self._sidecars: dict[tuple[str, str], str] = {}
+        self._leftovers: list[str] = []
         for name in sorted(os.listdir(path)) if path.is_dir() else ():  # noqa: PTH208 - names are enough
             if name.startswith("."):
-                continue
-            if is_timeline(name):
+                self._leftovers += [name] if name.startswith(STAGING_PREFIX) else []
+            elif is_timeline(name):
                 self.timelines.setdefault(name.rpartition(".")[0], []).append(name)
             elif is_sidecar(name):
                 self._sidecars[_split(name)] = name
@@ -46,6 +48,12 @@ class Folder:
 
     def orphans(self) -> list[str]:
         return [name for name in self._sidecars.values() if self.owner(name) is None]
+
+    def sweep(self) -> None:
+        """Remove what a killed writer had staged. A live one has renamed its file since this listing."""
+        while self._leftovers:
+            with suppress(OSError):
+                (self.path / self._leftovers.pop()).unlink()
 
 
 def _split(sidecar: str) -> tuple[str, str]:

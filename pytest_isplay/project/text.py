@@ -37,6 +37,8 @@ def decode(content: bytes, name: str) -> str:
         return content.decode(encoding)
     except UnicodeDecodeError as error:
         where = Location(name, content.count(b"\n", 0, error.start) + 1)
+        if error.reason in ("unexpected end of data", "truncated data"):
+            raise InputError(Diagnostic("is cut off within a character", where, remedy="Restore the file.")) from None
         cause = f"isn't {encoding.upper()} text: byte 0x{content[error.start]:02X} doesn't belong here"
         raise InputError(Diagnostic(cause, where, remedy="Save the file as UTF-8.")) from None
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
 from pytest_isplay.model.jsontext import JsonSyntaxError, parse
-from pytest_isplay.project.discovery import is_timeline
+from pytest_isplay.project.discovery import STAGING_PREFIX, is_timeline
 from pytest_isplay.project.text import decode
 from pytest_isplay.redact.redactor import Finding, Redactor
 
@@ -27,7 +27,6 @@ def write_files(
     redactor: Redactor,
     *,
     overwrite: bool = True,
-    encoding: str = "utf-8",
 ) -> None:
     """Write all of the files or, as far as a file system allows, none. Each must lie inside `within`."""
     for path, content in files.items():
@@ -36,8 +35,8 @@ def write_files(
     try:
         for path, content in files.items():
             target = path.resolve()
-            staged[target] = target.with_name(f".isplay-{os.urandom(8).hex()}.tmp")
-            _stage(staged[target], content.encode(encoding) if isinstance(content, str) else content, target)
+            staged[target] = target.with_name(f"{STAGING_PREFIX}{os.urandom(8).hex()}.tmp")
+            _stage(staged[target], content.encode() if isinstance(content, str) else content, target)
         for path, temporary in staged.items():
             temporary.replace(path)
     except OSError as error:

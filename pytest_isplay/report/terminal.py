@@ -81,13 +81,14 @@ class Terminal:
         if not problem.excerpt.strip():
             return []
         line = printable(self.redactor.mask_text(problem.excerpt)).replace("\t", " ")
-        column = problem.where.column if problem.where and len(line) == len(problem.excerpt) else 0
-        start = max(0, column - _WIDEST_EXCERPT // 2) if len(line) > _WIDEST_EXCERPT else 0
+        column = problem.where.column if problem.where else 0
+        start = max(0, min(column, len(line)) - _WIDEST_EXCERPT // 2) if len(line) > _WIDEST_EXCERPT else 0
         shown = (
             "..." * bool(start) + line[start : start + _WIDEST_EXCERPT] + "..." * (len(line) > start + _WIDEST_EXCERPT)
         )
         caret = " " * (column - 1 - start + 3 * bool(start)) + "^"
-        return [f"| {shown}", *([f"| {caret}"] if column else [])]
+        in_place = column and len(line) == len(problem.excerpt)  # A mask or an escape moves what follows it.
+        return [f"| {shown}", *([f"| {caret}"] if in_place else [])]
 
 
 def _clipped(line: str) -> str:

@@ -86,4 +86,6 @@ def freeze(
         contents[file.path] = expected_text(actual)
         written.append(Written(file.name, not exists, tuple(changed)))
     write_files(contents, trial.project.root, trial.project.redactor())
+    if trial.fixture:
+        trial.fixture.folder.sweep()
     return replace(passed(), written=tuple(written))

@@ -32,9 +32,10 @@ def _declaration_problems(trial: Trial) -> Iterator[Diagnostic]:
             yield misnamed
         elif not names and declared:
             cause = f"this observation was accepted, but `rejected_by` declares {_listing(declared)}"
-            yield timeline.problem(
-                head, cause, "Mend what should reject it or, if it is fine now, remove `rejected_by`."
-            )
+            explained += 1
+            details = _why_accepted(trial, head, declared) if explained <= _MOST_EXPLAINED else []
+            remedy = "Mend what should reject it or, if it is fine now, remove `rejected_by`."
+            yield timeline.problem(head, cause, remedy, details)
         elif names != declared:
             explained += 1
             details = _reasons(trial, head, happened[head]) if explained <= _MOST_EXPLAINED else []
@@ -89,6 +90,13 @@ def _reasons(trial: Trial, head: int, violations: list[JsonObject]) -> list[str]
     return [
         line for v in first for line in short_violation(trial.history, head, v["name"], freeze([*v["row"].values()]))
     ]
+
+
+def _why_accepted(trial: Trial, head: int, declared: frozenset[str]) -> list[str]:
+    from pytest_isplay.evidence.explanations import short_non_violation
+
+    guards = sorted(declared - {"malformed"}) if trial.project.rulebook else []
+    return [line for name in guards for line in short_non_violation(trial.history, head, name)]
 
 
 def check_rollback(trial: Trial, _: Mode) -> Outcome:

@@ -77,7 +77,7 @@ def test_true_is_not_one_and_text_is_not_a_number():
 
 def test_values_sort_by_type_then_by_value():
     ordered = [None, False, True, -1, 0.5, 10, "10", "9", "\ue000", "\U0001f600", [10], [9], {"a": 1}]
-    assert same(sorted(ordered[::-1], key=order), ordered)
+    assert same(sorted(ordered[7:] + ordered[:7], key=order), ordered)
 
 
 class Colour(enum.Enum):

@@ -53,7 +53,8 @@ def test_a_decided_path_loads(rule):
             r"proposal.p -> decision.review_required.p  at x.rules:11:\d+\s+decision.review_required.p -> intent.act",
         ),
         (
-            "rule intent.page(x) :- decision.review_required.p(x). rule assert fact(x) :- on tick{}, effect.page(x, _).",
+            "rule intent.page(x) :- decision.review_required.p(x)."
+            " rule assert fact(x) :- on tick{}, effect.page(x, _).",
             "(?s)`proposal.p` reaches `fact`.*intent.page -> effect.page",
         ),
         (

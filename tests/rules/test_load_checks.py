@@ -96,7 +96,8 @@ def test_a_cycle_is_printed(condition, through):
 def test_keywords_are_contextual_and_a_declared_name_wins():
     world = world_of(
         """
-        relation rule(key: int, in: int)  relation contains(never: int)  relation not(on: int)  relation assert(count: int)
+        relation rule(key: int, in: int)  relation contains(never: int)  relation not(on: int)
+        relation assert(count: int)
         rule rule(key, in) :- count{key: key, in: in}, in in [2, 3].
         rule contains(not) :- rule(not, _), not > 0.
         rule not(sum) :- contains(sum).

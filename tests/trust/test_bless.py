@@ -64,7 +64,7 @@ def test_a_skipped_or_xfail_item_is_never_blessed(refunds, mark, blessed):
         (TIMELINE, "5000", '"5000"', "replay_failed", f"{TIMELINE}:1:"),
         (TIMELINE, '"cents": 100', '"cents": 1, "cents": 100', "replay_failed", "`cents` appears twice"),
         (TIMELINE, ', "rejected_by": "within_price"', "", "rejection_mismatch", '"rejected_by": "within_price"'),
-        (TIMELINE, '"cents": 4000', '"cents": 40', "rejection_mismatch", "was accepted"),
+        (TIMELINE, '"cents": 4000', '"cents": 40', "rejection_mismatch", "needs `total > paid`, but total = 9040"),
         (TIMELINE, '"within_price"', '["within_price", "malformed"]', "rejection_mismatch", "declares `malformed` and"),
         (TIMELINE, '"within_price"', '"within_prize"', "rejection_mismatch", "Did you mean `within_price`?"),
         ("refunds.rules", "guard within", "invariant within", "rejection_mismatch", "make it a guard"),
@@ -78,7 +78,9 @@ def test_a_refusal_leaves_the_files_as_they_were(refunds, name, old, new, code, 
 
 def test_a_rejection_names_every_line_that_it_rests_on(refunds):
     refunds.edit(TIMELINE, ', "rejected_by": "within_price"', "")
-    refunds.pytest("-k", "golden", exits=1, says=[f"{TIMELINE}:7: this observation was rejected", "LINES"])
+    refunds.pytest(
+        "-k", "golden", exits=1, says=[f"{TIMELINE}:7: this observation was rejected", f"rests on {TIMELINE}:1-7"]
+    )
 
 
 def test_other_fixtures_go_on_after_a_refusal(refunds):

@@ -71,7 +71,7 @@ def test_checks_that_need_rules_or_a_query_method_are_skipped_for_an_evaluator(b
 
 def test_breaking_a_rule_of_the_example_says_which_condition_and_line(box):
     box.copy("example_project").edit("rules/payout.rules", "n <= most", "n > most")
-    says = ["rules/payout.rules:16", "n > most", "18000", "fixtures/stale_provider_data.jsonl:"]
+    says = ["rules/payout.rules:16", "needs `n > most`, but n = 24000 (fixtures/stale_provider_data.jsonl:7)"]
     box.pytest("fixtures/stale_provider_data.jsonl::golden", exits=1, says=says)
 
 

@@ -65,7 +65,11 @@ def test_a_planted_secret_appears_nowhere(box, mode):
             box.write({f"fixtures/{kind}_{key}.jsonl": [line(kind, **{key: secret})]})
         box.write({f"fixtures/keep_{key}.expected.json": {"format": 1, "state": {"note": "old"}, "outputs": []}})
         box.write({f"fixtures/cut_{key}.jsonl": json.dumps(line("keep", padding="x" * 150, **{key: secret}))[:-3]})
-    test = "def test_it(isplay_replay):\n    state = isplay_replay('fixtures/keep_password.jsonl').snapshot()\n    assert not state"
+    test = """
+        def test_it(isplay_replay):
+            state = isplay_replay("fixtures/keep_password.jsonl").snapshot()
+            assert not state
+    """
     box.write({"isplay.toml": "evaluator = 'app:It'", "app.py": EVALUATOR, "test_it.py": test})
     pieces = [secret[start : start + 12] for secret in secrets.values() for start in (4, len(secret) - 12)]
     box.pytest(
