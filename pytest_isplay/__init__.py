@@ -7,11 +7,12 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pytest_isplay.agents.context import Paused
     from pytest_isplay.agents.recording import record
-    from pytest_isplay.agents.replaying import replay
     from pytest_isplay.agents.tools import tool
     from pytest_isplay.api import Project, load
     from pytest_isplay.model.diagnostics import EvaluationError, IsplayError, LoadError
+    from pytest_isplay.replaying import replay
     from pytest_isplay.world.base import Effect, QueryDenied, Rejected, Step, Violation, World
     from pytest_isplay.world.mappers import Atom, mapper
 
@@ -21,6 +22,7 @@ __all__ = [
     "EvaluationError",
     "IsplayError",
     "LoadError",
+    "Paused",
     "Project",
     "QueryDenied",
     "Rejected",
@@ -35,11 +37,12 @@ __all__ = [
 ]
 
 _HOMES = {
+    "agents.context": ("Paused",),
     "agents.recording": ("record",),
-    "agents.replaying": ("replay",),
     "agents.tools": ("tool",),
     "api": ("Project", "load"),
     "model.diagnostics": ("EvaluationError", "IsplayError", "LoadError"),
+    "replaying": ("replay",),
     "world.base": ("Effect", "QueryDenied", "Rejected", "Step", "Violation", "World"),
     "world.mappers": ("Atom", "mapper"),
 }

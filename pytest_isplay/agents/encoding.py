@@ -1,0 +1,108 @@
+"""An agent's values as JSON. What has no JSON form leaves a mark and a complaint, and never an exception."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, Final
+
+import msgspec
+
+from pytest_isplay.agents.tools import Invocation, Tool
+from pytest_isplay.model.conversion import to_json
+from pytest_isplay.model.diagnostics import Diagnostic, InputError
+from pytest_isplay.model.jsontext import one_line
+from pytest_isplay.model.limits import Limits
+from pytest_isplay.model.values import Json, JsonObject
+
+_LEVELS_ABOVE_A_VALUE: Final = 3  # The observation, its payload and `args`.
+_MEND_ARGUMENT: Final = "Or leave it out: `@isplay.tool(key=...)` picks what identifies a call."
+_MEND_RESULT: Final = "Or give `@isplay.tool` an `encode=` and a `decode=`."
+
+
+class Encoder:
+    def __init__(self, limits: Limits, complain: Callable[[Diagnostic], None]) -> None:
+        self._limits = msgspec.structs.replace(limits, nesting=max(1, limits.nesting - _LEVELS_ABOVE_A_VALUE))
+        self._complain = complain
+
+    def arguments(self, invocation: Invocation) -> Json:
+        tool, named = invocation.tool, invocation.arguments()
+        if tool.key:
+            try:
+                named = tool.key(*invocation.args, **invocation.kwargs)
+            except Exception as error:
+                remedy = "It is called with the same arguments as the function."
+                self._complain(Diagnostic(f"the `key` of `{tool.name}` raised {_told(error)}", remedy=remedy))
+                return _mark("key")
+        if not (isinstance(named, dict) and all(type(name) is str for name in named)):
+            return self.value(named, f"the key of `{tool.name}`")
+        return {
+            name: self.value(value, f"the argument `{name}` of `{tool.name}`", _MEND_ARGUMENT)
+            for name, value in named.items()
+        }
+
+    def value(self, value: Any, name: str, mend: str = "") -> Json:
+        try:
+            return self.plain(value, name, mend)
+        except InputError as error:
+            self._complain(error.diagnostics[0])
+            return _mark(type(value).__name__)
+
+    def result(self, tool: Tool, value: Any) -> JsonObject:
+        """The fields of a `tool.result` that hold it."""
+        try:
+            encoded = _encoded(tool, value)
+            output = self.plain(encoded, f"the result of `{tool.name}`", _MEND_RESULT)
+        except InputError as error:
+            self._complain(problem := error.diagnostics[0])
+            return {"unrecorded": f"{problem.cause}. {problem.remedy}"}
+        floats = list(_whole_floats(encoded, output, []))
+        return {"output": output, **({"floats": floats} if floats else {})}
+
+    def plain(self, value: Any, name: str, mend: str = "") -> Json:
+        """Raises an InputError, whatever the value's own code raises."""
+        try:
+            plain = to_json(value, name, self._limits)
+            if len(one_line(plain)) > self._limits.line_bytes:
+                raise self._limits.exceeded("line_bytes", f"the size of {name}")
+        except InputError as error:
+            problem = error.diagnostics[0]
+            raise InputError(replace(problem, remedy=f"{problem.remedy} {mend}".strip())) from None
+        except Exception as error:
+            remedy = f"Convert it to plain values first. {mend}".strip()
+            raise InputError(Diagnostic(f"reading {name} raised {_told(error)}", remedy=remedy)) from None
+        return plain
+
+
+def _encoded(tool: Tool, value: Any) -> Any:
+    try:
+        return tool.encode(value) if tool.encode else value
+    except Exception as error:
+        remedy = "It is called with what the function returned."
+        raise InputError(Diagnostic(f"the `encode` of `{tool.name}` raised {_told(error)}", remedy=remedy)) from None
+
+
+def _whole_floats(value: Any, plain: Json, path: list[str]) -> Iterator[list[str]]:
+    """Where 21.0 became 21. The two are one value to us, but not once an agent has put them into a prompt."""
+    if isinstance(value, float) and type(plain) is int:
+        yield path
+    elif type(plain) is list and isinstance(value, list | tuple):
+        for index, pair in enumerate(zip(value, plain, strict=False)):
+            yield from _whole_floats(*pair, [*path, str(index)])
+    elif type(plain) is dict:
+        members = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+        for key, item in plain.items():
+            yield from _whole_floats(members.get(key), item, [*path, key])
+
+
+def _mark(what: str) -> str:
+    return f"[UNRECORDED:{what}]"
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        return str(error).encode(errors="replace").decode()
+    except Exception:
+        return ""
+
+
+def _told(error: Exception) -> str:
+    return f"{type(error).__name__}: {message_of(error)}"

@@ -1,0 +1,125 @@
+"""Laying what an agent did over the base timeline.
+
+The order of parallel calls is chance, so each call keeps its recorded place unless it is known to have come later:
+after another of the same task, or after a step that the whole agent waited for and that the base doesn't have.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import count, groupby
+from typing import Final
+
+from pytest_isplay.agents.parts import Parts
+from pytest_isplay.calls.events import CALL, Line
+from pytest_isplay.model.canonical import canonical
+
+_INSERTED: Final = -1
+_AT_HEAD: Final = 0
+
+
+@dataclass(eq=False)
+class Deed:
+    """One call with its results, or one output."""
+
+    name: str
+    """As its first event is named."""
+    lines: list[Line]
+    heads: list[int] = field(default_factory=list)
+    """The base's place for each line. Empty if the base doesn't have this deed."""
+    lane: object = None
+    """The task or thread that did it, if that does things in an order of its own, as a pool's worker doesn't."""
+    leads: bool = False
+    """Whether it is a step that the whole agent waits for."""
+
+    @property
+    def is_call(self) -> bool:
+        return self.name.startswith(f"{CALL}:")
+
+
+def arranged(deeds: list[Deed], parts: Parts, *, stopped: bool, keep_orphans: bool) -> list[Line]:
+    """The recomputed timeline. `keep_orphans` keeps the results that had no `tool.call`, for effects to claim."""
+    layout = _Layout(parts, deeds)
+    for deed in _settled(deeds):
+        layout.add(deed)
+    script, claimed = parts.script, {head for deed in deeds for head in deed.heads}
+    placed = layout.placed
+    for head in range(1, len(parts.base.lines) + 1):
+        if stopped and head > layout.end:
+            break
+        placed += (((head, _INSERTED), line) for line in script.inserted.get(head, ()))
+        orphan = keep_orphans and head in parts.results and not parts.results[head].made_by and head not in claimed
+        if (head <= script.branch.checkpoint or parts.is_input(head) or orphan) and (line := script.line(head)):
+            placed.append(((head, _AT_HEAD), line))
+    return _with_call_ids([line for _, line in sorted(placed, key=lambda entry: entry[0])], deeds)
+
+
+def _settled(deeds: list[Deed]) -> Iterator[Deed]:
+    """With each burst from worker threads in an order that is the same in every replay."""
+    for by_chance, burst in groupby(deeds, lambda deed: deed.lane is None and not deed.leads):
+        yield from sorted(burst, key=_rank if by_chance else lambda _: ())
+
+
+def _rank(deed: Deed) -> tuple[bool, list[int], str]:
+    return not deed.heads, deed.heads, "" if deed.heads else canonical(deed.lines[0].observation)
+
+
+class _Layout:
+    def __init__(self, parts: Parts, deeds: Iterable[Deed]) -> None:
+        self._parts, self._checkpoint = parts, parts.script.branch.checkpoint
+        self.placed: list[tuple[tuple[int, int], Line]] = []
+        self.end = self._barrier = self._checkpoint
+        self._reached: dict[object, int] = {}
+        self._later = count(1)
+        claimed = {head for deed in deeds for head in deed.heads}
+        recorded = [[exchange.head, *exchange.results] for exchange in parts.base.calls()]
+        self._vacant: defaultdict[str, deque[list[int]]] = defaultdict(deque)
+        for heads in sorted([*recorded, *([head] for head in parts.outputs)]):
+            if heads[0] not in claimed:
+                self._vacant[parts.base.events[heads[0] - 1].name].append(heads)
+
+    def add(self, deed: Deed) -> None:
+        floor = max(self._barrier, self._reached.get(deed.lane, 0))
+        heads = deed.heads or self._vacancy(deed, self.end if deed.leads else floor)
+        if heads and heads[-1] <= self._checkpoint:
+            return
+        if in_place := bool(heads) and heads[-1] > floor:
+            heads = heads + heads[-1:] * len(deed.lines)
+            places = [(head, _AT_HEAD) for head in heads[: len(deed.lines)]]
+        else:
+            self.end = self._past_inputs(self.end)
+            places = [(self.end, next(self._later)) for _ in deed.lines]
+        pairs = zip(places, deed.lines, strict=True)
+        self.placed += (pair for pair in pairs if not in_place or pair[0][0] > self._checkpoint)
+        start, self.end = max(floor, places[0][0]), max(self.end, places[-1][0])
+        if deed.lane is not None:
+            self._reached[deed.lane] = start
+        if deed.leads and not deed.heads:
+            self._barrier = start
+
+    def _vacancy(self, deed: Deed, floor: int) -> list[int]:
+        """The place of a recorded deed of the same name that wasn't repeated: this one is its changed form."""
+        vacant = self._vacant[deed.name]
+        while vacant and vacant[0][-1] <= floor:
+            passed = vacant.popleft()
+            if passed[-1] <= self._checkpoint and self.end == self._checkpoint and not deed.is_call:
+                return passed  # An output before the checkpoint, where nothing is compared.
+        return vacant.popleft() if vacant else []
+
+    def _past_inputs(self, head: int) -> int:
+        while head < len(self._parts.base.lines) and self._parts.is_input(head + 1):
+            head += 1
+        return head
+
+
+def _with_call_ids(lines: list[Line], deeds: list[Deed]) -> list[Line]:
+    """New calls are numbered in the timeline's order, not in the order in which threads happened to make them."""
+    new = {id(line): deed for deed in deeds if not deed.heads and deed.is_call for line in deed.lines}
+    numbers: dict[Deed, int] = {}
+
+    def numbered(line: Line) -> Line:
+        call_id = f"new-{numbers.setdefault(new[id(line)], len(numbers) + 1)}"
+        payload = line.observation["payload"] | {"call_id": call_id}
+        return replace(line, observation=line.observation | {"payload": payload})
+
+    return [numbered(line) if id(line) in new else line for line in lines]

@@ -1,0 +1,49 @@
+"""A base timeline as an agent sees it: what it is given, and what it did."""
+
+from collections import defaultdict, deque
+from itertools import pairwise
+
+from pytest_isplay.agents.run import is_output
+from pytest_isplay.calls.events import Exchange, Line, Trace
+from pytest_isplay.calls.interventions import Script
+from pytest_isplay.model.diagnostics import Diagnostic, InputError
+from pytest_isplay.model.values import JsonObject
+
+
+class Parts:
+    """`base` is traced without a world, so every call in it is a `tool.call`."""
+
+    def __init__(self, base: Trace, script: Script) -> None:
+        self.base, self.script = base, script
+        self.outputs = [head for head, seen in enumerate(base.observations, 1) if is_output(seen, base.kind_field)]
+        self.deeds = {*self.outputs, *(exchange.head for exchange in base.calls())}
+        """The heads that the agent makes afresh."""
+        self.results = {head: exchange for exchange in base.exchanges for head in exchange.results}
+        self._previous_result = {later: earlier for earlier, later in pairwise(sorted(self.results))}
+        self._last_result = max(self.results, default=0)
+        for applied in script.applied:
+            if applied.head in self.deeds and applied.action != "insert":
+                cause = f"`{applied.label}` changes head {applied.head}, which the agent makes afresh in a branch"
+                remedy = "Change an input or a `tool.result`, and see what the agent does."
+                raise InputError(Diagnostic(cause, script.base.where(applied.head), remedy=remedy))
+
+    def is_input(self, head: int | None) -> bool:
+        """An inserted line has no head, and is one."""
+        return head not in self.deeds and head not in self.results
+
+    def inputs(self) -> list[Line]:
+        return [line for line in self.script.lines() if self.is_input(line.base_head)]
+
+    def inputs_by_kind(self) -> defaultdict[str, deque[JsonObject | None]]:
+        """The recorded ones, as the branch has them: None for one that is dropped."""
+        queues: defaultdict[str, deque[JsonObject | None]] = defaultdict(deque)
+        for head, seen in enumerate(self.base.observations, 1):
+            if self.is_input(head):
+                line = self.script.line(head)
+                queues[seen[self.base.kind_field]].append(line.observation if line else None)
+        return queues
+
+    def overtaken_by(self, exchange: Exchange) -> Exchange | None:
+        """The last call to finish while this one was running."""
+        earlier = self._previous_result.get(exchange.results[0], 0) if exchange.results else self._last_result
+        return self.results[earlier] if earlier > exchange.head else None

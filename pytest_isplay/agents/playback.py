@@ -1,0 +1,212 @@
+"""Answering an agent's calls in a replay. No wrapped body runs here."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Final
+
+from pytest_isplay.agents.context import Paused, current_task
+from pytest_isplay.agents.decoding import decoded
+from pytest_isplay.agents.exceptions import rebuilt
+from pytest_isplay.agents.ordering import Deed
+from pytest_isplay.agents.parts import Parts
+from pytest_isplay.agents.run import CRASH, Run
+from pytest_isplay.agents.tools import Invocation, Tool
+from pytest_isplay.calls.events import CALL, Exchange, Line
+from pytest_isplay.calls.pool import fits_masks
+from pytest_isplay.calls.requirements import Requirement
+from pytest_isplay.calls.resolver import Fork, Resolver, Unanswered
+from pytest_isplay.calls.result import step_limit
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
+from pytest_isplay.model.values import Json, JsonObject, follow, thaw
+from pytest_isplay.project.config import Config
+from pytest_isplay.world.base import payload_of
+
+_POLL_SECONDS: Final = 0.002
+_PATIENCE: Final = 100
+"""Polls without progress, after which the call that is waited for is taken not to be coming."""
+
+
+@dataclass
+class Stop:
+    """Why the agent wasn't let go on. With only a `problem`, it reached a call that stays open."""
+
+    problem: Diagnostic
+    requirement: Requirement | None = None
+    errors: list[Diagnostic] = field(default_factory=list)
+    fork: Fork | None = None
+    out_of_steps: bool = False
+    raised: Paused | None = None
+
+
+class Playback(Run):
+    replays: ClassVar[bool] = True
+
+    def __init__(self, parts: Parts, resolver: Resolver, config: Config) -> None:
+        super().__init__(config)
+        self.inputs = [thaw(line.observation) for line in parts.inputs()]
+        self.deeds: list[Deed] = []
+        self.stop: Stop | None = None
+        self.is_over = False
+        self._parts, self._resolver, self._hang_seconds = parts, resolver, config.limits.hang_seconds
+        self._unobserved, self._unrepeated = parts.inputs_by_kind(), dict.fromkeys(parts.outputs)
+        self._delivered: set[Exchange] = set()
+        self._steps_left = step_limit(parts.script.branch, parts.base) + parts.script.branch.checkpoint
+        self._thread = threading.current_thread()
+
+    def call(self, invocation: Invocation) -> Any:
+        __tracebackhide__ = True
+        exchange, deed = self._answer(invocation)
+        for seconds in self._turn(exchange):
+            time.sleep(seconds)
+        return self._outcome(invocation.tool, deed)
+
+    async def call_async(self, invocation: Invocation) -> Any:
+        __tracebackhide__ = True
+        exchange, deed = self._answer(invocation)
+        if current_task():
+            import asyncio
+
+            await asyncio.sleep(0)  # Calls that were started together are all made before one returns.
+            for seconds in self._turn(exchange):
+                await asyncio.sleep(seconds)
+            if self._result(deed).get("cancelled") is True:  # The agent's own timeout, or the like, ends this.
+                await asyncio.sleep(self._hang_seconds)
+        return self._outcome(invocation.tool, deed)
+
+    def _answer(self, invocation: Invocation) -> tuple[Exchange | None, Deed]:
+        __tracebackhide__ = True
+        tool, tools = invocation.tool, self._parts.base.tools
+        call = tools.call(tool.name, self._encoder.arguments(invocation))
+        made = Line({self._kind_field: CALL, "payload": {"tool": call.tool, "args": call.args}})
+        with self._lock:
+            tools.declare(tool.name, tool.effect)
+            with self._doing(f"{CALL}:{call.tool}", made, tools.effect_class(call.tool) == "model") as deed:
+                if exchange := self._resolver.pool.claim(call):
+                    # The recorded lines stand for it, so that what they mask stays masked.
+                    answers = (self._resolver.recorded(head, exchange, exchange.call) for head in exchange.results)
+                    deed.lines, deed.heads = self._recorded_call(exchange), [exchange.head] * bool(exchange.made_by)
+                    for line in filter(None, answers):
+                        deed.lines.append(line)
+                        deed.heads.append(line.base_head or exchange.head)
+                    if not deed.lines:
+                        deed.lines = [made]
+                else:
+                    deed.lines.append(self._resolver.stand_in(call))
+        return exchange, deed
+
+    def _recorded_call(self, exchange: Exchange) -> list[Line]:
+        return [self._parts.base.lines[exchange.head - 1]] if exchange.made_by else []
+
+    @contextmanager
+    def _doing(self, name: str, line: Line, leads: bool) -> Iterator[Deed]:
+        __tracebackhide__ = True
+        if self.is_over:
+            raise Paused(f"the replay that started this thread or task has ended, so its `{name}` has no answer")
+        if self.stop:
+            raise self._paused(self.stop)
+        if self._steps_left <= 0:
+            remedy = "If the agent isn't going round in circles, raise the branch's `max_steps`."
+            raise self._paused(Stop(Diagnostic("`max_steps` ran out", remedy=remedy), out_of_steps=True))
+        task, is_main = current_task(), threading.current_thread() is self._thread
+        deed = Deed(
+            name, [line], lane=task or (self._thread if is_main else None), leads=leads or (is_main and not task)
+        )
+        self.deeds.append(deed)
+        try:
+            yield deed
+        except Unanswered as unanswered:
+            stop = Stop(unanswered.requirement.problem(), requirement=unanswered.requirement)
+        except Fork as fork:
+            remedy = f'Add one to the name of the branch: "#{fork.variants[0]}".'
+            stop = Stop(Diagnostic(f"variants tie: {', '.join(fork.variants)}", remedy=remedy), fork=fork)
+        except InputError as error:
+            stop = Stop(error.diagnostics[0], errors=list(error.diagnostics))
+        else:
+            self._steps_left -= len(deed.lines)
+            return
+        raise self._paused(stop)
+
+    def _paused(self, stop: Stop) -> Paused:
+        with self._lock:
+            self.stop = self.stop or stop
+            paused = Paused(self._redactor.mask_text(self.stop.problem.cause))
+            self.stop.raised = self.stop.raised or paused
+        return paused
+
+    def _turn(self, exchange: Exchange | None) -> Iterator[float]:
+        """Pauses that let parallel calls finish in the recorded order, on which the agent's next step may depend."""
+        if exchange is None:
+            return
+        try:
+            if earlier := self._parts.overtaken_by(exchange):
+                idle = progress = 0
+                while earlier not in self._delivered and idle < _PATIENCE and not self.stop:
+                    yield _POLL_SECONDS
+                    latest = len(self._delivered) + len(self.deeds)
+                    idle, progress = (idle + 1 if latest == progress else 0), latest
+                yield _POLL_SECONDS
+        finally:
+            self._delivered.add(exchange)
+
+    def _result(self, deed: Deed) -> JsonObject:
+        last = deed.lines[-1].observation
+        payload = {} if last[self._kind_field] == CALL else payload_of(last, self._kind_field)
+        return payload if type(payload) is dict else {"output": payload}
+
+    def _outcome(self, tool: Tool, deed: Deed) -> Any:
+        __tracebackhide__ = True
+        result, where = self._result(deed), self._where(deed.lines[-1])
+        if not result or result.get("cancelled") is True:
+            cause = f"this call of `{tool.name}` stays open: it has no result"
+            remedy = "The recording was cut short or the call cancelled, or a branch drops the result."
+            raise self._paused(Stop(Diagnostic(cause, where, remedy=remedy)))
+        if result.get("status", "ok") == "error":
+            raise rebuilt(result.get("output"))
+        try:
+            return decoded(tool, result)
+        except InputError as error:
+            problem = error.at(where).diagnostics[0]
+            raise self._paused(Stop(problem, errors=[problem])) from None
+
+    def _where(self, line: Line) -> Location:
+        if line.fixture:
+            return line.fixture.document.locate('"output"')
+        return self._parts.script.base.where(line.base_head or 0)
+
+    def _observe(self, observation: JsonObject) -> Json:
+        __tracebackhide__ = True
+        kind = observation[self._kind_field]
+        with self._lock:
+            if self._unobserved[kind]:
+                recorded = self._unobserved[kind].popleft()
+                return recorded and thaw(payload_of(recorded, self._kind_field))
+            with self._doing(kind, Line(observation), leads=True):
+                self.inputs.append(thaw(observation))
+        return thaw(observation["payload"])
+
+    def _emit(self, observation: JsonObject) -> None:
+        __tracebackhide__ = True
+        with self._lock, self._doing(observation[self._kind_field], Line(thaw(observation)), leads=True) as deed:
+            if head := self._recorded_output(observation):
+                del self._unrepeated[head]
+                deed.lines, deed.heads = [self._parts.base.lines[head - 1]], [head]
+
+    def _recorded_output(self, observation: JsonObject) -> int | None:
+        base, kind = self._parts.base, observation[self._kind_field]
+        path = ("type",) if kind == CRASH else ()  # A message may hold an address or a time.
+        of_kind = (head for head in self._unrepeated if base.events[head - 1].name == kind)
+        payload = follow(observation["payload"], path)
+        return next((head for head in of_kind if fits_masks(follow(base.payload(head), path), payload)), None)
+
+    def end(self, error: BaseException | None) -> bool:
+        """Takes what the agent raised. Returns whether that is a failure, rather than how the recording ended too."""
+        with self._lock:
+            expected = error is None or self.stop is not None
+            if error and not expected and self._recorded_output(crash := self._crash(error)):
+                self._steps_left, expected = 1, True
+                self._emit(crash)
+            self.is_over = True
+        return not expected

@@ -1,0 +1,83 @@
+"""One replay of an agent: it runs against a Playback, and what it did becomes a timeline."""
+
+from collections.abc import Sequence
+
+from pytest_isplay.agents.context import Opened, Paused
+from pytest_isplay.agents.ordering import arranged
+from pytest_isplay.agents.parts import Parts
+from pytest_isplay.agents.playback import Playback
+from pytest_isplay.agents.run import is_output
+from pytest_isplay.calls.events import CALL, Line, Trace, recorded_trace
+from pytest_isplay.calls.ids import ReplayId
+from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.resolver import Resolver
+from pytest_isplay.calls.result import Replay
+from pytest_isplay.calls.tools import Tools
+from pytest_isplay.model.diagnostics import Location
+from pytest_isplay.project.branch_sidecar import Branch
+from pytest_isplay.project.project import Project
+from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
+from pytest_isplay.world.awaiting import Awaiter
+from pytest_isplay.world.user_code import USER_FAILURES, UserCodeError, user_failure
+
+
+class Rerun:
+    """Fills in a Replay, all but its trace: the caller makes that from `lines`, with or without a world."""
+
+    def __init__(self, project: Project, replay: Replay, script: Script, fixtures: Sequence[ToolFixtureFile]) -> None:
+        self._project, self._replay = project, replay
+        base = recorded_trace(script.base.observations, replay.trace.tools, script.kind_field)
+        self.parts = Parts(base, script)
+        self.run = Playback(self.parts, Resolver(base, script, fixtures, project.name, replay.id), project.config)
+        replay.recomputed = True
+
+    def drive(self) -> None:
+        """Call the project's `agent`. Raises Fork, and a LoadError."""
+        reference, awaiter = self._project.config.agent or "", Awaiter()
+        raised: BaseException | None = None
+        with Opened(self.run):
+            try:
+                # A call that the module makes while it is imported mustn't run either.
+                handle = self._project.callable_at(reference, "agent")
+                try:
+                    awaiter.result(handle(self.run))
+                except (*USER_FAILURES, BaseExceptionGroup) as error:
+                    raised = error
+                finally:
+                    awaiter.close()
+            except Paused as paused:
+                raised = paused
+        if self.end(raised) and raised:
+            failure = UserCodeError(user_failure(f"`{reference}`", raised))
+            self._replay.errors += failure.at(Location(self._replay.id.timeline)).diagnostics
+        if self.run.stop and self.run.stop.fork:
+            raise self.run.stop.fork
+
+    def end(self, raised: BaseException | None) -> bool:
+        """Takes what the agent raised. Returns whether that is a failure of its own."""
+        failed, stop = self.run.end(raised), self.run.stop
+        if stop:
+            self._replay.requirements += filter(None, [stop.requirement])
+            self._replay.errors += stop.errors
+            self._replay.out_of_steps = stop.out_of_steps
+        return failed
+
+    def lines(self, keep_orphans: bool = False) -> list[Line]:
+        stopped = bool(self.run.stop or self._replay.errors)
+        return arranged(self.run.deeds, self.parts, stopped=stopped, keep_orphans=keep_orphans)
+
+
+def rerun_alone(project: Project, timeline: Timeline, fixtures: Sequence[ToolFixtureFile]) -> tuple[Replay, Rerun]:
+    """Of the timeline as it is, with no world."""
+    branch, tools, kind_field = Branch(name=""), Tools(project.config.tools, [project.rulebook]), project.kind_field
+    base = recorded_trace(timeline.observations, tools, kind_field)
+    replay = Replay(ReplayId(timeline.name), branch, base, Trace(tools, kind_field))
+    return replay, Rerun(project, replay, Script(timeline, kind_field, branch), fixtures)
+
+
+def is_agents(project: Project, timeline: Timeline) -> bool:
+    """Whether the project's agent drives it. Beside rules, a timeline may have nothing to do with the agent."""
+    field = project.kind_field
+    acts = (seen[field] == CALL or is_output(seen, field) for seen in timeline.observations)
+    return bool(project.config.agent) and (not project.has_evaluator or any(acts))

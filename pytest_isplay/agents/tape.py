@@ -1,0 +1,64 @@
+"""A timeline that grows a masked line at a time, and can be read whenever its process is killed."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+from pytest_isplay.model.diagnostics import Diagnostic, Location
+from pytest_isplay.model.jsontext import one_line
+from pytest_isplay.model.limits import Limits
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.project.writer import WriteError, write_files
+from pytest_isplay.redact.numbering import NumberedMasker
+from pytest_isplay.redact.redactor import Redactor
+
+_LONG_LINE: Final = 16 * 2**10
+
+
+class Tape:
+    """For one thread at a time. It holds no file open, so a call that outlives its block still gets its result in."""
+
+    def __init__(self, path: Path, redactor: Redactor, limits: Limits, overwrite: bool) -> None:
+        self._path, self._redactor, self._limits = path, redactor, limits
+        self._masker = NumberedMasker(redactor)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            path.open("wb" if overwrite else "xb").close()
+        except FileExistsError:
+            remedy = "Choose another name, or pass overwrite=True."
+            raise WriteError(Diagnostic("exists already", Location(os.fspath(path)), remedy=remedy)) from None
+
+    def append(self, observation: JsonObject) -> None:
+        """If this raises, the file is as it was."""
+        masked = self._masker.mask(observation)
+        line = f"{one_line(masked)}\n".encode(errors="replace")
+        # A kill can cut a long write short. Such a line is a comment until it is whole, and has no character to halve.
+        if is_long := len(line) > _LONG_LINE:
+            line = f"#{json.dumps(masked)[1:]}\n".encode()
+        if len(line) > self._limits.line_bytes:
+            raise self._limits.exceeded("line_bytes", "the length of a line")
+        with self._path.open("r+b", buffering=0) as file:
+            start = file.seek(0, os.SEEK_END)
+            try:
+                while line:  # Once, unless the disk fills up, which the second write then reports.
+                    line = line[file.write(line) :]
+                if is_long:
+                    file.seek(start)
+                    file.write(b"{")
+            except BaseException:
+                with suppress(OSError):
+                    file.truncate(start)
+                raise
+
+    def finish(self) -> None:
+        """Mask the secrets that were written before anything showed them to be secrets, as a password in prose is."""
+        if not self._masker.count:
+            return
+        lines = self._path.read_bytes().decode().split("\n")[:-1]
+        masked = [
+            line if (new := self._masker.mask(old := json.loads(line))) is old else one_line(new) for line in lines
+        ]
+        if masked != lines:
+            write_files({self._path: "\n".join([*masked, ""])}, self._path.parent, self._redactor)
