@@ -1,0 +1,93 @@
+"""`isplay promote`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, UsageError, counted, nearest
+from pytest_isplay.report.data import problem_json
+from pytest_isplay.report.terminal import Terminal
+
+if TYPE_CHECKING:
+    from pytest_isplay.evidence.incidents import Incident
+    from pytest_isplay.project.project import Project
+    from pytest_isplay.trust.promoting import Promoted
+
+
+@click.command(short_help="Turn an incident in a log into a small, masked, failing fixture.")
+@click.argument("path", metavar="LOG", type=EXISTING_FILE)
+@click.option("--fact", help="A fact that should never have held, with `_` for any value.")
+@click.option("--violation", metavar="NAME", help="An invariant or a guard, or a rejection by your own evaluator.")
+@click.option("--failure", is_flag=True, help="A broken invariant, an evaluation error or a shadow's disagreement.")
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The new fixture's timeline.")
+@json_option
+@click.pass_obj
+def promote(console: Console, path: Path, fact: str | None, violation: str | None, failure: bool, output: Path) -> None:
+    """Shrink LOG to the few lines that give its first such incident, mask them, and write them as a fixture.
+
+    The fixture fails, and can't be blessed, until the incident no longer follows. No file is overwritten.
+    """
+    from pytest_isplay.project.project import absolute
+    from pytest_isplay.trust.promoting import NewFixture
+
+    if (fact is not None) + (violation is not None) + failure != 1:
+        raise click.UsageError("Give exactly one of --fact, --violation and --failure.")
+    project = console.project(output)
+    project.load()
+    incident = _incident(project, fact, violation)
+    fixture = NewFixture(project, absolute(output), console.terminal.redactor)
+    with console.progress("Promoting, observations replayed") as report:
+        log = console.timeline(project, path)
+        promoted = fixture.from_incident(log, incident, report) if incident else fixture.from_failure(log)
+    data = {
+        "ok": True,
+        "incident": promoted.what,
+        "line": promoted.where.line,
+        "observations": len(log.observations),
+        "origins": promoted.origins,
+        "masked": promoted.secrets,
+        "never": promoted.never,
+        "files": list(promoted.files),
+        "passed_over": [problem_json(problem, console.terminal.redactor) for problem in promoted.passed_over],
+    }
+    console.result(data, _lines(promoted, len(log.observations), console.terminal))
+
+
+def _incident(project: "Project", fact: str | None, violation: str | None) -> "Incident | None":
+    from pytest_isplay.evidence.incidents import FactIncident, ViolationIncident
+    from pytest_isplay.rules.fact_pattern import parse_fact_pattern
+
+    rulebook = project.rulebook
+    if violation is not None:
+        if rulebook and violation not in rulebook.violation_shapes:
+            remedy = nearest(violation, rulebook.violation_shapes)
+            raise UsageError(Diagnostic(f"no guard or invariant is named `{violation}`", remedy=remedy))
+        return ViolationIncident(violation)
+    if fact is None:
+        return None
+    if rulebook is None:
+        cause = "facts come from rules, and this project has an evaluator of its own"
+        raise UsageError(Diagnostic(cause, project.setting("evaluator"), remedy="Name a rejection, with --violation."))
+    try:
+        return FactIncident(parse_fact_pattern(fact, rulebook.package))
+    except InputError as error:
+        raise UsageError(*error.diagnostics) from None
+
+
+def _lines(promoted: "Promoted", total: int, terminal: Terminal) -> Iterator[str]:
+    def place(where: Location | None) -> str:
+        return str(Location(terminal.path(where.file), where.line)) if where else "the log"
+
+    yield f"{place(promoted.where)}: {promoted.what}"
+    if errors := promoted.passed_over:
+        first = f"{place(errors[0].where)}: {errors[0].cause}"
+        yield f"passed over {counted(len(errors), 'line')} that couldn't be evaluated, first {first}"
+    yield f"kept {len(promoted.origins):,} of {counted(total, 'observation')}: {', '.join(map(str, promoted.origins))}"
+    if promoted.secrets:
+        yield f"masked {counted(promoted.secrets, 'secret')}"
+    yield from (f"created {terminal.path(file)}" for file in promoted.files)
+    yield f"It fails until {promoted.never} no longer follows:" if promoted.never else "It fails until that is mended:"
+    yield "    " + terminal.command(["isplay", "verify", Location(promoted.files[0])])
