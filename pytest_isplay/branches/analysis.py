@@ -128,8 +128,9 @@ def _bounded(candidate: Candidate, replay: Replay, validity: Validity) -> Candid
     if candidate.status != "invalid" and (validity.trials_disagree or validity.lone_substitute):
         why = "the trials disagreed" if validity.trials_disagree else "a substituted output has only one variant"
         candidate = replace(candidate, status="inconclusive", finding=f"{candidate.finding} However, {why}.")
-    if replay.fixtures:
-        condition = f"This is conditional on {' and '.join(map(cited, replay.fixtures))}."
+    compared = validity.variants if candidate.type == "fixture_sensitive" else []
+    if fixtures := dict.fromkeys(fixture for other in [replay, *compared] for fixture in other.fixtures):
+        condition = f"This is conditional on {' and '.join(map(cited, fixtures))}."
         candidate = replace(candidate, finding=f"{candidate.finding} {condition}", conditional=True)
     return candidate
 

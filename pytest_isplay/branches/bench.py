@@ -1,7 +1,8 @@
 """Running a timeline's branches: each trial and each variant of one is a replay."""
 
 import copy
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from pytest_isplay.calls.events import Line, Trace
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.metrics import DECIMALS
+from pytest_isplay.calls.requirements import Requirement, replay_argument
 from pytest_isplay.calls.resolver import Fork, Resolver
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
@@ -51,22 +53,35 @@ class BranchRun:
     def where(self) -> Location:
         return self.bench.sidecar.where(self.branch)
 
-    def problems(self, replay: Replay) -> list[Diagnostic]:
-        """Why it is incomplete: it failed, is paused, or misses the branch's `expect`."""
-        if replay.status != "ok":
-            return [*replay.errors, *(requirement.problem(self.where) for requirement in replay.requirements)]
+    def problems(self, replays: list[Replay]) -> list[Diagnostic]:
+        """Why these are incomplete: they failed, are paused, or miss the branch's `expect`."""
+        found = [error for replay in replays for error in replay.errors]
+        found += (requirement.problem(self.where) for requirement in self._distinct_requirements(replays))
+        found += (missed for replay in replays if replay.status == "ok" for missed in self._missed(replay))
+        return list(dict.fromkeys(found))
+
+    def _distinct_requirements(self, replays: list[Replay]) -> Iterator[Requirement]:
+        """What several trials need is asked for once, and a command that could mean two calls says which."""
+        calls = {needed.call.key for replay in self.replays for needed in replay.requirements}
+        tools, seen = Counter(tool for tool, _ in calls), set()
+        for needed in (needed for replay in replays for needed in replay.requirements):
+            if (identity := (needed.replay.variants, needed.call.key)) not in seen:
+                seen.add(identity)
+                which = ("--args-hash", needed.call.args_hash) if needed.options and tools[needed.call.tool] > 1 else ()
+                yield replace(needed, options=(*needed.options, *which))
+
+    def _missed(self, replay: Replay) -> Iterator[Diagnostic]:
         actual = {"comparability": replay.comparability, **vars(replay.metrics)}
         missed = [
             f"{name}: expected {show(wanted)}, got {show(actual[name])}"
             for name, wanted in structs.asdict(self.branch.expect).items()
             if wanted is not None and actual[name] != (round(wanted, DECIMALS) if type(wanted) is float else wanted)
         ]
-        where = self.bench.sidecar.document.locate(one_line(self.branch.name), '"expect"')
-        remedy = "If the change is intended, edit `expect`: bless never does. To see what happened:"
-        command = ("isplay", "replay", "diff", Location(str(replay.id)))
-        return [Diagnostic(f"`{replay.id}` misses its `expect`", where, "", tuple(missed), remedy, command)] * bool(
-            missed
-        )
+        if missed:
+            where = self.bench.sidecar.document.locate(one_line(self.branch.name), '"expect"')
+            remedy = "If the change is intended, edit `expect`: bless never does. To see what happened:"
+            command = ("isplay", "replay", "diff", replay_argument(replay.id))
+            yield Diagnostic(f"`{replay.id}` misses its `expect`", where, "", tuple(missed), remedy, command)
 
 
 class Bench:
@@ -84,13 +99,13 @@ class Bench:
                 trace.add(Line(observation, step.head), step.effects, not step.violations)
             return Base(trace, world.snapshot())
 
-    def run(self, branch: Branch) -> BranchRun:
+    def run(self, branch: Branch, load: Callable[[Project], list[ToolFixtureFile]] = load_tool_fixtures) -> BranchRun:
         """Raises only if the base fails. Whatever else goes wrong is a replay whose status is `error`."""
         first, base = ReplayId(self.timeline.name, branch.name), self.base.trace
         try:
             script = Script(self.timeline, self.project.kind_field, branch, self.sidecar)
             run = BranchRun(self, branch, self._with_rules(script), script, [])
-            fixtures = load_tool_fixtures(self.project)
+            fixtures = load(self.project)
         except IsplayError as error:
             failure = Replay(first, branch, base, Trace(base.tools, base.kind_field), errors=list(error.diagnostics))
             return BranchRun(self, branch, self.project, None, [failure])

@@ -11,7 +11,6 @@ from pytest_isplay.calls.result import Replay
 from pytest_isplay.evidence.history import History, record_history
 from pytest_isplay.evidence.lifetimes import FOREVER
 from pytest_isplay.evidence.proofs import Prover, heads_of
-from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.values import MISSING, JsonObject, Row, freeze
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.world.rulebook import Rulebook
@@ -19,7 +18,8 @@ from pytest_isplay.world.rulebook import Rulebook
 
 @dataclass(frozen=True)
 class Link:
-    fact: str
+    relation: str
+    row: JsonObject
     side: str
     """Where it holds at the end: `base` or `branch`."""
     interventions: list[str]
@@ -86,7 +86,8 @@ def causal_links(run: BranchRun, replay: Replay, changes: list[Change]) -> Itera
             lines = [replay.trace.lines[head - 1] for head in sorted(heads[branch])]
             labels = {label for line in lines for label in line.interventions}
             yield Link(
-                fact_id(change.section, row),
+                change.section,
+                named,
                 "base" if own is base else "branch",
                 [
                     applied.label

@@ -27,7 +27,7 @@ class Selection:
 
     @property
     def problems(self) -> list[Diagnostic]:
-        return list(dict.fromkeys(problem for replay in self.replays for problem in self.run.problems(replay)))
+        return self.run.problems(self.replays)
 
     def again(self) -> "Selection":
         """With the tool fixtures as they are now."""

@@ -5,14 +5,13 @@ from dataclasses import asdict
 from functools import cached_property
 from itertools import islice
 
-import msgspec
-
 from pytest_isplay.branches.analysis import analyse
 from pytest_isplay.branches.bench import BranchRun
 from pytest_isplay.branches.diffs import Change, Diffs
 from pytest_isplay.calls.events import Exchange, Trace
 from pytest_isplay.calls.result import Replay
-from pytest_isplay.model.canonical import digest
+from pytest_isplay.calls.tool_fixtures import in_context
+from pytest_isplay.model.canonical import digest, fact_id
 from pytest_isplay.model.values import MISSING, Json, JsonObject, same
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.runner.nested import Mismatch
@@ -72,7 +71,7 @@ class Record:
                 "head": head,
                 "kind": target[self._replay.base.kind_field] if target else intervention.kind,
                 "base_digest": digest(target) if target else None,
-                "value": self._mask(msgspec.to_builtins(getattr(intervention, action))),
+                "value": self._mask(getattr(intervention, action)),
             }
 
     def events(self) -> JsonObject:
@@ -152,7 +151,7 @@ class Record:
         for link in causal_links(self._run, self._replay, self._diffs.state):
             yield {
                 "change": "removed" if link.side == "base" else "added",
-                "fact": link.fact,
+                "fact": fact_id(link.relation, tuple(self._mask(link.row).values())),
                 "interventions": link.interventions,
                 "tool_fixtures": link.fixtures,
             }
@@ -185,6 +184,8 @@ def teach(redactor: Redactor, replay: Replay) -> None:
     for line in replay.trace.lines:
         if line.interventions or line.fixture or line.base_head is None:
             redactor.learn(line.observation)
+    for operation in (step for intervention in replay.branch.interventions for step in intervention.patch or ()):
+        redactor.learn({"payload": in_context(str(operation.get("path")).split("/")[1:], operation.get("value"))})
     for requirement in replay.requirements:
         redactor.learn(requirement.as_json())
 

@@ -108,9 +108,9 @@ class Validity:
 
 def cited(fixture: ToolFixtureFile) -> str:
     content = fixture.content
-    approval = f", approved by {content.metadata['approvedBy']}" if "approvedBy" in content.metadata else ""
-    origin = f"author {content.author or 'not given'}, source {content.source or 'not given'}{approval}"
-    return f"the tool fixture {fixture.file.name} ({content.provenance}, {origin})"
+    approval = f"; approved by: {content.metadata['approvedBy']}" if "approvedBy" in content.metadata else ""
+    origin = f"author: {content.author or 'not given'}; source: {content.source or 'not given'}{approval}"
+    return f"the tool fixture {fixture.file.name} ({content.provenance}; {origin})"
 
 
 def _recorded_after_divergence(replay: Replay) -> int:

@@ -1,7 +1,7 @@
 """A project's tool fixtures: which of them answer a call, and why the others don't."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import PureWindowsPath
@@ -13,7 +13,7 @@ from pytest_isplay.calls.pool import has_mask
 from pytest_isplay.calls.tools import Call, Tools
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError
-from pytest_isplay.model.values import Json, JsonObject, same
+from pytest_isplay.model.values import MISSING, Json, JsonObject, same
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.tool_fixture_files import (
     SCOPES,
@@ -22,7 +22,7 @@ from pytest_isplay.project.tool_fixture_files import (
     read_tool_fixture,
     tool_fixture_files,
 )
-from pytest_isplay.runner.nested import first_mismatch, shown
+from pytest_isplay.runner.nested import first_mismatch
 
 STRENGTHS: Final = {
     "recorded": "strongest",
@@ -124,9 +124,18 @@ def argument_difference(theirs: Json, call: Call, tools: Tools) -> str:
     mismatch = first_mismatch(tools.identifying(call.tool, theirs), tools.identifying(call.tool, call.args))
     if mismatch is None:
         return ""
-    if not mismatch.path:
-        return f"it has {show(theirs)}"
-    return f"at {mismatch.pointer} it has {shown(mismatch.left)}, and the call has {shown(mismatch.right)}"
+    if MISSING in (mismatch.left, mismatch.right):
+        owner, value = ("it", mismatch.left) if mismatch.right is MISSING else ("the call", mismatch.right)
+        return f"only {owner} has {show(in_context(mismatch.path, value))}"
+    old, new = (show(in_context(mismatch.path, side)) for side in (mismatch.left, mismatch.right))
+    return f"it has {old}, and the call has {new}"
+
+
+def in_context(path: Sequence[str | int], value: Json) -> Json:
+    """A value under the keys that lead to it, which may be all that marks it as a secret."""
+    for key in reversed(path):
+        value = {str(key): value}
+    return value
 
 
 def best(matching: Iterable[ToolFixtureFile]) -> list[ToolFixtureFile]:

@@ -124,8 +124,8 @@ def _diff(diff: JsonObject) -> Iterator[str]:
 
 
 def _citation(fixture: JsonObject) -> str:
-    origin = f"author {fixture['author'] or 'not given'}, source {fixture['source'] or 'not given'}"
-    return f"{fixture['file']} ({fixture['provenance']}, {origin})"
+    origin = f"author: {fixture['author'] or 'not given'}; source: {fixture['source'] or 'not given'}"
+    return f"{fixture['file']} ({fixture['provenance']}; {origin})"
 
 
 def _effect(effect: JsonObject) -> Iterator[str]:

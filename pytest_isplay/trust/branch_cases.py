@@ -1,14 +1,17 @@
 """The test items of a `.branches.json`."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.branch_sidecar import Branch, BranchSidecar, read_branch_sidecar
 from pytest_isplay.project.fixtures import Fixture
+from pytest_isplay.project.project import Project
+from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.trust.bless import freeze
 from pytest_isplay.trust.determinism import check_determinism, check_survives, difference_between
 from pytest_isplay.trust.expectation import compare_with
@@ -61,7 +64,7 @@ def _with_record(trial: Trial, sidecar: BranchSidecar, branch: Branch, mode: Mod
     from pytest_isplay.branches.bench import Bench
     from pytest_isplay.branches.record import Record, teach
 
-    run = Bench(trial.project, trial.timeline, sidecar).run(branch)
+    run = Bench(trial.project, trial.timeline, sidecar).run(branch, _tool_fixtures)
     outcome = attempt(lambda: _judge(trial, run, mode))
     for replay in run.replays if outcome.failed or mode.bless else ():
         teach(trial.redactor, replay)
@@ -71,9 +74,17 @@ def _with_record(trial: Trial, sidecar: BranchSidecar, branch: Branch, mode: Mod
     return replace(outcome, evidence={"branch": branch.name, "replays": records})
 
 
+@lru_cache(maxsize=1)
+def _tool_fixtures(project: Project) -> list[ToolFixtureFile]:
+    """Read once for a run, not once for each branch."""
+    from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
+
+    return load_tool_fixtures(project)
+
+
 def _judge(trial: Trial, run: "BranchRun", mode: Mode) -> Outcome:
     assert trial.fixture is not None
-    if problems := dict.fromkeys(problem for replay in run.replays for problem in run.problems(replay)):
+    if problems := run.problems(run.replays):
         return failed("branch_incomplete", *problems)
     frozen, notes = [replay for replay in run.replays if replay.id.trial == 1], []
     for replay in frozen if mode.bless or mode.verify else ():
@@ -111,6 +122,8 @@ def _expected_content(replays: list["Replay"]) -> JsonObject:
         own = {**replay.snapshot, "metrics": asdict(replay.metrics)}
         own["tool_fixtures"] = [fixture.citation() for fixture in replay.fixtures]
         del own["format"]
+        if "state" in own:  # The order of its keys may vary, and the writer sorts only those of a top-level state.
+            own["state"] = json.loads(json.dumps(own["state"], sort_keys=True))
         if replay.id.variants:
             content.setdefault("variants", {})["#".join(replay.id.variants)] = own
         else:
