@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,6 +54,10 @@ def pytest_load_initial_conftests(
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "isplay: a check of a timeline, collected by pytest-isplay")
     options.check_usage(config)
+    if os.environ.get("GITHUB_ACTIONS") == "true" or "isplay_annotations" in getattr(config, "workerinput", ()):
+        from pytest_isplay.plugin.annotations import Annotations
+
+        config.pluginmanager.register(Annotations(config), "isplay-annotations")
     if options.any_given(config):
         from pytest_isplay.plugin.reporting import register_reporters
 

@@ -1,0 +1,32 @@
+"""Cutting masked values down to what a page can show. Each cut says what it left out."""
+
+from itertools import islice
+
+from pytest_isplay.model.diagnostics import counted
+from pytest_isplay.model.values import Json
+
+MOST_ITEMS = 200
+_LONGEST_TEXT = 2000
+_EXACT_IN_SCRIPTS = 2**53
+
+
+def abridged(value: Json) -> Json:
+    """A list that was cut ends in a text, whatever its items are."""
+    if isinstance(value, str):
+        if len(value) <= _LONGEST_TEXT:
+            return value
+        kept = value[:_LONGEST_TEXT]
+        mask = value.rfind("[REDACTED", _LONGEST_TEXT - 24, _LONGEST_TEXT + 9)
+        if mask >= 0:  # Half a mask would look like a secret.
+            kept = value[: value.find("]", mask, mask + 24) + 1] or kept
+        return f"{kept} … {counted(len(value) - len(kept), 'more character')} left out"
+    if isinstance(value, list):
+        return [*map(abridged, value[:MOST_ITEMS]), *_rest(value)]
+    if isinstance(value, dict):
+        members = {abridged(key): abridged(item) for key, item in islice(value.items(), MOST_ITEMS)}
+        return members | dict.fromkeys(_rest(value))
+    return {"$integer": str(value)} if type(value) is int and abs(value) > _EXACT_IN_SCRIPTS else value
+
+
+def _rest(items: Json) -> list[str]:
+    return [f"… {len(items) - MOST_ITEMS:,} more left out"] if len(items) > MOST_ITEMS else []

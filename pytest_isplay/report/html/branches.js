@@ -1,0 +1,123 @@
+// A branch beside its base. Whatever rests on a tool fixture is marked, since it isn't equal evidence.
+
+const REPLAY_TONES = { ok: "passed", paused: "incomplete", error: "failed" };
+
+const replaysOf = (detail) =>
+  detail.checks.flatMap((check) => whole(check.evidence?.replays).map((replay) => ({ check, replay })));
+const branchIndex = (detail, check) => Math.max(replaysOf(detail).findIndex((one) => one.check === check), 0);
+
+function branchesView(entry, detail, wanted) {
+  const replays = replaysOf(detail);
+  const chosen = replays[wanted] ?? replays.find(({ check }) => check.status === "failed") ?? replays[0];
+  const link = (one, at) =>
+    el(
+      "a",
+      { href: route(entry, "branches", at), id: `replay-${at}`, "aria-current": one === chosen && "true" },
+      symbol(one.check.status),
+      one.replay.id.split("::").at(-1),
+    );
+  return [el("div.choices", replays.map(link)), replayView(chosen.replay)];
+}
+
+function replayView(replay) {
+  const { analysis, first_divergence: divergence } = replay;
+  const [top] = analysis.effects;
+  const field = (name, ...content) => content.flat().some(Boolean) && [el("dt", name), el("dd", content)];
+  const lines = (items, render) => whole(items).map((item) => el("div", render(item)));
+  const figure = ([name, value]) => el("span.figure", words(name), el("b", Number(value.toFixed(3))));
+  return [
+    el(
+      "dl",
+      field("Status", tag(REPLAY_TONES[replay.status], replay.status), replay.comparability && words(replay.comparability)),
+      field("Policy", replay.policy, replay.checkpoint > 0 && `, from head ${replay.checkpoint}`),
+      field("Interventions", lines(replay.interventions, interventionText)),
+      field("First divergence", divergence ? `step ${divergence.step}` : "none"),
+      field("Waits for", lines(replay.requirements, (one) => [el("code", `${one.toolName} ${show(one.args)}`), `: ${one.reason}`])),
+    ),
+    replay.fallback && notice("Fallback: this replay has no events of its own, so both sides show the base's."),
+    comparison(replay),
+    Object.values(replay.events_left_out).some(Boolean) &&
+      notice("Abridged to the events around the first divergence. `isplay replay events --full` shows all."),
+    section("What differs in the end", outcomeDiffs(replay)),
+    el(
+      "dl",
+      field("Metrics", Object.entries(replay.metrics ?? {}).map(figure)),
+      field("Tool fixtures", lines(replay.tool_fixtures, citation)),
+      field("Top effect", top && `${words(top.type)}: ${words(top.status)}${top.conditional ? ", conditional" : ""}`),
+      field("Labels", analysis.labels.map((label) => tag("skipped", words(label))), `validity ${analysis.score}`),
+      field("Notes", analysis.notes.map((note) => el("div", note))),
+      field("Conclusion", el("strong", analysis.conclusion)),
+    ),
+  ];
+}
+
+function interventionText({ id, action, head, kind, value }) {
+  const target = head ? ` ${action === "insert" ? "before " : ""}head ${head}${kind ? ` (${kind})` : ""} ` : " ";
+  return [tag("accent", id), action, target, value !== true && el("code", show(value))];
+}
+
+const citation = ({ file, provenance, author, source }) =>
+  `${file} (${provenance}, author ${author ?? "not given"}, source ${source ?? "not given"})`;
+
+/** Pairs of events, lined up by the differences that were found between the two traces. */
+function aligned(replay) {
+  const diffs = whole(replay.diffs).filter((diff) => diff.kind === "trace");
+  const steps = (change, side) => new Set(diffs.filter((diff) => diff.change === change).map((diff) => diff[side].step));
+  const [removed, added, changed] = [steps("removed", "base"), steps("added", "branch"), steps("changed", "base")];
+  const [base, branch, pairs] = [whole(replay.base_events), whole(replay.events), []];
+  while (base.length > 0 || branch.length > 0) {
+    if (branch.length === 0 || removed.has(base[0]?.step)) pairs.push(["removed", base.shift(), null]);
+    else if (base.length === 0 || added.has(branch[0].step)) pairs.push(["added", null, branch.shift()]);
+    else pairs.push([changed.has(base[0].step) ? "altered" : "same", base.shift(), branch.shift()]);
+  }
+  return pairs;
+}
+
+function comparison(replay) {
+  const pairs = aligned(replay);
+  const lastReached = pairs.findLastIndex(([, , branch]) => branch);
+  const isCut = replay.events_left_out.events > 0 || replay.events_left_out.base_events > 0;
+  const signs = { same: "", altered: "≠", added: "+", removed: "−" };
+  const row = ([change, base, branch], at) => {
+    const beyond = at > lastReached && (replay.status !== "ok" || isCut);
+    return el(
+      `tr.${beyond ? "same" : change}`,
+      eventCell(base, "not in the base"),
+      el("td.sign", { "aria-label": beyond ? null : change }, !beyond && signs[change]),
+      eventCell(branch, !beyond ? "not in the branch" : isCut ? "left out" : "not reached"),
+    );
+  };
+  const heading = el("tr", el("th", "Base"), el("th.sign", { "aria-label": "Difference" }), el("th", "Branch"));
+  return el("table.comparison", el("thead", heading), el("tbody", pairs.map(row)));
+}
+
+function eventCell(event, absent) {
+  if (!event) return el("td.absent", absent);
+  const { tool_fixture: fixture, observation } = event;
+  return el(
+    fixture ? "td.backed" : "td",
+    el("span.head", event.step),
+    el("b", event.name),
+    (event.interventions ?? []).map((id) => tag("accent", id)),
+    fixture && el("span.tag.incomplete", { title: citation(fixture) }, `tool fixture: ${words(fixture.provenance)}`),
+    el("code", show(event.effect ? event.effect.args : (observation.payload ?? observation))),
+  );
+}
+
+function outcomeDiffs(replay) {
+  const rows = whole(replay.diffs).flatMap((diff) => {
+    if (diff.kind === "causal") {
+      const causes = [...diff.interventions, ...diff.tool_fixtures.map((file) => `the tool fixture ${file}`)];
+      return causes.length > 0 ? [el("li.caused", el("code", diff.fact), el("span.note", `${diff.change} through ${causes.join(", ")}`))] : [];
+    }
+    const sides = ["state", "output"].includes(diff.kind) ? Object.entries({ base: "removed", branch: "added" }) : [];
+    return sides.map(([side, tone]) => side in diff && el(`li.${tone}`, el("code", `${diff.section} ${show(diff[side])}`)));
+  });
+  const skipped = Object.entries(replay.diffs_skipped).map(([kind, reason]) => `No ${kind} differences are given: ${reason}.`);
+  const isCut = cuts(replay.diffs).length > 0 || Object.keys(replay.diffs_left_out).length > 0;
+  return [
+    rows.some(Boolean) && el("ul.rows", rows),
+    isCut && notice("Abridged. `isplay replay diff --full` shows every difference."),
+    replay.status === "ok" && skipped.map((text) => el("p.note", text)),
+  ].flat();
+}

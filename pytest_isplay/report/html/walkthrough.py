@@ -1,0 +1,138 @@
+"""One fixture, step by step, with the proof of each fact where it came. Masked first, and abridged after."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from pytest_isplay.calls.tool_fixtures import in_context
+from pytest_isplay.evidence.history import History
+from pytest_isplay.evidence.proofs import NoProofError, Proof, Prover
+from pytest_isplay.model.canonical import fact_id
+from pytest_isplay.model.diagnostics import IsplayError
+from pytest_isplay.model.values import MISSING, Fact, JsonObject, follow
+from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.redact.spans import REDACTED
+from pytest_isplay.report.exports import learn_rows
+from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
+from pytest_isplay.report.portable import portable
+from pytest_isplay.report.proofs import proofs_json
+from pytest_isplay.runner.stepping import step_records
+from pytest_isplay.trust.trial import Trial
+from pytest_isplay.world.base import payload_of
+
+_FIRST_STEPS, _LAST_STEPS, _NEAR_FAILURE = 250, 50, 25
+_MOST_NODES = 3000
+
+
+def walkthrough(trial: Trial, blamed: Callable[[Timeline], int | None]) -> JsonObject:
+    """`blamed` gives the line around which a long timeline is kept too."""
+    try:
+        timeline = trial.timeline
+    except IsplayError as error:
+        return {"observations": 0, "steps": [], "start": [], "nodes": {}, "error": _message(trial, error)}
+    last, line = len(timeline.observations), blamed(timeline)
+    focus = timeline.line_numbers.index(line) + 1 if line in timeline.line_numbers else 0
+    kept = {*range(_FIRST_STEPS + 1), *range(last - _LAST_STEPS + 1, last + 1)}
+    kept.update(range(focus - _NEAR_FAILURE, focus + _NEAR_FAILURE + 1))
+    steps, history, error_text = _replay(trial, kept)
+    trial.redactor.learn(steps)
+    start: JsonObject = {"head": 0}
+    nodes = (
+        _add_proofs(trial, history, sorted([start, *steps], key=lambda step: abs(step["head"] - focus)))
+        if history
+        else {}
+    )
+    mask = trial.redactor.mask
+    return {
+        "observations": last,
+        "start": abridged(mask(start.get("added", []))),
+        "steps": [abridged(mask(step)) for step in steps],
+        "nodes": {name: abridged(mask(node)) for name, node in nodes.items()},
+        "error": error_text,
+    }
+
+
+def _message(trial: Trial, error: IsplayError) -> str:
+    problem = error.diagnostics[0]
+    text = trial.redactor.mask_text(f"{problem.where}: {problem.cause}" if problem.where else problem.cause)
+    return str(abridged(portable(text, trial.project.root)))
+
+
+def _replay(trial: Trial, kept: set[int]) -> tuple[list[JsonObject], History | None, str | None]:
+    """What came before an error is how one finds its cause, so it is kept."""
+    project, timeline, steps = trial.project, trial.timeline, list[JsonObject]()
+    history = History(project.rulebook, timeline) if project.rulebook else None
+    try:
+        with project.world() as world:
+            if history:
+                history(world)
+            for step in step_records(world, timeline, project.kind_field):
+                if history:
+                    history(world)
+                if step["head"] in kept:
+                    steps.append(step | _in_place(trial, step))
+    except IsplayError as error:
+        return steps, history, _message(trial, error)
+    return steps, history, None
+
+
+def _in_place(trial: Trial, step: JsonObject) -> JsonObject:
+    """The parts of a step that must be masked where they lay, since a path may be all that marks a secret."""
+    kind_field, observation = (
+        trial.project.kind_field,
+        trial.redactor.mask(trial.timeline.observations[step["head"] - 1]),
+    )
+    shown = ("payload", kind_field) if "payload" in observation else observation
+    return {
+        "payload": payload_of(observation, kind_field),
+        "envelope": {key: value for key, value in observation.items() if key not in shown},
+        "changes": [_masked_change(trial.redactor, change) for change in step.get("changes", ())],
+    }
+
+
+def _masked_change(redactor: Redactor, change: JsonObject) -> JsonObject:
+    path = [key.replace("~1", "/").replace("~0", "~") for key in change["path"].split("/")[1:]]
+    masked = dict(change)
+    for side in change.keys() - {"path"}:
+        redactor.learn(placed := in_context(path, change[side]))
+        value = follow(redactor.mask(placed), tuple(path))
+        masked[side] = REDACTED if value is MISSING else value
+    return masked
+
+
+def _add_proofs(trial: Trial, history: History, steps: list[JsonObject]) -> JsonObject:
+    """Each step's `added` and `broken` become pairs of a fact and its proof's node, while there is room for those."""
+    learn_rows(trial.redactor, history)
+    prover, seen = Prover(history), set[int]()
+    entries, proofs = [], []
+    for step in steps:
+        head, transition = step["head"], history.transitions[step["head"]]
+        came = [fact for fact, came in transition.changes.items() if came]
+        for key, facts in (("broken", transition.violations), ("added", came)):
+            step[key] = []
+            for number, (text, fact) in enumerate(sorted((fact_id(*fact), fact) for fact in facts)):
+                step[key].append(entry := {"fact": text})
+                if number < MOST_ITEMS and len(seen) < _MOST_NODES:
+                    with suppress(NoProofError):  # The provenance check reports that.
+                        proofs.append(proof := _prove(prover, key, fact, head))
+                        entries.append(entry)
+                        seen.update(_new_steps(proof, seen))
+    graph = proofs_json(proofs, trial.timeline)
+    trial.redactor.learn(graph)
+    nodes = dict(list(graph["nodes"].items())[: 2 * _MOST_NODES])
+    for entry, root in zip(entries, graph["roots"], strict=True):
+        entry["proof"] = root
+    return nodes
+
+
+def _prove(prover: Prover, key: str, fact: Fact, head: int) -> Proof:
+    return prover.prove_violation(head, *fact) if key == "broken" else prover.prove(*fact, head)
+
+
+def _new_steps(proof: Proof, seen: set[int]) -> Iterator[int]:
+    """`seen` is to take each as it comes."""
+    waiting = [proof]
+    for step in waiting:
+        if id(step) not in seen:
+            yield id(step)
+            waiting += step.premises

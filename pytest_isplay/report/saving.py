@@ -1,0 +1,45 @@
+"""An export as text, and as a file."""
+
+from pathlib import Path
+
+import msgspec
+
+from pytest_isplay.model.diagnostics import Diagnostic, Location, UsageError
+from pytest_isplay.model.jsontext import indented
+from pytest_isplay.model.values import Json
+from pytest_isplay.project.discovery import PROJECT_FILES, is_sidecar, is_timeline
+from pytest_isplay.project.writer import WriteError, write_files
+from pytest_isplay.redact.redactor import Redactor
+
+
+def plain(shape: object) -> Json:
+    """Fields keep their order. The keys of users' objects are sorted, since theirs may vary from run to run."""
+    return msgspec.to_builtins(shape, order="deterministic")
+
+
+def export_text(export: object) -> str:
+    return indented(plain(export)) + "\n"
+
+
+def utf8(text: str) -> bytes:
+    """Half a surrogate pair becomes its JSON escape."""
+    return text.encode("utf-8", "backslashreplace")
+
+
+def check_destination(path: Path, name: str) -> None:
+    if path.exists() and not path.is_file():
+        raise UsageError(Diagnostic("isn't a regular file", Location(name), remedy="Name the file to write."))
+    is_source = path.name in PROJECT_FILES or path.suffix.lower() in (".rules", ".py")
+    if is_source or is_timeline(path.name) or is_sidecar(path.name):
+        cause = "has the name of a project's own file, so no export is written there"
+        raise UsageError(Diagnostic(cause, Location(name), remedy="Choose another name."))
+
+
+def save(path: Path, name: str, text: str) -> None:
+    """The text is masked already. The writer scans it once more, with the built-in rules."""
+    check_destination(path, name)
+    try:
+        write_files({path: utf8(text)}, path.resolve().parent, Redactor())
+    except WriteError as error:
+        problems = (Diagnostic(problem.cause, Location(name), remedy=problem.remedy) for problem in error.diagnostics)
+        raise WriteError(*problems) from None
