@@ -51,14 +51,10 @@ def _with_floats(result: JsonObject) -> Json:
 
 
 def _return_type(tool: Tool) -> Any:
-    annotation = tool.signature.return_annotation
-    if annotation is tool.signature.empty:
-        return Any
-
     def alone() -> None: ...
 
     # The parameters' annotations may name what only a type checker imports.
-    alone.__annotations__ = {"return": annotation}
+    alone.__annotations__ = {"return": tool.return_annotation}
     module = sys.modules.get(getattr(tool.function, "__module__", ""))
     return typing.get_type_hints(alone, vars(module) if module else {})["return"]
 

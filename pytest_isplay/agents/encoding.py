@@ -14,6 +14,7 @@ from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject
 
 _LEVELS_ABOVE_A_VALUE: Final = 3  # The observation, its payload and `args`.
+_JSON_TYPES: Final = (type(None), bool, int, float, str, list, dict)
 _MEND_ARGUMENT: Final = "Or leave it out: `@isplay.tool(key=...)` picks what identifies a call."
 _MEND_RESULT: Final = "Or give `@isplay.tool` an `encode=` and a `decode=`."
 
@@ -54,6 +55,9 @@ class Encoder:
         except InputError as error:
             self._complain(problem := error.diagnostics[0])
             return {"unrecorded": f"{problem.cause}. {problem.remedy}"}
+        if not (type(value) in _JSON_TYPES or tool.decode or tool.return_annotation is not Any):
+            cause = f"`{tool.name}` returns a `{type(value).__qualname__}`, which a replay gives back as plain JSON"
+            self._complain(Diagnostic(cause, remedy="Annotate its return type, or give `@isplay.tool` a `decode=`."))
         floats = list(_whole_floats(encoded, output, []))
         return {"output": output, **({"floats": floats} if floats else {})}
 

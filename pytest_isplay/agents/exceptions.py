@@ -33,7 +33,7 @@ def rebuilt(output: Json) -> Exception:
         return RuntimeError(output if type(output) is str else show(output))
     name, message = output["type"], output["message"]
     args, attributes = _member(output, "args", [message]), _member(output, "attributes", {})
-    for candidate in (name, *_member(output, "bases", [])):
+    for candidate in (name, *map(str, _member(output, "bases", []))):
         with suppress(Exception):  # Some classes can be neither made nor derived from.
             if kind := _loaded(candidate):
                 error = _instance(kind, args, attributes)

@@ -63,7 +63,7 @@ class Run(ABC):
                 return
             self.complaints.append(problem)
             text = self._redactor.mask_text(str(problem))
-        _log.warning("isplay can't record: %s", text)
+        _log.warning("isplay: %s", text)
 
 
 def is_output(observation: JsonObject, kind_field: str) -> bool:

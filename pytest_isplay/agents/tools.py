@@ -25,7 +25,14 @@ class Tool:
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
+        try:
+            return inspect.signature(self.function)
+        except (TypeError, ValueError):  # Some built-in functions have none.
+            return inspect.Signature()
+
+    @property
+    def return_annotation(self) -> Any:
+        return Any if self.signature.return_annotation is self.signature.empty else self.signature.return_annotation
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class Invocation:
         """Those that were passed, by name, without a method's `self` or `cls`."""
         try:
             bound = self.tool.signature.bind_partial(*self.args, **self.kwargs)
-        except (TypeError, ValueError):  # The call is wrong, or the signature is. The function will tell which.
+        except TypeError:  # The call is wrong, or the signature is. The function will tell which.
             return {**{str(place): value for place, value in enumerate(self.args)}, **self.kwargs}
         named: dict[str, Any] = {}
         for place, (name, value) in enumerate(bound.arguments.items()):
