@@ -12,6 +12,8 @@ from pytest_isplay.calls.result import Replay
 from pytest_isplay.model.diagnostics import counted
 
 _STATUSES: Final = ("supported", "inconclusive", "not_supported", "invalid")
+# Nothing but an edit can change a call or a message that is replayed as recorded.
+_OWN_EDIT: Final = ", but an intervention made that change itself."
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,11 @@ def _changes(diffs: Diffs) -> Iterator[Candidate]:
     if diffs.state or diffs.output:
         sections = ", ".join(dict.fromkeys(change.section for change in [*diffs.state, *diffs.output]))
         count = counted(len(diffs.state) + len(diffs.output), "difference")
-        yield Candidate("output_changed", "supported", f"The outcome changed, with {count} in: {sections}.")
+        finding = f"The outcome changed, with {count} in: {sections}"
+        if sections == "messages" and not replay.recomputed:
+            yield Candidate("output_changed", "inconclusive", finding + _OWN_EDIT)
+        else:
+            yield Candidate("output_changed", "supported", f"{finding}.")
     step, start = replay.metrics.first_divergence_step, first_step_after(replay.base, replay.branch.checkpoint)
     early = step - start < (len(replay.base.events) - start) / 2
     if (early or replay.metrics.tool_sequence_distance) and _has_consequences(diffs):
@@ -88,11 +94,8 @@ def _changed_arguments(replay: Replay) -> Candidate:
     old, new = (side.calls(replay.branch.checkpoint) for side in (replay.base, replay.trace))
     before, changed = next((a, b) for a, b in zip(old, new, strict=False) if a.call.key != b.call.key)
     finding = f"`{changed.call.tool}` is called with other arguments"
-    recorded = changed.made_by == CALL and before.made_by == CALL and not replay.recomputed
-    if recorded:  # Nothing but an edit can change a call that is replayed as recorded.
-        return Candidate(
-            "tool_args_changed", "inconclusive", f"{finding}, but an intervention made that change itself."
-        )
+    if changed.made_by == before.made_by == CALL and not replay.recomputed:
+        return Candidate("tool_args_changed", "inconclusive", finding + _OWN_EDIT)
     return Candidate("tool_args_changed", "supported", f"{finding}.")
 
 

@@ -96,7 +96,9 @@ def copied(selection: Selection, target: Target, source: str) -> tuple[str, Json
 def add_tool_fixture(selection: Selection, target: Target, draft: Draft) -> ToolFixtureFile:
     project, tools = selection.run.bench.project, selection.replays[0].trace.tools
     content = _content(project, target, draft)
-    identity = hex_digest([content[key] for key in ("projectId", "replayId", "branchId", "toolName", "provenance")])
+    identity = hex_digest(
+        [draft.scope, draft.provenance, *(content[key] for key in ("projectId", "replayId", "toolName"))]
+    )
     parts = [_slug(target.call.tool), target.call.args_hash[:8], identity[:6], *filter(None, [draft.variant])]
     name = f"{FOLDER}/{'-'.join(parts)}.json"
     document = Document(name, indented(content) + "\n", content)

@@ -1,5 +1,6 @@
 """From a replay id, as a user types it, to its replays."""
 
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.model.diagnostics import Diagnostic, Location, UsageError, nearest
 from pytest_isplay.project.branch_sidecar import read_branch_sidecar
+from pytest_isplay.project.discovery import is_timeline
 from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project, absolute
 
@@ -37,9 +39,7 @@ class Selection:
 def find_fixture(project: Project, wanted: ReplayId) -> Fixture:
     """The timeline's path may start at the working folder, or at the project's."""
     for path in (absolute(wanted.timeline), absolute(project.root / wanted.timeline)):
-        if path.name in project.folder(path.parent).timelines.get(path.stem, ()) and project.holds_fixtures(
-            path.parent
-        ):
+        if is_timeline(path.name) and project.holds_fixtures(path.parent) and os.path.isfile(path):  # noqa: PTH113
             return project.fixture(path)
     names = [fixture.name for fixture in project.fixtures() if fixture.branches]
     remedy = f"A replay id is TIMELINE::BRANCH. {nearest(Path(wanted.timeline).as_posix(), names)}"

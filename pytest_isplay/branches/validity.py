@@ -51,9 +51,7 @@ class Validity:
     def trials_disagree(self) -> bool:
         own = self._replay
         trials = (other for other in self._finished if replace(other.id, trial=own.id.trial) == own.id)
-        return own.status == "ok" and not all(
-            _same_events(own, other) and _same_outcome(own, other) for other in trials
-        )
+        return own.status == "ok" and not all(agree(own, other) for other in trials)
 
     @cached_property
     def lone_substitute(self) -> bool:
@@ -119,8 +117,9 @@ def _recorded_after_divergence(replay: Replay) -> int:
     return sum(line.base_head is not None and not line.interventions for line in later)
 
 
-def _same_events(one: Replay, other: Replay) -> bool:
-    return one is other or [e.key for e in one.trace.events] == [e.key for e in other.trace.events]
+def agree(one: Replay, other: Replay) -> bool:
+    """In every event, and in the outcome."""
+    return [e.key for e in one.trace.events] == [e.key for e in other.trace.events] and _same_outcome(one, other)
 
 
 def _same_outcome(one: Replay, other: Replay) -> bool:

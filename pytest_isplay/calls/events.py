@@ -48,8 +48,7 @@ class Exchange:
     results: list[int] = field(default_factory=list)
     echo: int | None = None
     """The `tool.call` that repeats the effect."""
-    joined: bool = False
-    """Whether both the effect and the `tool.call` have been seen."""
+    settled: bool = False
 
 
 class Trace:
@@ -59,6 +58,7 @@ class Trace:
         self.events: list[Event] = []
         self.exchanges: list[Exchange] = []
         self._open: dict[tuple[str, str], list[Exchange]] = {}
+        self._halves: dict[tuple[str, str, str], list[Exchange]] = {}
         self._latest: dict[tuple[str, str], Exchange] = {}
         self._by_id: dict[str, Exchange] = {}
 
@@ -105,13 +105,16 @@ class Trace:
 
     def _make(self, call: Call, made_by: str) -> bool:
         """Whether the call is new, rather than the other half of one that is open."""
-        head, waiting = len(self.lines), self._open.setdefault(call.key, [])
-        twin = next((other for other in waiting if other.made_by != made_by and not other.joined), None)
+        head, others = len(self.lines), self._halves.get((*call.key, "effect" if made_by == CALL else CALL))
+        while others and others[0].settled:
+            others.pop(0)
+        twin = others.pop(0) if others else None
         exchange = twin or Exchange(call, head, made_by)
         if twin:
-            twin.joined, twin.echo = True, head if made_by == CALL else None
+            twin.echo = head if made_by == CALL else None
         else:
-            waiting.append(exchange)
+            self._open.setdefault(call.key, []).append(exchange)
+            self._halves.setdefault((*call.key, made_by), []).append(exchange)
             self.exchanges.append(exchange)
             self._latest[call.key] = exchange
         if call.call_id is not None:
@@ -121,13 +124,13 @@ class Trace:
     def _answer(self, repeated: Call, payload: JsonObject, accepted: bool) -> None:
         exchange = self._caller(repeated, "args" in payload)
         if exchange is None:
-            exchange = Exchange(repeated, len(self.lines), None)
+            exchange = Exchange(repeated, len(self.lines), None, settled=True)
             self.exchanges.append(exchange)
         exchange.results.append(len(self.lines))
-        waiting = self._open.get(exchange.call.key, [])
         # A rejected result leaves an effect open, but an agent that made the call has had its answer.
-        if exchange in waiting and payload.get("status") != "unknown" and (accepted or exchange.made_by == CALL):
-            waiting.remove(exchange)
+        if not exchange.settled and payload.get("status") != "unknown" and (accepted or exchange.made_by == CALL):
+            exchange.settled = True
+            self._open[exchange.call.key].remove(exchange)
 
     def _caller(self, repeated: Call, has_args: bool) -> Exchange | None:
         named = None if repeated.call_id is None else self._by_id.get(canonical([repeated.tool, repeated.call_id]))
@@ -136,7 +139,7 @@ class Trace:
         waiting = self._open.get(named.call.key if named else repeated.key)
         if waiting:
             return next((other for other in waiting if other.call.call_id == repeated.call_id), None) or (
-                named if named in waiting else waiting[0]
+                named if named and not named.settled else waiting[0]
             )
         return named or self._latest.get(repeated.key)
 

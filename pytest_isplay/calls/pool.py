@@ -1,7 +1,5 @@
 """The base's calls and results, each to be claimed once and in order."""
 
-from collections import deque
-
 from pytest_isplay.calls.events import Exchange, Trace
 from pytest_isplay.calls.tools import Call
 from pytest_isplay.model.canonical import canonical
@@ -13,16 +11,16 @@ class Pool:
     def __init__(self, base: Trace) -> None:
         self.base = base
         self.spent: set[Exchange] = set()
-        self._queues: dict[tuple[str, str], deque[Exchange]] = {}
+        self._queues: dict[tuple[str, str], list[Exchange]] = {}
         self._masked: dict[str, list[Exchange]] = {}
         # A result that had no call serves only once the recorded calls are used up.
         for exchange in sorted(base.exchanges, key=lambda exchange: exchange.made_by is None):
-            self._queues.setdefault(exchange.call.key, deque()).append(exchange)
+            self._queues.setdefault(exchange.call.key, []).append(exchange)
 
     def claim(self, call: Call) -> Exchange | None:
         queue = self._queues.get(call.key)
         while queue and queue[0] in self.spent:
-            queue.popleft()
+            queue.pop(0)
         exchange = queue[0] if queue else self._behind_masks(call)
         if exchange:
             self.spent.add(exchange)
@@ -33,6 +31,8 @@ class Pool:
         if tool not in self._masked:
             own = (exchange for exchange in self.base.exchanges if exchange.call.tool == tool)
             self._masked[tool] = [exchange for exchange in own if has_mask(exchange.call.args)]
+        while self._masked[tool] and self._masked[tool][0] in self.spent:
+            self._masked[tool].pop(0)
         args = identifying(tool, call.args)
         unspent = (exchange for exchange in self._masked[tool] if exchange not in self.spent)
         return next((other for other in unspent if fits_masks(identifying(tool, other.call.args), args)), None)

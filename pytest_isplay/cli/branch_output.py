@@ -1,6 +1,7 @@
 """What the commands that take a replay id have in common."""
 
 import getpass
+import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -39,7 +40,7 @@ def selected(console: Console, replay_id: str) -> "Selection":
     from pytest_isplay.project.tool_fixture_files import tool_fixture_files
 
     wanted = ReplayId.parse(replay_id)
-    project = console.project(wanted.timeline)
+    project = console.project(wanted.timeline if os.path.isfile(wanted.timeline) else ".")  # noqa: PTH113 - it never raises
     fixture, redactor = find_fixture(project, wanted), console.terminal.redactor
     learn_secrets(fixture.path, redactor, project.limits)
     for file in filter(None, [fixture.branches, *tool_fixture_files(project.root)]):

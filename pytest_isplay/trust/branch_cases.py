@@ -86,10 +86,15 @@ def _judge(trial: Trial, run: "BranchRun", mode: Mode) -> Outcome:
     assert trial.fixture is not None
     if problems := run.problems(run.replays):
         return failed("branch_incomplete", *problems)
+    if (stem := f"{trial.fixture.stem}@{run.branch.name}") in trial.fixture.folder.timelines:
+        cause = f"this branch and the timeline `{stem}` would share one expected file"
+        return failed("branch_incomplete", Diagnostic(cause, run.where, remedy="Rename one of them."))
     frozen, notes = [replay for replay in run.replays if replay.id.trial == 1], []
     for replay in frozen if mode.bless or mode.verify else ():
         if (examined := _examine(trial, run, replay, mode)).failed:
             return examined
+        if flaky := _disagreeing_trial(run, replay):
+            return failed("nondeterministic", flaky)
         notes.append(examined.note)
     file, actual = trial.fixture.expected(run.branch.name), _expected_content(frozen)
     outcome = freeze(trial, mode, file, actual) if mode.bless else compare_with(trial, file, actual, explain=False)
@@ -114,6 +119,17 @@ def _examine(trial: Trial, run: "BranchRun", replay: "Replay", mode: Mode) -> Ou
     varied = "the branch itself, and a plain replay of what it observed"
     problem = difference_between(own, replay.snapshot, own.snapshot, varied)
     return failed("nondeterministic", problem) if problem else passed(outcome.note)
+
+
+def _disagreeing_trial(run: "BranchRun", first: "Replay") -> Diagnostic | None:
+    """A trial with tool fixtures of its own may differ. Any other would make the frozen branch a flaky test."""
+    from pytest_isplay.branches.validity import agree
+
+    for later in run.replays:
+        if (later.id.variants, later.fixtures) == (first.id.variants, first.fixtures) and not agree(first, later):
+            command = ("isplay", "replay", "events", Location(str(first.id)))
+            return Diagnostic(f"`{later.id}` differs from the first trial", run.where, "", (), "Compare them:", command)
+    return None
 
 
 def _expected_content(replays: list["Replay"]) -> JsonObject:
