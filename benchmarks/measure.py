@@ -1,0 +1,102 @@
+"""Timing whole processes, and the folders that they run in. Needs a POSIX system, for `wait4`."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import workload
+from replays import REFUNDS
+
+import pytest_isplay as isplay
+
+HERE = Path(__file__).parent
+OURS = ("-p", "pytest_isplay.plugin.entry")
+SYRUPY_TEST = """
+import json, pathlib, pytest, workload
+from syrupy.extensions.json import JSONSnapshotExtension
+
+@pytest.mark.parametrize("path", sorted(pathlib.Path("fixtures").glob("*.jsonl")), ids=lambda path: path.stem)
+def test_reduce(path, snapshot):
+    observations = map(json.loads, path.read_text().splitlines())
+    assert workload.reduce(observations) == snapshot.use_extension(JSONSnapshotExtension)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def run(folder: Path, *words: str) -> tuple[Cost, str]:
+    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    start = time.perf_counter()
+    with subprocess.Popen(
+        [sys.executable, *words], cwd=folder, env=environment, stdout=subprocess.PIPE, text=True
+    ) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"{' '.join(words[:8])} failed in {folder}:\n{output[-3000:]}")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)), output
+
+
+def pytest(folder: Path, *options: str) -> Cost:
+    return run(folder, "-m", "pytest", "-q", *options)[0]
+
+
+def command(folder: Path, *words: str) -> Cost:
+    return run(folder, "-m", "pytest_isplay", *words)[0]
+
+
+def replay(name: str, length: int) -> Cost:
+    cost, output = run(HERE, "replays.py", name, str(length))
+    return cost._replace(seconds=float(output))
+
+
+def best(repeats: int, *measures: Callable[[], Cost]) -> list[Cost]:
+    """The fastest of each, taking turns, so that a busy moment hurts them alike."""
+    rounds = [[measure() for measure in measures] for _ in range(repeats)]
+    return [min(costs) for costs in zip(*rounds, strict=True)]
+
+
+def write_timeline(path: Path, observations: list[workload.Json]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(observation) + "\n" for observation in observations), encoding="utf-8")
+
+
+def refunds_project(folder: Path, fixtures: int, length: int) -> Path:
+    """With its expected files."""
+    shutil.copytree(REFUNDS, folder, ignore=shutil.ignore_patterns("fixtures"))
+    project = isplay.load(folder)
+    for seed in range(fixtures):
+        observations, world = workload.timeline(length, seed), project.world()
+        write_timeline(folder / "fixtures" / f"{seed:05}.jsonl", observations)
+        for observation in observations:
+            world.append(observation)
+        (folder / "fixtures" / f"{seed:05}.expected.json").write_text(json.dumps(world.snapshot()), encoding="utf-8")
+    return folder
+
+
+def syrupy_suite(folder: Path, project: Path) -> Path:
+    shutil.copytree(project / "fixtures", folder / "fixtures", ignore=shutil.ignore_patterns("*.json"))
+    shutil.copy(HERE / "workload.py", folder)
+    (folder / "test_reduce.py").write_text(SYRUPY_TEST, encoding="utf-8")
+    return folder
+
+
+def bless_afresh(project: Path) -> Cost:
+    for path in project.glob("fixtures/*.expected.json"):
+        path.unlink()
+    return pytest(project, *OURS, "--bless", "--all")
+
+
+def update_afresh(suite: Path) -> Cost:
+    shutil.rmtree(suite / "__snapshots__", ignore_errors=True)
+    return pytest(suite, "-p", "syrupy", "--snapshot-update")

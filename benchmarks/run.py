@@ -1,0 +1,133 @@
+"""Print every speed figure as a ratio to a baseline from the same run: `python benchmarks/run.py [PART...]`."""
+
+import json
+import platform
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import workload
+from measure import (
+    OURS,
+    Cost,
+    best,
+    bless_afresh,
+    command,
+    pytest,
+    refunds_project,
+    replay,
+    syrupy_suite,
+    update_afresh,
+    write_timeline,
+)
+
+Rows = Iterator[tuple[str, str, str]]
+
+
+def against(work: str, ours: Cost, baseline: Cost) -> tuple[str, str, str]:
+    return work, f"{ours.seconds / baseline.seconds:.2f}x", f"{ours.seconds:.2f} s against {baseline.seconds:.2f} s"
+
+
+def tenfold(work: str, large: Cost, small: Cost) -> tuple[str, str, str]:
+    ratios = f"{large.seconds / small.seconds:.1f}x time, {large.megabytes / small.megabytes:.1f}x memory"
+    return f"ten times {work}", ratios, f"{large.seconds:.2f} s and {large.megabytes:.0f} MB at the larger size"
+
+
+def engine(_: Path) -> Rows:
+    runs = (partial(replay, "refunds", 100_000), partial(replay, "clingo", 100_000), partial(replay, "refunds", 10_000))
+    ours, clingo, small = best(5, *runs)
+    yield against("100,000 observations, against clingo on the final head", ours, clingo)
+    yield tenfold("the observations", ours, small)
+
+
+def shapes(_: Path) -> Rows:
+    names = {
+        "group": "one growing aggregate group",
+        "policy": "a changing policy row",
+        "recursion": "recursion with deletions",
+    }
+    for name, work in names.items():
+        yield tenfold(
+            f"the observations: {work}", *best(3, partial(replay, name, 100_000), partial(replay, name, 10_000))
+        )
+
+
+def fixtures(scratch: Path) -> Rows:
+    project = refunds_project(scratch / "thousand", 1000, 25)
+    suite = syrupy_suite(scratch / "syrupy", project)
+    yield against(
+        "`--bless --all` on 1,000 fixtures, against `--snapshot-update`",
+        *best(2, partial(bless_afresh, project), partial(update_afresh, suite)),
+    )
+    ours, syrupy = best(5, partial(pytest, project, *OURS), partial(pytest, suite, "-p", "syrupy"))
+    yield against("`pytest` on 1,000 fixtures, against a reducer under syrupy", ours, syrupy)
+    yield tenfold("the fixtures", *best(2, partial(pytest, refunds_project(scratch / "many", 10_000, 25), *OURS)), ours)
+
+
+def naming(scratch: Path) -> Rows:
+    named = [f"fixtures/{seed:05}.jsonl" for seed in range(100)]
+    runs = (partial(pytest, refunds_project(scratch / str(size), size, 25), *OURS, *named) for size in (2000, 100))
+    yield against("naming 100 timelines in a folder of 2,000, against a folder of 100", *best(3, *runs))
+
+
+def long_fixture(scratch: Path) -> Rows:
+    large, small = (refunds_project(scratch / str(length), 1, length) for length in (100_000, 10_000))
+    yield tenfold("the observations, under `--bless`", bless_afresh(large), bless_afresh(small))
+    (plain,) = best(2, partial(pytest, large, *OURS))
+    yield "peak memory of `pytest` at 100,000 observations", f"{plain.megabytes:.0f} MB", f"{plain.seconds:.2f} s"
+    branch = {"name": "b", "interventions": [{"head": 2, "drop": True}]}
+    (large / "fixtures" / "00000.branches.json").write_text(json.dumps({"branches": [branch]}), encoding="utf-8")
+    (branched,) = best(2, partial(command, large, "replay", "metrics", "fixtures/00000.jsonl::b"))
+    yield against("a branch of 100,000 observations, against `pytest` on its base", branched, plain)
+
+
+def promotion(scratch: Path) -> Rows:
+    project, log = refunds_project(scratch / "promotion", 1, 20_000), workload.timeline(20_000)
+    order = {"order": "o-planted", "cents": 100}
+    planted = [
+        ("shop.order", {"id": "o-planted", "customer": "c", "cents": 100}),
+        ("vision.receipt", order),
+        ("llm.refund", {"request": "r-planted", **order}),
+    ]
+    for position, (kind, payload) in zip((2000, 9000, 19_000), planted, strict=True):
+        log.insert(position, {"kind": kind, "payload": payload})
+    write_timeline(project / "log.jsonl", log)
+    promoted = command(
+        project, "promote", "log.jsonl", "--fact", 'intent.pay_refund(_, "o-planted", _)', "-o", "fixtures/new.jsonl"
+    )
+    yield against(
+        "promoting from 20,000 lines, against `pytest` on as many",
+        promoted,
+        pytest(project, *OURS, "fixtures/00000.jsonl"),
+    )
+
+
+def bystander(scratch: Path) -> Rows:
+    for number in range(20):
+        tests = "".join(f"def test_{case}(): pass\n" for case in range(25))
+        (scratch / f"test_{number}.py").write_text(tests, encoding="utf-8")
+    ours, without = best(25, partial(pytest, scratch, *OURS), partial(pytest, scratch))
+    _, _, times = against("", ours, without)
+    yield "500 empty tests with no project, against no plugin", f"{ours.seconds / without.seconds - 1:+.1%}", times
+
+
+PARTS: dict[str, Callable[[Path], Rows]] = {
+    part.__name__: part for part in (engine, shapes, fixtures, naming, long_fixture, promotion, bystander)
+}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - PARTS.keys():
+        raise SystemExit(f"no part is named {min(unknown)}. Choose from: {', '.join(PARTS)}")
+    print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}\n")
+    print("| work | result | measured |\n|---|---|---|")
+    for name in names or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            for row in PARTS[name](Path(scratch)):
+                print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
