@@ -41,7 +41,7 @@ def promote(console: Console, path: Path, fact: str | None, violation: str | Non
     fixture = NewFixture(project, absolute(output), console.terminal.redactor)
     with console.progress("Promoting, observations replayed") as report:
         log = console.timeline(project, path)
-        promoted = fixture.from_incident(log, incident, report) if incident else fixture.from_failure(log)
+        promoted = fixture.from_incident(log, incident, report) if incident else fixture.from_failure(log, report)
     data = {
         "ok": True,
         "incident": promoted.what,

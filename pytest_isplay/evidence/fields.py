@@ -5,6 +5,7 @@ import re
 from collections.abc import Hashable, Iterator
 from typing import TypeAlias
 
+from pytest_isplay.model.evaluator import RESULT_STATUSES
 from pytest_isplay.model.scalars import is_number
 from pytest_isplay.model.values import INT_MAX, INT_MIN, FieldPath, Json, thaw
 from pytest_isplay.rules.tree import (
@@ -26,6 +27,7 @@ from pytest_isplay.rules.tree import (
 Field: TypeAlias = tuple[str, bool, FieldPath]
 """A kind, whether the path starts at the envelope, and the path."""
 
+_RESULT_STATUS: Field = ("tool.result", False, ("status",))
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _TEXT_FORMS = {
     "numeral": re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?"),
@@ -62,9 +64,7 @@ class Families:
 
     def __init__(self, package: Package | None) -> None:
         self._parents: dict[Hashable, Hashable] = {}
-        self._constants: list[tuple[Hashable, Json]] = []
-        self.selectors: set[Field] = {("tool.result", False, ("tool",)), ("tool.result", False, ("status",))}
-        """The fields that are matched against a constant, and which so may decide what the other fields mean."""
+        self._constants: list[tuple[Hashable, Json]] = [(_RESULT_STATUS, status) for status in RESULT_STATUSES]
         self.read: set[Field] = set()
         for rule in package.rules if package else ():
             for at, term in enumerate(rule.head):
@@ -93,7 +93,6 @@ class Families:
             else:
                 member = field = (source.kind, *source.paths[at])
                 self.read.add(field)
-                self.selectors.update([field] if isinstance(term, Const) else [])
             self._compare(rule, member, term)
 
     def _compare(self, rule: Rule, member: Hashable, expr: Expr) -> None:

@@ -22,9 +22,11 @@ class Line:
     observation: JsonObject
     origin: Location
     altered: bool = False
+    guessed: bool = False
+    """Whether its fields may no longer suit each other, so that an error there proves nothing."""
 
 
-class Dice:
+class _Dice:
     """Of `random`'s methods, only `random()` is promised to give the same numbers in every version of Python."""
 
     def __init__(self, seed: int) -> None:
@@ -36,13 +38,10 @@ class Dice:
     def pick(self, items: Sequence[Item]) -> Item:
         return items[self.below(len(items))]
 
-    def shuffled(self, items: Sequence[Item]) -> list[Item]:
-        return sorted(items, key=lambda _: self._next())
-
 
 class Mutator:
-    def __init__(self, corpus: Sequence[Timeline], package: Package | None, kind_field: str, dice: Dice) -> None:
-        self._dice = dice
+    def __init__(self, corpus: Sequence[Timeline], package: Package | None, kind_field: str, seed: int) -> None:
+        self._dice = _Dice(seed)
         self._corpus = [
             [Line(observation, timeline.where(head)) for head, observation in enumerate(timeline.observations, 1)]
             for timeline in corpus
@@ -105,4 +104,8 @@ class Mutator:
         return slot, self._dice.pick(self._dice.pick(pools))
 
     def _with(self, line: Line, change: tuple[Slot, Json] | None) -> Line:
-        return Line(with_leaf(line.observation, change[0].path, change[1]), line.origin, True) if change else line
+        if change is None:
+            return line
+        slot, value = change
+        guessed = line.guessed or self._values.is_guess(slot, value, line.observation)
+        return Line(with_leaf(line.observation, slot.path, value), line.origin, altered=True, guessed=guessed)

@@ -27,16 +27,16 @@ class Substitutes:
         self._seen: dict[tuple[Hashable, str], dict[Json, None]] = {}
         self._boundaries: dict[tuple[Hashable, str], dict[Json, None]] = {}
         self._sorts_beside: dict[tuple[Field, str], dict[Field, set[str]]] = {}
-        for observation in corpus:
-            self._learn(list(self._slots(observation)))
         for family, constant in self._families.constants():
             for value in around(constant):
                 self._boundaries.setdefault((family, sort_of(value)), {})[value] = None
+        for observation in corpus:
+            self._learn(list(self._slots(observation)))
 
     def _learn(self, slots: list[Slot]) -> None:
         for slot in slots:
             self._seen.setdefault((slot.family, slot.sort), {})[slot.value] = None
-            if slot.field in self._families.selectors:
+            if self._is_tag(slot):
                 beside = self._sorts_beside.setdefault((slot.field, canonical(slot.value)), {})
                 for other in slots:
                     beside.setdefault(other.field, set()).add(other.sort)
@@ -53,19 +53,16 @@ class Substitutes:
 
     def choices(self, observation: JsonObject, scenario: list[JsonObject]) -> list[tuple[Slot, list[list[Json]]]]:
         """Each slot that can change, with one or more lists of what to."""
-        slots, found = list(self._slots(observation)), []
+        found = []
         nearby = [slot for other in scenario for slot in self._slots(other)]
-        for slot in slots:
-            pools = ([value for value in pool if value != slot.value] for pool in self._pools(slot, slots, nearby))
+        for slot in self._slots(observation):
+            pools = ([value for value in pool if value != slot.value] for pool in self._pools(slot, nearby))
             if usable := list(filter(None, pools)):
                 found += [(slot, usable)] * (_WEIGHT_OF_A_READ_FIELD if slot.field in self._families.read else 1)
         return found
 
-    def _pools(self, slot: Slot, beside: list[Slot], nearby: list[Slot]) -> Iterator[Iterable[Json]]:
+    def _pools(self, slot: Slot, nearby: list[Slot]) -> Iterator[Iterable[Json]]:
         key = slot.family, slot.sort
-        if slot.field in self._families.selectors:
-            yield (value for value in self._seen.get(key, ()) if self._suits(slot.field, value, beside))
-            return
         near = [other.value for other in nearby if (other.family, other.sort) == key and other.field != slot.field]
         yield from (self._seen.get(key, ()), near, self._boundaries.get(key, ()))
         if slot.sort == "float":
@@ -73,10 +70,16 @@ class Substitutes:
         elif slot.sort == "int":  # Where rules compare two fields, each is the other's boundary.
             yield (value for other in near for value in around(other))
 
-    def _suits(self, selector: Field, value: Json, slots: list[Slot]) -> bool:
-        """Whether some line has that value there, and these other fields are of the sorts that go with it."""
-        beside = self._sorts_beside.get((selector, canonical(value)))
-        return beside is not None and all(slot.sort in beside[slot.field] for slot in slots if slot.field in beside)
+    def _is_tag(self, slot: Slot) -> bool:
+        """Whether rules test it against a word, as in `unit == "date"`: it may decide what the other fields hold."""
+        return (slot.family, slot.sort) in self._boundaries and slot.sort not in ("int", "float")
+
+    def is_guess(self, slot: Slot, value: Json, observation: JsonObject) -> bool:
+        """Whether that is a tag which the corpus never shows beside fields of these sorts."""
+        if not self._is_tag(slot):
+            return False
+        beside = self._sorts_beside.get((slot.field, canonical(value)), {})
+        return not all(other.sort in beside.get(other.field, ()) for other in self._slots(observation))
 
     def twins(self, slot: Slot, observation: JsonObject) -> list[Slot]:
         """The slots that hold the same value in the same role."""
@@ -84,5 +87,4 @@ class Substitutes:
             other
             for other in self._slots(observation)
             if (other.value, other.family, other.sort) == (slot.value, slot.family, slot.sort)
-            and other.field not in self._families.selectors
         ]

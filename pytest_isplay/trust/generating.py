@@ -7,8 +7,9 @@ from itertools import count
 from pytest_isplay.evidence.drafts import Draft
 from pytest_isplay.evidence.explanations import short_violation
 from pytest_isplay.evidence.history import record_history
-from pytest_isplay.evidence.mutation import Dice, Line, Mutator
+from pytest_isplay.evidence.mutation import Line, Mutator
 from pytest_isplay.evidence.shrinking import excerpt
+from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, counted
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
@@ -18,7 +19,7 @@ from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.trust.outcomes import Outcome, failed, passed, skipped
 from pytest_isplay.trust.refuting import Failure, Refuter
 
-SAVED = ".isplay/counterexample.jsonl"
+_SAVED = ".isplay/counterexample.jsonl"
 _MOST_FIXTURES = 100
 _MOST_OBSERVATIONS = 2000
 
@@ -28,17 +29,18 @@ def check_generated(project: Project) -> Outcome:
     if reason := _why_not(project):
         return skipped(reason)
     settings, refuter = project.config.generate, Refuter(project)
-    dice = Dice(settings.seed)
-    corpus, left_out = _sound_fixtures(project, refuter, dice)
+    corpus, left_out = _sound_fixtures(project, refuter)
     if not corpus:
         return skipped("every fixture fails by itself, so there is nothing sound to start from")
     package = project.rulebook.package if project.rulebook else None
     evidence = {"seed": settings.seed, "scenarios": settings.scenarios, "left_out": left_out, "counterexample": None}
-    scenarios = Mutator(corpus, package, project.kind_field, dice).scenarios(settings.scenarios)
+    scenarios = Mutator(corpus, package, project.kind_field, settings.seed).scenarios(settings.scenarios)
     for number, lines in enumerate(scenarios, 1):
-        timeline = Timeline(SAVED, [""], [line.observation for line in lines], [1] * len(lines))
+        timeline = Timeline(_SAVED, [""], [line.observation for line in lines], [1] * len(lines))
         if failure := refuter.failure(timeline, every_head=False):
             kept = [lines[head - 1] for head in refuter.shrunk(failure, timeline)]
+            if failure.kind == "error" and any(line.guessed for line in kept):
+                continue
             problems, found = _counterexample(project, failure, kept, number)
             return failed("counterexample", *problems, evidence={**evidence, "counterexample": found})
     notes = [f"generation left out {counted(len(left_out), 'failing fixture')}"] if left_out else []
@@ -56,10 +58,11 @@ def _why_not(project: Project) -> str | None:
     return None
 
 
-def _sound_fixtures(project: Project, refuter: Refuter, dice: Dice) -> tuple[list[Timeline], list[str]]:
+def _sound_fixtures(project: Project, refuter: Refuter) -> tuple[list[Timeline], list[str]]:
     """And the names of the others. Their own items report them, and every mutation of one would only do so again."""
     sound, left_out = list[Timeline](), []
-    for fixture in dice.shuffled(sorted(project.fixtures(), key=lambda fixture: fixture.name))[:_MOST_FIXTURES]:
+    seed = project.config.generate.seed
+    for fixture in sorted(project.fixtures(), key=lambda fixture: digest([seed, fixture.name]))[:_MOST_FIXTURES]:
         with suppress(InputError):
             whole = project.read_timeline(fixture.path, fixture.name)
             timeline = excerpt(whole, range(1, min(len(whole.observations), _MOST_OBSERVATIONS) + 1))
@@ -77,22 +80,23 @@ def _counterexample(
     for file in sorted({line.origin.file for line in lines}):
         learn_secrets(project.root / file, redactor, project.limits)
     origins = [f"{line.origin}{', altered' * line.altered}" for line in lines]
-    versions = list(Draft(project, [line.observation for line in lines], origins, redactor).versions(SAVED))
+    versions = list(Draft(project, [line.observation for line in lines], origins, redactor).versions(_SAVED))
     timeline = next((version for version in versions if refuter.recurs(failure, version)), versions[0])
     again = refuter.failure(timeline)
     heading = Diagnostic(
         f"scenario {number} of seed {project.config.generate.seed} is a counterexample, "
         f"shrunk to {counted(len(lines), 'line')}:",
-        Location(SAVED),
+        Location(_SAVED),
         details=tuple(f"{head}: {timeline.text_at(head)}" for head in range(1, len(lines) + 1)),
     )
+    unsaved = _save(project, timeline, redactor)
     if again and failure.is_like(again):
-        heading = replace(heading, remedy="To make it a fixture:", command=_promote_command(project, failure))
-        problems = [_explained(project, again, timeline), heading]
+        offer = replace(heading, remedy="To make it a fixture:", command=_promote_command(project, failure))
+        problems = [_explained(project, again, timeline), heading if unsaved else offer]
     else:
         remedy = "Once masked it no longer fails: the failure rests on a secret's own value."
         details = tuple(map(redactor.mask_text, failure.problem.details))
-        cause = Diagnostic(redactor.mask_text(failure.problem.cause), Location(SAVED), details=details)
+        cause = Diagnostic(redactor.mask_text(failure.problem.cause), Location(_SAVED), details=details)
         problems = [cause, replace(heading, remedy=remedy)]
     found = {
         "scenario": number,
@@ -101,7 +105,7 @@ def _counterexample(
         "cause": problems[0].cause,
         "observations": timeline.observations,
     }
-    return [*problems, *_save(project, timeline, redactor)], found
+    return [*problems, *unsaved], found
 
 
 def _explained(project: Project, failure: Failure, timeline: Timeline) -> Diagnostic:
@@ -117,11 +121,11 @@ def _promote_command(project: Project, failure: Failure) -> tuple[str | Location
     stems = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
     free = next(stem for stem in stems if not any(folder.glob(f"{stem}.*")))
     what = ("--violation", failure.culprit) if named else ("--failure",)
-    return "isplay", "promote", Location(SAVED), *what, "-o", Location(project.name_of(folder / f"{free}.jsonl"))
+    return "isplay", "promote", Location(_SAVED), *what, "-o", Location(project.name_of(folder / f"{free}.jsonl"))
 
 
 def _save(project: Project, timeline: Timeline, redactor: Redactor) -> list[Diagnostic]:
-    path = project.root / SAVED
+    path = project.root / _SAVED
     try:
         files = {path: timeline_text(timeline.observations), path.with_name(".gitignore"): "*\n"}
         write_files(files, project.root, redactor)

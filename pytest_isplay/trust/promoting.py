@@ -64,12 +64,12 @@ class NewFixture:
             str(promotion.first), promotion.where, lines.line_numbers, draft.secrets, files, never, promotion.errors
         )
 
-    def from_failure(self, log: Timeline) -> Promoted:
+    def from_failure(self, log: Timeline, progress: Progress) -> Promoted:
         refuter = Refuter(self._project)
         if (failure := refuter.failure(log)) is None:
             cause = "it breaks no invariant, raises no evaluation error, and no shadow disagrees about it"
             raise PromotionError(Diagnostic(cause, Location(log.name), remedy="Try --fact or --violation."))
-        lines = excerpt(log, refuter.shrunk(failure, log))
+        lines = excerpt(log, refuter.shrunk(failure, log, progress))
         draft = self._draft(lines)
         files = self._write(self._proven(draft, lines, lambda version: refuter.recurs(failure, version)), None)
         where = failure.problem.where or Location(log.name)

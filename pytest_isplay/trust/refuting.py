@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pytest_isplay.evidence.promotion import Progress
 from pytest_isplay.evidence.shrinking import excerpt, shrink
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
 from pytest_isplay.model.values import Row, freeze
@@ -49,10 +50,16 @@ class Refuter:
             return failure.is_like(_in_engine(rulebook, timeline))
         return failure.is_like(self.failure(timeline))
 
-    def shrunk(self, failure: Failure, timeline: Timeline) -> list[int]:
+    def shrunk(self, failure: Failure, timeline: Timeline, progress: Progress = lambda *_: None) -> list[int]:
         """The heads that it takes."""
-        heads = range(1, (failure.head or len(timeline.observations)) + 1)
-        return shrink(heads, lambda kept: self.recurs(failure, excerpt(timeline, kept)))
+        replayed = 0
+
+        def recurs(heads: list[int]) -> bool:
+            nonlocal replayed
+            progress(replayed := replayed + len(heads), None)
+            return self.recurs(failure, excerpt(timeline, heads))
+
+        return shrink(range(1, (failure.head or len(timeline.observations)) + 1), recurs)
 
     def _between_evaluators(self, timeline: Timeline) -> Failure | None:
         """Nothing says what input a user's evaluator must take. So where it raises, the timeline ends for both."""
