@@ -3,7 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from msgspec import structs
@@ -48,6 +48,19 @@ class BranchRun:
     script: Script | None
     """None if the interventions can't be applied."""
     replays: list[Replay]
+    fixtures: list[ToolFixtureFile] = field(default_factory=list)
+    """All of the project's."""
+
+    @property
+    def unused(self) -> list[ToolFixtureFile]:
+        """Tool fixtures for this branch that answered nothing. A mistyped variant would otherwise just vanish."""
+        if any(replay.status != "ok" for replay in self.replays):
+            return []
+        own, used = self.replays[0].id, {fixture for replay in self.replays for fixture in replay.fixtures}
+        ids = {fixture: ReplayId.parse(fixture.content.replay_id or "") for fixture in self.fixtures}
+        return [
+            f for f, id_ in ids.items() if (id_.timeline, id_.branch) == (own.timeline, own.branch) and f not in used
+        ]
 
     @property
     def where(self) -> Location:
@@ -104,25 +117,22 @@ class Bench:
         first, base = ReplayId(self.timeline.name, branch.name), self.base.trace
         try:
             script = Script(self.timeline, self.project.kind_field, branch, self.sidecar)
-            run = BranchRun(self, branch, self._with_rules(script), script, [])
-            fixtures = load(self.project)
+            run = BranchRun(self, branch, self._with_rules(script), script, [], load(self.project))
         except IsplayError as error:
             failure = Replay(first, branch, base, Trace(base.tools, base.kind_field), errors=list(error.diagnostics))
             return BranchRun(self, branch, self.project, None, [failure])
         for trial in range(1, branch.trials + 1):
-            run.replays += self._variants(run, script, fixtures, replace(first, trial=trial))
+            run.replays += self._variants(run, script, replace(first, trial=trial))
         return run
 
-    def _variants(
-        self, run: BranchRun, script: Script, fixtures: list[ToolFixtureFile], trial: ReplayId
-    ) -> Iterator[Replay]:
+    def _variants(self, run: BranchRun, script: Script, trial: ReplayId) -> Iterator[Replay]:
         waiting, count, base = [trial], 1, self.base.trace
         tools = Tools(self.project.config.tools, [self.project.rulebook, run.project.rulebook])
         while waiting:
             replay = Replay(waiting.pop(0), run.branch, base, Trace(tools, base.kind_field))
             replay.edited_heads = frozenset(script.changed)
             try:
-                resolver = Resolver(base, script, fixtures, self.project.name, replay.id, tools)
+                resolver = Resolver(base, script, run.fixtures, self.project.name, replay.id, tools)
                 self._drive(run.project, replay, script, resolver)
             except Fork as fork:
                 if (count := count + len(fork.variants) - 1) <= MOST_VARIANTS:

@@ -34,11 +34,12 @@ class Record:
         return {**self.summary(), **self.events(), **self.diffs(), **self.analysis()}
 
     def identity(self) -> JsonObject:
-        return {"id": str(self._replay.id), "status": self._replay.status}
+        unused = [fixture.file.name for fixture in self._run.unused]
+        return {"id": str(self._replay.id), "status": self._replay.status, "unused_tool_fixtures": unused}
 
     def summary(self) -> JsonObject:
         replay, branch = self._replay, self._replay.branch
-        step = replay.metrics.first_divergence_step if replay.trace.events else -1
+        step = replay.metrics.first_divergence_step if replay.trace.events or replay.status == "ok" else -1
         sides = {"base": replay.base, "branch": replay.trace}
         divergence = {name: self._event(side, step) for name, side in sides.items()} if step >= 0 else None
         return {

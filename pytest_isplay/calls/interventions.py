@@ -12,6 +12,7 @@ from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.world.base import not_an_observation, payload_of
 
 _MOST_HEADS_SHOWN = 10
+_OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
 
 
 @dataclass(frozen=True)
@@ -135,8 +136,10 @@ def _patched(label: str, payload: Json, operations: list[JsonObject]) -> Json:
 
     result = thaw(payload)
     for operation in operations:
+        if operation.get("op") not in _OPERATIONS:
+            raise _fault(f"the patch of `{label}` has an unknown `op`", nearest(str(operation.get("op")), _OPERATIONS))
         try:
-            if operation.get("op") == "test" and "value" in operation:  # To jsonpatch, `true` is `1`.
+            if operation["op"] == "test" and "value" in operation:  # To jsonpatch, `true` is `1`.
                 if not same(jsonpointer.resolve_pointer(result, operation["path"]), operation["value"]):
                     raise jsonpatch.JsonPatchTestFailed
             else:

@@ -60,7 +60,8 @@ def records(console: Console, selection: "Selection", part: Part, full: bool = F
 
 
 def text_of(found: list[JsonObject], render: Renderer) -> list[str]:
-    return [line for record in found for line in ("", heading(record), *render(record))][1:]
+    notes = [f"note: {name} is for this branch, but answered no call" for name in found[0]["unused_tool_fixtures"]]
+    return [line for record in found for line in ("", heading(record), *render(record))][1:] + notes
 
 
 def finish(console: Console, selection: "Selection", data: JsonObject, lines: Iterable[str]) -> NoReturn:

@@ -90,6 +90,8 @@ def add(
     lines = [f"wrote {console.terminal.path(written.file.name)}"]
     if target.call.args is MISSING:
         lines.append("note: no call of this branch waits for those arguments yet")
+    if not (project or home.config.name):
+        lines.append(f"note: its projectId is this folder's name. Set `name` in {home.file.name}, so that it can move")
     lines += output.suggestion(console, selection, "To go on:", "replay", "resume")
     console.result({"ok": True, "file": written.file.name, "tool_fixture": written.document.value}, lines)
 

@@ -18,7 +18,6 @@ from pytest_isplay.trust.expectation import compare_with
 from pytest_isplay.trust.gate import examine_output, first_failure, output_checks
 from pytest_isplay.trust.mode import Case, Mode
 from pytest_isplay.trust.outcomes import Outcome, attempt, failed, passed
-from pytest_isplay.trust.secrets import check_secrets
 from pytest_isplay.trust.trial import Trial
 from pytest_isplay.world.base import FORMAT
 
@@ -110,9 +109,9 @@ def _examine(trial: Trial, run: "BranchRun", replay: "Replay", mode: Mode) -> Ou
         outcome = examine_output(own, mode)
     else:
         # Fresh processes load the project's own rules. Only mappers can be flaky, and those are the same.
-        swapped = Trial(run.project, None, timeline)
+        swapped = Trial(run.project, trial.fixture, timeline)
         rest = [check for check in output_checks(run.project, mode).values() if check is not check_determinism]
-        outcome = first_failure(own, mode, [check_survives, check_determinism, check_secrets])
+        outcome = first_failure(own, mode, [check_survives, check_determinism])
         outcome, own = outcome if outcome.failed else first_failure(swapped, mode, rest), swapped
     if outcome.failed:
         return outcome

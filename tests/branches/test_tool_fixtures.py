@@ -121,6 +121,11 @@ def test_a_variant_can_pause_again_and_split_again(shop):
     shop.get(says=["b#none: ok", "b#some#lost: ok", "b#some#sent: ok"])
 
 
+def test_a_mistyped_variant_does_not_just_vanish(shop):
+    shop.fixture("a", replayId=shop.id, variant="a").fixture("b", replayId=shop.id, variant="b", toolName="Lookup")
+    shop.get(says="note: tool-fixtures/b.json is for this branch, but answered no call", never_says="a.json is for")
+
+
 def test_a_later_trial_is_another_replay(shop):
     shop.branch(shop.other_item, trials=3)
     assert shop.get(exits=1, says="--scope branch").out.count("is paused") == 1

@@ -86,8 +86,8 @@ def patch(**operation):
         (patch(op="test", path="/n", value=True), "doesn't apply"),
         (patch(op="move", path="/n", **{"from": 5}), "doesn't apply"),
         (patch(op="add", path=None, value=1), "doesn't apply"),
-        (patch(op=[], path="/n"), "doesn't apply"),
-        (patch(), "doesn't apply"),
+        (patch(op="Replace", path="/n"), "Did you mean `replace`?"),
+        (patch(), "unknown `op`"),
     ],
 )
 def test_a_faulty_intervention_is_named_with_its_line(applied, intervention, cause):
