@@ -35,6 +35,7 @@ class Cost(NamedTuple):
 
 def run(folder: Path, *words: str) -> tuple[Cost, str]:
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Or a checkout would be compiled in every run.
     start = time.perf_counter()
     with subprocess.Popen(
         [sys.executable, *words], cwd=folder, env=environment, stdout=subprocess.PIPE, text=True

@@ -1,9 +1,7 @@
 """Confirming each step of a proof against the rules and the timeline. None of the prover's search is used for that."""
 
-import gc
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from fractions import Fraction
 
 from pytest_isplay.evidence.history import History
@@ -14,6 +12,7 @@ from pytest_isplay.evidence.terms import names_in
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.evaluator import RESULT_STATUSES, SETTLED, Event
+from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.scalars import ScalarError, addend, aggregate, rounded
 from pytest_isplay.model.values import Row, follow, freeze
 from pytest_isplay.rules.tree import Aggregate, Body, Not, Pattern, Read, Test
@@ -31,19 +30,7 @@ class UnsoundError(Exception):
     """A step doesn't follow."""
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Proofs are millions of objects that all stay in use, and looking through them for garbage doubles the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def provenance_problems(history: History) -> tuple[int, list[Diagnostic]]:
     """Prove and check every row at the last head, and each decision and intent where it came. Gives their number."""
     prover, checker = Prover(history, running=True), Checker(history, running=True)

@@ -7,6 +7,8 @@
 from collections.abc import Iterable
 from typing import Any, Final, TypeAlias, final
 
+import orjson
+
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 Value: TypeAlias = Any
@@ -71,7 +73,12 @@ def thaw(value: Value) -> Json:
 
 def same(left: Json, right: Json) -> bool:
     """Equality of plain values, under which `true` is not `1`."""
-    return bool(left == right and _same_booleans(left, right))
+    if left != right:
+        return False
+    try:
+        return orjson.dumps(left) == orjson.dumps(right) or _same_booleans(left, right)
+    except TypeError:  # Too deep for the short cut.
+        return _same_booleans(left, right)
 
 
 def _same_booleans(left: Json, right: Json) -> bool:

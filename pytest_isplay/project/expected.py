@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pytest_isplay.model.diagnostics import InputError
+from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject
@@ -14,6 +15,7 @@ class NewerFormatError(InputError):
     """A later release wrote this file. Bless must not replace what it can't read."""
 
 
+@collector_paused()
 def read_expected(path: Path, name: str, limits: Limits) -> JsonObject:
     document = read_json(path, name, limits, unique_keys=False)
     content = document.value

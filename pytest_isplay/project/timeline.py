@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
+from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.jsontext import JsonSyntaxError, one_line, parse
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject
@@ -64,6 +65,7 @@ def _refuse_long_lines(path: Path, name: str, limits: Limits) -> None:
                 raise limits.exceeded("line_bytes", "the length of this line").at(Location(name, number))
 
 
+@collector_paused()
 def parse_timeline(text: str, name: str, kind_field: str, limits: Limits) -> Timeline:
     timeline = Timeline(name, text.split("\n"))
     for number, line in enumerate(timeline.lines, 1):

@@ -1,35 +1,21 @@
 """A loaded package with its mappers: all that every world of a project shares, and no facts."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pytest_isplay.engine.evaluator import Engine
-from pytest_isplay.model.canonical import fact_id, row_order, show
+from pytest_isplay.model.canonical import fact_id, show
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import Diagnostic, EvaluationError, InputError, IsplayError, LoadError, nearest
 from pytest_isplay.model.evaluator import RESULT_STATUSES, Event
 from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
 from pytest_isplay.model.scalars import describe
-from pytest_isplay.model.values import Json, JsonObject, Row, fits, follow, freeze, thaw, type_name
+from pytest_isplay.model.values import Json, JsonObject, Row, fits, follow, freeze, type_name
 from pytest_isplay.rules.package import load_package
-from pytest_isplay.rules.tree import Column, Const, Pattern
+from pytest_isplay.rules.tree import Const, Pattern
 from pytest_isplay.world.base import QueryDenied, payload_of
 from pytest_isplay.world.mappers import Mapper
-
-
-class Shape:
-    """How the rows of one relation, guard or query are shown."""
-
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self._names = [column.name for column in columns]
-        self._simple = all(column.type in ("text", "int", "float") for column in columns)
-        self.order: Callable[[Row], Any] = tuple if self._simple else row_order
-
-    def named(self, row: Row) -> JsonObject:
-        return dict(zip(self._names, row if self._simple else map(thaw, row)))  # noqa: B905 - a hot path
-
-    def listed(self, rows: Iterable[Row]) -> list[JsonObject]:
-        return list(map(self.named, sorted(rows, key=None if self._simple else row_order)))
+from pytest_isplay.world.shapes import Shape
 
 
 class Rulebook:

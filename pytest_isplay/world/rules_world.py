@@ -4,13 +4,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pytest_isplay.engine.evaluator import Engine
-from pytest_isplay.model.canonical import canonical
+from pytest_isplay.model.canonical import canonical, row_order
 from pytest_isplay.model.diagnostics import Diagnostic, EvaluationError, UsageError, nearest
 from pytest_isplay.model.evaluator import Evaluator, Event, Transition
+from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.values import JsonObject, Row, thaw
 from pytest_isplay.rules.fingerprint import query_digest
 from pytest_isplay.world.base import FORMAT, Effect, Step, Violation, World
-from pytest_isplay.world.rulebook import Rulebook, Shape
+from pytest_isplay.world.rulebook import Rulebook
+from pytest_isplay.world.shapes import Shape
 
 Entry = tuple[int, str, Row]
 _MALFORMED = Transition([("malformed", ())], {}, (), ())
@@ -78,6 +80,7 @@ class RulesWorld(World):
     def _query_digest(self, name: str) -> str:
         return query_digest(self.rulebook.package, name)
 
+    @collector_paused()
     def snapshot(self) -> JsonObject:
         shapes, relations = self.rulebook.shapes, self.rulebook.package.relations
         shown = [name for name in sorted(relations) if not (relations[name].private or name.startswith("effect."))]
@@ -105,5 +108,6 @@ def _sorted_atoms(atoms: list[tuple[int, str, JsonObject]]) -> list[tuple[int, s
 
 
 def _listed(entries: list[Entry], label: str, shapes: Mapping[str, Shape]) -> list[JsonObject]:
-    ordered = sorted(entries, key=lambda entry: (entry[0], entry[1], shapes[entry[1]].order(entry[2])))
+    as_they_are = all(shapes[name].sorts_itself for name in {name for _, name, _ in entries})
+    ordered = sorted(entries, key=None if as_they_are else lambda entry: (*entry[:2], row_order(entry[2])))
     return [{"head": head, label: name, "row": shapes[name].named(row)} for head, name, row in ordered]
