@@ -36,7 +36,7 @@ def check_generated(project: Project) -> Outcome:
     evidence = {"seed": settings.seed, "scenarios": settings.scenarios, "left_out": left_out, "counterexample": None}
     scenarios = Mutator(corpus, package, project.kind_field, settings.seed).scenarios(settings.scenarios)
     for number, lines in enumerate(scenarios, 1):
-        timeline = Timeline(_SAVED, [""], [line.observation for line in lines], [1] * len(lines))
+        timeline = project.parse_timeline(timeline_text(line.observation for line in lines), _SAVED)
         if failure := refuter.failure(timeline, every_head=False):
             kept = [lines[head - 1] for head in refuter.shrunk(failure, timeline)]
             if failure.kind == "error" and any(line.guessed for line in kept):

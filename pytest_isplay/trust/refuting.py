@@ -1,5 +1,6 @@
 """What no input may bring about: a broken invariant, an evaluation error, or a disagreement with the shadow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,9 +11,7 @@ from pytest_isplay.model.values import Row, freeze
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.replay import steps
-from pytest_isplay.trust.helpers import Helpers
-from pytest_isplay.trust.mode import Mode
-from pytest_isplay.trust.shadowing import check_shadow, first_disagreement
+from pytest_isplay.trust.shadowing import _between_evaluators, first_disagreement
 from pytest_isplay.trust.trial import Trial
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
@@ -40,9 +39,8 @@ class Refuter:
     def failure(self, timeline: Timeline, *, every_head: bool = True) -> Failure | None:
         """The shadow is slow. At the last head alone, it still recomputes all that the engine has derived."""
         if (rulebook := self._project.rulebook) is None:
-            return self._between_evaluators(timeline)
-        last = len(timeline.observations)
-        heads = range(last + 1) if every_head and last <= _EVERY_HEAD_UP_TO else [last]
+            return self._against_shadow(timeline)
+        heads = _heads_to_compare(timeline, every_head=every_head)
         return _in_engine(rulebook, timeline) or _disagreement(first_disagreement(rulebook, timeline, heads))
 
     def recurs(self, failure: Failure, timeline: Timeline) -> bool:
@@ -61,17 +59,24 @@ class Refuter:
 
         return shrink(range(1, (failure.head or len(timeline.observations)) + 1), recurs)
 
-    def _between_evaluators(self, timeline: Timeline) -> Failure | None:
+    def _against_shadow(self, timeline: Timeline) -> Failure | None:
         """Nothing says what input a user's evaluator must take. So where it raises, the timeline ends for both."""
-        trial, heads = Trial(self._project, timeline=timeline), list[int]()
-        trial.watchers.append(lambda world: heads.append(world.head))
+        if not (shadow := self._project.config.shadow):
+            return None
+        heads = _heads_to_compare(timeline, every_head=True)
         try:
-            return _disagreement(next(iter(check_shadow(trial, Mode(Helpers())).problems), None))
+            return _disagreement(_between_evaluators(Trial(self._project, timeline=timeline), shadow, heads))
         except LoadError:
             raise
-        except IsplayError:
-            taken = min(max(heads, default=0), len(timeline.observations) - 1)  # Its last snapshot may raise too.
-            return self._between_evaluators(excerpt(timeline, range(1, taken + 1))) if taken > 0 else None
+        except IsplayError as error:
+            where, numbers = error.diagnostics[0].where, timeline.line_numbers
+            head = numbers.index(where.line) + 1 if where and where.line in numbers else 0
+            return self._against_shadow(excerpt(timeline, range(1, head))) if head > 1 else None
+
+
+def _heads_to_compare(timeline: Timeline, *, every_head: bool) -> Sequence[int]:
+    last = len(timeline.observations)
+    return range(last + 1) if every_head and last <= _EVERY_HEAD_UP_TO else [last]
 
 
 def _disagreement(problem: Diagnostic | None) -> Failure | None:
