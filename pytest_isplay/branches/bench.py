@@ -1,6 +1,5 @@
 """Running a timeline's branches: each trial and each variant of one is a replay."""
 
-import copy
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -8,6 +7,8 @@ from functools import cached_property
 
 from msgspec import structs
 
+from pytest_isplay.agents.replaying import Rerun, is_agents
+from pytest_isplay.branches.recomputing import AgentSplice
 from pytest_isplay.branches.splice import Splice
 from pytest_isplay.calls.events import Line, Trace
 from pytest_isplay.calls.ids import ReplayId
@@ -64,7 +65,7 @@ class BranchRun:
 
     @property
     def where(self) -> Location:
-        return self.bench.sidecar.where(self.branch)
+        return self.bench.where(self.branch)
 
     def problems(self, replays: list[Replay]) -> list[Diagnostic]:
         """Why these are incomplete: they failed, are paused, or miss the branch's `expect`."""
@@ -80,8 +81,7 @@ class BranchRun:
         for needed in (needed for replay in replays for needed in replay.requirements):
             if (identity := (needed.replay.variants, needed.call.key)) not in seen:
                 seen.add(identity)
-                which = ("--args-hash", needed.call.args_hash) if needed.options and tools[needed.call.tool] > 1 else ()
-                yield replace(needed, options=(*needed.options, *which))
+                yield needed.with_args_hash() if tools[needed.call.tool] > 1 else needed
 
     def _missed(self, replay: Replay) -> Iterator[Diagnostic]:
         actual = {"comparability": replay.comparability, **vars(replay.metrics)}
@@ -90,7 +90,7 @@ class BranchRun:
             for name, wanted in structs.asdict(self.branch.expect).items()
             if wanted is not None and actual[name] != (round(wanted, DECIMALS) if type(wanted) is float else wanted)
         ]
-        if missed:
+        if missed and self.bench.sidecar:
             where = self.bench.sidecar.document.locate(one_line(self.branch.name), '"expect"')
             remedy = "If the change is intended, edit `expect`: bless never does. To see what happened:"
             command = ("isplay", "replay", "diff", replay_argument(replay.id))
@@ -100,8 +100,11 @@ class BranchRun:
 class Bench:
     """One timeline and its sidecar. The base is replayed once for all of its branches."""
 
-    def __init__(self, project: Project, timeline: Timeline, sidecar: BranchSidecar) -> None:
+    def __init__(self, project: Project, timeline: Timeline, sidecar: BranchSidecar | None = None) -> None:
         self.project, self.timeline, self.sidecar = project, timeline, sidecar
+
+    def where(self, branch: Branch, intervention: int | None = None) -> Location:
+        return self.sidecar.where(branch, intervention) if self.sidecar else self.timeline.where(0)
 
     @cached_property
     def base(self) -> Base:
@@ -117,7 +120,7 @@ class Bench:
         first, base = ReplayId(self.timeline.name, branch.name), self.base.trace
         try:
             script = Script(self.timeline, self.project.kind_field, branch, self.sidecar)
-            run = BranchRun(self, branch, self._with_rules(script), script, [], load(self.project))
+            run = BranchRun(self, branch, self.with_rules(script), script, [], load(self.project))
         except IsplayError as error:
             failure = Replay(first, branch, base, Trace(base.tools, base.kind_field), errors=list(error.diagnostics))
             return BranchRun(self, branch, self.project, None, [failure])
@@ -132,8 +135,14 @@ class Bench:
             replay = Replay(waiting.pop(0), run.branch, base, Trace(tools, base.kind_field))
             replay.edited_heads = frozenset(script.changed)
             try:
-                resolver = Resolver(base, script, run.fixtures, self.project.name, replay.id, tools)
-                self._drive(run.project, replay, script, resolver)
+                rerun = (
+                    Rerun(self.project, replay, script, run.fixtures)
+                    if is_agents(self.project, self.timeline)
+                    else None
+                )
+                if rerun:
+                    rerun.drive()
+                self.splice(run.project, replay, script, run.fixtures, rerun)
             except Fork as fork:
                 if (count := count + len(fork.variants) - 1) <= MOST_VARIANTS:
                     waiting[:0] = map(replay.id.fork, fork.variants)
@@ -146,15 +155,22 @@ class Bench:
                 replay.errors += error.at(run.where).diagnostics
             yield replay
 
-    def _drive(self, project: Project, replay: Replay, script: Script, resolver: Resolver) -> None:
+    def splice(
+        self, project: Project, replay: Replay, script: Script, fixtures: list[ToolFixtureFile], rerun: Rerun | None
+    ) -> None:
+        """Put the script through a world or, after a rerun, what the agent made of it."""
+        resolver = Resolver(replay.base, script, fixtures, self.project.name, replay.id, replay.trace.tools)
         with project.world() as world:
-            Splice(replay, script, resolver, world).run()
+            if rerun:
+                AgentSplice(replay, rerun, resolver, world).run()
+            else:
+                Splice(replay, script, resolver, world).run()
 
-    def _with_rules(self, script: Script) -> Project:
+    def with_rules(self, script: Script) -> Project:
         swaps = [index for index, applied in enumerate(script.applied) if applied.action == "rules"]
         if not swaps:
             return self.project
-        where, files = self.sidecar.where(script.branch, swaps[0]), []
+        where, files = self.where(script.branch, swaps[0]), []
         if self.project.config.evaluator:
             cause = "`rules` swaps rule files, but this project has its own evaluator"
             raise InputError(Diagnostic(cause, where, remedy="Remove that intervention."))
@@ -163,10 +179,7 @@ class Bench:
                 files += self.project.rule_files([pattern])
             except LoadError as error:  # It would point into the project file.
                 raise LoadError(*(replace(problem, where=where, excerpt="") for problem in error.diagnostics)) from None
-        swapped = copy.copy(self.project)
-        swapped.own_rule_files = list(dict.fromkeys(files))
-        swapped.rulebook = self.project.rulebook_from(swapped.own_rule_files)
-        return swapped
+        return self.project.with_rules(files)
 
 
 def timeline_of(replay: Replay) -> Timeline:

@@ -1,5 +1,6 @@
 """A project: its configuration, its files, and the worlds that it makes."""
 
+import copy
 import glob
 import os
 import sys
@@ -32,7 +33,7 @@ _FRAMES_PER_LEVEL = 4
 def find_project(path: str | os.PathLike[str] = ".") -> "Project":
     """The project that a file or a folder belongs to. Nothing of it is loaded yet."""
     start = absolute(path)
-    file = project_file_above(start if start.is_dir() else start.parent)
+    file = project_file_above(start)
     if file is None:
         cause = f"no isplay.toml, or pyproject.toml with [tool.isplay], is in or above `{os.fspath(path)}`"
         raise LoadError(Diagnostic(cause, remedy="Go to a project's folder, or start one:", command=("isplay", "init")))
@@ -156,6 +157,13 @@ class Project:
         """None with a user's evaluator."""
         self.check_config()
         return None if self.config.evaluator else self.rulebook_from(self.own_rule_files)
+
+    def with_rules(self, files: Iterable[Path]) -> "Project":
+        """The same project with other rule files, loaded."""
+        swapped = copy.copy(self)
+        swapped.own_rule_files = list(dict.fromkeys(files))
+        swapped.rulebook = self.rulebook_from(swapped.own_rule_files)
+        return swapped
 
     def rulebook_from(self, files: Iterable[Path]) -> Rulebook:
         try:

@@ -15,7 +15,7 @@ from pytest_isplay.trust.determinism import check_survives
 from pytest_isplay.trust.expectation import bless_command, changes
 from pytest_isplay.trust.gate import examine
 from pytest_isplay.trust.mode import Mode
-from pytest_isplay.trust.outcomes import Outcome, Written, attempt, failed, passed
+from pytest_isplay.trust.outcomes import Outcome, Written, as_refusal, attempt, failed, passed
 from pytest_isplay.trust.query_checks import filled_sidecar
 from pytest_isplay.trust.trial import Trial
 
@@ -24,10 +24,7 @@ Edit = tuple[bytes | str, str]
 
 
 def bless(trial: Trial, mode: Mode) -> Outcome:
-    outcome = attempt(lambda: _bless(trial, mode))
-    return replace(
-        outcome, refused=outcome.failed and outcome.code not in ("mismatch", "expected_unreadable", "write_failed")
-    )
+    return as_refusal(attempt(lambda: _bless(trial, mode)))
 
 
 def _bless(trial: Trial, mode: Mode) -> Outcome:

@@ -13,11 +13,11 @@ from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.trust.bless import freeze
-from pytest_isplay.trust.determinism import check_determinism, check_survives, difference_between
+from pytest_isplay.trust.determinism import difference_between
 from pytest_isplay.trust.expectation import compare_with
-from pytest_isplay.trust.gate import examine_output, first_failure, output_checks
+from pytest_isplay.trust.gate import examine_output
 from pytest_isplay.trust.mode import Case, Mode
-from pytest_isplay.trust.outcomes import Outcome, attempt, failed, passed
+from pytest_isplay.trust.outcomes import Outcome, as_refusal, attempt, failed, passed
 from pytest_isplay.trust.trial import Trial
 from pytest_isplay.world.base import FORMAT
 
@@ -55,8 +55,7 @@ def _failing(problem: Diagnostic) -> Callable[[Mode], Outcome]:
 
 def _check(trial: Trial, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
     outcome = attempt(lambda: _with_record(trial, sidecar, branch, mode))
-    not_refusals = ("mismatch", "expected_unreadable", "write_failed")
-    return replace(outcome, refused=mode.bless and outcome.failed and outcome.code not in not_refusals)
+    return as_refusal(outcome) if mode.bless else outcome
 
 
 def _with_record(trial: Trial, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
@@ -92,7 +91,7 @@ def _judge(trial: Trial, run: "BranchRun", mode: Mode) -> Outcome:
     for replay in frozen if mode.bless or mode.verify else ():
         if (examined := _examine(trial, run, replay, mode)).failed:
             return examined
-        if flaky := _disagreeing_trial(run, replay):
+        if flaky := _disagreeing_trial(run, replay) or _flaky_agent(trial, run, replay):
             return failed("nondeterministic", flaky)
         notes.append(examined.note)
     file, actual = trial.fixture.expected(run.branch.name), _expected_content(frozen)
@@ -103,16 +102,8 @@ def _judge(trial: Trial, run: "BranchRun", mode: Mode) -> Outcome:
 def _examine(trial: Trial, run: "BranchRun", replay: "Replay", mode: Mode) -> Outcome:
     from pytest_isplay.branches.bench import timeline_of
 
-    timeline = timeline_of(replay)
-    own = Trial(trial.project, trial.fixture, timeline)
-    if run.project is trial.project:
-        outcome = examine_output(own, mode)
-    else:
-        # Fresh processes load the project's own rules. Only mappers can be flaky, and those are the same.
-        swapped = Trial(run.project, trial.fixture, timeline)
-        rest = [check for check in output_checks(run.project, mode).values() if check is not check_determinism]
-        outcome = first_failure(own, mode, [check_survives, check_determinism])
-        outcome, own = outcome if outcome.failed else first_failure(swapped, mode, rest), swapped
+    own = Trial(run.project, trial.fixture, timeline_of(replay))
+    outcome = examine_output(own, mode)
     if outcome.failed:
         return outcome
     varied = "the branch itself, and a plain replay of what it observed"
@@ -131,10 +122,35 @@ def _disagreeing_trial(run: "BranchRun", first: "Replay") -> Diagnostic | None:
     return None
 
 
+def _flaky_agent(trial: Trial, run: "BranchRun", first: "Replay") -> Diagnostic | None:
+    if not first.recomputed:
+        return None
+    again = run.bench.run(run.branch, _tool_fixtures).replays
+    deeds = next((_deeds(replay) for replay in again if replay.id == first.id), [])
+    return difference_between(trial, {"agent": _deeds(first)}, {"agent": deeds}, "a second run of the agent")
+
+
+def _deeds(replay: "Replay") -> list[JsonObject]:
+    """The agent's calls and outputs, without ids or ignored arguments."""
+    from pytest_isplay.agents.run import is_output
+
+    trace, deeds = replay.trace, []
+    for head, seen in enumerate(trace.observations, 1):
+        if seen[trace.kind_field] == "tool.call" and (call := trace.tools.call_in(trace.payload(head))):
+            deeds.append({"call": call.tool, "args": trace.tools.identifying(call.tool, call.args)})
+        elif is_output(seen, trace.kind_field):
+            deeds.append({"emit": seen[trace.kind_field], "payload": trace.payload(head)})
+    return deeds
+
+
 def _expected_content(replays: list["Replay"]) -> JsonObject:
     content: JsonObject = {"format": FORMAT}
     for replay in replays:
-        own = {**replay.snapshot, "metrics": asdict(replay.metrics)}
+        own = {
+            **replay.snapshot,
+            **({"agent": _deeds(replay)} if replay.recomputed else {}),
+            "metrics": asdict(replay.metrics),
+        }
         own["tool_fixtures"] = [fixture.citation() for fixture in replay.fixtures]
         del own["format"]
         if "state" in own:  # The order of its keys may vary, and the writer sorts only those of a top-level state.

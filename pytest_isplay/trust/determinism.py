@@ -27,7 +27,8 @@ def _start_helpers(trial: Trial, mode: Mode) -> None:
     def request() -> JsonObject:
         questions = [[question.query, question.params, question.caller, question.head] for question in trial.questions]
         text = "\n".join(trial.timeline.lines)
-        return {"project": str(trial.project.file), "name": trial.timeline.name, "text": text, "questions": questions}
+        project = [str(trial.project.file), *map(str, trial.project.own_rule_files)]  # A branch may swap them.
+        return {"project": project, "name": trial.timeline.name, "text": text, "questions": questions}
 
     mode.helpers.start(
         trial.timeline, request, len(PERTURBATIONS) if _runs_user_code(trial) else _HELPERS_FOR_RULES_ALONE

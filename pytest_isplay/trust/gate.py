@@ -1,14 +1,13 @@
 """The checks that stand between a replay and its expected file. The gate has no override."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 
 from pytest_isplay.model.jsontext import duplicate_key
 from pytest_isplay.project.project import Project
 from pytest_isplay.trust.determinism import check_determinism, check_survives
 from pytest_isplay.trust.mode import Check, Mode
-from pytest_isplay.trust.outcomes import Outcome, attempt, passed, skipped, verdict
+from pytest_isplay.trust.outcomes import Outcome, as_refusal, attempt, passed, skipped, verdict
 from pytest_isplay.trust.query_checks import check_recorded, check_sidecar
 from pytest_isplay.trust.rejections import check_declared, check_rollback
 from pytest_isplay.trust.secrets import check_secrets
@@ -67,7 +66,7 @@ def first_failure(trial: Trial, mode: Mode, checks: Iterable[Check]) -> Outcome:
 def examine_output(trial: Trial, mode: Mode) -> Outcome:
     """The part of the gate that any timeline can pass, a branch's too."""
     trial.keeps_history = True
-    return _as_refusal(first_failure(trial, mode, [check_survives, *output_checks(trial.project, mode).values()]))
+    return first_failure(trial, mode, [check_survives, *output_checks(trial.project, mode).values()])
 
 
 def examine(trial: Trial, mode: Mode) -> Outcome:
@@ -77,8 +76,4 @@ def examine(trial: Trial, mode: Mode) -> Outcome:
     after: list[Check] = [check_recorded, check_sidecar]
     checks = dict(output_checks(trial.project, mode))
     last = [checks.pop(name) for name in ("provenance", *mode.added_checks)]
-    return _as_refusal(first_failure(trial, mode, [*before, *checks.values(), *after, *last]))
-
-
-def _as_refusal(outcome: Outcome) -> Outcome:
-    return replace(outcome, refused=outcome.failed)
+    return as_refusal(first_failure(trial, mode, [*before, *checks.values(), *after, *last]))

@@ -18,7 +18,6 @@ from pytest_isplay.project.project import Project
 from pytest_isplay.runner.asking import Question, replay_output
 
 _exit = os._exit
-_project = cache(Project)
 
 
 class _Watchdog:
@@ -33,17 +32,28 @@ class _Watchdog:
             faulthandler.dump_traceback_later(self._seconds * 1.1, exit=True)
 
 
+@cache
+def _project(file: str) -> Project:
+    return Project(Path(file))
+
+
+@cache
+def _loaded(file: str, *rule_files: str) -> Project:
+    project = _project(file).with_rules(map(Path, rule_files)) if rule_files else _project(file)
+    project.load()
+    return project
+
+
 def _traced_exit(status: int) -> NoReturn:
     faulthandler.dump_traceback(all_threads=False)
     _exit(status)
 
 
 def _answer(request: JsonObject, printed: Path) -> JsonObject:
-    project = _project(Path(request["project"]))
-    watchdog = _Watchdog(project.limits.hang_seconds)
+    watchdog = _Watchdog(_project(request["project"][0]).limits.hang_seconds)
     try:
         watchdog()
-        project.load()
+        project = _loaded(*request["project"])
         sys.stdout.flush()
         start = printed.stat().st_size
         timeline = project.parse_timeline(request["text"], request["name"])

@@ -1,7 +1,7 @@
 """What a check can come to. Every kind of failure is data here; `report/` renders it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
@@ -79,6 +79,12 @@ def failed(code: Code, *problems: Diagnostic, evidence: Json = None) -> Outcome:
 def verdict(code: Code, problems: Iterable[Diagnostic], note: str = "", evidence: Json = None) -> Outcome:
     found = tuple(problems)
     return failed(code, *found, evidence=evidence) if found else passed(note, evidence)
+
+
+def as_refusal(outcome: Outcome) -> Outcome:
+    """Under bless, every failure is the gate's refusal, except those that come after it."""
+    after_the_gate = outcome.code in ("mismatch", "expected_unreadable", "write_failed")
+    return replace(outcome, refused=outcome.failed and not after_the_gate)
 
 
 def attempt(check: Callable[[], Outcome]) -> Outcome:
