@@ -29,7 +29,7 @@ class Tokens:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        name = node.workerinput[_KEY] = f".isplay-{os.urandom(16).hex()}.tmp"
+        name = node.workerinput[_KEY] = f".isplay-{os.urandom(16).hex()}.token"
         self._left[node] = [file.with_name(name) for file in corpus_files(node.config)]
         for token in self._left[node]:
             with suppress(OSError):  # Then the worker won't find it, and says so.

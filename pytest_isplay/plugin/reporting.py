@@ -33,7 +33,8 @@ def _register_evidence(config: pytest.Config) -> None:
     from pytest_isplay.report.saving import export_text
 
     option, register = config.option, config.pluginmanager.register
-    if option.isplay_bundle == option.isplay_report:
+    names = list(filter(None, (option.isplay_bundle, option.isplay_report)))
+    if len({(config.invocation_params.dir / name).resolve() for name in names}) < len(names):
         raise pytest.UsageError("--isplay-bundle and --isplay-report name the same file")
     register(surveyor := Surveyor(), "isplay-surveyor")
     files: dict[str, Callable[[Bundle], str]] = {option.isplay_bundle: export_text} if option.isplay_bundle else {}

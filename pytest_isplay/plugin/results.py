@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from pytest_isplay.model.diagnostics import IsplayError
+from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.plugin.collectors import TimelineFile
 from pytest_isplay.plugin.items import CaseItem
@@ -39,14 +40,18 @@ def record_of(item: CaseItem, report: pytest.TestReport) -> JsonObject:
             reason, note = "expected_failure", "expected to fail"
         outcome = replace(outcome or Outcome(report.outcome), status=report.outcome, note=note)
     has_values = outcome.failed or outcome.note or outcome.written or outcome.evidence or outcome.hints
-    return {
+    redactor = item.file.redactor() if has_values else project.redactor()
+    record = {
         "project": Path(os.path.relpath(project.root, item.config.rootpath)).as_posix(),
         "file": project.name_of(item.path),
-        "check": item.name,
+        "check": redactor.mask_text(item.name),
         "reason": reason,
         "line": _line(item, outcome),
-        **outcome_json(outcome, item.file.redactor() if has_values else project.redactor()),
+        **outcome_json(outcome, redactor),
     }
+    # xdist can't send half a surrogate pair, which the message of a user's exception may hold.
+    sendable: JsonObject = json.loads(one_line(record).encode(errors="replace"))
+    return sendable
 
 
 def _line(item: CaseItem, outcome: Outcome) -> int | None:

@@ -63,6 +63,7 @@ class Outcome(Shape, frozen=True, kw_only=True):
     state: Any = UNSET
     outputs: list[Output] | UnsetType = UNSET
     violations: list[Violation] | UnsetType = UNSET
+    agent: list[dict[str, Any]] | UnsetType = UNSET
     metrics: Metrics | UnsetType = UNSET
     tool_fixtures: list[dict[str, Any]] | UnsetType = UNSET
 

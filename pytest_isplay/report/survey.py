@@ -1,12 +1,13 @@
 """A project's part of the bundle before anything has run: its digests, and every check as skipped."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from pytest_isplay.model.diagnostics import InputError, LoadError
+from pytest_isplay.project.discovery import is_sidecar, project_file_above
 from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.tool_fixture_files import tool_fixture_files
@@ -38,10 +39,8 @@ def orphan_name(file: str) -> str:
 def survey(project: Project, path: str, fixtures: Iterable[Fixture], mode_in: Callable[[Path], Mode]) -> ProjectResult:
     """`mode_in` gives this run's mode in a folder, with the checks that are added there."""
     mask, listed = project.redactor().mask_text, {fixture.name: fixture for fixture in fixtures}
-    folders = {*map(project.folder, project.fixture_roots), *(fixture.folder for fixture in listed.values())}
-    orphans = [project.name_of(folder.path / name) for folder in folders for name in folder.orphans()]
     checks = _unrun(lambda mode: project_cases(project, mode), mode_in(project.root), mask)
-    checks += [unrun(mask(orphan_name(file)), "not_selected") for file in sorted(orphans)]
+    checks += [unrun(mask(orphan_name(file)), "not_selected") for file in sorted(_orphans(project))]
     return ProjectResult(
         path=path,
         name=project.config.name and mask(project.config.name),
@@ -51,6 +50,14 @@ def survey(project: Project, path: str, fixtures: Iterable[Fixture], mode_in: Ca
         fixtures=[_fixture(project, fixture, mode_in(fixture.folder.path), mask) for fixture in listed.values()],
         coverage=[],
     )
+
+
+def _orphans(project: Project) -> Iterator[str]:
+    for root in project.fixture_roots:
+        for folder in {path.parent for path in root.rglob("*") if is_sidecar(path.name)}:
+            hidden = any(part.startswith(".") for part in folder.relative_to(root).parts)
+            if not hidden and project_file_above(folder) == project.file:
+                yield from (project.name_of(folder / name) for name in project.folder(folder).orphans())
 
 
 def _fixture(project: Project, fixture: Fixture, mode: Mode, mask: Callable[[str], str]) -> FixtureResult:

@@ -33,9 +33,17 @@ function checkCard(entry, detail, check) {
   );
 }
 
+/** It keeps its margin when it wraps. */
+function detailLine(text) {
+  const margin = text.length - text.trimStart().length;
+  const tone = text.match(/^\s*(missing|unexpected|changed) /)?.[1] ?? (margin > 4 ? "reason" : "plain");
+  const line = el(`span.${tone}`, text.trimStart() || " ");
+  line.style.setProperty("--margin", `${margin}ch`);
+  return line;
+}
+
 function problemView(problem) {
-  const tone = (line) => line.match(/^\s*(missing|unexpected|changed) /)?.[1] ?? "plain";
-  const lines = problem.details.map((line) => el(`span.${tone(line)}`, line + "\n"));
+  const lines = problem.details.flatMap((text) => text.split("\n")).map(detailLine);
   return el(
     "div.problem",
     el("p", problem.file && el("code.place", place(problem.file, problem.line)), el("strong", problem.cause)),

@@ -63,7 +63,7 @@ const projectName = (project) => project.name ?? (project.path === "." ? "This p
 
 function coverageView(report, project) {
   const items = project.coverage;
-  if (items.length === 0) return el("p", el("b", projectName(project)), el("span.note", " has no rules that ran."));
+  if (items.length === 0) return el("p", el("b", projectName(project)), el("span.note", " has no rules, or none of its checks ran."));
   const covered = items.filter((item) => item.covered);
   const row = (item) =>
     el(

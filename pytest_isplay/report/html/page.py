@@ -26,7 +26,7 @@ def page_text(bundle: Bundle, walkthroughs: Mapping[tuple[str, str], str]) -> st
         for file, checks in [("", project.checks), *((fixture.file, fixture.checks) for fixture in project.fixtures)]
         if checks
     ]
-    entries.sort(key=lambda entry: ("failed", "passed", "skipped").index(_status(entry[2])))
+    entries.sort(key=lambda entry: ("failed", "incomplete", "passed", "skipped").index(_status(entry[2])))
     index, details, room = [], [], _DETAIL_BYTES
     for path, file, checks in entries:
         texts, left_out = {"checks": _compact(_abridged_checks(checks))}, []
@@ -64,7 +64,9 @@ def _abridged_checks(checks: list[Check]) -> list[Json]:
 
 def _status(checks: list[Check]) -> str:
     statuses = {check.status for check in checks}
-    return "failed" if "failed" in statuses else "passed" if "passed" in statuses else "skipped"
+    if "failed" in statuses or "passed" not in statuses:
+        return "failed" if "failed" in statuses else "skipped"
+    return "passed" if {check.reason for check in checks} <= {None, "not_applicable", "verify_only"} else "incomplete"
 
 
 def _entry(path: str, file: str, checks: list[Check]) -> JsonObject:
@@ -80,8 +82,9 @@ def _entry(path: str, file: str, checks: list[Check]) -> JsonObject:
 
 
 def _outline(check: Check) -> JsonObject:
-    note = abridged(check.problems[0].cause if check.problems else check.note)
-    return {"name": check.name, "status": check.status, "code": check.code, "line": check.line, "note": note}
+    causes = (": ".join(filter(None, (problem.file, problem.cause))) for problem in check.problems)
+    own = {key: getattr(check, key) for key in ("name", "status", "code", "reason", "line")}
+    return {**own, "note": abridged(next(causes, check.note))}
 
 
 def _compact(value: Json) -> str:

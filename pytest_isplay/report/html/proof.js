@@ -1,6 +1,6 @@
 // A proof as a tree: the fact on top, and below each step what it rests on.
 
-const FIRST_SHOWN = 40;
+const SHOWN_AT_ONCE = 40;
 const PREMISES_AT_ONCE = 6;
 const STEP_KINDS = {
   derived: "derived",
@@ -16,44 +16,65 @@ const STEP_KINDS = {
 
 /** `hrefOf(head)` leads to a step of the timeline, if the page has it. */
 function proofPicture(nodes, root, hrefOf) {
+  const wires = document.getElementById("wires").content.firstChild.cloneNode(true);
+  const levels = el("div.levels");
   const drawn = new Set();
-  const waiting = [];
+  let waiting = [];
+  let edges = [];
 
-  function branch(id) {
+  function twig(id, parent) {
     const node = nodes[id];
-    if (!node) return el("li", el("div.node.absence", "left out of this page"));
+    if (!node) return { card: el("div.node.absence", "left out of this page"), children: [] };
     const repeated = drawn.has(id) && node.premises.length > 0;
-    const item = el("li", proofCard(node, repeated, hrefOf));
+    const made = { node, card: proofCard(node, repeated, hrefOf), children: [], rest: repeated ? [] : node.premises };
+    if (parent) made.card.ariaDescription = `premise of ${parent.node.text}`;
     drawn.add(id);
-    if (!repeated && node.premises.length > 0) waiting.push([item.appendChild(el("ul")), node.premises]);
-    return item;
+    waiting.push(made);
+    return made;
   }
 
-  function grow(list, premises) {
-    list.append(...premises.slice(0, PREMISES_AT_ONCE).map(branch));
-    if (premises.length > PREMISES_AT_ONCE) offer(list, premises.slice(PREMISES_AT_ONCE));
+  /** Breadth first, so that a large proof shows its top. */
+  function grow(first) {
+    const limit = drawn.size + SHOWN_AT_ONCE;
+    for (const parent of (waiting = [first])) {
+      const taken = drawn.size < limit ? parent.rest.slice(0, PREMISES_AT_ONCE) : [];
+      parent.rest = parent.rest.slice(taken.length);
+      parent.children = [...parent.children.filter((child) => !child.isOffer), ...taken.map((id) => twig(id, parent))];
+      if (parent.rest.length > 0) parent.children.push(offer(parent));
+    }
+    arrange();
   }
 
-  function offer(list, premises) {
+  function offer(parent) {
     const click = () => {
-      const first = list.children.length - 1;
-      item.remove();
-      grow(list, premises);
-      growBreadthFirst();
-      list.children[first].firstChild.focus();
+      const first = parent.children.length - 1;
+      grow(parent);
+      parent.children[first].card.focus();
     };
-    const item = el("li", el("button.more", { click }, `Show ${number(premises.length)} more`));
-    list.append(item);
+    return { card: el("button", { click }, `Show ${number(parent.rest.length)} more`), children: [], isOffer: true };
   }
 
-  function growBreadthFirst() {
-    const limit = drawn.size + FIRST_SHOWN;
-    while (waiting.length > 0) (drawn.size < limit ? grow : offer)(...waiting.shift());
+  function arrange() {
+    const rows = [];
+    for (let row = [top]; row.length > 0; row = row.flatMap((one) => one.children)) rows.push(row);
+    edges = rows.flat().flatMap((parent) => parent.children.map((child) => [parent.card, child.card]));
+    fill(levels, wires, rows.map((row) => el("div.level", row.map((one) => one.card))));
+    connect();
   }
 
-  const tree = el("ul.tree", branch(root));
-  growBreadthFirst();
-  return el("div.picture", { tabindex: 0, role: "group", "aria-label": "Proof" }, tree);
+  function connect() {
+    const curve = ([from, to]) => {
+      const [x1, x2] = [from, to].map((card) => card.offsetLeft + card.offsetWidth / 2);
+      const [y1, y2] = [from.offsetTop + from.offsetHeight, to.offsetTop];
+      return `M${x1} ${y1}C${x1} ${y2} ${x2} ${y1} ${x2} ${y2}`;
+    };
+    wires.firstChild.setAttribute("d", edges.map(curve).join(""));
+  }
+
+  const top = twig(root, null);
+  grow(top);
+  new ResizeObserver(connect).observe(levels);
+  return el("div.picture", { tabindex: 0, role: "group", "aria-label": "Proof" }, levels);
 }
 
 function proofCard(node, repeated, hrefOf) {
@@ -65,7 +86,7 @@ function proofCard(node, repeated, hrefOf) {
   return el(
     `${href ? "a" : "div"}.node.${node.kind}`,
     { href, tabindex: href ? null : -1, title: values.join("\n") || null },
-    el("code", text.split(/(?<=[.(])/).map((part) => [part, el("wbr")])),
+    el("code", text.split(/(?<=\()/).map((part) => [part, el("wbr")])),
     el("small", el("b", STEP_KINDS[node.kind]), origin && ` · ${origin}`),
   );
 }
