@@ -8,21 +8,25 @@ from typing import Any
 
 from pytest_isplay.agents.context import Opened, Paused
 from pytest_isplay.agents.divergence import first_divergence
-from pytest_isplay.agents.replaying import Rerun
+from pytest_isplay.agents.playback import choose_variant
+from pytest_isplay.agents.replaying import AS_RECORDED, Rerun
 from pytest_isplay.agents.run import project_for
+from pytest_isplay.branches.bench import Bench
 from pytest_isplay.calls.events import Trace, recorded_trace
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.metrics import Metrics
 from pytest_isplay.calls.requirements import Requirement
+from pytest_isplay.calls.resolver import Fork
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
 from pytest_isplay.calls.tools import Tools
-from pytest_isplay.model.diagnostics import Diagnostic, Location, UsageError
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, UsageError
 from pytest_isplay.model.values import Json, JsonObject
-from pytest_isplay.project.branch_sidecar import Branch, read_branch_sidecar
+from pytest_isplay.project.branch_sidecar import read_branch_sidecar
 from pytest_isplay.project.project import Project, absolute
 from pytest_isplay.report.terminal import Terminal
+from pytest_isplay.world.user_code import is_plumbing
 
 
 def replay(path: str | os.PathLike[str], branch: str | None = None) -> "ReplayBlock":
@@ -47,7 +51,7 @@ class ReplayBlock:
     def __init__(self, path: Path, branch: str) -> None:
         self._project = project = project_for(path) or _NoProject(path.parent)
         self._timeline = timeline = project.read_timeline(path)
-        wanted, sidecar, chosen = ReplayId(timeline.name), None, Branch(name="")
+        wanted, sidecar, chosen = ReplayId(timeline.name), None, AS_RECORDED
         if branch:
             wanted, file = ReplayId.parse(f"{timeline.name}::{branch}"), project.fixture(path).branches
             if file is None:
@@ -55,11 +59,18 @@ class ReplayBlock:
                 raise UsageError(Diagnostic("this timeline has no branches", Location(timeline.name), remedy=remedy))
             sidecar = read_branch_sidecar(file, project.limits)
             chosen = sidecar.branch(wanted.branch)
-        tools = Tools(project.config.tools)
-        base = recorded_trace(timeline.observations, tools, project.kind_field)
-        self._replay = Replay(wanted, chosen, base, Trace(tools, project.kind_field))
-        script = Script(timeline, project.kind_field, chosen, sidecar)
-        self._rerun = Rerun(project, self._replay, script, load_tool_fixtures(project))
+        # A fixture goes through the project's world, so that its metrics are those of its own test items.
+        has_world = project.has_evaluator and project.holds_fixtures(path.parent)
+        self._bench = Bench(project, timeline, sidecar) if has_world else None
+        if self._bench:
+            base = self._bench.base.trace
+        else:
+            base = recorded_trace(timeline.observations, Tools(project.config.tools), project.kind_field)
+        self._replay = Replay(wanted, chosen, base, Trace(base.tools, project.kind_field))
+        self._fixtures = load_tool_fixtures(project)
+        self._rerun = Rerun(
+            project, self._replay, Script(timeline, project.kind_field, chosen, sidecar), self._fixtures
+        )
         self._block = Opened(self._rerun.run)
         self.inputs: list[JsonObject] = self._rerun.run.inputs
         self.outputs: list[JsonObject] = self._rerun.run.outputs
@@ -106,26 +117,52 @@ class ReplayBlock:
     def __exit__(self, kind: object, raised: BaseException | None, traceback: TracebackType | None) -> None:
         __tracebackhide__ = True
         self._block.__exit__()
-        if self._rerun.end(raised):
-            self._replay.errors.append(Diagnostic(f"the block raised {type(raised).__name__}"))
-        for line in self._rerun.lines():
-            self._replay.trace.add(line)
-        if (stop := self._rerun.run.stop) and not isinstance(raised, KeyboardInterrupt):
-            problem = self._problem(stop.requirement) if stop.requirement else stop.problem
-            paused = Paused(self._terminal().problem(problem))
-            raise paused.with_traceback(stop.raised.__traceback__ if stop.raised else None) from None
+        has_failed, stop, replay = self._rerun.end(raised), self._rerun.run.stop, self._replay
+        if has_failed:
+            replay.errors.append(Diagnostic(f"the block raised {type(raised).__name__}"))
+        self._trace()
+        if has_failed or isinstance(raised, KeyboardInterrupt):
+            return
+        problems = [*replay.errors, *map(self._problem, replay.requirements)] or ([stop.problem] if stop else [])
+        if problems:
+            paused = Paused(self._terminal().problems(problems))
+            raise paused.with_traceback(_users_frames(stop.raised) if stop and stop.raised else None) from None
+
+    def _trace(self) -> None:
+        replay, script = self._replay, self._rerun.parts.script
+        if self._bench is None:
+            for line in self._rerun.lines():
+                replay.trace.add(line)
+            return
+        try:
+            self._bench.splice(self._bench.with_rules(script), replay, script, self._fixtures, self._rerun)
+        except Fork as fork:
+            replay.errors.append(choose_variant(fork))
+        except IsplayError as error:
+            replay.errors += error.diagnostics
 
     def _problem(self, needed: Requirement) -> Diagnostic:
         if isinstance(self._project, _NoProject) or Path(self._timeline.name).is_absolute():
             remedy = "Record the run again or, to give this call a tool fixture, keep the timeline in a project."
             return replace(needed.problem(), remedy=remedy, command=())
-        # The command can't run this test to find the call, so it is told.
-        told = (*needed.options, "--args-hash", needed.call.args_hash) if needed.options else ()
-        return replace(needed, options=told).problem()
+        return needed.with_args_hash().problem()  # The command can't run this test to find the call.
 
     def _terminal(self) -> Terminal:
         redactor = self._project.redactor()
         for trace in (self._replay.base, self._replay.trace):
             for observation in trace.observations:
                 redactor.learn(observation)
+        redactor.learn(self.requirements)
         return Terminal(redactor, self._project.root)
+
+
+def _users_frames(error: BaseException) -> TracebackType | None:
+    """The way to the call that paused. pytest would print the arguments of our own frames, unmasked."""
+    entries, entry, kept = [], error.__traceback__, None
+    while entry:
+        entries.append(entry)
+        entry = entry.tb_next
+    for entry in reversed(entries):
+        if not is_plumbing(entry.tb_frame.f_code.co_filename):
+            kept = TracebackType(kept, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return kept

@@ -11,7 +11,8 @@ from itertools import count, groupby
 from typing import Final
 
 from pytest_isplay.agents.parts import Parts
-from pytest_isplay.calls.events import CALL, Line
+from pytest_isplay.calls.events import Line
+from pytest_isplay.calls.tools import Call
 from pytest_isplay.model.canonical import canonical
 
 _INSERTED: Final = -1
@@ -31,10 +32,7 @@ class Deed:
     """The task or thread that did it, if that does things in an order of its own, as a pool's worker doesn't."""
     leads: bool = False
     """Whether it is a step that the whole agent waits for."""
-
-    @property
-    def is_call(self) -> bool:
-        return self.name.startswith(f"{CALL}:")
+    call: Call | None = None
 
 
 def arranged(deeds: list[Deed], parts: Parts, *, stopped: bool, keep_orphans: bool) -> list[Line]:
@@ -48,7 +46,7 @@ def arranged(deeds: list[Deed], parts: Parts, *, stopped: bool, keep_orphans: bo
         if stopped and head > layout.end:
             break
         placed += (((head, _INSERTED), line) for line in script.inserted.get(head, ()))
-        orphan = keep_orphans and head in parts.results and not parts.results[head].made_by and head not in claimed
+        orphan = keep_orphans and parts.is_orphan(head) and head not in claimed
         if (head <= script.branch.checkpoint or parts.is_input(head) or orphan) and (line := script.line(head)):
             placed.append(((head, _AT_HEAD), line))
     return _with_call_ids([line for _, line in sorted(placed, key=lambda entry: entry[0])], deeds)
@@ -102,7 +100,7 @@ class _Layout:
         vacant = self._vacant[deed.name]
         while vacant and vacant[0][-1] <= floor:
             passed = vacant.popleft()
-            if passed[-1] <= self._checkpoint and self.end == self._checkpoint and not deed.is_call:
+            if passed[-1] <= self._checkpoint and self.end == self._checkpoint and not deed.call:
                 return passed  # An output before the checkpoint, where nothing is compared.
         return vacant.popleft() if vacant else []
 
@@ -114,7 +112,7 @@ class _Layout:
 
 def _with_call_ids(lines: list[Line], deeds: list[Deed]) -> list[Line]:
     """New calls are numbered in the timeline's order, not in the order in which threads happened to make them."""
-    new = {id(line): deed for deed in deeds if not deed.heads and deed.is_call for line in deed.lines}
+    new = {id(line): deed for deed in deeds if not deed.heads and deed.call for line in deed.lines}
     numbers: dict[Deed, int] = {}
 
     def numbered(line: Line) -> Line:

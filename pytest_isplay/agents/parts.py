@@ -31,6 +31,10 @@ class Parts:
         """An inserted line has no head, and is one."""
         return head not in self.deeds and head not in self.results
 
+    def is_orphan(self, head: int) -> bool:
+        """A result that had no `tool.call`, as an effect's has none."""
+        return head in self.results and not self.results[head].made_by
+
     def inputs(self) -> list[Line]:
         return [line for line in self.script.lines() if self.is_input(line.base_head)]
 
@@ -38,7 +42,7 @@ class Parts:
         """The recorded ones, as the branch has them: None for one that is dropped."""
         queues: defaultdict[str, deque[JsonObject | None]] = defaultdict(deque)
         for head, seen in enumerate(self.base.observations, 1):
-            if self.is_input(head):
+            if self.is_input(head) or self.is_orphan(head):
                 line = self.script.line(head)
                 queues[seen[self.base.kind_field]].append(line.observation if line else None)
         return queues

@@ -41,6 +41,11 @@ class Stop:
     raised: Paused | None = None
 
 
+def choose_variant(fork: Fork) -> Diagnostic:
+    remedy = f'Choose one: branch="NAME#{fork.variants[0]}".'
+    return Diagnostic(f"several variants answer this call: {', '.join(fork.variants)}", remedy=remedy)
+
+
 class Playback(Run):
     replays: ClassVar[bool] = True
 
@@ -84,7 +89,9 @@ class Playback(Run):
         with self._lock:
             tools.declare(tool.name, tool.effect)
             with self._doing(f"{CALL}:{call.tool}", made, tools.effect_class(call.tool) == "model") as deed:
+                deed.call = call
                 if exchange := self._resolver.pool.claim(call):
+                    deed.call = exchange.call
                     # The recorded lines stand for it, so that what they mask stays masked.
                     answers = (self._resolver.recorded(head, exchange, exchange.call) for head in exchange.results)
                     deed.lines, deed.heads = self._recorded_call(exchange), [exchange.head] * bool(exchange.made_by)
@@ -118,10 +125,11 @@ class Playback(Run):
         try:
             yield deed
         except Unanswered as unanswered:
-            stop = Stop(unanswered.requirement.problem(), requirement=unanswered.requirement)
+            # Among worker threads, the next replay may pause at another call first.
+            needed = unanswered.requirement if deed.lane else unanswered.requirement.with_args_hash()
+            stop = Stop(needed.problem(), requirement=needed)
         except Fork as fork:
-            remedy = f'Add one to the name of the branch: "#{fork.variants[0]}".'
-            stop = Stop(Diagnostic(f"variants tie: {', '.join(fork.variants)}", remedy=remedy), fork=fork)
+            stop = Stop(choose_variant(fork), fork=fork)
         except InputError as error:
             stop = Stop(error.diagnostics[0], errors=list(error.diagnostics))
         else:

@@ -1,6 +1,8 @@
 """One replay of an agent: it runs against a Playback, and what it did becomes a timeline."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Final
 
 from pytest_isplay.agents.context import Opened, Paused
 from pytest_isplay.agents.ordering import arranged
@@ -18,8 +20,12 @@ from pytest_isplay.project.branch_sidecar import Branch
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
+from pytest_isplay.redact.numbering import NumberedMasker
 from pytest_isplay.world.awaiting import Awaiter
 from pytest_isplay.world.user_code import USER_FAILURES, UserCodeError, user_failure
+
+AS_RECORDED: Final = Branch(name="")
+"""The timeline as it is. Its replay id is the timeline's path alone."""
 
 
 class Rerun:
@@ -30,7 +36,7 @@ class Rerun:
         base = recorded_trace(script.base.observations, replay.trace.tools, script.kind_field)
         self.parts = Parts(base, script)
         self.run = Playback(self.parts, Resolver(base, script, fixtures, project.name, replay.id), project.config)
-        replay.recomputed = True
+        replay.recomputed, replay.edited_heads = True, frozenset(script.changed)
 
     def drive(self) -> None:
         """Call the project's `agent`. Raises Fork, and a LoadError."""
@@ -63,14 +69,22 @@ class Rerun:
             self._replay.out_of_steps = stop.out_of_steps
         return failed
 
-    def lines(self, keep_orphans: bool = False) -> list[Line]:
+    def lines(self) -> list[Line]:
+        """What is new in them is masked, as a recording of it would be."""
         stopped = bool(self.run.stop or self._replay.errors)
-        return arranged(self.run.deeds, self.parts, stopped=stopped, keep_orphans=keep_orphans)
+        masker = NumberedMasker(self._project.redactor(), "\n".join(self.parts.script.base.lines))
+        lines = arranged(self.run.deeds, self.parts, stopped=stopped, keep_orphans=self._project.has_evaluator)
+        new = {at: line for at, line in enumerate(lines) if not (line.base_head or line.interventions)}
+        for line in new.values():
+            masker.learn(line.observation)
+        for at, line in new.items():
+            lines[at] = replace(line, observation=masker.mask(line.observation))
+        return lines
 
 
 def rerun_alone(project: Project, timeline: Timeline, fixtures: Sequence[ToolFixtureFile]) -> tuple[Replay, Rerun]:
     """Of the timeline as it is, with no world."""
-    branch, tools, kind_field = Branch(name=""), Tools(project.config.tools, [project.rulebook]), project.kind_field
+    branch, tools, kind_field = AS_RECORDED, Tools(project.config.tools, [project.rulebook]), project.kind_field
     base = recorded_trace(timeline.observations, tools, kind_field)
     replay = Replay(ReplayId(timeline.name), branch, base, Trace(tools, kind_field))
     return replay, Rerun(project, replay, Script(timeline, kind_field, branch), fixtures)

@@ -124,7 +124,7 @@ def _content(project: Project, target: Target, draft: Draft) -> JsonObject:
     return {
         "projectId": draft.project_id or project.name,
         "replayId": ids.get(draft.scope),
-        "branchId": None if draft.scope == "project" else replay.branch,
+        "branchId": None if draft.scope == "project" else replay.branch or None,
         "toolName": call.tool,
         "matcher": {"argsHash": call.args_hash},
         "output": draft.output,

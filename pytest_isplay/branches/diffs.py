@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import TypeVar
 
+from pytest_isplay.agents.run import is_output
 from pytest_isplay.calls.events import Exchange, Trace, comparison_key
 from pytest_isplay.calls.metrics import compared_events, first_step_after, numbered
 from pytest_isplay.calls.result import Replay
@@ -87,7 +88,7 @@ class Diffs:
 
 def messages(trace: Trace) -> list[Json]:
     """What the agent said."""
-    return [trace.payload(event.head) for event in trace.events if event.name == MESSAGE]
+    return [trace.payload(head) for head, seen in enumerate(trace.observations, 1) if is_output(seen, trace.kind_field)]
 
 
 def _counts(trace: Trace, snapshot: JsonObject) -> dict[str, int]:

@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Callable
+from typing import Any, ClassVar
 
+from pytest_isplay.agents.context import Opened, Paused
+from pytest_isplay.agents.tools import Invocation, Tool
 from pytest_isplay.branches.authoring import Draft, Target, add_tool_fixture
 from pytest_isplay.branches.lookup import Selection
 from pytest_isplay.calls.pool import has_mask
@@ -68,13 +71,39 @@ def obstacle(project: Project, requirement: Requirement) -> str:
     return ""
 
 
+class _OnlyHarmless:
+    """Stops a wrapped function that says it mutates, whatever the project file says of it or of its caller."""
+
+    replays: ClassVar[bool] = False
+
+    def __init__(self) -> None:
+        self._refused: Tool | None = None
+
+    def call(self, invocation: Invocation) -> Any:
+        if invocation.tool.effect not in (*HARMLESS_CLASSES, "unknown"):
+            self._refused = invocation.tool
+            raise Paused(f"`{invocation.tool.name}` mutates")
+        return invocation.run()
+
+    async def call_async(self, invocation: Invocation) -> Any:
+        return await self.call(invocation)
+
+    def check(self, reference: str) -> None:
+        if tool := self._refused:
+            cause = f"`{reference}` leads to `{tool.name}`, of class `{tool.effect}`, and a mutating tool is never run"
+            raise UserCodeError(Diagnostic(cause, remedy="Correct its `effect`, or add a tool fixture.")) from None
+
+
 def _run(project: Project, reference: str, requirement: Requirement) -> Json:
-    call, awaiter = requirement.call, Awaiter()
+    call, awaiter, guard = requirement.call, Awaiter(), _OnlyHarmless()
     function, args = project.callable_at(reference, "tools", call.tool, "call"), thaw(call.args)
     try:
-        returned = awaiter.result(function(**args) if type(args) is dict else function(args))
-    except USER_FAILURES as error:
+        with Opened(guard):
+            returned = awaiter.result(function(**args) if type(args) is dict else function(args))
+    except (*USER_FAILURES, Paused, BaseExceptionGroup) as error:
+        guard.check(reference)
         raise UserCodeError(user_failure(f"`{reference}`", error)) from error
     finally:
         awaiter.close()
+    guard.check(reference)
     return to_json(returned, f"what `{reference}` returned", project.limits)

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pytest_isplay.agents.replaying import AS_RECORDED
 from pytest_isplay.branches.bench import Bench, BranchRun
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.result import Replay
@@ -36,17 +37,25 @@ class Selection:
         return replace(self, run=self.run.bench.run(self.run.branch))
 
 
-def find_fixture(project: Project, wanted: ReplayId) -> Fixture:
-    """The timeline's path may start at the working folder, or at the project's."""
+def find_fixture(project: Project, wanted: ReplayId, for_a_test: bool = False) -> Fixture:
+    """The timeline's path may start at the working folder, or at the project's.
+
+    An ordinary test may replay any timeline in the project, with an agent of its own.
+    """
     for path in (absolute(wanted.timeline), absolute(project.root / wanted.timeline)):
-        if is_timeline(path.name) and project.holds_fixtures(path.parent) and os.path.isfile(path):  # noqa: PTH113
+        is_ours = path.is_relative_to(project.root) if for_a_test else project.holds_fixtures(path.parent)
+        if is_timeline(path.name) and is_ours and os.path.isfile(path):  # noqa: PTH113
             return project.fixture(path)
     names = [fixture.name for fixture in project.fixtures() if fixture.branches]
     remedy = f"A replay id is TIMELINE::BRANCH. {nearest(Path(wanted.timeline).as_posix(), names)}"
     raise UsageError(Diagnostic(f"`{wanted.timeline}` isn't a timeline in a fixture folder", remedy=remedy.strip()))
 
 
-def select(project: Project, fixture: Fixture, wanted: ReplayId) -> Selection:
+def select(project: Project, fixture: Fixture, wanted: ReplayId, for_a_test: bool = False) -> Selection:
+    if not wanted.branch and (project.config.agent or for_a_test):
+        project.check_config()
+        bench = Bench(project, project.read_timeline(fixture.path, fixture.name))
+        return Selection(ReplayId(fixture.name), bench.run(AS_RECORDED))
     if fixture.branches is None:
         remedy = (
             f'Write {fixture.stem}.branches.json beside it: {{"branches": [{{"name": ..., "interventions": [...]}}]}}.'

@@ -36,20 +36,23 @@ class Splice:
         self._invariants = {rule.name for rule in invariants}
 
     def run(self) -> None:
-        script = self._script
         try:
-            for head in range(1, len(script.base.observations) + 1):
-                for inserted in script.inserted.get(head, ()):
-                    self._feed(inserted, compared=True)
-                self._answers.ask(self._world, head - 1)
-                self._passed = head
-                if line := self._line_at(head):
-                    self._feed(line, compared=head > script.branch.checkpoint)
+            self._feed_all()
         except Unanswered as stop:
             self._replay.requirements.append(stop.requirement)
         except _Stop:
             pass
         self._replay.snapshot = self._world.snapshot()
+
+    def _feed_all(self) -> None:
+        script = self._script
+        for head in range(1, len(script.base.observations) + 1):
+            for inserted in script.inserted.get(head, ()):
+                self._feed(inserted, compared=True)
+            self._answers.ask(self._world, head - 1)
+            self._passed = head
+            if line := self._line_at(head):
+                self._feed(line, compared=head > script.branch.checkpoint)
 
     def _line_at(self, head: int) -> Line | None:
         owner = self._owners.get(head)

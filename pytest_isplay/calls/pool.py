@@ -18,13 +18,15 @@ class Pool:
             self._queues.setdefault(exchange.call.key, []).append(exchange)
 
     def claim(self, call: Call) -> Exchange | None:
+        if exchange := self.peek(call):
+            self.spent.add(exchange)
+        return exchange
+
+    def peek(self, call: Call) -> Exchange | None:
         queue = self._queues.get(call.key)
         while queue and queue[0] in self.spent:
             queue.pop(0)
-        exchange = queue[0] if queue else self._behind_masks(call)
-        if exchange:
-            self.spent.add(exchange)
-        return exchange
+        return queue[0] if queue else self._behind_masks(call)
 
     def _behind_masks(self, call: Call) -> Exchange | None:
         tool, identifying = call.tool, self.base.tools.identifying
@@ -51,6 +53,15 @@ def fits_masks(recorded: Json, actual: Json) -> bool:
     if type(recorded) is not str or not MASK.search(recorded):
         return same(recorded, actual)
     return bool(MASK.fullmatch(recorded)) or (type(actual) is str and _fits_text(recorded, actual))
+
+
+def masked_like(recorded: Json, actual: Json) -> Json:
+    """The actual value with the recorded masks wherever they fit, so that only real differences remain."""
+    if type(recorded) is dict and type(actual) is dict:
+        return {key: masked_like(recorded[key], item) if key in recorded else item for key, item in actual.items()}
+    if type(recorded) is list and type(actual) is list:
+        return [*map(masked_like, recorded, actual), *actual[len(recorded) :]]
+    return recorded if fits_masks(recorded, actual) else actual
 
 
 def _fits_text(recorded: str, actual: str) -> bool:

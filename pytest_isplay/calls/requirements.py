@@ -1,10 +1,10 @@
 """What a replay needs before it can go on, and what came closest to providing it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_isplay.calls.ids import ReplayId
-from pytest_isplay.calls.pool import Pool
+from pytest_isplay.calls.pool import Pool, masked_like
 from pytest_isplay.calls.tool_fixtures import Miss, argument_difference
 from pytest_isplay.calls.tools import Call
 from pytest_isplay.model.canonical import canonical, digest, show
@@ -38,6 +38,12 @@ class Requirement:
     def command(self) -> tuple[str | Location, ...]:
         add = ("isplay", "fixtures", "add", replay_argument(self.replay))
         return (*add, "--tool", self.call.tool, *self.options) if self.options else ()
+
+    def with_args_hash(self) -> "Requirement":
+        """Its command names the call, where the tool's name might lead to another."""
+        if not self.options or "--args-hash" in self.options:
+            return self
+        return replace(self, options=(*self.options, "--args-hash", self.call.args_hash))
 
     def as_json(self) -> JsonObject:
         return {
@@ -91,6 +97,7 @@ def nearest_recorded(call: Call, pool: Pool, timeline: Timeline) -> NearMiss | N
     exchanges, tools = pool.base.exchanges, pool.base.tools
     candidates = (
         [other for other in exchanges if other.call.key == call.key][-1:]
+        or [other for other in exchanges if other.call.tool == call.tool and other not in pool.spent]
         or [other for other in exchanges if other.call.tool == call.tool]
         or [other for other in exchanges if other.call.args_hash == call.args_hash]
         or exchanges
@@ -103,7 +110,8 @@ def nearest_recorded(call: Call, pool: Pool, timeline: Timeline) -> NearMiss | N
     nearest, misses = candidates[found[2]], []
     if nearest.call.tool != call.tool:
         misses.append(Miss("name", f"it is of `{nearest.call.tool}`, not `{call.tool}`"))
-    if difference := argument_difference(nearest.call.args, call, tools):
+    comparable = replace(call, args=masked_like(nearest.call.args, call.args))
+    if difference := argument_difference(nearest.call.args, comparable, tools):
         misses.append(Miss("arguments", difference))
     if not misses:
         misses.append(Miss("used up", "each recorded result serves once, and this one has"))

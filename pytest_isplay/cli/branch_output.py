@@ -4,7 +4,7 @@ import getpass
 import os
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -31,7 +31,7 @@ def takes_replay_id(command: Command) -> Command:
     return click.argument("replay_id", metavar="ID")(json_option(click.pass_obj(command)))  # type: ignore[return-value]
 
 
-def selected(console: Console, replay_id: str) -> "Selection":
+def selected(console: Console, replay_id: str, for_a_test: bool = False) -> "Selection":
     """Replay the branch that an id names, with the secrets of all of its files learnt first."""
     from pytest_isplay.branches.lookup import find_fixture, select
     from pytest_isplay.calls.ids import ReplayId
@@ -41,12 +41,13 @@ def selected(console: Console, replay_id: str) -> "Selection":
 
     wanted = ReplayId.parse(replay_id)
     project = console.project(wanted.timeline if os.path.isfile(wanted.timeline) else ".")  # noqa: PTH113 - it never raises
-    fixture, redactor = find_fixture(project, wanted), console.terminal.redactor
+    fixture, redactor = find_fixture(project, wanted, for_a_test), console.terminal.redactor
     learn_secrets(fixture.path, redactor, project.limits)
     for file in filter(None, [fixture.branches, *tool_fixture_files(project.root)]):
         with suppress(InputError):
             redactor.learn(read_json(file.path, file.name, project.limits).value)
-    return select(project, fixture, wanted)
+    with redirect_stdout(sys.stderr):  # What an agent prints is no part of the result.
+        return select(project, fixture, wanted, for_a_test)
 
 
 def records(console: Console, selection: "Selection", part: Part, full: bool = False) -> list[JsonObject]:

@@ -74,7 +74,9 @@ def add(
         raise _misuse("`live_explicit` needs --approved-by and --source", "They are its audit trail.")
     if args_hash is not None and not is_args_hash(args_hash):
         raise _misuse("--args-hash takes 64 hex digits, with no prefix", "Copy it from the requirement.")
-    selection = output.selected(console, replay_id)
+    selection = output.selected(console, replay_id, for_a_test=args_hash is not None)
+    if not selection.wanted.branch and (variant or scope == "branch"):
+        raise _misuse("--variant and --scope branch need a branch", "Give an id of the form TIMELINE::BRANCH.")
     home, target = selection.run.project, find_target(selection, tool, args_hash)
     if timeline:
         console.timeline(home, timeline)
@@ -88,11 +90,12 @@ def add(
     draft = Draft(value, status or "ok", scope, provenance or "analyst_fixture", author, variant, project, metadata)
     written = add_tool_fixture(selection, target, draft)
     lines = [f"wrote {console.terminal.path(written.file.name)}"]
-    if target.call.args is MISSING:
-        lines.append("note: no call of this branch waits for those arguments yet")
     if not (project or home.config.name):
         lines.append(f"note: its projectId is this folder's name. Set `name` in {home.file.name}, so that it can move")
-    lines += output.suggestion(console, selection, "To go on:", "replay", "resume")
+    if target.call.args is MISSING:
+        lines.append("note: no call of this branch waits for those arguments yet. If a test does, run that again")
+    else:
+        lines += output.suggestion(console, selection, "To go on:", "replay", "resume")
     console.result({"ok": True, "file": written.file.name, "tool_fixture": written.document.value}, lines)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from functools import partial
 
-from pytest_isplay.model.diagnostics import counted
+from pytest_isplay.model.diagnostics import Diagnostic, counted
 from pytest_isplay.trust.mode import Case, Mode
 from pytest_isplay.trust.outcomes import Outcome, failed, passed, skipped
 from pytest_isplay.trust.trial import Trial
@@ -18,17 +18,20 @@ def agent_cases(trial: Trial, mode: Mode) -> list[Case]:
 def _check(trial: Trial, _: Mode) -> Outcome:
     from pytest_isplay.agents.divergence import first_divergence
     from pytest_isplay.agents.replaying import is_agents, rerun_alone
+    from pytest_isplay.calls.resolver import Fork
     from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
 
     project, timeline = trial.project, trial.timeline
     if not is_agents(project, timeline):
         return skipped("this timeline holds no `tool.call` and no output, so it isn't a run of the agent")
     replay, rerun = rerun_alone(project, timeline, load_tool_fixtures(project))
-    rerun.drive()
+    try:
+        rerun.drive()
+    except Fork:
+        replay.errors.append(Diagnostic("a call diverges, and variants answer it", timeline.where(0), remedy=_REMEDY))
     for line in rerun.lines():
         replay.trace.add(line)
-        if line.base_head is None:
-            trial.redactor.learn(line.observation)
+    trial.redactor.learn([requirement.as_json() for requirement in replay.requirements])
     evidence = {"comparability": replay.comparability, "metrics": asdict(replay.metrics)}
     problems = [*replay.errors]
     for requirement in replay.requirements:
