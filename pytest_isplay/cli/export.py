@@ -19,7 +19,7 @@ from pytest_isplay.report.graphviz import dot_text
 from pytest_isplay.report.identity import identity_of
 from pytest_isplay.report.merging import check_same_corpus, merged
 from pytest_isplay.report.projections import projections_of
-from pytest_isplay.report.saving import check_destination, export_text, save, utf8
+from pytest_isplay.report.saving import SCRATCH_NAME, check_destination, export_text, save, utf8
 from pytest_isplay.report.terminal import Terminal
 from pytest_isplay.trust.trial import Trial
 
@@ -148,12 +148,12 @@ def bundle(console: Console, arguments: Sequence[str], merge: bool, output: str 
 
 def _verified(arguments: Sequence[str]) -> tuple[Bundle, int]:
     with tempfile.TemporaryDirectory() as scratch:
-        file = Path(scratch, "bundle.json")
+        file = Path(scratch, SCRATCH_NAME)
         status = run_pytest(Console(), arguments, {"verify": True, "bundle": file}, quiet=True)
         if not file.exists():
             problem = Diagnostic("pytest ended without a bundle", remedy="Its own report says why.")
             raise (UsageError if status == 2 else IsplayError)(problem)
-        return read_bundle(file, file.name), status
+        return read_bundle(file, "the bundle"), status
 
 
 def _merged(names: Sequence[str]) -> Bundle:

@@ -9,7 +9,7 @@ import pytest
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.plugin.gathering import Gatherer
 from pytest_isplay.report.bundle import Bundle, verdict_text
-from pytest_isplay.report.saving import check_destination, save
+from pytest_isplay.report.saving import SCRATCH_NAME, check_destination, save
 from pytest_isplay.report.terminal import Terminal
 
 
@@ -41,7 +41,7 @@ class EvidenceFiles:
         for name, render in self._files.items():
             try:
                 save(self._here / name, name, render(bundle))
-                self._lines.append(f"wrote {name} ({verdict_text(bundle)})")
+                self._lines += [] if name.endswith(SCRATCH_NAME) else [f"wrote {name} ({verdict_text(bundle)})"]
             except IsplayError as error:
                 self._lines.append(Terminal().problems(error.diagnostics))
                 in_order = False

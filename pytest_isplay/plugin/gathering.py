@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from pytest_isplay.model.canonical import digest
-from pytest_isplay.model.values import JsonObject
+from pytest_isplay.model.values import JsonObject, whole
 from pytest_isplay.plugin.collectors import OrphanFile, TimelineFile
 from pytest_isplay.plugin.corpus import corpus_files, corpus_paths
 from pytest_isplay.plugin.coverage import coverage_of
@@ -118,7 +118,8 @@ class Gatherer:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if text := getattr(report, "isplay_bundle", None):
-            message = msgspec.convert(json.loads(text), Message)
+            # `1.0` is `1` in a bundle that is read back, so it is here too.
+            message = msgspec.convert(json.loads(text, parse_float=lambda number: whole(float(number))), Message)
             if message.survey is not None and message.survey not in self._surveys:
                 self._surveys.append(message.survey)
             if message.check:

@@ -1,7 +1,6 @@
 """Which of our reporters a run needs. Each is a small plugin of its own."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import pytest
 
@@ -10,14 +9,15 @@ from pytest_isplay.plugin.fixtures_only import FixturesOnly
 from pytest_isplay.plugin.remote_bless import TokenCheck, Tokens
 from pytest_isplay.plugin.results import Results, is_worker
 from pytest_isplay.plugin.summary import Summary
+from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.report.bundle import Bundle
 
 
 def register_reporters(config: pytest.Config) -> None:
     """For a run that was given any of our options. A plain run needs none of this."""
     option, register = config.option, config.pluginmanager.register
-    if folder := option.isplay_fixtures_only:  # The controller's, which a worker elsewhere hasn't got.
-        register(FixturesOnly(config, folder if Path(folder).is_dir() else "."), "isplay-fixtures-only")
+    if folder := option.isplay_fixtures_only:
+        register(FixturesOnly(config, _own_folder(config) if is_worker(config) else folder), "isplay-fixtures-only")
     register(results := Results(config), "isplay-results")
     register(Summary(config, results.records), "isplay-summary")
     register_coverage(config)
@@ -25,6 +25,12 @@ def register_reporters(config: pytest.Config) -> None:
         register(TokenCheck() if is_worker(config) else Tokens(), "isplay-remote-bless")
     if option.isplay_bundle or option.isplay_report:
         _register_evidence(config)
+
+
+def _own_folder(config: pytest.Config) -> str:
+    """The command names the controller's, which a worker elsewhere hasn't got."""
+    here = config.invocation_params.dir
+    return str(file.parent if (file := project_file_above(here)) else here)
 
 
 def _register_evidence(config: pytest.Config) -> None:

@@ -1,5 +1,6 @@
 """The provenance graph in Graphviz's language."""
 
+import textwrap
 from collections.abc import Iterator
 
 from pytest_isplay.report.formats import Graph, GraphExport, Node
@@ -39,7 +40,7 @@ def _attributes(node: Node) -> Iterator[str]:
 
 
 def _label(*texts: str) -> str:
-    """Graphviz reads escapes and HTML entities in a quoted label, and refuses a very long piece of one."""
-    lines = [text[start : start + _WIDTH] for text in map(printable, texts) for start in range(0, len(text), _WIDTH)]
-    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": " "})
+    """Graphviz reads escapes and HTML entities in a quoted label."""
+    lines = [line for text in texts for line in textwrap.wrap(printable(text), _WIDTH, break_on_hyphens=False)]
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(line.translate(escapes) for line in lines) + '"'

@@ -9,7 +9,20 @@ from pytest_isplay.model.jsontext import indented
 from pytest_isplay.model.values import Json
 from pytest_isplay.project.discovery import PROJECT_FILES, is_sidecar, is_timeline
 from pytest_isplay.project.writer import WriteError, write_files
-from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.redact.redactor import Finding, Redactor
+
+SCRATCH_NAME = ".isplay-scratch"
+"""A file that the `isplay` command asks its pytest for, and that is no news to the user."""
+
+
+class _MaskedAlready(Redactor):
+    """Each value was masked before it was encoded. In the encoded text, `"password: ","next"` would look secret."""
+
+    def findings(self, value: Json) -> list[Finding]:
+        return []
+
+    def text_findings(self, text: str) -> list[tuple[int, Finding]]:
+        return []
 
 
 def plain(shape: object) -> Json:
@@ -22,8 +35,8 @@ def export_text(export: object) -> str:
 
 
 def utf8(text: str) -> bytes:
-    """Half a surrogate pair becomes its JSON escape."""
-    return text.encode("utf-8", "backslashreplace")
+    """Half a surrogate pair, as in a file's undecodable name, becomes `?`."""
+    return text.encode("utf-8", "replace")
 
 
 def check_destination(path: Path, name: str) -> None:
@@ -36,10 +49,9 @@ def check_destination(path: Path, name: str) -> None:
 
 
 def save(path: Path, name: str, text: str) -> None:
-    """The text is masked already. The writer scans it once more, with the built-in rules."""
     check_destination(path, name)
     try:
-        write_files({path: utf8(text)}, path.resolve().parent, Redactor())
+        write_files({path: utf8(text)}, path.resolve().parent, _MaskedAlready())
     except WriteError as error:
         problems = (Diagnostic(problem.cause, Location(name), remedy=problem.remedy) for problem in error.diagnostics)
         raise WriteError(*problems) from None

@@ -167,3 +167,11 @@ def test_bless_says_what_it_wrote(refunds):
 )
 def test_a_file_that_cannot_be_written_fails_the_run(options, status, message, refunds):
     refunds.pytest(*options, exits=status, says=message)
+
+
+def test_text_that_only_looks_secret_once_encoded_is_written(refunds):
+    refunds.write(
+        {"fixtures/prompt.jsonl": [order("Enter your password: ", "Authorization: ", rejected_by="password=")]}
+    )
+    refunds.pytest("--isplay-bundle=bundle.txt", "--isplay-report=r.html", exits=1, changes=["bundle.txt", "r.html"])
+    assert "Enter your password: " in refunds.read("r.html")

@@ -135,3 +135,8 @@ def test_a_worker_that_reaches_the_files_by_another_path_blesses(refunds, tmp_pa
     refunds.write({"fixtures/review.expected.json": None, ".gitignore": ""})
     refunds.pytest("--bless", *workers_in(tmp_path / "mount"), process=True, changes=...)
     assert (refunds.path / "fixtures/review.expected.json").exists()
+
+
+def test_the_command_runs_each_workers_own_copy(refunds, checkout):
+    copy = checkout("copy")
+    refunds.write({"fixtures/review.expected.json": None}).isplay("test", *workers_in(copy), says="5 passed")

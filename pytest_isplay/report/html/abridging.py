@@ -15,11 +15,7 @@ def abridged(value: Json) -> Json:
     if isinstance(value, str):
         if len(value) <= _LONGEST_TEXT:
             return value
-        kept = value[:_LONGEST_TEXT]
-        mask = value.rfind("[REDACTED", _LONGEST_TEXT - 24, _LONGEST_TEXT + 9)
-        if mask >= 0:  # Half a mask would look like a secret.
-            kept = value[: value.find("]", mask, mask + 24) + 1] or kept
-        return f"{kept} … {counted(len(value) - len(kept), 'more character')} left out"
+        return f"{value[:_LONGEST_TEXT]} … {counted(len(value) - _LONGEST_TEXT, 'more character')} left out"
     if isinstance(value, list):
         return [*map(abridged, value[:MOST_ITEMS]), *_rest(value)]
     if isinstance(value, dict):

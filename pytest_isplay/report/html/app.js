@@ -60,7 +60,8 @@ function entryView(entry, tab, argument) {
   if (entry.file) views.set("timeline", timelineView);
   if (replaysOf(detail).length > 0) views.set("branches", branchesView);
   const open = views.has(tab) ? tab : "checks";
-  const link = (name) => el("a", { href: route(entry, name), id: `tab-${name}`, "aria-current": name === open && "page" }, name);
+  const link = (name) =>
+    el("a", { href: route(entry, name), id: `tab-${name}`, "aria-current": name === open && "page" }, name);
   return [
     el("h2", symbol(entry.status), entry.path),
     el("nav.tabs", { "aria-label": "Views" }, [...views.keys()].map(link)),

@@ -4,7 +4,11 @@ const REPLAY_TONES = { ok: "passed", paused: "incomplete", error: "failed" };
 
 const replaysOf = (detail) =>
   detail.checks.flatMap((check) => whole(check.evidence?.replays).map((replay) => ({ check, replay })));
-const branchIndex = (detail, check) => Math.max(replaysOf(detail).findIndex((one) => one.check === check), 0);
+const branchIndex = (detail, check) =>
+  Math.max(
+    replaysOf(detail).findIndex((one) => one.check === check),
+    0,
+  );
 
 function branchesView(entry, detail, wanted) {
   const replays = replaysOf(detail);
@@ -28,11 +32,18 @@ function replayView(replay) {
   return [
     el(
       "dl",
-      field("Status", tag(REPLAY_TONES[replay.status], replay.status), replay.comparability && words(replay.comparability)),
+      field(
+        "Status",
+        tag(REPLAY_TONES[replay.status], replay.status),
+        replay.comparability && words(replay.comparability),
+      ),
       field("Policy", replay.policy, replay.checkpoint > 0 && `, from head ${replay.checkpoint}`),
       field("Interventions", lines(replay.interventions, interventionText)),
       field("First divergence", divergence ? `step ${divergence.step}` : "none"),
-      field("Waits for", lines(replay.requirements, (one) => [el("code", `${one.toolName} ${show(one.args)}`), `: ${one.reason}`])),
+      field(
+        "Waits for",
+        lines(replay.requirements, (one) => [el("code", `${one.toolName} ${show(one.args)}`), `: ${one.reason}`]),
+      ),
     ),
     replay.fallback && notice("Fallback: this replay has no events of its own, so both sides show the base's."),
     comparison(replay),
@@ -44,9 +55,16 @@ function replayView(replay) {
       field("Metrics", Object.entries(replay.metrics ?? {}).map(figure)),
       field("Tool fixtures", lines(replay.tool_fixtures, citation)),
       field("Top effect", top && `${words(top.type)}: ${words(top.status)}${top.conditional ? ", conditional" : ""}`),
-      field("Labels", analysis.labels.map((label) => tag("skipped", words(label))), `validity ${analysis.score}`),
-      field("Notes", analysis.notes.map((note) => el("div", note))),
-      field("Conclusion", el("strong", analysis.conclusion)),
+      field(
+        "Labels",
+        analysis.labels.map((label) => tag("skipped", words(label))),
+        `validity ${analysis.score}`,
+      ),
+      field(
+        "Notes",
+        analysis.notes.map((note) => el("div", note)),
+      ),
+      field("Conclusion", analysis.conclusion),
     ),
   ];
 }
@@ -62,7 +80,8 @@ const citation = ({ file, provenance, author, source }) =>
 /** Pairs of events, lined up by the differences that were found between the two traces. */
 function aligned(replay) {
   const diffs = whole(replay.diffs).filter((diff) => diff.kind === "trace");
-  const steps = (change, side) => new Set(diffs.filter((diff) => diff.change === change).map((diff) => diff[side].step));
+  const steps = (change, side) =>
+    new Set(diffs.filter((diff) => diff.change === change).map((diff) => diff[side].step));
   const [removed, added, changed] = [steps("removed", "base"), steps("added", "branch"), steps("changed", "base")];
   const [base, branch, pairs] = [whole(replay.base_events), whole(replay.events), []];
   while (base.length > 0 || branch.length > 0) {
@@ -108,12 +127,18 @@ function outcomeDiffs(replay) {
   const rows = whole(replay.diffs).flatMap((diff) => {
     if (diff.kind === "causal") {
       const causes = [...diff.interventions, ...diff.tool_fixtures.map((file) => `the tool fixture ${file}`)];
-      return causes.length > 0 ? [el("li.caused", el("code", diff.fact), el("span.note", `${diff.change} through ${causes.join(", ")}`))] : [];
+      return causes.length > 0
+        ? [el("li.caused", el("code", diff.fact), el("span.note", `${diff.change} through ${causes.join(", ")}`))]
+        : [];
     }
     const sides = ["state", "output"].includes(diff.kind) ? Object.entries({ base: "removed", branch: "added" }) : [];
-    return sides.map(([side, tone]) => side in diff && el(`li.${tone}`, el("code", `${diff.section} ${show(diff[side])}`)));
+    return sides.map(
+      ([side, tone]) => side in diff && el(`li.${tone}`, el("code", `${diff.section} ${show(diff[side])}`)),
+    );
   });
-  const skipped = Object.entries(replay.diffs_skipped).map(([kind, reason]) => `No ${kind} differences are given: ${reason}.`);
+  const skipped = Object.entries(replay.diffs_skipped).map(
+    ([kind, reason]) => `No ${kind} differences are given: ${reason}.`,
+  );
   const isCut = cuts(replay.diffs).length > 0 || Object.keys(replay.diffs_left_out).length > 0;
   return [
     rows.some(Boolean) && el("ul.rows", rows),

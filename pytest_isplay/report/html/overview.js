@@ -27,16 +27,22 @@ function overview(report) {
     section(
       "Failures",
       failures.slice(0, MOST_FAILURES).map(failureLink),
-      failures.length > MOST_FAILURES && el("p.note", `And ${number(failures.length - MOST_FAILURES)} more, in the list of fixtures.`),
+      failures.length > MOST_FAILURES &&
+        el("p.note", `And ${number(failures.length - MOST_FAILURES)} more, in the list of fixtures.`),
     ),
     section(
       "Skipped",
       skips.map(([reason, text]) => el("p", el("b", counted(report.skipped[reason], "check")), `: ${text}`)),
     ),
-    section("Coverage", report.projects.map((project) => coverageView(report, project))),
+    section(
+      "Coverage",
+      report.projects.map((project) => coverageView(report, project)),
+    ),
     section(
       "Packages",
-      report.projects.map((one) => el("p", el("b", projectName(one)), " ", el("code.note", one.digest ?? "doesn't load"))),
+      report.projects.map((one) =>
+        el("p", el("b", projectName(one)), " ", el("code.note", one.digest ?? "doesn't load")),
+      ),
     ),
   ];
 }
@@ -54,7 +60,12 @@ function failureLink([entry, check]) {
     "a.failure",
     { href: route(entry, "checks") },
     symbol("failed"),
-    el("span", el("b", `${place(entry.path, check.line)}`), ` ${check.name} `, check.code && tag("failed", words(check.code))),
+    el(
+      "span",
+      el("b", `${place(entry.path, check.line)}`),
+      ` ${check.name} `,
+      check.code && tag("failed", words(check.code)),
+    ),
     el("span.note", check.note),
   );
 }
@@ -63,7 +74,8 @@ const projectName = (project) => project.name ?? (project.path === "." ? "This p
 
 function coverageView(report, project) {
   const items = project.coverage;
-  if (items.length === 0) return el("p", el("b", projectName(project)), el("span.note", " has no rules, or none of its checks ran."));
+  if (items.length === 0)
+    return el("p", el("b", projectName(project)), el("span.note", " has no rules, or none of its checks ran."));
   const covered = items.filter((item) => item.covered);
   const row = (item) =>
     el(

@@ -15,6 +15,7 @@ from pytest_isplay.report.saving import plain
 
 MOST_WALKTHROUGHS = 200
 _DETAIL_BYTES = 12_000_000
+_STYLES = ("frame.css", "views.css")
 _SCRIPTS = ("dom.js", "checks.js", "proof.js", "timeline.js", "branches.js", "overview.js", "app.js")
 
 
@@ -100,7 +101,8 @@ def _render(index: str, details: list[str]) -> str:
     def asset(name: str) -> str:
         return (files(__package__) / name).read_text(encoding="utf-8")
 
-    style, script = asset("report.css"), '"use strict";\n' + "\n".join(map(asset, _SCRIPTS))
+    style = "\n".join(map(asset, _STYLES))
+    script = '"use strict";\n' + "\n".join(map(asset, _SCRIPTS))
     template: jinja2.Template = jinja2.Template(
         asset("page.html"), undefined=jinja2.StrictUndefined, keep_trailing_newline=True
     )

@@ -58,7 +58,16 @@ function proofPicture(nodes, root, hrefOf) {
     const rows = [];
     for (let row = [top]; row.length > 0; row = row.flatMap((one) => one.children)) rows.push(row);
     edges = rows.flat().flatMap((parent) => parent.children.map((child) => [parent.card, child.card]));
-    fill(levels, wires, rows.map((row) => el("div.level", row.map((one) => one.card))));
+    fill(
+      levels,
+      wires,
+      rows.map((row) =>
+        el(
+          "div.level",
+          row.map((one) => one.card),
+        ),
+      ),
+    );
     connect();
   }
 
@@ -86,7 +95,10 @@ function proofCard(node, repeated, hrefOf) {
   return el(
     `${href ? "a" : "div"}.node.${node.kind}`,
     { href, tabindex: href ? null : -1, title: values.join("\n") || null },
-    el("code", text.split(/(?<=\()/).map((part) => [part, el("wbr")])),
+    el(
+      "code",
+      text.split(/(?<=\()/).map((part) => [part, el("wbr")]),
+    ),
     el("small", el("b", STEP_KINDS[node.kind]), origin && ` · ${origin}`),
   );
 }

@@ -4,7 +4,10 @@ function timelineView(entry, detail, wanted) {
   const walk = detail.walkthrough;
   if (!walk) {
     const why = entry.status === "skipped" ? "No check replayed it." : "Abridged: it was left out of this page.";
-    return [notice(why, " For a report of this fixture alone:"), command("isplay", "test", entry.path, "--report=one.html")];
+    return [
+      notice(why, " For a report of this fixture alone:"),
+      command("isplay", "test", entry.path, "--report=one.html"),
+    ];
   }
   const stopped = walk.error && el("p.notice.failed", `The replay stopped. ${walk.error}`);
   if (walk.steps.length === 0) return stopped;
@@ -52,7 +55,8 @@ function timelineView(entry, detail, wanted) {
   function keydown(event) {
     const inList = buttons.includes(event.target);
     const moves = { ArrowLeft: current - 1, ArrowRight: current + 1 };
-    if (inList) Object.assign(moves, { ArrowUp: current - 1, ArrowDown: current + 1, Home: 0, End: buttons.length - 1 });
+    if (inList)
+      Object.assign(moves, { ArrowUp: current - 1, ArrowDown: current + 1, Home: 0, End: buttons.length - 1 });
     if (!(event.key in moves) || event.target.closest(".picture, input")) return;
     event.preventDefault();
     go(moves[event.key]);
@@ -71,7 +75,9 @@ function timelineView(entry, detail, wanted) {
     stopped,
     !walk.error &&
       walk.steps.length < walk.observations &&
-      notice(`Abridged to ${number(walk.steps.length)} of ${counted(walk.observations, "step")}. \`isplay replay\` shows all.`),
+      notice(
+        `Abridged to ${number(walk.steps.length)} of ${counted(walk.observations, "step")}. \`isplay replay\` shows all.`,
+      ),
     el("div.stepper", el("div", el("div.controls", previous, position, next), el("ol.steps", list)), panel),
     proof,
   ];
@@ -101,7 +107,11 @@ function stepButton(step, blamed, click) {
 function stepView(walk, at, factButton) {
   const step = walk.steps[at];
   const rows = (tone, items, render) =>
-    items?.length > 0 && el(`ul.rows.${tone}`, items.map((item) => el("li", render(item))));
+    items?.length > 0 &&
+    el(
+      `ul.rows.${tone}`,
+      items.map((item) => el("li", render(item))),
+    );
   const provable = (fact) => (typeof fact === "string" ? fact : factButton(fact, step.head));
   const described = (render) => (item) => el("code", typeof item === "string" ? item : render(item));
   const side = (change, key) => (key in change ? show(change[key]) : "nothing");
@@ -112,10 +122,21 @@ function stepView(walk, at, factButton) {
       "Changed",
       rows("removed", step.removed, described()),
       rows("added", step.added, provable),
-      rows("altered", step.changes, described((one) => `${one.path}: ${side(one, "before")} → ${side(one, "after")}`)),
+      rows(
+        "altered",
+        step.changes,
+        described((one) => `${one.path}: ${side(one, "before")} → ${side(one, "after")}`),
+      ),
     ),
     section("Contradictions", rows("broken", step.contradictions, described())),
-    section("Effects opened", rows("opened", step.effects, described((one) => `${one.tool} ${show(one.args)}`))),
+    section(
+      "Effects opened",
+      rows(
+        "opened",
+        step.effects,
+        described((one) => `${one.tool} ${show(one.args)}`),
+      ),
+    ),
     section("Output", (step.output ?? null) !== null && el("pre", show(step.output, ""))),
   ];
   return [
