@@ -16,9 +16,11 @@ for name in ("deepdiff", "asyncio", "concurrent.futures.thread"):
 
 
 @pytest.fixture
-def box(pytester):
+def box(pytester, monkeypatch):
     from tests.support.harness import Box
 
+    for name in ("CI", "GITHUB_ACTIONS", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT", "PYTEST_XDIST_TESTRUNUID"):
+        monkeypatch.delenv(name, raising=False)  # They describe this run, not the one under test.
     return Box(pytester)
 
 

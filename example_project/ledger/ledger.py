@@ -58,5 +58,6 @@ class Ledger:
 def open_ledger() -> Iterator[Ledger]:
     """A clean database for each replay."""
     with tempfile.TemporaryDirectory() as folder, closing(sqlite3.connect(Path(folder, "ledger.db"))) as database:
+        database.execute("PRAGMA synchronous = OFF")  # It is thrown away, so needn't wait for the disk.
         database.execute(SCHEMA)
         yield Ledger(database)

@@ -10,7 +10,7 @@ from pytest_isplay.cli.console import Console
 from pytest_isplay.model.jsontext import indented
 from pytest_isplay.report import branches as text
 
-_REPORTS = ".isplay/reports"
+_REPORTS = f"{SCRATCH}/reports"
 
 
 @click.group()
@@ -33,7 +33,8 @@ def analyze(console: Console, replay_id: str, full: bool) -> None:
 
     An ID is TIMELINE::BRANCH. A paused branch has no conclusion yet: see `isplay replay --help`.
     """
-    from pytest_isplay.project.writer import write_files
+    from pytest_isplay.project.scratch import SCRATCH, save_scratch
+from pytest_isplay.project.writer import write_files
     from pytest_isplay.report.terminal import printable
 
     selection = output.selected(console, replay_id)
@@ -43,6 +44,6 @@ def analyze(console: Console, replay_id: str, full: bool) -> None:
     named = selection.wanted if selection.run.script else selection.replays[0].id  # Only names that were checked.
     stem = f"{_REPORTS}/{PurePosixPath(named.timeline).with_suffix('')}@{named.suffix.removeprefix('::')}"
     files = {f"{stem}.txt": printable(redactor.mask_text("\n".join(lines))), f"{stem}.json": indented(data)}
-    write_files({project.root / name: content + "\n" for name, content in files.items()}, project.root, redactor)
+    save_scratch(project, {name: content + "\n" for name, content in files.items()}, redactor)
     saved = f"saved {' and '.join(map(console.terminal.path, files))}"
     output.finish(console, selection, {**data, "saved": list(files)}, [*lines, "", saved])

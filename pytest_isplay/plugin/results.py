@@ -13,6 +13,7 @@ from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.plugin.collectors import TimelineFile
+from pytest_isplay.plugin.coverage import coverage_of
 from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.report.blame import blamed_line
 from pytest_isplay.report.bundle import Reason
@@ -94,5 +95,6 @@ class Results:
                 "ok": session.exitstatus == 0,
                 "results": results,
                 "other_failures": sorted(self._other_failures),
+                "coverage": coverage_of(self._config),
             }
             Path(file).write_text(json.dumps(content, indent=2), encoding="utf-8")

@@ -13,13 +13,14 @@ from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, counted
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
+from pytest_isplay.project.scratch import SCRATCH, save_scratch
 from pytest_isplay.project.timeline import Timeline, learn_secrets, timeline_text
-from pytest_isplay.project.writer import WriteError, write_files
+from pytest_isplay.project.writer import WriteError
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.trust.outcomes import Outcome, failed, passed, skipped
 from pytest_isplay.trust.refuting import Failure, Refuter
 
-_SAVED = ".isplay/counterexample.jsonl"
+_SAVED = f"{SCRATCH}/counterexample.jsonl"
 _MOST_FIXTURES = 100
 _MOST_OBSERVATIONS = 2000
 
@@ -125,10 +126,8 @@ def _promote_command(project: Project, failure: Failure) -> tuple[str | Location
 
 
 def _save(project: Project, timeline: Timeline, redactor: Redactor) -> list[Diagnostic]:
-    path = project.root / _SAVED
     try:
-        files = {path: timeline_text(timeline.observations), path.with_name(".gitignore"): "*\n"}
-        write_files(files, project.root, redactor)
+        save_scratch(project, {_SAVED: timeline_text(timeline.observations)}, redactor)
     except WriteError as error:
         return list(error.diagnostics)
     return []

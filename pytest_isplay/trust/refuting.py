@@ -11,7 +11,7 @@ from pytest_isplay.model.values import Row, freeze
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.replay import steps
-from pytest_isplay.trust.shadowing import _between_evaluators, first_disagreement
+from pytest_isplay.trust.shadowing import between_evaluators, first_disagreement
 from pytest_isplay.trust.trial import Trial
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
@@ -65,7 +65,7 @@ class Refuter:
             return None
         heads = _heads_to_compare(timeline, every_head=True)
         try:
-            return _disagreement(_between_evaluators(Trial(self._project, timeline=timeline), shadow, heads))
+            return _disagreement(between_evaluators(Trial(self._project, timeline=timeline), shadow, heads))
         except LoadError:
             raise
         except IsplayError as error:

@@ -36,7 +36,7 @@ def check_shadow(trial: Trial, mode: Mode) -> Outcome:
     if project.rulebook:
         problem = first_disagreement(project.rulebook, trial.timeline, heads, trial.questions)
     elif project.config.shadow:
-        problem = _between_evaluators(trial, project.config.shadow, heads)
+        problem = between_evaluators(trial, project.config.shadow, heads)
     elif mode.cross_engines:
         remedy = 'Name a second implementation in the project file: `shadow = "module:factory"`.'
         return failed(
@@ -124,7 +124,7 @@ def _answer(world: World, question: Question) -> Json:
         return error.reason if isinstance(error, QueryDenied) else "an error"
 
 
-def _between_evaluators(trial: Trial, reference: str, heads: Collection[int]) -> Diagnostic | None:
+def between_evaluators(trial: Trial, reference: str, heads: Collection[int]) -> Diagnostic | None:
     # One after the other, since both may want the same database.
     ours = _snapshots(trial, trial.project.world(), heads)
     try:

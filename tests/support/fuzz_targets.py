@@ -1,0 +1,51 @@
+"""The frozen rules project, with one file replaced, taken through everything that plain `pytest` does.
+
+For a longer, coverage-guided run, install atheris: `python -m tests.support.fuzz_targets FILE -max_total_time=300`.
+"""
+
+import shutil
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from pytest_isplay.project.project import Project
+from pytest_isplay.report.outcomes import failure_text
+from pytest_isplay.report.terminal import Terminal
+from pytest_isplay.trust.cases import fixture_cases
+from pytest_isplay.trust.helpers import Helpers
+from pytest_isplay.trust.mode import Mode
+from pytest_isplay.trust.outcomes import attempt
+from pytest_isplay.trust.trial import Trial
+
+PROJECT = Path(__file__).parents[1] / "formats/1/rules"
+SAMPLES = {
+    path.relative_to(PROJECT).as_posix(): path.read_bytes() for path in sorted(PROJECT.rglob("*")) if path.is_file()
+}
+
+
+class Target:
+    def __init__(self, scratch, name):
+        self.root, self.name = shutil.copytree(PROJECT, scratch / "project"), name
+
+    def __call__(self, content):
+        (self.root / self.name).write_bytes(content)
+        project, mode = Project(self.root / "isplay.toml"), Mode(Helpers())
+        trial = Trial(project, project.fixture(self.root / "fixtures/review.jsonl"))
+        outcomes = [attempt(partial(case.run, mode)) for case in fixture_cases(trial, mode)]
+        for outcome in outcomes:
+            if outcome.failed:
+                failure_text(outcome, Terminal(trial.redactor, self.root), str).encode()
+        return outcomes
+
+
+if __name__ == "__main__":
+    import atheris
+
+    atheris.instrument_all()
+    with tempfile.TemporaryDirectory() as folder:
+        seeds = Path(folder, "seeds")
+        seeds.mkdir()
+        (seeds / "sample").write_bytes(SAMPLES[sys.argv[1]])
+        atheris.Setup([sys.argv[0], str(seeds), *sys.argv[2:]], Target(Path(folder), sys.argv[1]))
+        atheris.Fuzz()
