@@ -118,10 +118,8 @@ class Playback(Run):
             remedy = "If the agent isn't going round in circles, raise the branch's `max_steps`."
             raise self._paused(Stop(Diagnostic("`max_steps` ran out", remedy=remedy), out_of_steps=True))
         task, is_main = current_task(), threading.current_thread() is self._thread
-        deed = Deed(
-            name, [line], lane=task or (self._thread if is_main else None), leads=leads or (is_main and not task)
-        )
-        self.deeds.append(deed)
+        lane = task or (self._thread if is_main else None)
+        self.deeds.append(deed := Deed(name, [line], lane=lane, leads=leads or lane is self._thread))
         try:
             yield deed
         except Unanswered as unanswered:
