@@ -10,8 +10,6 @@ from pytest_isplay.cli.console import Console
 from pytest_isplay.model.jsontext import indented
 from pytest_isplay.report import branches as text
 
-_REPORTS = f"{SCRATCH}/reports"
-
 
 @click.group()
 def effects() -> None:
@@ -34,7 +32,6 @@ def analyze(console: Console, replay_id: str, full: bool) -> None:
     An ID is TIMELINE::BRANCH. A paused branch has no conclusion yet: see `isplay replay --help`.
     """
     from pytest_isplay.project.scratch import SCRATCH, save_scratch
-from pytest_isplay.project.writer import write_files
     from pytest_isplay.report.terminal import printable
 
     selection = output.selected(console, replay_id)
@@ -42,7 +39,7 @@ from pytest_isplay.project.writer import write_files
     data, lines = output.with_others(found), output.text_of(found, text.report_lines)
     project, redactor = selection.run.project, console.terminal.redactor
     named = selection.wanted if selection.run.script else selection.replays[0].id  # Only names that were checked.
-    stem = f"{_REPORTS}/{PurePosixPath(named.timeline).with_suffix('')}@{named.suffix.removeprefix('::')}"
+    stem = f"{SCRATCH}/reports/{PurePosixPath(named.timeline).with_suffix('')}@{named.suffix.removeprefix('::')}"
     files = {f"{stem}.txt": printable(redactor.mask_text("\n".join(lines))), f"{stem}.json": indented(data)}
     save_scratch(project, {name: content + "\n" for name, content in files.items()}, redactor)
     saved = f"saved {' and '.join(map(console.terminal.path, files))}"

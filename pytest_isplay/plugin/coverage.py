@@ -60,7 +60,7 @@ class Coverage:
         report = yield
         if isinstance(item, CaseItem) and (report.when == "call" or not report.passed):
             ran = item.file.trial if isinstance(item.file, TimelineFile) and item.outcome else None
-            report.isplay_coverage = self._meter(item.file.project).part(ran, item.name)  # type: ignore[attr-defined]
+            report.isplay_coverage = self._meter(item.file.project).part(ran, item.case.name)  # type: ignore[attr-defined]
         return report
 
     def _meter(self, project: Project) -> "_Meter":

@@ -76,26 +76,34 @@ class Surveyor:
         return self._paths[project.file], project.redactor().mask_text(file)
 
     def _unreached(self, item: CaseItem) -> Message:
-        project = item.file.project
-        name = orphan_name(project.name_of(item.path)) if isinstance(item.file, OrphanFile) else item.name
-        return Message(self.place_of(item), unrun(project.redactor().mask_text(name), "not_reached"))
+        return Message(self.place_of(item), unrun(_name_of(item), "not_reached"))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)  # Registered after `Results`, so its record is there by now.
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        record = getattr(report, "isplay", None)
-        message = self._unreached(item) if isinstance(item, CaseItem) and (record or report.when == "setup") else None
-        if record and message and message.check and isinstance(item, CaseItem):
-            name = message.check.name
-            message.check = unrun(name, "load_failed") if item.blocked else _check(name, record, item.file.project.root)
-            if isinstance(item.file, TimelineFile) and name == GOLDEN and item.file.trial.has_replayed:
-                message.output_digest = digest(item.file.trial.snapshot)
+        message = self._message(item, report) if isinstance(item, CaseItem) else None
         if self.unsent is not None:
             message = message or Message()
             message.survey, self.unsent = self.unsent, None
         if message:
             report.isplay_bundle = json.dumps(plain(message))  # type: ignore[attr-defined]
         return report
+
+    def _message(self, item: CaseItem, report: pytest.TestReport) -> Message | None:
+        record = getattr(report, "isplay", None)
+        if record is None:  # If the worker now crashes, the controller will know in which check.
+            return self._unreached(item) if report.when == "setup" else None
+        name, file = _name_of(item), item.file
+        check = unrun(name, "load_failed") if item.blocked else _check(name, record, file.project.root)
+        if isinstance(file, TimelineFile) and name == GOLDEN and file.trial.has_replayed:
+            return Message(self.place_of(item), check, digest(file.trial.snapshot))
+        return Message(self.place_of(item), check)
+
+
+def _name_of(item: CaseItem) -> str:
+    project = item.file.project
+    name = orphan_name(project.name_of(item.path)) if isinstance(item.file, OrphanFile) else item.case.name
+    return project.redactor().mask_text(name)
 
 
 def _check(name: str, record: JsonObject, root: Path) -> Check:
@@ -128,9 +136,15 @@ class Gatherer:
             if message.place and (record := getattr(report, "isplay", None)):
                 self._folders[message.place[0]] = record["project"]
         last = self._running.get(report.nodeid)
-        if report.failed and last and last.check and last.check.status != "failed" and not hasattr(report, "isplay"):
-            crashed = Check(last.check.name, "failed", code="crashed", note="its worker crashed")
-            self._results.append(Message(last.place, crashed))
+        if (
+            report.failed
+            and last
+            and last.check
+            and last.check.status != "failed"
+            and last.check.reason != "load_failed"
+        ):
+            code, note = (None, "another plugin failed it") if text else ("crashed", "its worker crashed")
+            self._results.append(Message(last.place, Check(last.check.name, "failed", code=code, note=note)))
 
     def bundle(self, session: pytest.Session) -> Bundle:
         surveys = self._surveys or [self._surveyor.unsent or self._surveyor.survey(session)]

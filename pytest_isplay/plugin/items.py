@@ -1,6 +1,7 @@
 """A case as a pytest item."""
 
 import os
+import sys
 import tempfile
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
@@ -18,7 +19,7 @@ from pytest_isplay.project.project import Project
 from pytest_isplay.project.writer import write_files
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.outcomes import failure_text
-from pytest_isplay.report.terminal import Terminal
+from pytest_isplay.report.terminal import Terminal, printable
 from pytest_isplay.trust.mode import Case, Mode
 from pytest_isplay.trust.outcomes import Outcome, attempt, failed, skipped
 
@@ -53,7 +54,17 @@ class CaseFile(pytest.File):
 
     def collect(self) -> Iterator["CaseItem"]:
         for case in self.cases():
-            yield CaseItem.from_parent(self, name=case.name, case=case)
+            yield CaseItem.from_parent(self, name=self._printable(case.name), case=case)
+
+    def _printable(self, name: str) -> str:
+        """A name from a sidecar goes to the terminal and, as PYTEST_CURRENT_TEST, into the environment."""
+        if "[" not in name:
+            return name
+        text, encoding = (
+            printable(self.project.redactor().mask_text(name)).replace("\n", "\\n"),
+            sys.getfilesystemencoding(),
+        )
+        return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 class _CaseFailedError(Exception):

@@ -45,7 +45,7 @@ def record_of(item: CaseItem, report: pytest.TestReport) -> JsonObject:
     record = {
         "project": Path(os.path.relpath(project.root, item.config.rootpath)).as_posix(),
         "file": project.name_of(item.path),
-        "check": redactor.mask_text(item.name),
+        "check": redactor.mask_text(item.case.name),
         "reason": reason,
         "line": _line(item, outcome),
         **outcome_json(outcome, redactor),

@@ -81,7 +81,7 @@ class Session:
         by_project: dict[Project, list[CaseItem]] = {}
         for item in session.items:
             if isinstance(item, CaseItem):
-                item.file.selected[item.name] = item
+                item.file.selected[item.case.name] = item
                 if item.file.needs_loading:
                     by_project.setdefault(item.file.project, []).append(item)
         for project, items in by_project.items():

@@ -20,7 +20,7 @@ def test_each_command_has_two_forms_and_one_exit_code(shop, command, status):
 
 def test_the_report_is_saved_and_keeps_its_order(shop):
     saved = [".isplay/reports/fixtures/t@b.txt", ".isplay/reports/fixtures/t@b.json"]
-    shop.branch({"head": 3, "drop": True}).box.isplay("analyze", shop.id, changes=saved)
+    shop.branch({"head": 3, "drop": True}).box.isplay("analyze", shop.id, changes=[*saved, ".isplay/.gitignore"])
     titles = [row for row in shop.box.read(saved[0]).splitlines()[1:] if not row.startswith(" ")]
     assert titles == [
         "Policy",

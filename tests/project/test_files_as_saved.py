@@ -138,8 +138,9 @@ def test_a_locale_that_is_not_utf_8_changes_nothing(refunds, monkeypatch):
     for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
         monkeypatch.setenv(name, value)
     monkeypatch.delitem(os.environ, "PYTHONIOENCODING", raising=False)
-    refunds.edit("refunds.rules", "# Evidence", "# Évidence").edit(TIMELINE, "ada", "Åsa 中").write({QUERIES: None})
-    refunds.pytest(process=True, exits=1, says="changed")
+    refunds.edit("refunds.rules", "# Evidence", "# Évidence").edit(TIMELINE, "ada", "Åsa 中")
+    refunds.write({QUERIES: {"checks": [{"name": "né 中", "never": "auto_limit(1)"}]}})
+    refunds.pytest(process=True, exits=1, says="changed", passed=1, failed=1)
     refunds.pytest("--bless", "--all", process=True, changes=[EXPECTED])
     assert "Åsa 中" in refunds.read(EXPECTED)
     refunds.isplay("replay", TIMELINE, process=True, says="sa ")
