@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec import structs
 
 from pytest_isplay.agents.replaying import Rerun, is_agents
-from pytest_isplay.branches.recomputing import AgentSplice
+from pytest_isplay.branches.recomputing import AgentSplice, deeds_of
 from pytest_isplay.branches.splice import Splice
 from pytest_isplay.calls.events import Line, Trace
 from pytest_isplay.calls.ids import ReplayId
@@ -66,6 +66,13 @@ class BranchRun:
     @property
     def where(self) -> Location:
         return self.bench.where(self.branch)
+
+    def deeds(self) -> JsonObject:
+        """What the agent did in the first trial, by variant. Raises if it didn't get to the end."""
+        first = [replay for replay in self.replays if replay.id.trial == 1]
+        if problems := self.problems(first):
+            raise InputError(*problems)
+        return {"#".join(("agent", *replay.id.variants)): deeds_of(replay) for replay in first}
 
     def problems(self, replays: list[Replay]) -> list[Diagnostic]:
         """Why these are incomplete: they failed, are paused, or miss the branch's `expect`."""

@@ -1,11 +1,13 @@
 """Putting the timeline that an agent recomputed through a world."""
 
 from pytest_isplay.agents.replaying import Rerun
+from pytest_isplay.agents.run import is_output
 from pytest_isplay.branches.splice import Splice
 from pytest_isplay.calls.events import CALL, Line, recorded_trace
 from pytest_isplay.calls.resolver import Resolver
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.tools import Call
+from pytest_isplay.model.values import JsonObject
 from pytest_isplay.world.base import World
 
 
@@ -46,3 +48,14 @@ class AgentSplice(Splice):
         if recorded and (recorded.made_by == CALL or recorded.echo):
             return []  # It was the agent's to make, and stays open now that the agent doesn't.
         return super()._results_due(call, compared)
+
+
+def deeds_of(replay: Replay) -> list[JsonObject]:
+    """The agent's calls and outputs, without ids or ignored arguments."""
+    trace, deeds = replay.trace, []
+    for head, seen in enumerate(trace.observations, 1):
+        if seen[trace.kind_field] == CALL and (call := trace.tools.call_in(trace.payload(head))):
+            deeds.append({"call": call.tool, "args": trace.tools.identifying(call.tool, call.args)})
+        elif is_output(seen, trace.kind_field):
+            deeds.append({"emit": seen[trace.kind_field], "payload": trace.payload(head)})
+    return deeds

@@ -13,7 +13,7 @@ from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.trust.bless import freeze
-from pytest_isplay.trust.determinism import difference_between
+from pytest_isplay.trust.determinism import difference_between, flaky_agent
 from pytest_isplay.trust.expectation import compare_with
 from pytest_isplay.trust.gate import examine_output
 from pytest_isplay.trust.mode import Case, Mode
@@ -91,9 +91,11 @@ def _judge(trial: Trial, run: "BranchRun", mode: Mode) -> Outcome:
     for replay in frozen if mode.bless or mode.verify else ():
         if (examined := _examine(trial, run, replay, mode)).failed:
             return examined
-        if flaky := _disagreeing_trial(run, replay) or _flaky_agent(trial, run, replay):
+        if flaky := _disagreeing_trial(run, replay):
             return failed("nondeterministic", flaky)
         notes.append(examined.note)
+    if (mode.bless or mode.verify) and frozen[0].recomputed and (flaky := flaky_agent(trial, mode, run)):
+        return failed("nondeterministic", flaky)
     file, actual = trial.fixture.expected(run.branch.name), _expected_content(frozen)
     outcome = freeze(trial, mode, file, actual) if mode.bless else compare_with(trial, file, actual, explain=False)
     return replace(outcome, note="\n".join(filter(None, dict.fromkeys(notes))))
@@ -122,33 +124,14 @@ def _disagreeing_trial(run: "BranchRun", first: "Replay") -> Diagnostic | None:
     return None
 
 
-def _flaky_agent(trial: Trial, run: "BranchRun", first: "Replay") -> Diagnostic | None:
-    if not first.recomputed:
-        return None
-    again = run.bench.run(run.branch, _tool_fixtures).replays
-    deeds = next((_deeds(replay) for replay in again if replay.id == first.id), [])
-    return difference_between(trial, {"agent": _deeds(first)}, {"agent": deeds}, "a second run of the agent")
-
-
-def _deeds(replay: "Replay") -> list[JsonObject]:
-    """The agent's calls and outputs, without ids or ignored arguments."""
-    from pytest_isplay.agents.run import is_output
-
-    trace, deeds = replay.trace, []
-    for head, seen in enumerate(trace.observations, 1):
-        if seen[trace.kind_field] == "tool.call" and (call := trace.tools.call_in(trace.payload(head))):
-            deeds.append({"call": call.tool, "args": trace.tools.identifying(call.tool, call.args)})
-        elif is_output(seen, trace.kind_field):
-            deeds.append({"emit": seen[trace.kind_field], "payload": trace.payload(head)})
-    return deeds
-
-
 def _expected_content(replays: list["Replay"]) -> JsonObject:
+    from pytest_isplay.branches.recomputing import deeds_of
+
     content: JsonObject = {"format": FORMAT}
     for replay in replays:
         own = {
             **replay.snapshot,
-            **({"agent": _deeds(replay)} if replay.recomputed else {}),
+            **({"agent": deeds_of(replay)} if replay.recomputed else {}),
             "metrics": asdict(replay.metrics),
         }
         own["tool_fixtures"] = [fixture.citation() for fixture in replay.fixtures]

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location
 from pytest_isplay.model.values import Json, JsonObject, follow
@@ -12,6 +13,9 @@ from pytest_isplay.trust.helpers import PERTURBATIONS, Reply
 from pytest_isplay.trust.mode import Mode
 from pytest_isplay.trust.outcomes import Outcome, failed, passed, verdict
 from pytest_isplay.trust.trial import Trial
+
+if TYPE_CHECKING:
+    from pytest_isplay.branches.bench import BranchRun
 
 # Each further run halves the chance that a coin's toss, or a set of two, comes out the same by luck.
 _HELPERS_FOR_RULES_ALONE = 3
@@ -63,12 +67,30 @@ def check_determinism(trial: Trial, mode: Mode) -> Outcome:
     replies = mode.helpers.replies()
     if (misbehaved := _misbehaviour(trial, replies)).failed:
         return misbehaved
-    for reply in replies:
-        if reply.problems:
-            problem = problem or _failed_only_there(trial, reply.problems[0], str(reply.varied))
-        else:
-            problem = problem or difference_between(trial, first, reply.output, str(reply.varied))
+    problem = problem or _differing_reply(trial, first, replies)
     return verdict("nondeterministic", filter(None, [problem]), evidence={"fresh_processes": len(replies)})
+
+
+def flaky_agent(trial: Trial, mode: Mode, run: "BranchRun") -> Diagnostic | None:
+    """For a branch that an agent recomputes. Replaying what it observed would only repeat the first run."""
+    timeline, first = trial.timeline, run.deeds()
+    request = {"project": [str(trial.project.file)], "name": timeline.name, "text": "\n".join(timeline.lines)}
+    mode.helpers.start(run, lambda: request | {"branch": run.branch.name}, len(PERTURBATIONS))
+    replies, varied = mode.helpers.replies(), "a second run of the agent in the same process"
+    try:
+        problem = difference_between(trial, first, run.bench.run(run.branch, lambda _: run.fixtures).deeds(), varied)
+    except IsplayError as error:
+        problem = _failed_only_there(trial, error.diagnostics[0], varied)
+    return problem or _differing_reply(trial, first, replies)
+
+
+def _differing_reply(trial: Trial, first: JsonObject, replies: list[Reply]) -> Diagnostic | None:
+    for reply in replies:
+        if failure := reply.ending or next(iter(reply.problems), None):
+            return _failed_only_there(trial, failure, str(reply.varied))
+        if problem := difference_between(trial, first, reply.output, str(reply.varied)):
+            return problem
+    return None
 
 
 def _again_here(trial: Trial, first: JsonObject) -> Iterator[Diagnostic]:

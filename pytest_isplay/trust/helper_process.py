@@ -15,6 +15,7 @@ import time_machine
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
+from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.asking import Question, replay_output
 
 _exit = os._exit
@@ -49,6 +50,15 @@ def _traced_exit(status: int) -> NoReturn:
     _exit(status)
 
 
+def _agents_deeds(project: Project, timeline: Timeline, name: str) -> JsonObject:
+    from pytest_isplay.branches.lookup import select
+    from pytest_isplay.calls.ids import ReplayId
+
+    # An agent takes no steps that could be watched, so it gets the time of all of them at once.
+    _Watchdog(project.limits.hang_seconds * (len(timeline.observations) + 1))()
+    return select(project, project.fixture(project.root / timeline.name), ReplayId(timeline.name, name)).run.deeds()
+
+
 def _answer(request: JsonObject, printed: Path) -> JsonObject:
     watchdog = _Watchdog(_project(request["project"][0]).limits.hang_seconds)
     try:
@@ -57,6 +67,8 @@ def _answer(request: JsonObject, printed: Path) -> JsonObject:
         sys.stdout.flush()
         start = printed.stat().st_size
         timeline = project.parse_timeline(request["text"], request["name"])
+        if "branch" in request:
+            return {"output": _agents_deeds(project, timeline, request["branch"])}
         output = replay_output(
             project, timeline, [Question.of(*question) for question in request["questions"]], [watchdog]
         )

@@ -136,11 +136,18 @@ def test_a_change_that_only_a_branch_reaches_fails_that_branch(support):
     support.edit("support.py", "A colleague", "Somebody").pytest(exits=1, passed=1, failed=1, says="Somebody will")
 
 
-def test_bless_refuses_a_flaky_agent(support):
-    support.write({EXPECTED: None}).edit(
-        "support.py", '"A colleague will look into this."', "__import__('uuid').uuid4()"
-    )
-    support.pytest("--bless", exits=1, says=["refused: nondeterministic", "/agent/2/payload/text"])
+@pytest.mark.parametrize(
+    ("reply", "says"),
+    [
+        ("__import__('uuid').uuid4()", ["/agent/2/payload/text", "in the same process"]),
+        ("str(__import__('datetime').date.today())", ["/agent/2/payload/text", "days ahead"]),
+        ("''.join(set('abcdefgh'))", ["/agent/2/payload/text", "hash seed"]),
+        ("str(__import__('os').stat('support.py').st_size)", ["raised FileNotFoundError", "beside `__file__`"]),
+    ],
+)
+def test_bless_refuses_a_flaky_agent(support, reply, says):
+    support.write({EXPECTED: None}).edit("support.py", '"A colleague will look into this."', reply)
+    support.pytest("--bless", exits=1, says=["refused: nondeterministic", *says])
 
 
 def test_a_new_calls_secret_is_masked_in_the_expected_file(base):
