@@ -66,12 +66,15 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
-    names = [arg.partition("::")[0] for arg in session.config.args]
+    config = session.config
+    if config.args_source is pytest.Config.ArgsSource.TESTPATHS and (file := _project_file(config, config.rootpath)):
+        _session(config).note_if_left_out(config, file)
+    names = [arg.partition("::")[0] for arg in config.args]
     if not any(is_timeline(name) or is_sidecar(name) for name in names):
         return (yield)
     from pytest_isplay.plugin.arguments import named_files
 
-    with named_files(session.config):
+    with named_files(config):
         return (yield)
 
 

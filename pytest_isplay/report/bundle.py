@@ -98,7 +98,7 @@ class Bundle(Export, frozen=True, tag="bundle"):
     status: Literal["passed", "failed", "incomplete"]
     partial: bool
     totals: Totals
-    skipped: dict[Reason, Count]
+    skipped: dict[str, Count]
     projects: list[ProjectResult]
     artifacts: dict[Digest, Any]
 
@@ -107,7 +107,7 @@ def bundle_of(projects: Iterable[ProjectResult]) -> Bundle:
     ordered = sorted(projects, key=lambda project: (project.path != ".", project.path))
     checks = [check for project in ordered for check in project.all_checks()]
     counts = Counter(check.status for check in checks)
-    reasons = Counter(check.reason or "not_reached" for check in checks if check.status == "skipped")
+    reasons = Counter[str](check.reason or "not_reached" for check in checks if check.status == "skipped")
     gaps = reasons.keys() - {"not_applicable"}
     return Bundle(
         format=1,

@@ -6,12 +6,6 @@ import pytest
 from tests.support.evidence import mixed_corpus
 
 
-@pytest.fixture(autouse=True)
-def outside_github(monkeypatch):
-    monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
-    monkeypatch.delenv("GITHUB_WORKSPACE", raising=False)
-
-
 @pytest.fixture
 def mixed(box):
     return mixed_corpus(box)

@@ -11,7 +11,8 @@ def annotations(box, *arguments, **expected):
 
 
 @pytest.fixture
-def on_github(monkeypatch, outside_github):
+def on_github(box, monkeypatch):
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(box.path))
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
 
 

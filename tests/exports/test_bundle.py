@@ -120,6 +120,19 @@ def test_a_failed_teardown_fails_the_check(refunds):
     assert states(refunds.json("bundle.json"))[GOLDEN] == ("failed", None)
 
 
+def test_a_pass_that_another_plugin_fails_has_failed(refunds):
+    hook = """
+        import pytest
+
+        @pytest.hookimpl(wrapper=True)
+        def pytest_runtest_logreport(report):
+            if report.when == "call":
+                report.outcome, report.longrepr = "failed", "too slow"
+            yield
+    """
+    assert states(bundle(refunds.write({"conftest.py": hook}), GOLDEN, exits=1))[GOLDEN] == ("failed", None)
+
+
 def test_a_run_that_dies_leaves_no_earlier_bundle_behind(refunds):
     refunds.pytest(BUNDLE, changes=["bundle.json"])
     refunds.write({"conftest.py": "import os\ndef pytest_isplay_result():\n    os._exit(7)"})
