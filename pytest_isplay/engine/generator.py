@@ -6,7 +6,7 @@ matches found as dirty. That join tests no condition, so a half-updated state ra
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from pytest_isplay.engine import runtime
 from pytest_isplay.engine.clauses import Clauses
@@ -19,11 +19,11 @@ from pytest_isplay.engine.source import (
     comprehension,
     function,
     indent,
-    key_of,
     loops,
     statements,
     tuple_of,
 )
+from pytest_isplay.engine.tables import Reactions, table_source
 from pytest_isplay.rules.tree import Rule, Var
 
 
@@ -38,9 +38,7 @@ def compile_plan(plan: Plan) -> Callable[[Journal], runtime.Machine]:
 class _Generator:
     def __init__(self, plan: Plan, module: Module) -> None:
         self._plan, self._module, self._name = plan, module, module.name
-        self._on_add: defaultdict[TablePlan, list[str]] = defaultdict(list)
-        self._on_remove: defaultdict[TablePlan, list[str]] = defaultdict(list)
-        self._sorted: defaultdict[TablePlan, set[int]] = defaultdict(set)
+        self._reactions: defaultdict[TablePlan, Reactions] = defaultdict(Reactions)
         self._definitions: list[str] = []
         self._objects: list[str] = []
 
@@ -48,7 +46,9 @@ class _Generator:
         plan, constant = self._plan, self._module.constant
         before, after = self._schedule(plan.before_effects), self._schedule(plan.after_effects)
         intakes, queries = self._intakes(), self._queries()
-        tables = [line for table in plan.tables.values() for line in self._table(table)]
+        tables = [
+            line for table in plan.tables.values() for line in table_source(self._module, table, self._reactions[table])
+        ]
         by_name = [f"{constant(t.name)}: {self._name('table', t)}" for t in plan.tables.values() if t.role != "tally"]
         body = [
             "changes, hidden, intents = journal.changes, journal.hidden, journal.intents",
@@ -88,15 +88,15 @@ class _Generator:
         self._definitions += function(evaluate, "match", self._evaluation(view))
         for at, scan in enumerate(scans):
             wake = self._wake(view, scan, scans[:at] + scans[at + 1 :])
-            self._on_add[scan.table] += wake
+            self._reactions[scan.table].on_add += wake
             if view.target:  # A guard has no matches to lose: an accepted state has none.
-                self._on_remove[scan.table] += wake
+                self._reactions[scan.table].on_remove += wake
             if view.threshold and scan is view.threshold.compared:
                 self._threshold(view, view.threshold, wake)
         for scan, between in view.join.nested_scans():
             wake = self._wake(view, scan, (*scans, *between))
-            self._on_add[scan.table] += wake
-            self._on_remove[scan.table] += wake
+            self._reactions[scan.table].on_add += wake
+            self._reactions[scan.table].on_remove += wake
         name = self._name("view", view)
         if view.target is None:
             made = f"Constraint({dirty}, {evaluate}, {self._module.constant(view.rule.name)}, violations)"
@@ -147,9 +147,10 @@ class _Generator:
 
     def _threshold(self, view: ViewPlan, threshold: ThresholdPlan, wake: list[str]) -> None:
         name, table, column = self._name("threshold", view), threshold.compared.table, threshold.compared_column
-        for reactions in (self._on_add, self._on_remove):
-            reactions[threshold.setting.table].append(f"{name}.moved.append(row[{threshold.setting_column}])")
-        self._sorted[table].add(column)
+        setting = self._reactions[threshold.setting.table]
+        for lines in (setting.on_add, setting.on_remove):
+            lines.append(f"{name}.moved.append(row[{threshold.setting_column}])")
+        self._reactions[table].sorted_columns.add(column)
         index, wake_row = self._module.index(table, (column,)), self._name("wake", view)
         self._definitions += function(wake_row, "row", wake)
         self._objects.append(f"{name} = Threshold({index}, {index}_sorted, {wake_row})")
@@ -190,42 +191,3 @@ class _Generator:
         for key, body in bodies.items():
             self._definitions += function(self._name(prefix, key), params, body)
         return "{" + ", ".join(f"{self._module.constant(key)}: {self._name(prefix, key)}" for key in bodies) + "}"
-
-    def _table(self, table: TablePlan) -> list[str]:
-        if table.role == "tally":
-            return function(self._name("wake", table), "row", self._on_add[table])
-        rows, add, remove = (self._name(prefix, table) for prefix in ("rows", "add", "remove"))
-        name, log = self._module.constant(table.name), "hidden" if table.name.startswith("#") else "changes"
-        noted = [f"fact = ({name}, row)", *(["intents.append(fact)"] if table.role == "intent" else [])]
-        by_key = None if table.key is None else self._module.index(table, table.key)
-        indexes = list(self._indexes(table))
-        adding = [
-            *noted,
-            f"if not {log}.setdefault(fact, True): del {log}[fact]",
-            f"{rows}[row] = None",
-            "alone = (row,)",
-        ]
-        adding += [line for _, link, _ in indexes for line in link]
-        removing = ["if wake:", *indent(self._on_remove[table] or ["pass"]), *noted]
-        removing += [f"if {log}.setdefault(fact, False): del {log}[fact]", f"del {rows}[row]"]
-        removing += [line for _, _, unlink in indexes for line in unlink]
-        return [
-            f"{rows} = {{}}",
-            *(creation for creation, _, _ in indexes),
-            *function(add, "row, wake=True", [*adding, "if wake:", *indent(self._on_add[table] or ["pass"])]),
-            *function(remove, "row, wake=True", removing),
-            f"{self._name('table', table)} = Table({name}, {rows}, {add}, {remove}, {table.key!r}, {by_key})",
-        ]
-
-    def _indexes(self, table: TablePlan) -> Iterator[tuple[str, list[str], list[str]]]:
-        """For each index: how to make it, and how to add and remove a row. See `runtime.crowd` for its buckets."""
-        for columns, index in self._module.indexes.get(table, {}).items():
-            key = f"key = {key_of([f'row[{column}]' for column in columns])}"
-            link = [key, f"if {index}.setdefault(key, alone) is not alone: crowd({index}, key, row)"]
-            unlink = [key, f"if len({index}[key]) > 1: del {index}[key][row]", "else:", f" del {index}[key]"]
-            creation = f"{index} = {{}}"
-            if len(columns) == 1 and columns[0] in self._sorted[table]:
-                creation += f"; {index}_sorted = []"
-                link.append(f"else: insort({index}_sorted, key)")
-                unlink.append(f" del {index}_sorted[bisect_left({index}_sorted, key)]")
-            yield creation, link, unlink

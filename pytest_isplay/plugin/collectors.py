@@ -11,7 +11,7 @@ from pytest_isplay.plugin.items import CaseFile
 from pytest_isplay.project.discovery import is_sidecar, is_timeline
 from pytest_isplay.project.fixtures import Fixture, Folder
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.trust.cases import fixture_cases, orphan_case, project_cases
+from pytest_isplay.trust.cases import FIXTURES, fixture_cases, orphan_case, project_cases
 from pytest_isplay.trust.mode import Case
 from pytest_isplay.trust.trial import Trial
 
@@ -41,7 +41,7 @@ class OrphanFile(CaseFile):
 class ProjectFile(CaseFile):
     @property
     def needs_loading(self) -> bool:  # type: ignore[override]
-        return "fixtures" not in self.selected
+        return FIXTURES not in self.selected
 
     def cases(self) -> Iterable[Case]:
         return project_cases(self.project, self.mode)
@@ -71,12 +71,10 @@ class FixtureFolder(pytest.Directory):
         if is_sidecar(entry.name) and self._listing.owner(entry.name):
             return
         path, hook = self.path / entry.name, self._hook
-        named = self.session.isinitpath(path, with_parents=True)
-        if not named and (
-            (is_timeline(entry.name) and not whole)
-            or hook.pytest_ignore_collect(collection_path=path, config=self.config)
-        ):
-            return
+        if not self.session.isinitpath(path, with_parents=True):
+            unwanted = is_timeline(entry.name) and not whole
+            if unwanted or hook.pytest_ignore_collect(collection_path=path, config=self.config):
+                return
         if entry.is_dir():
             yield from filter(None, [hook.pytest_collect_directory(path=path, parent=self)])
         else:

@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -31,6 +32,7 @@ class Session:
     def __init__(self, config: pytest.Config) -> None:
         option = config.option
         self._projects: dict[Path, Project] = {}
+        self._left_out: list[str] = []
         self.mode = Mode(
             Helpers(),
             verify=option.isplay_verify or option.isplay_cross_engines,
@@ -51,6 +53,18 @@ class Session:
         from pytest_isplay.plugin.added_checks import added_checks
 
         return replace(self.mode, added_checks=added_checks(node))
+
+    def note_if_left_out(self, config: pytest.Config, file: Path) -> None:
+        """With `testpaths`, a run can be green without having seen a single fixture."""
+        project, searched = self.project(file), [config.rootpath / argument for argument in config.args]
+        for folder in project.fixture_roots:
+            if project.root == config.rootpath and not any(map(folder.is_relative_to, searched)):
+                self._left_out.append(project.name_of(folder))
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for name in self._left_out:
+            note = f"isplay: the fixtures in {name}/ didn't run. Add that folder to `testpaths`, or use `isplay test`."
+            terminalreporter.line(note, yellow=True)
 
     def collect_folder(self, file: Path, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         project = self.project(file)

@@ -18,7 +18,7 @@ from pytest_isplay.report.terminal import Terminal
 from pytest_isplay.trust.determinism import difference_between
 from pytest_isplay.trust.expectation import changes
 from pytest_isplay.trust.gate import examine
-from pytest_isplay.trust.outcomes import failed
+from pytest_isplay.trust.outcomes import as_refusal, failed
 from pytest_isplay.trust.trial import Trial
 
 
@@ -31,32 +31,29 @@ class _Serialized(str):
 
 
 def gated_snapshot(request: pytest.FixtureRequest) -> Any:
-    config, item = request.config, request.node
-    updating = config.getoption("update_snapshots") or config.getoption("update_new_snapshots_only", False)
+    option = request.config.getoption
+    updating = option("update_snapshots") or option("update_new_snapshots_only", False)
 
     class Extension(_Extension):
-        def admit(self, trial: Trial, snapshot: Json) -> None:
-            if not updating:
-                return
-            outcome = examine(trial, replace(Session.of(config).gate_mode(item), bless=True))
-            if not outcome.failed and (
-                problem := difference_between(trial, snapshot, trial.snapshot, "the test's own replay")
-            ):
-                outcome = replace(failed("nondeterministic", problem), refused=True)
-            if outcome.failed:  # Only raising from `serialize` stops syrupy's first write.
-                pytest.fail(
-                    report_failure(item, outcome, terminal_for(config, trial.project, trial.redactor)), pytrace=False
-                )
+        gated_item = request.node if updating else None
 
     return request.getfixturevalue("snapshot").use_extension(Extension)
+
+
+def _pass_the_gate(item: pytest.Item, trial: Trial, snapshot: Json) -> None:
+    outcome = examine(trial, replace(Session.of(item.config).gate_mode(item), bless=True))
+    if not outcome.failed and (problem := difference_between(trial, snapshot, trial.snapshot, "the test's own replay")):
+        outcome = as_refusal(failed("nondeterministic", problem))
+    if outcome.failed:
+        terminal = terminal_for(item.config, trial.project, trial.redactor)
+        pytest.fail(report_failure(item, outcome, terminal), pytrace=False)
 
 
 class _Extension(SingleFileSnapshotExtension):
     file_extension = "json"
     _write_mode = WriteMode.TEXT
-
-    def admit(self, trial: Trial, snapshot: Json) -> None:
-        """Raise if this output mustn't be written."""
+    gated_item: pytest.Item | None
+    """The test, if syrupy may write what it compares."""
 
     def serialize(self, data: Any, **_: Any) -> str:
         if not isinstance(data, Replay):
@@ -64,7 +61,8 @@ class _Extension(SingleFileSnapshotExtension):
                 f"isplay_snapshot compares what isplay_replay returns, not a `{type(data).__name__}`", pytrace=False
             )
         trial, snapshot = Trial(data._project, timeline=data._whole_timeline()), data.snapshot()
-        self.admit(trial, snapshot)
+        if self.gated_item:  # Only raising from here stops syrupy's first write.
+            _pass_the_gate(self.gated_item, trial, snapshot)
         text = _Serialized(expected_text(snapshot))
         text.snapshot, text.trial = snapshot, trial
         return text

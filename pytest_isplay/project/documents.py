@@ -11,7 +11,7 @@ import msgspec
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, nearest
 from pytest_isplay.model.jsontext import JsonSyntaxError, duplicate_key, parse
 from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
-from pytest_isplay.model.values import Json
+from pytest_isplay.model.values import Json, follow
 from pytest_isplay.project.text import read_text
 
 Shape = TypeVar("Shape")
@@ -63,22 +63,12 @@ class Document:
 
     def _landmarks(self, path: list[tuple[str, str]]) -> list[str]:
         """Words that lead to a place: its keys, and the names of the list items on the way."""
-        words, value = [], self.value
+        words, value = list[str](), self.value
         for key, index in path:
-            value = (
-                value.get(key)
-                if key and isinstance(value, dict)
-                else value[int(index)]
-                if index.isdigit() and isinstance(value, list)
-                else None
-            )
-            words += (
-                [key]
-                if key
-                else [value["name"]]
-                if isinstance(value, dict) and isinstance(value.get("name"), str)
-                else []
-            )
+            value = follow(value, (key or index,))
+            word = key or follow(value, ("name",))
+            if isinstance(word, str):
+                words.append(word)
         return words
 
 

@@ -1,5 +1,6 @@
 """Which test items a file gives, and what each does. pytest only has to run them."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -21,12 +22,15 @@ from pytest_isplay.trust.rejections import check_declared
 from pytest_isplay.trust.trial import Trial
 
 GOLDEN = "golden"
+FIXTURES = "fixtures"
 
 
 def fixture_cases(trial: Trial, mode: Mode) -> list[Case]:
     """Only sidecars are read here. The timeline and the rules wait until an item runs."""
-    cases = []
-    if not trial.project.has_only_an_agent:
+    cases: list[Case] = []
+    if trial.project.has_only_an_agent:
+        cases += _unchecked_sidecars(trial)
+    else:
         cases.append(Case(GOLDEN, partial(_golden, trial)))
         if isinstance(trial.sidecar, InputError):
             cases.append(Case("queries", partial(check_sidecar, trial)))
@@ -41,9 +45,8 @@ def fixture_cases(trial: Trial, mode: Mode) -> list[Case]:
 
 
 def _golden(trial: Trial, mode: Mode) -> Outcome:
-    outcome = (
-        bless(trial, mode) if mode.bless else first_failure(trial, mode, [check_declared, check_recorded, _compare])
-    )
+    checks = [check_declared, check_recorded, _compare]
+    outcome = bless(trial, mode) if mode.bless else first_failure(trial, mode, checks)
     return replace(outcome, hints=_hints(trial)) if outcome.failed or mode.bless else outcome
 
 
@@ -53,40 +56,43 @@ def _compare(trial: Trial, _: Mode) -> Outcome:
 
 
 def _hints(trial: Trial) -> tuple[str, ...]:
-    try:
-        rulebook = trial.project.rulebook
-        return (
-            tuple(unread_notes(rulebook, trial.timeline, trial.snapshot if trial.has_replayed else None))
-            if rulebook
-            else ()
-        )
-    except IsplayError:
-        return ()
+    with suppress(IsplayError):
+        if rulebook := trial.project.rulebook:
+            return tuple(unread_notes(rulebook, trial.timeline, trial.snapshot if trial.has_replayed else None))
+    return ()
 
 
 def _query(trial: Trial, check: QueryCheck, mode: Mode) -> Outcome:
     return check_query(trial, check, filling=mode.bless)
 
 
+def _unchecked_sidecars(trial: Trial) -> list[Case]:
+    """With only an agent, nothing would look at these: the rules may have been lost."""
+    assert trial.fixture is not None
+    files = [file for file in (trial.fixture.expected(), trial.fixture.queries) if file and file.path.exists()]
+    cause, remedy = "the project has no rules or evaluator, so nothing checks this file", "Restore them, or delete it."
+    problems = [Diagnostic(cause, Location(file.name), remedy=remedy) for file in files]
+    return [Case(GOLDEN, lambda _: failed("orphan", *problems))] if problems else []
+
+
 def orphan_case(sidecar: File) -> Case:
+    cause = "no timeline has this sidecar's name, so nothing checks it"
     remedy = "Restore the timeline or, if it was renamed or removed, do the same with this file."
-    problem = Diagnostic(
-        "no timeline has this sidecar's name, so nothing checks it", Location(sidecar.name), remedy=remedy
-    )
-    return Case("orphan", lambda _: failed("orphan", problem))
+    return Case("orphan", lambda _: failed("orphan", Diagnostic(cause, Location(sidecar.name), remedy=remedy)))
 
 
 def project_cases(project: Project, mode: Mode) -> list[Case]:
-    if next(project.fixtures(), None) is None:
-        return [Case("fixtures", lambda _: _no_fixtures(project))]
+    if next(project.fixtures(), None) is None or not all(folder.is_dir() for folder in project.fixture_roots):
+        return [Case(FIXTURES, lambda _: _no_fixtures(project))]
     return corpus_cases(project, mode)
 
 
 def _no_fixtures(project: Project) -> Outcome:
     project.check_config()
-    folders = " or ".join(f"{folder}/" for folder in project.config.fixtures) or "a folder listed under `fixtures`"
-    remedy = f"Put a .jsonl timeline in {folders}."
-    return failed(
-        "no_fixtures",
-        Diagnostic("this project has no fixtures, so it tests nothing", Location(project.file.name), remedy=remedy),
-    )
+    folders = [project.name_of(folder) + "/" for folder in project.fixture_roots]
+    cause = "this project has no fixtures, so it tests nothing"
+    remedy = f"Put a .jsonl timeline in {' or '.join(folders) or 'a folder listed under `fixtures`'}."
+    if next(project.fixtures(), None):
+        absent = next(folder for folder in folders if not (project.root / folder).is_dir())
+        cause, remedy = f"the fixture folder {absent} doesn't exist", "Correct its name, or take it off the list."
+    return failed("no_fixtures", Diagnostic(cause, project.setting("fixtures"), remedy=remedy))

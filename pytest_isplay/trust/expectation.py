@@ -31,10 +31,8 @@ def compare_with(trial: Trial, file: File, actual: JsonObject, *, explain: bool 
     except InputError as error:
         if file.path.exists():
             return failed("expected_unreadable", *error.diagnostics)
-        remedy = "Check the output below, and freeze it:"
-        missing = Diagnostic(
-            "this expected file is missing", Location(file.name), remedy=remedy, command=bless_command(trial)
-        )
+        cause, remedy = "this expected file is missing", "Check the output below, and freeze it:"
+        missing = Diagnostic(cause, Location(file.name), remedy=remedy, command=bless_command(trial))
         return replace(failed("expected_missing", missing), actual=actual)
     if not (lines := changes(trial, expected, actual, explain=explain)):
         return passed()
@@ -52,16 +50,7 @@ def changes(trial: Trial, expected: JsonObject, actual: JsonObject, *, explain: 
 
 def describe(trial: Trial, found: list[Difference], *, explain: bool = False) -> list[str]:
     lines: list[str] = []
-    budget = _MOST_EXPLAINED if explain else 0
-    # Rows that went missing are explained first, whichever section they are in.
-    rows = [(d, row) for d in found if isinstance(d, RowDifference) for row in d.missing[:1]]
-    rows += [
-        (d, row)
-        for d in found
-        if isinstance(d, RowDifference)
-        for row in [*(old for old, _ in d.changed), *d.unexpected][:1]
-    ]
-    reasons = {id(row): _why(trial, difference, row) for difference, row in rows[:budget]}
+    reasons = {id(row): _why(trial, difference, row) for difference, row in _worth_explaining(found)} if explain else {}
     for difference in found:
         if isinstance(difference, ValueDifference):
             lines += _nested(trial, f"/{difference.section}", difference.expected, difference.actual)
@@ -69,6 +58,18 @@ def describe(trial: Trial, found: list[Difference], *, explain: bool = False) ->
             lines.append(difference.relation or difference.section)
             lines += (f"  {line}" for line in _rows(trial, difference, reasons))
     return lines
+
+
+def _worth_explaining(found: list[Difference]) -> list[tuple[RowDifference, Json]]:
+    """Rows that went missing come first, whichever section they are in."""
+    missing, others = [], []
+    for difference in found:
+        if isinstance(difference, RowDifference):
+            missing += [(difference, row) for row in difference.missing[:1]]
+            others += [
+                (difference, row) for row in [*(old for old, _ in difference.changed), *difference.unexpected][:1]
+            ]
+    return [*missing, *others][:_MOST_EXPLAINED]
 
 
 def _rows(trial: Trial, difference: RowDifference, reasons: dict[int, list[str]]) -> Iterator[str]:

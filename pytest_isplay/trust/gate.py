@@ -26,16 +26,11 @@ def check_provenance(trial: Trial, mode: Mode) -> Outcome:
 
 
 def check_unique_keys(trial: Trial, _: Mode) -> Outcome:
-    timeline, remedy = trial.timeline, "Keep one. Only the last would be read."
-    keys = (
-        (head, duplicate_key(timeline.text_at(head).lstrip("\ufeff")))
-        for head in range(1, len(timeline.observations) + 1)
-    )
-    problems = (
-        timeline.problem(head, f"the key `{key}` appears twice in one object", remedy)
-        for head, key in keys
-        if key is not None
-    )
+    timeline, problems = trial.timeline, []
+    for head in range(1, len(timeline.observations) + 1):
+        if (key := duplicate_key(timeline.text_at(head).lstrip("\ufeff"))) is not None:
+            cause = f"the key `{key}` appears twice in one object"
+            problems.append(timeline.problem(head, cause, "Keep one. Only the last would be read."))
     return verdict("replay_failed", problems)
 
 

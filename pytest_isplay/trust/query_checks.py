@@ -1,16 +1,13 @@
 """The checks of a `.queries.json`, and what bless fills in for them."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from msgspec import UNSET
 
-from pytest_isplay.model.canonical import digest, fact_id, show
+from pytest_isplay.model.canonical import digest, fact_id
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, nearest
-from pytest_isplay.model.values import Json, JsonObject, freeze, same, thaw
-from pytest_isplay.project.query_sidecar import QueryCheck, QuerySidecar, Support, sidecar_text
+from pytest_isplay.model.values import Json, JsonObject, same, thaw
+from pytest_isplay.project.query_sidecar import QueryCheck, QuerySidecar, sidecar_text
 from pytest_isplay.rules.fact_pattern import parse_fact_pattern
 from pytest_isplay.runner.asking import Answer
 from pytest_isplay.runner.compare import Difference, ValueDifference, row_differences
@@ -18,11 +15,9 @@ from pytest_isplay.runner.recorded import recorded_problems
 from pytest_isplay.trust.expectation import bless_command, describe
 from pytest_isplay.trust.mode import Mode
 from pytest_isplay.trust.outcomes import Outcome, failed, passed, skipped, verdict
+from pytest_isplay.trust.support_checks import Fault, support_faults, supports_of
 from pytest_isplay.trust.trial import Trial
 from pytest_isplay.world.rulebook import Rulebook
-
-if TYPE_CHECKING:
-    from pytest_isplay.evidence.support import RowSupport
 
 _CORRECT = "Mend the behaviour or, if it changed on purpose, edit the check. Bless never changes a stated expectation."
 
@@ -80,7 +75,7 @@ def _never(trial: Trial, sidecar: QuerySidecar, check: QueryCheck, rulebook: Rul
     return failed("query_check_failed", problem, evidence={"never": str(pattern), "head": head})
 
 
-def _faults(trial: Trial, check: QueryCheck, answer: Answer) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _faults(trial: Trial, check: QueryCheck, answer: Answer) -> Iterator[Fault]:
     if answer.denial or check.denied:
         if not answer.denial:
             yield f"`{check.query}` was answered, but should be denied as `{check.denied}`", ()
@@ -94,7 +89,8 @@ def _faults(trial: Trial, check: QueryCheck, answer: Answer) -> Iterator[tuple[s
         yield f"the digest of `{check.query}` differs", (f"expected {check.digest}", f"got      {digest(answer.rows)}")
     if isinstance(check.support, list) and (rulebook := trial.project.rulebook):
         for support in check.support:
-            yield from _support_faults(trial, rulebook, check, support, answer.rows)
+            _check_columns(rulebook, check, support.row)
+            yield from support_faults(trial, rulebook, check, support, answer.rows)
 
 
 def _row_differences(trial: Trial, check: QueryCheck, rows: Json) -> list[Difference]:
@@ -113,55 +109,6 @@ def _check_columns(rulebook: Rulebook, check: QueryCheck, row: JsonObject) -> No
             raise InputError(Diagnostic(f"`{check.query}` has no column `{name}`", remedy=nearest(name, columns)))
 
 
-def _supports(trial: Trial, rulebook: Rulebook, check: QueryCheck, row: JsonObject) -> list["RowSupport"]:
-    from pytest_isplay.evidence.support import supports
-
-    question = trial.question(check)
-    params = rulebook.admit(question.query, question.params, question.caller)
-    return supports(trial.history, question.query, params, question.head, freeze([*row.values()]))
-
-
-def _support_faults(
-    trial: Trial, rulebook: Rulebook, check: QueryCheck, support: Support, rows: list[JsonObject]
-) -> Iterator[tuple[str, tuple[str, ...]]]:
-    _check_columns(rulebook, check, support.row)
-    row = next((row for row in rows if same(row, support.row)), None)
-    if row is None:
-        yield (
-            f"`support` is for the row {show(support.row)}, which `{check.query}` doesn't give",
-            (f"rows: {show(rows)}",),
-        )
-        return
-    stated = {
-        "facts": _spelt(rulebook, support.facts),
-        "counts": support.counts,
-        "absent": _spelt(rulebook, support.absent),
-    }
-    candidates = [
-        [(key, value, asdict(actual)[key]) for key, value in stated.items() if value not in (None, asdict(actual)[key])]
-        for actual in _supports(trial, rulebook, check, row)
-    ]
-    if wrong := min(candidates, key=len):
-        details = [
-            line
-            for key, old, new in wrong
-            for line in (f"{key}: expected {_listed(old)}", f"{key}: got      {_listed(new)}")
-        ]
-        yield f"the support of the row {show(row)} differs", tuple(details)
-
-
-def _listed(items: list[Json] | None) -> str:
-    return ", ".join(map(str, items or ())) or "none"
-
-
-def _spelt(rulebook: Rulebook, texts: list[str] | None) -> list[str] | None:
-    """In the spelling and order that evidence uses, so that layout doesn't matter and a typo is an error."""
-    if texts is None:
-        return None
-    is_fact = re.compile(r"\s*[\w.]+\s*\(.*\)\s*", re.DOTALL).fullmatch
-    return sorted({str(parse_fact_pattern(text, rulebook.package)) if is_fact(text) else text for text in texts})
-
-
 def filled_sidecar(trial: Trial) -> str | None:
     """The sidecar's new text, if any check leaves something for bless to state."""
     sidecar, rulebook = trial.sidecar, trial.project.rulebook
@@ -173,7 +120,5 @@ def filled_sidecar(trial: Trial) -> str | None:
             if check.lacks_rows:
                 stated["rows"] = answer.rows
             if check.support is True and rulebook:
-                stated["support"] = [
-                    {"row": row, **asdict(_supports(trial, rulebook, check, row)[0])} for row in answer.rows
-                ]
+                stated["support"] = [{"row": row, **supports_of(trial, rulebook, check, row)[0]} for row in answer.rows]
     return None if same(content, sidecar.document.value) else sidecar_text(content)

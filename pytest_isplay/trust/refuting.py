@@ -11,7 +11,8 @@ from pytest_isplay.model.values import Row, freeze
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.replay import steps
-from pytest_isplay.trust.shadowing import between_evaluators, first_disagreement
+from pytest_isplay.trust.cross_engine import first_disagreement
+from pytest_isplay.trust.shadowing import between_evaluators
 from pytest_isplay.trust.trial import Trial
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld

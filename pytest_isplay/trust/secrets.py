@@ -33,10 +33,8 @@ def _findings(trial: Trial) -> Iterator[Sighting]:
             yield timeline.where(head), "", finding
     for number, line in enumerate(timeline.lines, 1):
         if not line.startswith("{") and is_comment(line):
-            yield from (
-                (Location(timeline.name, number), " in a comment", finding)
-                for _, finding in redactor.text_findings(line)
-            )
+            for _, finding in redactor.text_findings(line):
+                yield Location(timeline.name, number), " in a comment", finding
     for file in _hand_written(trial):
         for number, finding in secrets_in(read_text(file.path, file.name), file.name, redactor):
             yield Location(file.name, number), "", finding

@@ -1,6 +1,7 @@
 """A loaded package with its mappers: all that every world of a project shares, and no facts."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from pytest_isplay.engine.evaluator import Engine
@@ -45,24 +46,15 @@ class Rulebook:
         try:
             start = Engine(self.package, self.limits).start
         except IsplayError as error:
-            faults = (
-                Diagnostic(f"at head 0, {d.cause}", None, "", d.details, "Correct the rule.") for d in error.diagnostics
-            )
+            faults = [replace(d, cause=f"at head 0, {d.cause}", remedy="Correct the rule.") for d in error.diagnostics]
             raise LoadError(*faults) from None
-        remedy = "Make it depend on something that has been observed."
-        culprits = [
-            (self.package.constraints[name].span, fact_id(name, row), "is violated") for name, row in start.violations
-        ]
-        for effect in start.opened:
-            name = f"intent.{effect.tool}"
-            culprits.append((self.package.writers[name][0].span, fact_id(name, effect.row), "holds"))
-        if culprits:
-            raise LoadError(
-                *(
-                    span.problem(f"{fact} {verb} at head 0, before any observation", remedy)
-                    for span, fact, verb in culprits
-                )
-            )
+        package, remedy = self.package, "Make it depend on something that has been observed."
+        culprits = [(package.constraints[name], f"{fact_id(name, row)} is violated") for name, row in start.violations]
+        for name, row in ((f"intent.{effect.tool}", effect.row) for effect in start.opened):
+            culprits.append((package.writers[name][0], f"{fact_id(name, row)} holds"))
+        problems = [rule.span.problem(f"{what} at head 0, before any observation", remedy) for rule, what in culprits]
+        if problems:
+            raise LoadError(*problems)
 
     def event(self, observation: JsonObject, head: int) -> Event:
         """The observation as rules see it."""
@@ -73,10 +65,7 @@ class Rulebook:
         if kind == "tool.result" and type(payload) is dict:
             if "status" not in payload:
                 payload = {**payload, "status": "ok"}
-                observation = {
-                    **observation,
-                    **({"payload": payload} if "payload" in observation else {"status": "ok"}),
-                }
+                observation = observation | ({"payload": payload} if "payload" in observation else {"status": "ok"})
             elif type(payload["status"]) is not str or payload["status"] not in RESULT_STATUSES:
                 cause = f"a tool.result can't have the status {show(payload['status'])}"
                 raise EvaluationError(Diagnostic(cause, remedy='Write "ok", "error" or "unknown".'))

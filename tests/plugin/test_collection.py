@@ -140,3 +140,19 @@ def test_control_characters_in_a_payload_do_not_reach_the_terminal(refunds):
         {"fixtures/x.jsonl": [line("\x1b[2Jkind"), line("shop.order", id="\x9b1m\u202e", customer="c", cents=1)]}
     )
     refunds.pytest("fixtures/x.jsonl", exits=1, says="\\u001b[2Jkind", never_says=["\x1b[2J", "\x9b", "\u202e"])
+
+
+def test_a_fixture_folder_that_does_not_exist_fails(refunds):
+    refunds.write({"isplay.toml": "fixtures = ['fixtures', 'incidnets']"})
+    refunds.pytest(exits=1, says="the fixture folder incidnets/ doesn't exist", passed=5, failed=1)
+
+
+def test_a_run_says_when_testpaths_leaves_the_fixtures_out(refunds):
+    refunds.write({"pytest.ini": "[pytest]\ntestpaths = tests", "tests/test_it.py": "def test_it(): pass"})
+    refunds.pytest("-q", says="the fixtures in fixtures/ didn't run", passed=1)
+    refunds.edit("pytest.ini", "= tests", "= tests fixtures").pytest(never_says="didn't run", passed=6)
+
+
+def test_with_only_an_agent_an_expected_file_is_not_passed_over(refunds):
+    refunds.write({"refunds.rules": None, "isplay.toml": "agent = 'app:handle'", "app.py": "def handle(run): pass"})
+    refunds.pytest("-k", "golden", exits=1, says=[f"{EXPECTED}: the project has no rules", "review.queries.json: "])
