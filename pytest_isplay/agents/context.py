@@ -5,6 +5,7 @@ takes every call in the process, since a body that ran by mistake can't be taken
 """
 
 import functools
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -32,10 +33,15 @@ class Session(Protocol):
 _inherited: ContextVar[Session | None] = ContextVar("isplay_session", default=None)
 _open_replays: list[Session] = []
 _patching = threading.Lock()
+_REPLAYING = "ISPLAY_REPLAYING"
+_started_by_a_replay = _REPLAYING in os.environ
 
 
 def current() -> Session | None:
     own, replays = _inherited.get(), _open_replays[:]
+    if _started_by_a_replay and not replays:
+        # No `Paused`: a worker of a multiprocessing.Pool would die of it, and the pool would wait for ever.
+        raise RuntimeError("a replay started this process, and can't answer its wrapped calls. Make them on a thread.")
     if not replays or own in replays:
         return own
     if len(replays) > 1:
@@ -68,12 +74,15 @@ class Opened(Within):
             _follow_threads()
         if self._session and self._session.replays:
             _open_replays.append(self._session)
+            os.environ[_REPLAYING] = "1"
         super().__enter__()
 
     def __exit__(self, *exception: object) -> None:
         super().__exit__()
         if self._session and self._session.replays:
             _open_replays.remove(self._session)
+            if not (_open_replays or _started_by_a_replay):
+                os.environ.pop(_REPLAYING, None)
 
 
 def current_task() -> object | None:

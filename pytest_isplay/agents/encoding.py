@@ -33,7 +33,7 @@ class Encoder:
                 remedy = "It is called with the same arguments as the function."
                 self._complain(Diagnostic(f"the `key` of `{tool.name}` raised {_told(error)}", remedy=remedy))
                 return _mark("key")
-        if not (isinstance(named, dict) and all(type(name) is str for name in named)):
+        if not _has_fields(named):
             return self.value(named, f"the key of `{tool.name}`")
         return {
             name: self.value(value, f"the argument `{name}` of `{tool.name}`", _MEND_ARGUMENT)
@@ -46,6 +46,13 @@ class Encoder:
         except InputError as error:
             self._complain(error.diagnostics[0])
             return _mark(type(value).__name__)
+
+    def payload(self, payload: Any, kind: str) -> Json:
+        """One field with no JSON form doesn't cost the others theirs."""
+        if not _has_fields(payload):
+            return self.value(payload, f"the payload of `{kind}`")
+        fields = dict.copy(payload).items()  # Another thread may be changing it.
+        return {name: self.value(value, f"the field `{name}` of `{kind}`") for name, value in fields}
 
     def result(self, tool: Tool, value: Any) -> JsonObject:
         """The fields of a `tool.result` that hold it."""
@@ -74,6 +81,17 @@ class Encoder:
             remedy = f"Convert it to plain values first. {mend}".strip()
             raise InputError(Diagnostic(f"reading {name} raised {_told(error)}", remedy=remedy)) from None
         return plain
+
+
+def _has_fields(value: Any) -> bool:
+    return isinstance(value, dict) and all(type(name) is str for name in dict.copy(value))
+
+
+def unmarked(plain: Json, original: Any) -> Any:
+    """A payload with the agent's own values in place of the marks, which are only for the file."""
+    if type(plain) is dict and _has_fields(original):
+        return {name: unmarked(value, original.get(name, value)) for name, value in plain.items()}
+    return original if plain == _mark(type(original).__name__) else plain
 
 
 def _encoded(tool: Tool, value: Any) -> Any:

@@ -17,6 +17,8 @@ def described(error: BaseException, encoder: Encoder) -> JsonObject:
     if kind.__module__ != "builtins":
         description["bases"] = [_name(base) for base in kind.__mro__[1:] if issubclass(base, Exception)]
     args = OSError.__reduce__(error)[1] if isinstance(error, OSError) else error.args  # With the file's name.
+    if isinstance(error, ExceptionGroup):
+        args, description["exceptions"] = error.args[:1], [described(each, encoder) for each in error.exceptions]
     with suppress(InputError):
         if (plain := encoder.plain(args, "")) != [message]:
             description["args"] = plain
@@ -33,6 +35,8 @@ def rebuilt(output: Json) -> Exception:
         return RuntimeError(output if type(output) is str else show(output))
     name, message = output["type"], output["message"]
     args, attributes = _member(output, "args", [message]), _member(output, "attributes", {})
+    if members := _member(output, "exceptions", []):
+        args = [*args[:1], list(map(rebuilt, members))]
     for candidate in (name, *map(str, _member(output, "bases", []))):
         with suppress(Exception):  # Some classes can be neither made nor derived from.
             if kind := _loaded(candidate):

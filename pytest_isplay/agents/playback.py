@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Final
 
 from pytest_isplay.agents.context import Paused, current_task
 from pytest_isplay.agents.decoding import decoded
+from pytest_isplay.agents.encoding import unmarked
 from pytest_isplay.agents.exceptions import rebuilt
 from pytest_isplay.agents.ordering import Deed
 from pytest_isplay.agents.parts import Parts
@@ -182,16 +183,16 @@ class Playback(Run):
             return line.fixture.document.locate('"output"')
         return self._parts.script.base.where(line.base_head or 0)
 
-    def _observe(self, observation: JsonObject) -> Json:
+    def _observe(self, observation: JsonObject, given: Any) -> Json:
         __tracebackhide__ = True
         kind = observation[self._kind_field]
         with self._lock:
             if self._unobserved[kind]:
                 recorded = self._unobserved[kind].popleft()
-                return recorded and thaw(payload_of(recorded, self._kind_field))
+                return recorded and unmarked(thaw(payload_of(recorded, self._kind_field)), given)
             with self._doing(kind, Line(observation), leads=True):
                 self.inputs.append(thaw(observation))
-        return thaw(observation["payload"])
+        return unmarked(thaw(observation["payload"]), given)
 
     def _emit(self, observation: JsonObject) -> None:
         __tracebackhide__ = True

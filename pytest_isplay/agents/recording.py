@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, Self, cast
 
 from pytest_isplay.agents.context import Opened, Within, current
-from pytest_isplay.agents.encoding import message_of
+from pytest_isplay.agents.encoding import message_of, unmarked
 from pytest_isplay.agents.exceptions import described
 from pytest_isplay.agents.run import Run, project_for
 from pytest_isplay.agents.tape import Tape
@@ -101,10 +101,10 @@ class Recording(Run):
         elif call and type(error).__name__ == "CancelledError":
             self._write(RESULT, call | {"status": "unknown", "cancelled": True})
 
-    def _observe(self, observation: JsonObject) -> Json:
-        self.inputs.append(observation)
+    def _observe(self, observation: JsonObject, given: Any) -> Json:
         self._emit(observation)
-        return observation["payload"]
+        self.inputs.append(observation | {"payload": (payload := unmarked(observation["payload"], given))})
+        return payload
 
     def _write(self, kind: str, payload: JsonObject) -> None:
         self._emit({self._kind_field: kind, "payload": payload})

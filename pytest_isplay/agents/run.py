@@ -37,7 +37,7 @@ class Run(ABC):
 
     def observe(self, kind: str, payload: Any) -> Json:
         """Take an input. Returns its payload as JSON: in a replay, the recorded one after interventions."""
-        return self._observe(self._observation(kind, payload) | ({EMITTED: False} if kind == REPLY else {}))
+        return self._observe(self._observation(kind, payload) | ({EMITTED: False} if kind == REPLY else {}), payload)
 
     def emit(self, kind: str, payload: Any) -> None:
         """Give an output."""
@@ -45,13 +45,13 @@ class Run(ABC):
         self._emit(observation)
 
     @abstractmethod
-    def _observe(self, observation: JsonObject) -> Json: ...
+    def _observe(self, observation: JsonObject, given: Any) -> Json: ...
 
     @abstractmethod
     def _emit(self, observation: JsonObject) -> None: ...
 
     def _observation(self, kind: str, payload: Any) -> JsonObject:
-        return {self._kind_field: str(kind), "payload": self._encoder.value(payload, f"the payload of `{kind}`")}
+        return {self._kind_field: str(kind), "payload": self._encoder.payload(payload, kind)}
 
     def _crash(self, error: BaseException) -> JsonObject:
         return self._observation(CRASH, {"type": type(error).__name__, "message": message_of(error)}) | {EMITTED: True}

@@ -4,14 +4,13 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Final, TypeVar, cast, overload
+from typing import Any, TypeVar, cast, overload
 
 from pytest_isplay.agents.context import current
 from pytest_isplay.model.diagnostics import Diagnostic, UsageError, nearest
+from pytest_isplay.model.evaluator import EFFECT_CLASSES
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-EFFECT_CLASSES: Final = ("none", "read", "model", "write", "external_mutation", "unknown")
 
 
 @dataclass(frozen=True)

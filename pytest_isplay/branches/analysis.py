@@ -128,8 +128,12 @@ def _is_consequence(replay: Replay, old: int | None, new: int | None) -> bool:
 
 
 def _bounded(candidate: Candidate, replay: Replay, validity: Validity) -> Candidate:
-    if candidate.status != "invalid" and (validity.trials_disagree or validity.lone_substitute):
-        why = "the trials disagreed" if validity.trials_disagree else "a substituted output has only one variant"
+    doubts = {
+        "the agent's code leaves the base even with no intervention": replay.confounded,
+        "the trials disagreed": validity.trials_disagree,
+        "a substituted output has only one variant": validity.lone_substitute,
+    }
+    if candidate.status != "invalid" and (why := next(filter(doubts.get, doubts), None)):
         candidate = replace(candidate, status="inconclusive", finding=f"{candidate.finding} However, {why}.")
     compared = validity.variants if candidate.type == "fixture_sensitive" else []
     if fixtures := dict.fromkeys(fixture for other in [replay, *compared] for fixture in other.fixtures):

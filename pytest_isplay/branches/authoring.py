@@ -19,7 +19,7 @@ from pytest_isplay.calls.tools import Call
 from pytest_isplay.model.canonical import hex_digest, show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, UsageError, nearest
 from pytest_isplay.model.jsontext import indented
-from pytest_isplay.model.values import MISSING, Json, JsonObject, same
+from pytest_isplay.model.values import MISSING, JsonObject, same
 from pytest_isplay.project.documents import Document
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.project.project import Project
@@ -38,8 +38,8 @@ class Target:
 
 @dataclass(frozen=True)
 class Draft:
-    output: Json
-    status: str = "ok"
+    result: JsonObject
+    """As in the payload of a `tool.result`."""
     scope: str = "replay"
     provenance: str = "analyst_fixture"
     author: str | None = None
@@ -75,8 +75,8 @@ def find_target(selection: Selection, tool: str, args_hash: str | None) -> Targe
     raise UsageError(Diagnostic(f"`{selection.wanted}` has no open requirement for `{tool}`", remedy=remedy))
 
 
-def copied(selection: Selection, target: Target, source: str) -> tuple[str, Json]:
-    """The status and output that a timeline of the project recorded for the call."""
+def copied(selection: Selection, target: Target, source: str) -> JsonObject:
+    """The result that a timeline of the project recorded for the call."""
     project, call = selection.run.bench.project, target.call
     trace = cited_trace(project, source, selection.replays[0].trace.tools)
     if trace is None:
@@ -89,8 +89,7 @@ def copied(selection: Selection, target: Target, source: str) -> tuple[str, Json
         wanted = call.args_hash if call.args is MISSING else show(call.args)
         cause = f"this timeline holds no result of `{call.tool}` for {wanted}"
         raise InputError(Diagnostic(cause, Location(source), "", details, "Name another, or give --file."))
-    result = next((result for result in results if result.get("status") != "unknown"), results[0])
-    return result.get("status", "ok"), result.get("output")
+    return next((result for result in results if result.get("status") != "unknown"), results[0])
 
 
 def add_tool_fixture(selection: Selection, target: Target, draft: Draft) -> ToolFixtureFile:
@@ -120,6 +119,9 @@ def _content(project: Project, target: Target, draft: Draft) -> JsonObject:
         metadata["approvedAt"] = datetime.now(UTC).isoformat(timespec="seconds")
     if call.args is not MISSING:
         metadata["args"] = project.redactor().mask(call.args)  # For whoever reviews the file.
+    if "floats" in draft.result:
+        metadata["floats"] = draft.result["floats"]
+    status = draft.result.get("status", "ok")
     ids = {"replay": str(replay), "branch": str(ReplayId(replay.timeline, replay.branch))}
     return {
         "projectId": draft.project_id or project.name,
@@ -127,8 +129,8 @@ def _content(project: Project, target: Target, draft: Draft) -> JsonObject:
         "branchId": None if draft.scope == "project" else replay.branch or None,
         "toolName": call.tool,
         "matcher": {"argsHash": call.args_hash},
-        "output": draft.output,
-        **({} if draft.status == "ok" else {"status": draft.status}),
+        "output": draft.result.get("output"),
+        **({} if status == "ok" else {"status": status}),
         **({"variant": draft.variant} if draft.variant else {}),
         "sideEffectClass": target.effect_class,
         "provenance": draft.provenance,

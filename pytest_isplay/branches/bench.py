@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec import structs
 
-from pytest_isplay.agents.replaying import Rerun, is_agents
+from pytest_isplay.agents.replaying import AS_RECORDED, Rerun, is_agents
 from pytest_isplay.branches.recomputing import AgentSplice, deeds_of
 from pytest_isplay.branches.splice import Splice
 from pytest_isplay.calls.events import Line, Trace
@@ -133,7 +133,13 @@ class Bench:
             return BranchRun(self, branch, self.project, None, [failure])
         for trial in range(1, branch.trials + 1):
             run.replays += self._variants(run, script, replace(first, trial=trial))
+        for replay in run.replays if branch.interventions else ():
+            replay.confounded = replay.recomputed and replay.status == "ok" and not self._agent_repeats_base
         return run
+
+    @cached_property
+    def _agent_repeats_base(self) -> bool:
+        return self.run(AS_RECORDED, lambda _: []).replays[0].comparability == "exact"
 
     def _variants(self, run: BranchRun, script: Script, trial: ReplayId) -> Iterator[Replay]:
         waiting, count, base = [trial], 1, self.base.trace

@@ -2,18 +2,23 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from pytest_isplay.agents.context import Opened, Paused
+from pytest_isplay.agents.run import Run
 from pytest_isplay.agents.tools import Invocation, Tool
 from pytest_isplay.branches.authoring import Draft, Target, add_tool_fixture
+from pytest_isplay.branches.bench import BranchRun
 from pytest_isplay.branches.lookup import Selection
 from pytest_isplay.calls.pool import has_mask
 from pytest_isplay.calls.requirements import Requirement
-from pytest_isplay.model.conversion import to_json
-from pytest_isplay.model.diagnostics import Diagnostic, UsageError
+from pytest_isplay.calls.tools import Call, Tools
+from pytest_isplay.model.canonical import show
+from pytest_isplay.model.diagnostics import Diagnostic, LoadError, UsageError
 from pytest_isplay.model.evaluator import HARMLESS_CLASSES
-from pytest_isplay.model.values import Json, thaw
+from pytest_isplay.model.values import Json, JsonObject, thaw
+from pytest_isplay.project.config import Config
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.redact.numbering import NumberedMasker
@@ -38,9 +43,9 @@ def resume_live(selection: Selection, author: str | None, saved: Callable[[ToolF
         tried.add(place)
         reference = project.config.tools[requirement.call.tool].call or ""
         taken = "\n".join([*bench.timeline.lines, *(f.document.text for r in selection.replays for f in r.fixtures)])
-        output = NumberedMasker(project.redactor(), taken).mask(_run(project, reference, requirement))
+        result = NumberedMasker(project.redactor(), taken).mask(_run(selection.run, reference, requirement.call))
         scope = "branch" if branch.trials > 1 or requirement.replay.variants else "replay"
-        draft = Draft(output, scope=scope, provenance="live_readonly", author=author, metadata={"source": reference})
+        draft = Draft(result, scope=scope, provenance="live_readonly", author=author, metadata={"source": reference})
         saved(
             add_tool_fixture(selection, Target(requirement.replay, requirement.call, requirement.effect_class), draft)
         )
@@ -71,39 +76,73 @@ def obstacle(project: Project, requirement: Requirement) -> str:
     return ""
 
 
-class _OnlyHarmless:
-    """Stops a wrapped function that says it mutates, whatever the project file says of it or of its caller."""
+class _OnlyHarmless(Run):
+    """Stops a wrapped function that isn't known to be harmless, whatever the project file says of its caller."""
 
-    replays: ClassVar[bool] = False
+    replays: ClassVar[bool] = True  # So that no thread escapes it, and no `record` block replaces it.
 
-    def __init__(self) -> None:
-        self._refused: Tool | None = None
+    def __init__(self, config: Config, tools: Tools) -> None:
+        super().__init__(config)
+        self._tools, self._refused = tools, ""
+        self._own: Any = None
+        self._tool: Tool | None = None
+
+    def result(self, name: str, function: Callable[..., Any], args: Json) -> JsonObject:
+        """Call the function, and give the fields that a recording would have for what it returns."""
+        self._own, awaiter = getattr(function, "__wrapped__", None), Awaiter()
+        try:
+            returned = awaiter.result(function(**args) if type(args) is dict else function(args))
+        finally:
+            awaiter.close()
+        return self._encoder.result(self._tool or Tool(function, name, "unknown", None, None, None), returned)
 
     def call(self, invocation: Invocation) -> Any:
-        if invocation.tool.effect not in (*HARMLESS_CLASSES, "unknown"):
-            self._refused = invocation.tool
-            raise Paused(f"`{invocation.tool.name}` mutates")
+        tool = invocation.tool
+        self._tools.declare(tool.name, tool.effect)
+        effect_class, is_own = self._tools.effect_class(tool.name), tool.function is self._own
+        if effect_class not in HARMLESS_CLASSES and not (is_own and effect_class == "unknown"):
+            self._refused = f"`{tool.name}`, of class `{effect_class}`"
+            raise Paused(f"`{tool.name}` may mutate")
+        self._tool = tool if is_own else self._tool
         return invocation.run()
 
     async def call_async(self, invocation: Invocation) -> Any:
         return await self.call(invocation)
 
     def check(self, reference: str) -> None:
-        if tool := self._refused:
-            cause = f"`{reference}` leads to `{tool.name}`, of class `{tool.effect}`, and a mutating tool is never run"
-            raise UserCodeError(Diagnostic(cause, remedy="Correct its `effect`, or add a tool fixture.")) from None
+        if self._refused:
+            cause = f"`{reference}` leads to {self._refused}, and a mutating tool is never run"
+            remedy = "If it only reads, say so in its `effect`. Otherwise add a tool fixture."
+            raise UserCodeError(Diagnostic(cause, remedy=remedy)) from None
+
+    def _observe(self, observation: JsonObject, given: Any) -> Json:
+        self.inputs.append(observation)
+        return observation["payload"]
+
+    def _emit(self, observation: JsonObject) -> None:
+        pass
+
+    def _complain(self, problem: Diagnostic) -> None:
+        self.complaints.append(problem)
 
 
-def _run(project: Project, reference: str, requirement: Requirement) -> Json:
-    call, awaiter, guard = requirement.call, Awaiter(), _OnlyHarmless()
-    function, args = project.callable_at(reference, "tools", call.tool, "call"), thaw(call.args)
+def _run(run: BranchRun, reference: str, call: Call) -> JsonObject:
+    project = run.bench.project
+    guard = _OnlyHarmless(project.config, run.replays[0].trace.tools)
     try:
-        with Opened(guard):
-            returned = awaiter.result(function(**args) if type(args) is dict else function(args))
+        with Opened(guard):  # Also around the import, which may call tools too.
+            function = project.callable_at(reference, "tools", call.tool, "call")
+            result = guard.result(call.tool, function, thaw(call.args))
+    except LoadError:
+        raise
     except (*USER_FAILURES, Paused, BaseExceptionGroup) as error:
-        guard.check(reference)
-        raise UserCodeError(user_failure(f"`{reference}`", error)) from error
+        remedy = (
+            f"It was called with {show(call.args)}, as keywords. Mend that or, to keep the error as the result, "
+            "add a tool fixture with `--status error`."
+        )
+        raise UserCodeError(replace(user_failure(f"`{reference}`", error), remedy=remedy)) from error
     finally:
-        awaiter.close()
-    guard.check(reference)
-    return to_json(returned, f"what `{reference}` returned", project.limits)
+        guard.check(reference)
+    if "output" not in result:
+        raise UserCodeError(guard.complaints[-1])
+    return result

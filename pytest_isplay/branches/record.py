@@ -10,9 +10,9 @@ from pytest_isplay.branches.bench import BranchRun
 from pytest_isplay.branches.diffs import Change, Diffs
 from pytest_isplay.calls.events import Exchange, Trace
 from pytest_isplay.calls.result import Replay
-from pytest_isplay.calls.tool_fixtures import in_context
+from pytest_isplay.calls.tool_fixtures import in_context, mismatches
 from pytest_isplay.model.canonical import digest, fact_id
-from pytest_isplay.model.values import MISSING, Json, JsonObject, same
+from pytest_isplay.model.values import MISSING, Json, JsonObject
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.runner.nested import Mismatch
 
@@ -168,7 +168,7 @@ class Record:
         if self._run.project.rulebook:
             return [change]
         old, new = (self._mask({"state": side}) for side in (change.base, change.branch))
-        places = [Change(place.pointer, place.left, place.right) for place in _places(Mismatch((), old, new))]
+        places = [Change(place.pointer, place.left, place.right) for place in mismatches(Mismatch((), old, new))]
         return places or [Change("/state", "[REDACTED]", "[REDACTED]")]
 
     def _change(self, change: Change) -> JsonObject:
@@ -198,16 +198,3 @@ def _pair(base: Json, branch: Json) -> JsonObject:
 
 def _verb(in_base: bool, in_branch: bool) -> str:
     return "changed" if in_base and in_branch else "removed" if in_base else "added"
-
-
-def _places(whole: Mismatch) -> Iterator[Mismatch]:
-    """Equal parts are passed over whole, which deepdiff would walk: too slow for a large state."""
-    path, left, right = whole
-    if same(left, right):
-        return
-    if type(left) is not type(right) or not isinstance(left, dict | list):
-        yield whole
-        return
-    old, new = (side if isinstance(side, dict) else dict(enumerate(side)) for side in (left, right))
-    for key in sorted({*old, *new}):
-        yield from _places(Mismatch((*path, key), old.get(key, MISSING), new.get(key, MISSING)))

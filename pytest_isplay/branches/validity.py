@@ -26,6 +26,7 @@ FACTORS: Final = {
     "high risk": 0.2,
     "trials disagree": 0.5,
     "one substitute": 0.5,
+    "confounded": 0.5,
 }
 """The validity score is the product of those that apply. They order evidence, and are no probabilities."""
 
@@ -68,7 +69,11 @@ class Validity:
     def score(self) -> float:
         replay = self._replay
         weakest = min((FACTORS[STRENGTHS[f.content.provenance]] for f in replay.fixtures), default=1)
-        doubts = {"trials disagree": self.trials_disagree, "one substitute": self.lone_substitute}
+        doubts = {
+            "trials disagree": self.trials_disagree,
+            "one substitute": self.lone_substitute,
+            "confounded": replay.confounded,
+        }
         factors = [FACTORS[replay.comparability or "unfinished"], weakest, *(FACTORS[d] for d in doubts if doubts[d])]
         return round(prod(factors), 2)
 
@@ -93,6 +98,8 @@ class Validity:
             yield "A substituted output has fewer than two variants. Add another with `--variant`."
         if self.trials_disagree:
             yield f"The {replay.branch.trials} trials disagreed, so a difference from the base may be chance."
+        if replay.confounded:
+            yield "The agent no longer repeats the base, so a difference may come from its code. Record the run again."
         if replay.out_of_steps:
             yield "The replay ran out of `max_steps`, and stopped early."
         if self._unfinished:

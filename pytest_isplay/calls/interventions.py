@@ -107,7 +107,8 @@ class Script:
         heads = [head for head, seen in of_kind.items() if self._has(seen, where)]
         if not heads:
             details = tuple(self.base.text_at(head) for head in list(of_kind)[:3])
-            raise _fault(f"`{label}` matches nothing: no `{kind}` has {show(where)}", "Correct `where`.", details)
+            remedy = 'The keys of `where` start inside the payload, as "args.id" does. "$source" reads the envelope.'
+            raise _fault(f"`{label}` matches nothing: no `{kind}` has {show(where)}", remedy, details)
         if len(heads) < nth if nth else len(heads) > 1:
             listed = ", ".join(map(str, heads[:_MOST_HEADS_SHOWN])) + ", ..." * (len(heads) > _MOST_HEADS_SHOWN)
             remedy = f"`nth` can be {len(heads)} at most." if nth else "Pick one with `where` or `nth`."

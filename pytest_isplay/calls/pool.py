@@ -47,7 +47,9 @@ def has_mask(value: Json) -> bool:
 def fits_masks(recorded: Json, actual: Json) -> bool:
     """Equality, but a mask in the recorded value stands for anything."""
     if type(recorded) is dict and type(actual) is dict:
-        return recorded.keys() == actual.keys() and all(fits_masks(recorded[key], actual[key]) for key in recorded)
+        if recorded.keys() != actual.keys():  # A key may be masked too.
+            return fits_masks([*map(list, recorded.items())], [*map(list, actual.items())])
+        return all(fits_masks(recorded[key], actual[key]) for key in recorded)
     if type(recorded) is list and type(actual) is list:
         return len(recorded) == len(actual) and all(map(fits_masks, recorded, actual))
     if type(recorded) is not str or not MASK.search(recorded):

@@ -53,12 +53,6 @@ class Resolver:
         self._policy = script.branch.policy
         self._passed_over: set[str | None] = set()
 
-    def answer(self, call: Call) -> tuple[Exchange | None, list[Line]]:
-        """The recorded call that this one repeats, if any, and all of its results at once. With none, it stays open."""
-        if (exchange := self.pool.claim(call)) is None:
-            return None, [self.stand_in(call)]
-        return exchange, list(filter(None, (self.recorded(head, exchange, call) for head in exchange.results)))
-
     def recorded(self, head: int, exchange: Exchange, call: Call) -> Line | None:
         """What the base has at a head of an exchange, as it comes to the call that claimed that. None if dropped."""
         line = self._script.line(head)
@@ -139,7 +133,9 @@ class Resolver:
 
 
 def _result(repeated: JsonObject, fixture: ToolFixtureFile) -> JsonObject:
-    return {**repeated, "status": fixture.content.status, "output": fixture.content.output}
+    content = fixture.content
+    floats = {"floats": content.metadata["floats"]} if "floats" in content.metadata else {}
+    return {**repeated, "status": content.status, "output": content.output, **floats}
 
 
 def _agree(fixtures: list[ToolFixtureFile]) -> bool:

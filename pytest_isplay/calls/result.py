@@ -24,6 +24,8 @@ class Replay:
     out_of_steps: bool = False
     recomputed: bool = False
     """Whether an agent made the calls and messages afresh."""
+    confounded: bool = False
+    """Whether that agent leaves the base even with no intervention."""
     snapshot: JsonObject = field(default_factory=dict)
     """Of the world at the end. Empty if no world got there."""
     edited_heads: frozenset[int] = frozenset()

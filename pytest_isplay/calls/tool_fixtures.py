@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import PureWindowsPath
 from typing import Final
 
@@ -22,7 +23,7 @@ from pytest_isplay.project.tool_fixture_files import (
     read_tool_fixture,
     tool_fixture_files,
 )
-from pytest_isplay.runner.nested import first_mismatch
+from pytest_isplay.runner.nested import Mismatch
 
 STRENGTHS: Final = {
     "recorded": "strongest",
@@ -32,6 +33,7 @@ STRENGTHS: Final = {
     "ai_fixture": "weak",
     "live_explicit": "high risk",
 }
+_MOST_DIFFERENCES: Final = 3
 _STRONGEST_FIRST: Final = list(dict.fromkeys(STRENGTHS.values()))
 
 
@@ -102,15 +104,21 @@ def misses(fixture: ToolFixture, call: Call, tools: Tools, project: str, replay:
         yield Miss("replay", f"it is for `{own}`, not `{replay}`")
     if fixture.branch_id not in (None, replay.branch, f"{replay.timeline}::{replay.branch}"):
         yield Miss("branch", f"it is for `{fixture.branch_id}`, not `{replay.branch}`")
+    elif own and fixture.scope == "branch" and own.branch != replay.branch and fixture.branch_id is None:
+        yield Miss("branch", f"it is for `{own.branch}`, not `{replay.branch}`")
     elif own and fixture.scope == "branch" and own.timeline != replay.timeline:
         yield Miss("branch", f"it is for a branch of `{own.timeline}`, not of `{replay.timeline}`")
 
 
 def _argument_miss(fixture: ToolFixture, call: Call, tools: Tools) -> str:
-    if fixture.wanted_hash:
-        wrong = fixture.wanted_hash != call.args_hash
-        return f"its argsHash is {fixture.wanted_hash}, not {call.args_hash}" if wrong else ""
-    return argument_difference(fixture.wanted_args, call, tools)
+    if not fixture.wanted_hash:
+        return argument_difference(fixture.wanted_args, call, tools)
+    if fixture.wanted_hash == call.args_hash:
+        return ""
+    noted = fixture.metadata.get("args")  # Only a note, so it explains the miss only if it has that hash.
+    if tools.call(call.tool, noted).args_hash == fixture.wanted_hash:
+        return argument_difference(noted, call, tools)
+    return f"its argsHash is {fixture.wanted_hash}, not {call.args_hash}"
 
 
 def _mask_miss(fixture: ToolFixture, call: Call, tools: Tools, replay: ReplayId) -> str:
@@ -121,9 +129,25 @@ def _mask_miss(fixture: ToolFixture, call: Call, tools: Tools, replay: ReplayId)
 
 
 def argument_difference(theirs: Json, call: Call, tools: Tools) -> str:
-    mismatch = first_mismatch(tools.identifying(call.tool, theirs), tools.identifying(call.tool, call.args))
-    if mismatch is None:
-        return ""
+    sides = (tools.identifying(call.tool, args) for args in (theirs, call.args))
+    found = list(islice(mismatches(Mismatch((), *sides)), _MOST_DIFFERENCES + 1))
+    return "; ".join([*map(_told, found[:_MOST_DIFFERENCES]), *("and more" for _ in found[_MOST_DIFFERENCES:])])
+
+
+def mismatches(whole: Mismatch) -> Iterator[Mismatch]:
+    """Each place that differs. Equal parts are passed over whole, which deepdiff would walk: too slow when large."""
+    path, left, right = whole
+    if same(left, right):
+        return
+    if type(left) is not type(right) or not isinstance(left, dict | list):
+        yield whole
+        return
+    old, new = (side if isinstance(side, dict) else dict(enumerate(side)) for side in (left, right))
+    for key in sorted({*old, *new}):
+        yield from mismatches(Mismatch((*path, key), old.get(key, MISSING), new.get(key, MISSING)))
+
+
+def _told(mismatch: Mismatch) -> str:
     if MISSING in (mismatch.left, mismatch.right):
         owner, value = ("it", mismatch.left) if mismatch.right is MISSING else ("the call", mismatch.right)
         return f"only {owner} has {show(in_context(mismatch.path, value))}"

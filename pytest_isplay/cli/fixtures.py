@@ -81,13 +81,13 @@ def add(
     if timeline:
         console.timeline(home, timeline)
         provenance, source = "recorded", home.name_of(absolute(timeline))
-        status, value = copied(selection, target, source)
+        result = copied(selection, target, source)
     elif file:
-        value = read_json(file, home.name_of(absolute(file)), home.limits).value
-    console.terminal.redactor.learn(value)
+        result = {"status": status or "ok", "output": read_json(file, home.name_of(absolute(file)), home.limits).value}
+    console.terminal.redactor.learn(result)
     metadata = {key: text for key, text in (("source", source), ("approvedBy", approved_by)) if text}
     author = author or output.current_user()
-    draft = Draft(value, status or "ok", scope, provenance or "analyst_fixture", author, variant, project, metadata)
+    draft = Draft(result, scope, provenance or "analyst_fixture", author, variant, project, metadata)
     written = add_tool_fixture(selection, target, draft)
     lines = [f"wrote {console.terminal.path(written.file.name)}"]
     if not (project or home.config.name):

@@ -1,9 +1,9 @@
 """`<name>.branches.json`: what to change in a timeline, and what should come of it."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Annotated, Any, Final, Literal
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Final, Literal, get_args
 
 from msgspec import Meta, field
 
@@ -11,7 +11,7 @@ from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, Us
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.project.config import Strict, Text
-from pytest_isplay.project.documents import Document, read_json
+from pytest_isplay.project.documents import Document, Shape, read_json
 from pytest_isplay.project.fixtures import File
 
 Policy = Literal["pause-for-fixture", "recorded-only", "blocked", "live-readonly"]
@@ -22,6 +22,27 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 ACTIONS: Final = ("patch", "drop", "insert", "substitute", "rules")
 NAME_RULE: Final = "Use up to 64 letters, digits, `_`, `-` and `.`, starting with a letter or a digit."
+_HINTS: Final = {
+    "rules": 'It is an intervention with a list of files: "interventions": [{"rules": ["drafts/new.rules"]}].',
+    "patch": 'In an intervention, write "patch": [{"op": "replace", "path": "/field", "value": ...}] (RFC 6902).',
+    "drop": 'In an intervention, write "drop": true.',
+    "insert": 'In an intervention, write "insert": [{"kind": ..., "payload": {...}}].',
+    "substitute": 'In an intervention, write "substitute": true. Then give the output with `isplay fixtures add`.',
+    "head": "In an intervention, give an observation's position, from 1.",
+    "checkpoint": 'In a branch, write "from": HEAD.',
+    "policy": f"A branch's `policy` is one of: {', '.join(get_args(Policy))}.",
+    "comparability": f"Under `expect`, `comparability` is one of: {', '.join(get_args(Comparability))}.",
+}
+
+
+def convert(document: Document, shape: type[Shape], hints: Mapping[str, str]) -> Shape:
+    """As the document converts itself, but a mistake in one of these keys is told what to write."""
+    try:
+        return document.convert(shape)
+    except InputError as error:
+        problem = error.diagnostics[0]
+        key = re.search(r"(\w+)(\[\d+\])?`", problem.cause)
+        raise InputError(replace(problem, remedy=hints.get(key[1] if key else "", problem.remedy))) from None
 
 
 def is_safe_name(name: str) -> bool:
@@ -100,7 +121,7 @@ class BranchSidecar:
 
 def read_branch_sidecar(file: File, limits: Limits) -> BranchSidecar:
     document = read_json(file.path, file.name, limits)
-    sidecar = BranchSidecar(file, document, document.convert(Branches).branches)
+    sidecar = BranchSidecar(file, document, convert(document, Branches, _HINTS).branches)
     if problems := list(_problems(sidecar)):
         raise InputError(*problems)
     return sidecar

@@ -7,9 +7,10 @@ from typing import Any, Final, Literal, get_args
 from msgspec import field
 
 from pytest_isplay.model.diagnostics import InputError
+from pytest_isplay.model.evaluator import RESULT_STATUSES
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.project.branch_sidecar import NAME_RULE, is_safe_name
+from pytest_isplay.project.branch_sidecar import NAME_RULE, convert, is_safe_name
 from pytest_isplay.project.config import EffectClass, Strict, Text
 from pytest_isplay.project.documents import Document, read_json
 from pytest_isplay.project.fixtures import File
@@ -20,6 +21,18 @@ FOLDER: Final = "tool-fixtures"
 PROVENANCES: Final[tuple[str, ...]] = get_args(Provenance)
 SCOPES: Final = ("replay", "branch", "project")
 """Narrowest first."""
+_HINTS: Final = {
+    "projectId": "Give the `name` in the project file or, without one, the name of the project's folder.",
+    "replayId": "Copy it from the requirement, or write null for a wider scope.",
+    "branchId": "Give the branch's name, or null for the whole project.",
+    "matcher": 'Write {"argsHash": "..."}, {"exact": ARGS}, or the arguments themselves.',
+    "status": f"Choose from: {', '.join(RESULT_STATUSES)}.",
+    "sideEffectClass": f"Choose from: {', '.join(get_args(EffectClass))}.",
+    "provenance": f"Choose from: {', '.join(PROVENANCES)}.",
+    "metadata": "Write {}, or leave it out.",
+    "scope": f"Under `metadata`, `scope` is one of: {', '.join(SCOPES)}.",
+    "source": "It goes under `metadata`.",
+}
 
 
 class ToolFixture(Strict, frozen=True, rename="camel", kw_only=True):
@@ -94,7 +107,7 @@ def read_tool_fixture(file: File, limits: Limits) -> ToolFixtureFile:
 
 
 def checked_tool_fixture(file: File, document: Document) -> ToolFixtureFile:
-    content = document.convert(ToolFixture)
+    content = convert(document, ToolFixture, _HINTS)
     if fault := _value_fault(content) or _scope_fault(content) or _provenance_fault(content):
         raise InputError(document.problem(*fault))
     return ToolFixtureFile(file, document, content)
@@ -120,7 +133,7 @@ def _scope_fault(content: ToolFixture) -> tuple[str, str, str] | None:
         return f"`{content.scope}` isn't a scope", f"Choose from: {', '.join(SCOPES)}.", "scope"
     if content.scope == "project" and (content.replay_id or content.branch_id):
         return "the scope `project` takes neither `replayId` nor `branchId`", "Set both to null.", "scope"
-    if (content.scope, None) in (("replay", content.replay_id), ("branch", content.branch_id)):
+    if content.scope != "project" and not (content.replay_id or (content.scope == "branch" and content.branch_id)):
         return f"the scope `{content.scope}` needs `{content.scope}Id`", "Copy it from the requirement.", "scope"
     return None
 

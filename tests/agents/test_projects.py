@@ -227,8 +227,31 @@ def test_a_wrapped_harmless_tool_runs_live(live):
         "@isplay.tool(effect='write')\ndef sly(order_id):\n    print('paying')",
         "@isplay.tool(effect='write')\nasync def sly(order_id):\n    print('paying')",
         "def sly(order_id):\n    try:\n        refund(order_id, 1)\n    except BaseException:\n        return {}",
+        "@isplay.tool\ndef bare():\n    print('paying')\n@isplay.tool\ndef sly(order_id):\n    bare()",
+        "def sly(order_id):\n    with isplay.record('inner.jsonl'):\n        refund(order_id, 1)",
     ],
 )
 def test_a_tool_that_says_it_mutates_never_runs_live(base, live, code):
     base.edit("support.py", "def handle(", f"{code}\n\ndef handle(")
     live("sly", exits=1, says="a mutating tool is never run")
+
+
+def test_a_live_result_is_saved_as_a_recording_would_have_it(base, live):
+    code = "@isplay.tool(encode=lambda cents: {'id': 'o-2', 'cents': cents, 'delivered': True})\ndef coded(order_id):"
+    base.edit("support.py", "def handle(", f"{code}\n    return 20.0\n\ndef handle(")
+    live("coded", changes=..., says="::b: ok")
+    events = base.isplay("replay", "events", f"{RUN}::b", "--json").json["events"]
+    [result] = (event["observation"]["payload"] for event in events if event["tool_fixture"])
+    assert (result["output"]["cents"], result["floats"]) == (20, [["cents"]])
+
+
+def test_a_live_tool_that_takes_other_arguments_says_what_it_got(live):
+    live("answer", exits=1, says=["raised TypeError", 'called with {"order_id": "o-2"}', "--status error"])
+
+
+def test_a_change_of_code_isnt_put_down_to_the_intervention(support):
+    support.edit("support.py", "LIMIT_CENTS = 10_000", "LIMIT_CENTS = 10")
+    analysis = support.isplay("analyze", f"{RUN}::delivered", "--json", changes=...).json["analysis"]
+    assert {effect["status"] for effect in analysis["effects"]} == {"inconclusive"}
+    assert "even with no intervention" in analysis["conclusion"]
+    assert "confirmed_by_replay" not in analysis["labels"]

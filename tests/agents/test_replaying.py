@@ -3,6 +3,8 @@
 import asyncio
 import contextvars
 import random
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -54,6 +56,44 @@ def test_no_body_runs_on_a_thread_that_outlives_the_replay(tape):
         late = tape.replay(lambda _: pool.submit(lambda: go.wait() and look("a")))
         go.set()
     assert (type(late.exception()), BODIES) == (isplay.Paused, [])
+
+
+def test_no_body_runs_in_a_process_that_the_replay_starts(tape):
+    def agent(_):
+        code = "import pytest_isplay as isplay; isplay.tool(print)('paying')"
+        return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+
+    tape.record(doing("a"))
+    child = tape.replay(agent)
+    assert (child.stdout, "a replay started this process" in child.stderr) == ("", True)
+    assert agent(None).stdout == "paying\n"
+
+
+def test_an_input_that_cant_be_recorded_still_reaches_the_agent(tape):
+    given = {"item": "kettle", "connection": object()}
+    assert tape.record(lambda run: (run.observe("order", given), run.inputs[0]["payload"])) == (given, given)
+    assert tape.payloads("order") == [{"item": "kettle", "connection": "[UNRECORDED:object]"}]
+    assert tape.replay(lambda run: run.observe("order", given | {"item": "other"})) == given
+
+
+def test_a_group_of_exceptions_is_raised_again_with_its_members(tape):
+    @isplay.tool
+    def gather():
+        raise ExceptionGroup("both", [KeyError("a"), ExceptionGroup("inner", [ValueError("b")])])
+
+    def agent(_):
+        with pytest.raises(ExceptionGroup) as caught:
+            gather()
+        return repr(caught.value)
+
+    assert tape.both(agent) == agent(None)
+
+
+def test_a_secret_that_is_a_key_matches_its_mask(tape):
+    secret = fake_token()
+    assert tape.both(lambda _: look("a", quotas={secret: 1})) == "saw a"
+    with pytest.raises(isplay.Paused):
+        tape.replay(lambda _: look("a", quotas={secret: 2}))
 
 
 def test_a_stray_call_between_two_replays_is_refused(tape):

@@ -73,3 +73,18 @@ def test_a_payload_cannot_redraw_the_terminal(shop):
     shop.branch({"id": "\x1b[2J", "head": 4, "insert": [line("\x1b[2J")]})
     for command in ("replay events", "analyze"):
         shop.box.isplay(*command.split(), shop.id, never_says="\x1b", changes=...)
+
+
+@pytest.mark.parametrize(
+    ("keys", "hint"),
+    [
+        ({"rules": ["new.rules"]}, '"interventions": [{"rules": ['),
+        ({"interventions": [{"rules": "new.rules"}]}, '"interventions": [{"rules": ['),
+        ({"interventions": [{"head": 2, "substitute": {"units": 1}}]}, '"substitute": true'),
+        ({"interventions": [{"head": 1, "patch": {"id": "z"}}]}, '"patch": [{"op"'),
+        ({"interventions": [{"kind": "order", "where": {"payload": {}}, "drop": True}]}, "inside the payload"),
+        ({"policy": "live"}, "live-readonly"),
+    ],
+)
+def test_a_mistaken_branch_is_told_what_to_write(shop, keys, hint):
+    shop.branch(**keys).get(exits=1, says=hint)

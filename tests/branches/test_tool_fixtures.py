@@ -55,6 +55,10 @@ def test_each_matcher(shop, matcher):
         ({"toolName": "look_up"}, "name: it is for `look_up`"),
         ({"matcher": {"id": "z", "n": 1}}, 'arguments: only it has {"n": 1}'),
         ({"matcher": {"argsHash": "0" * 64}}, "arguments: its argsHash is 000"),
+        ({"matcher": {"id": "y", "n": 1}}, 'arguments: it has {"id": "y"}, and the call has {"id": "z"}; only it has'),
+        ({"matcher": {"argsHash": hex_digest({"id": "y"})}, "metadata": {"args": {"id": "y"}}}, "arguments: it has"),
+        ({"matcher": {"argsHash": "0" * 64}, "metadata": {"args": {"id": "z"}}}, "arguments: its argsHash is 000"),
+        ({"replayId": "fixtures/t.jsonl::c", "metadata": {"scope": "branch"}}, "branch: it is for `c`, not `b`"),
         ({"projectId": "bank"}, "project: it is for `bank`, not `shop`"),
         ({"replayId": "fixtures/t.jsonl::b#2"}, "replay: it is for `fixtures/t.jsonl::b#2`"),
         ({"branchId": "c", "metadata": {"scope": "branch"}}, "branch: it is for `c`, not `b`"),
@@ -191,3 +195,15 @@ def test_a_tools_name_stays_out_of_the_path(shop):
     shop.branch({"head": 4, "insert": [line("tool.call", tool="../../up")]})
     assert shop.add("../../up", 1, "--json").json["file"].startswith("tool-fixtures/_up-")
     shop.get()
+
+
+def test_a_replay_id_alone_names_the_branch_of_its_scope(shop):
+    shop.branch(shop.other_item, trials=2).fixture(replayId=shop.id, metadata={"scope": "branch"}).get(says="b#2: ok")
+
+
+@pytest.mark.parametrize(
+    ("keys", "hint"),
+    [({"provenance": "human"}, "analyst_fixture"), ({"replayId": ""}, "null"), ({"source": "me"}, "under `metadata`")],
+)
+def test_a_mistaken_key_is_told_what_to_write(shop, keys, hint):
+    shop.branch().fixture(**keys).get(exits=1, says=hint)
