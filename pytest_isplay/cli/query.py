@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 import click
@@ -50,14 +50,16 @@ def query(
 ) -> None:
     """Ask a declared query of a timeline. A denial exits with 1."""
     project = console.project(timeline)
-    project.load()
+    with redirect_stdout(sys.stderr):  # What users' code prints is no part of the result.
+        project.load()
     read = console.timeline(project, timeline)
     last = len(read.observations)
     question = Question.of(name, parse_params(project, name, params), caller, last if head is None else head)
     asker = Asker([question], project.rulebook, last)
     if asker.has_due:
         del read.observations[question.head :]
-        replay(project.world(), read, [asker])
+        with redirect_stdout(sys.stderr):
+            console.terminal.redactor.learn(replay(project.world(), read, [asker]).snapshot)
     answer = asker.answers[question]
     if answer.error or answer.unasked:
         raise answer.error or UsageError(Diagnostic(answer.unasked, remedy="Add `query(name, params, caller)` to it."))

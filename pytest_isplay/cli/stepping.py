@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import click
@@ -20,17 +21,18 @@ from pytest_isplay.runner.stepping import step_records
 def steps(console: Console, timeline: Path) -> None:
     """Show what each observation of a timeline changes."""
     project = console.project(timeline)
-    project.load()
-    read = console.timeline(project, timeline)
     records: list[JsonObject] = []
-    with project.world() as world:
-        try:
-            records.extend(step_records(world, read, project.kind_field))
-        except IsplayError:
-            if not console.as_json:  # What came before the error is how one finds its cause.
-                console.result(records, _lines(console, records))
-            raise
-        snapshot = world.snapshot()
+    try:
+        with redirect_stdout(sys.stderr):  # What users' code prints is no part of the result.
+            project.load()
+            read = console.timeline(project, timeline)
+            with project.world() as world:
+                records.extend(step_records(world, read, project.kind_field, console.terminal.redactor))
+                snapshot = world.snapshot()
+    except IsplayError:
+        if not console.as_json:  # What came before the error is how one finds its cause.
+            console.result(records, _lines(console, records))
+        raise
     surprises = [record for record in records if not record["as_declared"]]
     console.result({"ok": not surprises, "steps": records, "snapshot": snapshot}, _lines(console, records))
     sys.exit(1 if surprises else 0)

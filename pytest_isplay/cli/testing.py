@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from pytest_isplay.cli.console import Command, Console, json_option
-from pytest_isplay.model.diagnostics import Diagnostic, UsageError
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, UsageError
 from pytest_isplay.project.discovery import project_file_above, project_files_below
 
 _PASS_THROUGH = {"ignore_unknown_options": True}
@@ -71,12 +71,14 @@ def run_pytest(console: Console, arguments: Sequence[str], options: dict[str, An
     ]
     with tempfile.TemporaryDirectory() as scratch:
         results = Path(scratch, "results.json")
-        flags += [f"--isplay-results={results}"] if console.as_json else []
-        default = f"--isplay-fixtures-only={here.parent if here else Path.cwd()}"
-        command = [sys.executable, "-m", "pytest", default, *flags, *arguments]
+        private = [f"--isplay-results={results}", f"--isplay-fixtures-only={here.parent if here else Path.cwd()}"]
+        stdout = sys.stderr if quiet or console.as_json else None
         status = subprocess.run(
-            command, stdout=sys.stderr if quiet or console.as_json else None, check=False
+            [sys.executable, "-m", "pytest", *private, *flags, *arguments], stdout=stdout
         ).returncode
+        if status == 0 and not results.exists():
+            cause = "pytest ended before it had finished: something made its process exit"
+            raise IsplayError(Diagnostic(cause, remedy="To find out what:", command=("isplay", "verify")))
         if console.as_json:
             click.echo(results.read_text(encoding="utf-8") if results.exists() else '{"ok": false, "results": []}')
     return {0: 0, _MISUSED: 2}.get(status, 1)

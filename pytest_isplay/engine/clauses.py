@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from pytest_isplay.engine.plan import Join, Nested, Operation, Scan, Tallied
-from pytest_isplay.engine.source import Clause, Module, comprehension, key_of, tuple_of
+from pytest_isplay.engine.source import Clause, Module, comprehension, key_of, loops, tuple_of
 from pytest_isplay.model.scalars import OPERATIONS
 from pytest_isplay.model.values import COLUMN_TYPES, FieldPath
 from pytest_isplay.rules.tree import Bind, Call, Column, Const, Each, Expr, Lookup, Pattern, Rule, Term, Test, Var
@@ -160,9 +160,10 @@ class Clauses(list[Clause]):
         inner = Clauses(self._module, self.types)
         inner.body(step.body)
         matches = comprehension(inner.value(step.term), inner)
+        every = f"bounded({matches})" if loops(inner) > 1 else f"[{matches}]"
         if step.function == "not":  # With steps, every match is tried: an error mustn't depend on the order of rows.
-            return f"any({matches})" if plain else f"[{matches}]"
-        return f"aggregate({self._module.constant(step.function)}, [{matches}])"
+            return f"any({matches})" if plain else every
+        return f"aggregate({self._module.constant(step.function)}, {every})"
 
     def pattern(self, rule: Rule, pattern: Pattern) -> None:
         """Match the atom in `fields`, which is part of `event`."""

@@ -5,10 +5,12 @@ import datetime
 import enum
 import math
 import uuid
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, ValuesView
 from collections.abc import Set as AbstractSet
 from decimal import Decimal
 from pathlib import PurePath
+from types import GeneratorType
 from typing import Any
 
 from pytest_isplay.model.canonical import canonical, order
@@ -73,7 +75,7 @@ def _convert(value: Any, depth: int) -> Json:
         return _number(value)
     if isinstance(value, Mapping):
         return _members(value, depth)
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | deque | ValuesView | GeneratorType):
         return list(_members(dict(enumerate(value)), depth).values())
     if isinstance(value, AbstractSet):
         return sorted(_convert(list(value), depth), key=order)

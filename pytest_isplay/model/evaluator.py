@@ -9,6 +9,7 @@ from pytest_isplay.model.values import Fact, Json, JsonObject, Row
 HARMLESS_CLASSES: Final = ("none", "read", "model")
 EFFECT_CLASSES: Final = (*HARMLESS_CLASSES, "write", "external_mutation", "unknown")
 RESULT_STATUSES: Final = {"ok": "succeeded", "error": "failed", "unknown": "reconcile_required"}
+EFFECT_STATUSES: Final = ("requested", "withdrawn", *RESULT_STATUSES.values())
 SETTLED: Final = ("succeeded", "failed")
 
 

@@ -1,6 +1,6 @@
 """Checks that a conftest or another plugin adds through `pytest_isplay_checks`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -19,6 +19,8 @@ def added_checks(node: pytest.Collector | pytest.Item) -> dict[str, Check]:
     checks: dict[str, Check] = {}
     if node.config.hook.pytest_isplay_checks.get_hookimpls():
         for offered in node.ihook.pytest_isplay_checks(config=node.config):
+            if not isinstance(offered, Mapping):
+                raise pytest.UsageError("pytest_isplay_checks must return a dict of names and functions")
             for name, function in offered.items():
                 if f"check[{name}]" in checks:
                     raise pytest.UsageError(f"two implementations of pytest_isplay_checks add a check named `{name}`")

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from pytest_isplay.plugin.items import CaseFile
 from pytest_isplay.project.discovery import is_sidecar, is_timeline
-from pytest_isplay.project.fixtures import Fixture, Folder
+from pytest_isplay.project.fixtures import Fixture
+from pytest_isplay.project.project import Project, absolute
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.trust.cases import FIXTURES, fixture_cases, orphan_case, project_cases
 from pytest_isplay.trust.mode import Case
@@ -53,9 +56,9 @@ class FixtureFolder(pytest.Directory):
     pytest collects a folder again for each file named in it, so it also keeps what it found.
     """
 
-    def __init__(self, *, listing: Folder, **kwargs: Any) -> None:
+    def __init__(self, *, project: Project, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._listing = listing
+        self._project, self._listing = project, project.folder(self.path)
 
     def collect(self) -> list[pytest.Collector]:
         return self._children
@@ -73,12 +76,20 @@ class FixtureFolder(pytest.Directory):
         path, hook = self.path / entry.name, self._hook
         if not self.session.isinitpath(path, with_parents=True):
             unwanted = is_timeline(entry.name) and not whole
-            if unwanted or hook.pytest_ignore_collect(collection_path=path, config=self.config):
+            if unwanted or self._is_ignored(entry, path):
                 return
         if entry.is_dir():
             yield from filter(None, [hook.pytest_collect_directory(path=path, parent=self)])
         else:
             yield from hook.pytest_collect_file(file_path=path, parent=self)
+
+    def _is_ignored(self, entry: os.DirEntry[str], path: Path) -> bool:
+        """`norecursedirs` doesn't apply in a folder that is only for fixtures: `build/` may well hold scenarios."""
+        config, name = self.config, entry.name
+        exempt = entry.is_dir() and not name.startswith(".") and self._project.root not in self._project.fixture_roots
+        if exempt and any(fnmatch(name, pattern) for pattern in config.getini("norecursedirs")):
+            return path in map(absolute, config.getoption("ignore") or ())
+        return bool(self._hook.pytest_ignore_collect(collection_path=path, config=config))
 
     @cached_property
     def _hook(self) -> Any:

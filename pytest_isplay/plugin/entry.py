@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_isplay.plugin import hookspecs, options
-from pytest_isplay.project.discovery import PROJECT_FILES, is_sidecar, is_timeline, project_file_in
+from pytest_isplay.project.discovery import PROJECT_FILES, is_misnamed_sidecar, is_sidecar, is_timeline, project_file_in
 
 if TYPE_CHECKING:
     from pytest_isplay.plugin.replays import Replayer
@@ -68,7 +68,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
     config = session.config
     if config.args_source is pytest.Config.ArgsSource.TESTPATHS and (file := _project_file(config, config.rootpath)):
-        _session(config).note_if_left_out(config, file)
+        _session(config).mind_testpaths(config, file)
     names = [arg.partition("::")[0] for arg in config.args]
     if not any(is_timeline(name) or is_sidecar(name) for name in names):
         return (yield)
@@ -85,7 +85,7 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     name = file_path.name
-    if (is_timeline(name) or is_sidecar(name) or name in PROJECT_FILES) and (
+    if (is_timeline(name) or is_sidecar(name) or is_misnamed_sidecar(name) or name in PROJECT_FILES) and (
         file := _project_file(parent.config, file_path.parent)
     ):
         return _session(parent.config).collect_file(file, file_path, parent)

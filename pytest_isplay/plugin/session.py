@@ -11,12 +11,13 @@ from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.plugin.collectors import FixtureFolder, OrphanFile, ProjectFile, TimelineFile
 from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.plugin.masking import mask_report
-from pytest_isplay.project.discovery import is_sidecar
+from pytest_isplay.plugin.options import any_given
 from pytest_isplay.project.project import Project
 from pytest_isplay.trust.helpers import Helpers
 from pytest_isplay.trust.mode import Mode
 
 _NAME = "isplay-session"
+_NAMED = pytest.Config.ArgsSource.ARGS
 
 
 class Session:
@@ -54,12 +55,20 @@ class Session:
 
         return replace(self.mode, added_checks=added_checks(node))
 
-    def note_if_left_out(self, config: pytest.Config, file: Path) -> None:
-        """With `testpaths`, a run can be green without having seen a single fixture."""
+    def mind_testpaths(self, config: pytest.Config, file: Path) -> None:
+        """With `testpaths`, a run could be green without having seen a single fixture."""
         project, searched = self.project(file), [config.rootpath / argument for argument in config.args]
-        for folder in project.fixture_roots:
-            if project.root == config.rootpath and not any(map(folder.is_relative_to, searched)):
-                self._left_out.append(project.name_of(folder))
+        if project.root != config.rootpath:
+            return
+        left_out = [
+            folder
+            for folder in filter(Path.is_dir, project.fixture_roots)
+            if not any(folder.is_relative_to(path) or path.is_relative_to(folder) for path in searched)
+        ]
+        if left_out and any_given(config):  # One of our options asks for them.
+            config.args += map(str, [file, *left_out])
+        else:
+            self._left_out = list(map(project.name_of, left_out))
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         for name in self._left_out:
@@ -70,7 +79,7 @@ class Session:
         project = self.project(file)
         if not project.holds_fixtures(path) or (path / "__init__.py").exists():
             return None
-        return FixtureFolder.from_parent(parent, path=path, listing=project.folder(path))
+        return FixtureFolder.from_parent(parent, path=path, project=project)
 
     def collect_file(self, file: Path, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         project = self.project(file)
@@ -79,13 +88,12 @@ class Session:
         if not project.holds_fixtures(path.parent) or path.name.startswith("."):
             return None
         fixture = project.fixture(path)
-        if is_sidecar(path.name):
-            orphaned = fixture.folder.owner(path.name) is None
-            return OrphanFile.from_parent(parent, path=path, project=project, mode=self.mode) if orphaned else None
+        if path.name in fixture.folder.orphans:
+            return OrphanFile.from_parent(parent, path=path, project=project, mode=self.mode)
         if path.name not in fixture.folder.timelines.get(fixture.stem, ()):
             return None
         mode = self.gate_mode(parent) if self.mode.verify or self.mode.bless else self.mode
-        if mode.bless and parent.session.isinitpath(path):
+        if mode.bless and parent.config.args_source is _NAMED and parent.session.isinitpath(path):
             mode = replace(mode, rewrite=True)
         return TimelineFile.from_parent(parent, path=path, project=project, mode=mode, fixture=fixture)
 

@@ -9,8 +9,9 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from pytest_isplay.model.diagnostics import InputError, LoadError
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, Location
 from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
+from pytest_isplay.project.discovery import has_our_table
 from pytest_isplay.project.documents import Document, read_toml
 from pytest_isplay.redact.settings import RedactSettings
 
@@ -62,6 +63,9 @@ class Config(Strict, frozen=True):
 
 
 def read_config(file: Path) -> tuple[Config, Document]:
+    if file.name != "pyproject.toml" and has_our_table(file.with_name("pyproject.toml")):
+        cause = "pyproject.toml has a [tool.isplay] table too, which would be ignored"
+        raise LoadError(Diagnostic(cause, Location(file.name), remedy="Keep the settings in one of the two."))
     try:
         document = read_toml(file, file.name)
         if file.name == "pyproject.toml":
@@ -69,6 +73,9 @@ def read_config(file: Path) -> tuple[Config, Document]:
             ours = max(document.text.find("[tool.isplay"), 0)
             text = "\n" * document.text.count("\n", 0, ours) + document.text[ours:]
             document = replace(document, text=text, value=document.value["tool"]["isplay"])
+        elif "[tool.isplay" in document.text and "tool" in document.value:
+            cause = "only pyproject.toml takes the header [tool.isplay]"
+            raise InputError(document.problem(cause, "Here, put the keys at the top.", "tool"))
         config = document.convert(Config)
     except InputError as error:
         raise LoadError(*error.diagnostics) from None

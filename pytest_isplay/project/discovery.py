@@ -12,6 +12,7 @@ TIMELINE_SUFFIXES = (".jsonl", ".ndjson")
 SIDECAR_SUFFIXES = (".expected.json", ".queries.json", ".branches.json")
 STAGING_PREFIX = ".isplay-staged-"
 
+_NEAR_SIDECAR = r"\.(quer(y|ys|ies)|branch(es|s)?|expect(s|ed)?)\.(json[c5]?|ya?ml|toml)$"
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
 
 
@@ -23,17 +24,21 @@ def is_sidecar(name: str) -> bool:
     return name.lower().endswith(SIDECAR_SUFFIXES)
 
 
+def is_misnamed_sidecar(name: str) -> bool:
+    """Such as `x.query.json`, whose checks would silently never run."""
+    return not is_sidecar(name) and re.search(_NEAR_SIDECAR, name, re.IGNORECASE) is not None
+
+
 def project_file_in(folder: Path) -> Path | None:
     own, shared = (folder / name for name in PROJECT_FILES)
+    return own if os.path.isfile(own) else shared if has_our_table(shared) else None  # noqa: PTH113 - never raises
+
+
+def has_our_table(pyproject: Path) -> bool:
     try:
-        if own.is_file():
-            return own
-        return shared if _has_our_table(shared.read_bytes().replace(b"\0", b"")) else None
-    except OSError:
-        return None
-
-
-def _has_our_table(content: bytes) -> bool:
+        content = pyproject.read_bytes().replace(b"\0", b"")
+    except (OSError, ValueError):
+        return False
     if b"isplay" not in content:
         return False
     import tomllib

@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, STAGING_PREFIX, is_sidecar, is_timeline
+from pytest_isplay.project.discovery import (
+    SIDECAR_SUFFIXES,
+    STAGING_PREFIX,
+    is_misnamed_sidecar,
+    is_sidecar,
+    is_timeline,
+)
 
 
 class Folder:
@@ -17,6 +23,7 @@ class Folder:
         self.timelines: dict[str, list[str]] = {}
         """File names by stem. More than one for a stem is a mistake: they would share sidecars."""
         self._sidecars: dict[tuple[str, str], str] = {}
+        self._misnamed: list[str] = []
         self._leftovers: list[str] = []
         for name in sorted(os.listdir(path)) if path.is_dir() else ():  # noqa: PTH208 - names are enough
             if name.startswith("."):
@@ -25,6 +32,8 @@ class Folder:
                 self.timelines.setdefault(name.rpartition(".")[0], []).append(name)
             elif is_sidecar(name):
                 self._sidecars[_split(name)] = name
+            elif is_misnamed_sidecar(name):
+                self._misnamed.append(name)
 
     def sidecar(self, stem: str, suffix: str) -> str | None:
         return self._sidecars.get((stem, suffix))
@@ -46,8 +55,11 @@ class Folder:
                 found.setdefault(base, []).append(branch)
         return found
 
+    @cached_property
     def orphans(self) -> list[str]:
-        return [name for name in self._sidecars.values() if self.owner(name) is None]
+        """Sidecars that no timeline would read."""
+        misnamed = [name for name in self._misnamed if name.rsplit(".", 2)[0] in self.timelines]
+        return [name for name in self._sidecars.values() if self.owner(name) is None] + misnamed
 
     def sweep(self) -> None:
         """Remove what a killed writer had staged. A live one has renamed its file since this listing."""

@@ -6,43 +6,78 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from pytest_isplay.model.canonical import hex_digest
-from pytest_isplay.model.diagnostics import Diagnostic, LoadError, nearest
-from pytest_isplay.world.user_code import USER_FAILURES, user_failure
+from pytest_isplay.model.diagnostics import Diagnostic, LoadError, did_you_mean, nearest
+from pytest_isplay.project.discovery import project_file_in
+from pytest_isplay.world.user_code import users_code
 
 
 class ProjectModules:
-    """Two projects may each have a `mappers.py`, so while one imports, the other's is out of sight."""
+    """Two projects may each have a `mappers.py`, so only one of them has that name in `sys.modules` at a time."""
+
+    _active: ClassVar["ProjectModules | None"] = None
+    _set_aside: ClassVar[dict[Path, dict[str, ModuleType]]] = {}
+    """For each folder that a project imports from, its modules whose names are another's just now."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._displaced: dict[str, ModuleType] = {}
-        """Our modules whose names are another's in `sys.modules`."""
+
+    @cached_property
+    def _folders(self) -> list[Path]:
+        return [self._root, *filter(Path.is_dir, [self._root / "src"])]
+
+    @cached_property
+    def _names(self) -> set[str]:
+        """The top-level ones that it could provide."""
+        files = (
+            path.relative_to(folder)
+            for folder in self._folders
+            for glob in ("*.py", "*/*.py")
+            for path in folder.glob(glob)
+        )
+        return {file.parts[0].removesuffix(".py") for file in files} - {
+            *sys.stdlib_module_names,
+            "__main__",
+            "conftest",
+            "pytest_isplay",
+        }
+
+    def activate(self) -> None:
+        """Before its code runs: that may import inside a function, or find its own module by name, as pickle does."""
+        if ProjectModules._active is self:
+            return
+        ProjectModules._active = self
+        for folder in self._set_aside.keys() - self._folders:
+            self._set_aside[folder] |= _take({name for name in self._names if _lies_in(folder, sys.modules.get(name))})
+        for folder in self._folders:
+            aside = self._set_aside.setdefault(folder, {})
+            sys.modules.update({name: aside.pop(name) for name in list(aside) if _top(name) not in sys.modules})
+            place = next((at for at, entry in enumerate(sys.path) if _is_a_projects(Path(entry))), len(sys.path))
+            sys.path[place:] = [os.fspath(folder), *(entry for entry in sys.path[place:] if entry != os.fspath(folder))]
 
     def module(self, reference: str) -> ModuleType:
         """A module by its name, or by its file's path from the project's folder."""
-        try:
-            with self._first():
-                return self._import(reference)
-        except LoadError:
-            raise
-        except USER_FAILURES as error:
-            if isinstance(error, ModuleNotFoundError) and f"{reference}.".startswith(f"{error.name}."):
-                raise self._not_found(reference, "") from None
-            raise LoadError(user_failure(f"importing `{reference}`", error)) from error
+        self.activate()
+        with self._first(), users_code(f"importing `{reference}`", LoadError):
+            try:
+                return self._import_file(reference) if reference.endswith(".py") else importlib.import_module(reference)
+            except ModuleNotFoundError as error:
+                if f"{reference}.".startswith(f"{error.name}."):
+                    raise self._not_found(reference, "") from None
+                raise
 
     def callable(self, reference: str) -> Callable[..., Any]:
         """What `module:attribute` names."""
         module_name, colon, path = reference.rpartition(":")
         if not (colon and module_name and path):
-            raise LoadError(
-                Diagnostic(f"`{reference}` names no attribute", remedy='Write "module:name", as in "ledger:Ledger".')
-            )
+            remedy = 'Write "module:name", as in "ledger:Ledger".'
+            raise LoadError(Diagnostic(f"`{reference}` names no attribute", remedy=remedy))
         module = self.module(module_name)
         try:
             found: Callable[..., Any] = attrgetter(path)(module)
@@ -55,57 +90,63 @@ class ProjectModules:
         return found
 
     def _not_found(self, reference: str, suffix: str) -> LoadError:
-        suggestion = nearest(reference, [path.stem + suffix for path in self._root.glob("*.py")])
-        return LoadError(Diagnostic(f"`{reference}` isn't in the project's folder, or installed", remedy=suggestion))
+        remedy = (
+            did_you_mean(reference, [name + suffix for name in self._names]) or "Install it, with `pip install -e`."
+        )
+        return LoadError(
+            Diagnostic(f"`{reference}` isn't in the project's folder or its src/, or installed", remedy=remedy)
+        )
 
-    def _import(self, reference: str) -> ModuleType:
-        if not reference.endswith(".py"):
-            return importlib.import_module(reference)
-        relative = Path(reference.replace("\\", "/"))
-        if not (self._root / relative).is_file():
+    def _import_file(self, reference: str) -> ModuleType:
+        path = self._root / reference.replace("\\", "/")
+        if not path.is_file():
             raise self._not_found(reference, ".py")
-        parts = relative.with_suffix("").parts
-        if all(map(str.isidentifier, parts)):
-            module = importlib.import_module(".".join(parts))
-            if self._is_ours(module):
+        for folder in filter(path.is_relative_to, reversed(self._folders)):
+            parts = path.relative_to(folder).with_suffix("").parts
+            if all(map(str.isidentifier, parts)) and _lies_in(
+                folder, module := importlib.import_module(".".join(parts))
+            ):
                 return module
-        name = f"_isplay_{hex_digest(str(self._root / relative))[:12]}"
-        spec = importlib.util.spec_from_file_location(name, self._root / relative)
+        name = f"_isplay_{hex_digest(str(path))[:12]}"
+        spec = importlib.util.spec_from_file_location(name, path)
         assert spec is not None
         assert spec.loader is not None
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
         return module
 
-    def _is_ours(self, module: ModuleType) -> bool:
-        attributes = getattr(module, "__dict__", {})
-        top = self._root / attributes.get("__name__", "").partition(".")[0]
-        place = Path(attributes.get("__file__") or next(iter(attributes.get("__path__", ())), ""))
-        return place.is_relative_to(top) or place == top.with_name(f"{top.name}.py")
-
     @contextmanager
     def _first(self) -> Iterator[None]:
-        names = {path.stem for path in self._root.glob("*.py")} | {
-            path.parent.name for path in self._root.glob("*/*.py")
-        }
-        names -= {*sys.stdlib_module_names, "__main__", "conftest", "pytest_isplay"}
-        clashing = {name for name in names if name in sys.modules and not self._is_ours(sys.modules[name])}
-        theirs = _take(clashing)
-        sys.modules.update(
-            {name: module for name, module in self._displaced.items() if name.partition(".")[0] in clashing}
-        )
-        folder = os.fspath(self._root)
-        sys.path.insert(0, folder)
+        """While it imports, its names also win over modules of no project. Those are put back afterwards."""
+        loaded = self._names & sys.modules.keys()
+        clashing = {name for name in loaded if not any(_lies_in(folder, sys.modules[name]) for folder in self._folders)}
+        theirs, aside = _take(clashing), self._set_aside[self._root]
+        sys.modules.update({name: aside.pop(name) for name in list(aside) if _top(name) in clashing})
+        sys.path[:0] = entries = list(map(os.fspath, self._folders))
         importlib.invalidate_caches()
         try:
             yield
         finally:
-            sys.path.remove(folder)
-            if folder not in sys.path:
-                sys.path.append(folder)  # For imports inside functions, which run later.
-            self._displaced.update(_take(clashing))
+            for entry in entries:
+                sys.path.remove(entry)
+            aside |= _take(clashing)
             sys.modules.update(theirs)
 
 
+def _is_a_projects(folder: Path) -> bool:
+    return project_file_in(folder.parent if folder.name == "src" else folder) is not None
+
+
+def _top(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _lies_in(folder: Path, module: ModuleType | None) -> bool:
+    attributes = getattr(module, "__dict__", {})
+    top = folder / _top(attributes.get("__name__", "?"))
+    place = Path(attributes.get("__file__") or next(iter(attributes.get("__path__", ())), ""))
+    return place.is_relative_to(top) or place == top.with_name(f"{top.name}.py")
+
+
 def _take(top_names: set[str]) -> dict[str, ModuleType]:
-    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in top_names}
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if _top(name) in top_names} if top_names else {}

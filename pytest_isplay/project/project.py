@@ -123,11 +123,8 @@ class Project:
             matches = glob.glob(_any_case_suffix(pattern.replace("\\", "/")), root_dir=self.root, recursive=True)  # noqa: PTH207
             files = [path for match in sorted(matches) if (path := absolute(self.root / match)).is_file()]
             if not files and pattern not in _DEFAULT_RULES:
-                raise LoadError(
-                    self._document.problem(
-                        f"`{pattern}` matches no file", "Paths start at the project's folder.", pattern
-                    )
-                )
+                remedy = "Paths start at the project's folder."
+                raise LoadError(self._document.problem(f"`{pattern}` matches no file", remedy, pattern))
             found += files
         return list(dict.fromkeys(found))
 
@@ -215,11 +212,17 @@ class Project:
 
     def world(self) -> World:
         """A clean world at head 0."""
+        if self.config.mappers or self.config.agent:
+            self.modules.activate()
         return RulesWorld(self.rulebook) if self.rulebook else self.python_world(self.config.evaluator or "")
 
     def python_world(self, reference: str) -> PythonWorld:
-        volatile = PathGlobs.pointers(self.config.volatile)
-        return PythonWorld(reference, self._factories[reference], volatile, self.kind_field, self.limits)
+        volatile, factory = PathGlobs.pointers(self.config.volatile), self._factories[reference]
+        self.modules.activate()
+        try:
+            return PythonWorld(reference, factory, volatile, self.kind_field, self.limits)
+        except LoadError as error:
+            raise error.at(self.setting(reference)) from error.__cause__
 
 
 def _any_case_suffix(pattern: str) -> str:

@@ -24,11 +24,15 @@ class SecretError(WriteError):
 def write_files(
     files: Mapping[Path, str | bytes],
     within: Path,
-    redactor: Redactor,
+    redactor: Redactor | None,
     *,
     overwrite: bool = True,
 ) -> None:
-    """Write all of the files or, as far as a file system allows, none. Each must lie inside `within`."""
+    """Write all of the files or, as far as a file system allows, none. Each must lie inside `within`.
+
+    Only an export goes without a redactor. Its values were masked before they were encoded, and in the
+    encoded text `"password: ","next"` would look like a secret.
+    """
     for path, content in files.items():
         _check(path, content if isinstance(content, str) else decode(content, path.name), within, redactor, overwrite)
     staged: dict[Path, Path] = {}
@@ -53,7 +57,7 @@ def _location(path: Path, within: Path, line: int = 0) -> Location:
     return Location((path.relative_to(within) if path.is_relative_to(within) else path).as_posix(), line)
 
 
-def _check(path: Path, text: str, within: Path, redactor: Redactor, overwrite: bool) -> None:
+def _check(path: Path, text: str, within: Path, redactor: Redactor | None, overwrite: bool) -> None:
     where = _location(path, within)
     if "\0" in str(path) or not path.resolve().is_relative_to(within.resolve()):
         raise WriteError(
@@ -61,7 +65,7 @@ def _check(path: Path, text: str, within: Path, redactor: Redactor, overwrite: b
         )
     if not overwrite and os.path.lexists(path):
         raise WriteError(Diagnostic("exists already", where, remedy="Move it away, or choose another name."))
-    if findings := secrets_in(text, path.name, redactor):
+    if redactor and (findings := secrets_in(text, path.name, redactor)):
         raise SecretError(*(secret_problem(finding, _location(path, within, line)) for line, finding in findings))
 
 

@@ -21,7 +21,8 @@ _HINTS = tuple(dict.fromkeys(NAME_HINTS + ENVELOPE_HINTS))
 
 class Scanner:
     def __init__(self, settings: RedactSettings, known: Sequence[KnownSecrets]) -> None:
-        self.fields = PathGlobs.dotted(settings.fields)
+        flat = [path.removeprefix("payload.") for path in settings.fields]  # A flat event is its own payload.
+        self.fields = PathGlobs.dotted(dict.fromkeys([*settings.fields, *flat]))
         self._patterns = [(name, re.compile(expression)) for name, expression in settings.patterns.items()]
         self._known = known
         self._field_names = list(map(_last_name, self.fields.globs))

@@ -9,20 +9,9 @@ from pytest_isplay.model.jsontext import indented
 from pytest_isplay.model.values import Json
 from pytest_isplay.project.discovery import PROJECT_FILES, is_sidecar, is_timeline
 from pytest_isplay.project.writer import WriteError, write_files
-from pytest_isplay.redact.redactor import Finding, Redactor
 
 SCRATCH_NAME = ".isplay-scratch"
 """A file that the `isplay` command asks its pytest for, and that is no news to the user."""
-
-
-class _MaskedAlready(Redactor):
-    """Each value was masked before it was encoded. In the encoded text, `"password: ","next"` would look secret."""
-
-    def findings(self, value: Json) -> list[Finding]:
-        return []
-
-    def text_findings(self, text: str) -> list[tuple[int, Finding]]:
-        return []
 
 
 def plain(shape: object) -> Json:
@@ -51,7 +40,7 @@ def check_destination(path: Path, name: str) -> None:
 def save(path: Path, name: str, text: str) -> None:
     check_destination(path, name)
     try:
-        write_files({path: utf8(text)}, path.resolve().parent, _MaskedAlready())
+        write_files({path: utf8(text)}, path.resolve().parent, None)
     except WriteError as error:
         problems = (Diagnostic(problem.cause, Location(name), remedy=problem.remedy) for problem in error.diagnostics)
         raise WriteError(*problems) from None

@@ -57,7 +57,7 @@ def _orphans(project: Project) -> Iterator[str]:
         for folder in {path.parent for path in root.rglob("*") if is_sidecar(path.name)}:
             hidden = any(part.startswith(".") for part in folder.relative_to(root).parts)
             if not hidden and project_file_above(folder) == project.file:
-                yield from (project.name_of(folder / name) for name in project.folder(folder).orphans())
+                yield from (project.name_of(folder / name) for name in project.folder(folder).orphans)
 
 
 def _fixture(project: Project, fixture: Fixture, mode: Mode, mask: Callable[[str], str]) -> FixtureResult:

@@ -3,7 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_isplay.model.diagnostics import LoadError, counted, did_you_mean
+from pytest_isplay.model.canonical import show
+from pytest_isplay.model.diagnostics import LoadError, counted, did_you_mean, nearest
+from pytest_isplay.model.evaluator import EFFECT_STATUSES
 from pytest_isplay.model.scalars import OPERATIONS, PREDICATES, ScalarError, describe
 from pytest_isplay.model.values import fits
 from pytest_isplay.rules import literals
@@ -30,6 +32,7 @@ from pytest_isplay.rules.tree import (
 # Python compiles what the engine generates, and it has limits of its own.
 _DEEPEST_BODY = 12
 _MOST_CONDITIONS = 100
+_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _AGGREGATES = {"count": 0, "sum": 1, "min": 1, "max": 1}
 
 
@@ -80,6 +83,8 @@ class BodyReader:
         relation, span = self.relation(scope, node), scope.source.span(node)
         terms = tuple(_argument(scope, argument, span) for argument in _arguments(node))
         check_literals(scope, node, relation, terms)
+        if relation.name.startswith("effect."):
+            _check_status(scope, node, terms[-1])
         return Read(relation.name, terms, span)
 
     def pattern(self, scope: Scope, node: Node) -> Pattern:
@@ -139,6 +144,12 @@ def check_literals(scope: Scope, call: Node, relation: Relation, terms: Sequence
             raise scope.error(node, cause, f"Correct the value, or the column's type at {relation.span.where}.")
 
 
+def _check_status(scope: Scope, call: Node, status: Term) -> None:
+    if isinstance(status, Const) and status.value not in EFFECT_STATUSES:
+        cause = f"no effect has the status {show(status.value)}"
+        raise scope.error(call.children[-1], cause, nearest(status.value, EFFECT_STATUSES))
+
+
 def _arguments(source: Node) -> list[Node]:
     parts = source.children[1:]
     return [field.children[1] for field in parts] if source.data == "pattern" else parts
@@ -146,6 +157,9 @@ def _arguments(source: Node) -> list[Node]:
 
 def _argument(scope: Scope, node: Node, span: Span) -> Term:
     if name := variable_name(node):
+        if name in _PYTHON_WORDS:
+            cause = f"`{name}` would be a variable here, and match anything"
+            raise scope.error(node, cause, f"Literals are JSON's: write `{_PYTHON_WORDS[name]}`.")
         return scope.declare(name)
     expr = scope.expr(node, span)
     if isinstance(expr, Const):

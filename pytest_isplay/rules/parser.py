@@ -26,6 +26,7 @@ _DESCRIPTIONS = {
     "CHANGE": "`assert` or `retract`",
     "CONSTRAINT": "`guard`, `invariant`",
     "_EQUALS": "`=`",
+    "_NOT": "`not`",
     **dict.fromkeys(["PLUS", "MINUS", "TIMES"], "an operator"),
 }
 
@@ -122,6 +123,14 @@ def _hint(line: str, rest: str, accepted: set[str]) -> str:
         (rest.startswith(tuple("'\u2018\u2019\u201c\u201d")), 'Write text in straight double quotes (").'),
         (rest.startswith('"') and not re.match(STRING, rest), "Close the text with a double quote on the same line."),
         (rest.startswith(("//", "--", "/*")) or line.lstrip().startswith("%"), "A comment starts with `#`."),
+        (re.match(r"not\s+in\b|!", rest), "Negation goes in front: `not x in [...]`, `not relation(x)`."),
+        (re.match(r"and\b|&", rest), "Conditions are separated by commas."),
+        (re.match(r"or\b|\||;", rest), "For alternatives, write a rule for each."),
+        (
+            re.search(r"(:-|,|^)\s*(count|(sum|min|max)\(.*\))\s*\{", line),
+            "Name an aggregate first: `n = count {...}, n > 0`.",
+        ),
+        (re.search(r"\w[-:/]\w[\w.]*\{", line), 'An odd kind takes quotes: `"my-kind"{...}`.'),
         (rest.startswith(".") and "_KEY" in accepted, "A `relation` takes no full stop."),
     ]
     return next((hint for applies, hint in hints if applies), "")

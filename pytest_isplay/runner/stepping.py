@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.values import MISSING, Json, JsonObject
 from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.runner.nested import all_mismatches
 from pytest_isplay.runner.replay import steps
 from pytest_isplay.world.base import World, payload_of
@@ -13,8 +14,10 @@ from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rules_world import RulesWorld
 
 
-def step_records(world: World, timeline: Timeline, kind_field: str) -> Iterator[JsonObject]:
+def step_records(world: World, timeline: Timeline, kind_field: str, redactor: Redactor) -> Iterator[JsonObject]:
+    """Unmasked. A changed value is given without its key, so the redactor is taught each state."""
     state = world.state() if isinstance(world, PythonWorld) else None
+    redactor.learn(state)
     for step in steps(world, timeline):
         observation = timeline.observations[step.head - 1]
         record = {
@@ -30,6 +33,7 @@ def step_records(world: World, timeline: Timeline, kind_field: str) -> Iterator[
             record["effects"] = [{"id": effect.id, "tool": effect.tool, "args": effect.args} for effect in step.effects]
         elif isinstance(world, PythonWorld):
             before, state = state, world.state()
+            redactor.learn(state)
             record |= {"output": step.output, "changes": _state_changes(before, state)}
         yield record
 

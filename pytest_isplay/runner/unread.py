@@ -1,12 +1,14 @@
 """A misspelt kind or field never matches, and nothing else would say so."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import did_you_mean
+from pytest_isplay.model.evaluator import SETTLED
 from pytest_isplay.model.values import MISSING, Json, JsonObject, follow, freeze
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.rules.tree import Const, Pattern
+from pytest_isplay.rules.tree import Const, Package, Pattern
 from pytest_isplay.world.base import payload_of
 from pytest_isplay.world.rulebook import Rulebook
 
@@ -31,7 +33,31 @@ def unread_notes(rulebook: Rulebook, timeline: Timeline, snapshot: JsonObject | 
         for kind in sorted(atoms.keys() - read - _READ_BY_US)
     ]
     notes += [note for pattern in patterns for note in _absent_fields(pattern, atoms.get(pattern.kind, []))]
+    notes += _idle_conditions(rulebook.package, atoms)
+    notes += _idle_results(rulebook, timeline, snapshot) if snapshot else ()
     return list(dict.fromkeys(map(str.strip, notes)))
+
+
+def _idle_conditions(package: Package, kinds: Collection[str]) -> Iterator[str]:
+    for source, _ in (found for rule in package.rules for found in rule.all_sources()):
+        if isinstance(source, Pattern):
+            if source.kind in package.relations and source.kind not in kinds:
+                yield f"{source.span.where}: braces match an observation. For the relation, write `{source.kind}(...)`."
+        elif not (package.writers[source.relation] or source.relation.startswith("effect.")):
+            yield f"{source.span.where}: no rule writes `{source.relation}`, so it is always empty."
+
+
+def _idle_results(rulebook: Rulebook, timeline: Timeline, snapshot: JsonObject) -> Iterator[str]:
+    """Results for an intent's tool whose arguments are those of no effect, while one is still waiting."""
+    waiting = {effect["tool"] for effect in snapshot["effects"] if effect["status"] not in SETTLED}
+    asked = {canonical([effect["tool"], effect["args"]]) for effect in snapshot["effects"] if effect["tool"] in waiting}
+    for head, observation in enumerate(timeline.observations if waiting else (), 1):
+        result = (
+            payload_of(observation, rulebook.kind_field) if observation[rulebook.kind_field] == "tool.result" else {}
+        )
+        tool = follow(result, ("tool",))
+        if isinstance(tool, str) and tool in waiting and canonical([tool, result.get("args", {})]) not in asked:
+            yield f"{timeline.where(head)}: this result settles nothing: no call of `{tool}` has exactly those `args`."
 
 
 def _absent_fields(pattern: Pattern, atoms: list[Seen]) -> Iterator[str]:

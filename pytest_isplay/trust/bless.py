@@ -12,7 +12,7 @@ from pytest_isplay.project.text import decode, encoding_of, read_bytes, tidy
 from pytest_isplay.project.writer import write_files
 from pytest_isplay.runner.recorded import refreshed_lines
 from pytest_isplay.trust.determinism import check_survives
-from pytest_isplay.trust.expectation import bless_command, changes
+from pytest_isplay.trust.expectation import AS_FAILURE, AS_UPDATE, bless_command, changes
 from pytest_isplay.trust.gate import examine
 from pytest_isplay.trust.mode import Mode
 from pytest_isplay.trust.outcomes import Outcome, Written, as_refusal, attempt, failed, passed
@@ -66,7 +66,9 @@ def freeze(
     """Write an expected file whose content has passed the gate, with any other edits, if the mode allows."""
     exists, changed = file.path.exists(), list[str]()
     try:
-        changed = changes(trial, read_expected(file.path, file.name, trial.project.limits), actual) if exists else []
+        if exists:
+            expected = read_expected(file.path, file.name, trial.project.limits)
+            changed = changes(trial, expected, actual, wording=AS_UPDATE if mode.rewrite else AS_FAILURE)
     except IsplayError as error:
         if isinstance(error, NewerFormatError) or not mode.rewrite:
             return failed("expected_unreadable", *error.diagnostics)

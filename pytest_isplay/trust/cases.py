@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
+from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, is_sidecar
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.query_sidecar import QueryCheck
@@ -13,6 +14,7 @@ from pytest_isplay.trust.agent_cases import agent_cases
 from pytest_isplay.trust.bless import bless
 from pytest_isplay.trust.branch_cases import branch_cases
 from pytest_isplay.trust.corpus_cases import corpus_cases
+from pytest_isplay.trust.determinism import check_survives
 from pytest_isplay.trust.expectation import compare_with
 from pytest_isplay.trust.gate import first_failure, output_checks
 from pytest_isplay.trust.mode import Case, Mode
@@ -45,7 +47,7 @@ def fixture_cases(trial: Trial, mode: Mode) -> list[Case]:
 
 
 def _golden(trial: Trial, mode: Mode) -> Outcome:
-    checks = [check_declared, check_recorded, _compare]
+    checks = [*([check_survives] if mode.verify else []), check_declared, check_recorded, _compare]
     outcome = bless(trial, mode) if mode.bless else first_failure(trial, mode, checks)
     return replace(outcome, hints=_hints(trial)) if outcome.failed or mode.bless else outcome
 
@@ -78,6 +80,9 @@ def _unchecked_sidecars(trial: Trial) -> list[Case]:
 def orphan_case(sidecar: File) -> Case:
     cause = "no timeline has this sidecar's name, so nothing checks it"
     remedy = "Restore the timeline or, if it was renamed or removed, do the same with this file."
+    if not is_sidecar(sidecar.path.name):
+        cause = "this is named almost like a sidecar, so nothing checks it"
+        remedy = f"Rename it. Sidecars are JSON, and end in {', '.join(SIDECAR_SUFFIXES)}."
     return Case("orphan", lambda _: failed("orphan", Diagnostic(cause, Location(sidecar.name), remedy=remedy)))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location
 from pytest_isplay.model.values import Json, JsonObject, follow
-from pytest_isplay.runner.asking import output_of, replay_output
+from pytest_isplay.runner.asking import Question, output_of, replay_output
 from pytest_isplay.runner.nested import first_mismatch, shown
 from pytest_isplay.trust.helpers import PERTURBATIONS, Reply
 from pytest_isplay.trust.mode import Mode
@@ -34,9 +34,8 @@ def _start_helpers(trial: Trial, mode: Mode) -> None:
         project = [str(trial.project.file), *map(str, trial.project.own_rule_files)]  # A branch may swap them.
         return {"project": project, "name": trial.timeline.name, "text": text, "questions": questions}
 
-    mode.helpers.start(
-        trial.timeline, request, len(PERTURBATIONS) if _runs_user_code(trial) else _HELPERS_FOR_RULES_ALONE
-    )
+    count = len(PERTURBATIONS) if _runs_user_code(trial) else _HELPERS_FOR_RULES_ALONE
+    mode.helpers.start(trial.timeline, request, count, in_turn=bool(trial.project.config.evaluator))
 
 
 def check_survives(trial: Trial, mode: Mode) -> Outcome:
@@ -49,10 +48,8 @@ def _misbehaviour(trial: Trial, replies: list[Reply]) -> Outcome:
     where = Location(trial.timeline.name)
     for reply in replies:
         if reply.ending:
-            return failed(
-                "replay_failed",
-                replace(reply.ending, where=where, details=(*reply.ending.details, f"in {reply.varied}")),
-            )
+            details = (*reply.ending.details, f"in {reply.varied}")
+            return failed("replay_failed", replace(reply.ending, where=where, details=details))
         if reply.printed:
             cause = "the replay printed to stdout, which is output that no expected file would hold"
             remedy = "Return that value from `append`, or log it to stderr."
@@ -61,21 +58,34 @@ def _misbehaviour(trial: Trial, replies: list[Reply]) -> Outcome:
 
 
 def check_determinism(trial: Trial, mode: Mode) -> Outcome:
-    _start_helpers(trial, mode)
+    if (survived := check_survives(trial, mode)).failed:
+        return survived
     first = output_of(trial.snapshot, trial.run.answers, trial.questions)
     problem = next(_again_here(trial, first), None)
     replies = mode.helpers.replies()
     if (misbehaved := _misbehaviour(trial, replies)).failed:
         return misbehaved
-    problem = problem or _differing_reply(trial, first, replies)
+    problem = problem or _differing_reply(trial, first, replies) or _leftover_state(trial, replies[0])
     return verdict("nondeterministic", filter(None, [problem]), evidence={"fresh_processes": len(replies)})
+
+
+def _leftover_state(trial: Trial, reply: Reply) -> Diagnostic | None:
+    """Replaying again can't show this if the writes are idempotent, but the next fixture would inherit them."""
+    if (mismatch := first_mismatch(*reply.starts)) is None:
+        return None
+    trial.redactor.learn(list(reply.starts))
+    cause = f"a new evaluator doesn't start clean: earlier replays have changed /state{mismatch.pointer}"
+    remedy = "Keep state on the instance, not in a class or a module, and give each replay a new database."
+    return trial.timeline.problem(
+        0, cause, remedy, [f"first: {shown(mismatch.left)}", f"later: {shown(mismatch.right)}"]
+    )
 
 
 def flaky_agent(trial: Trial, mode: Mode, run: "BranchRun") -> Diagnostic | None:
     """For a branch that an agent recomputes. Replaying what it observed would only repeat the first run."""
     timeline, first = trial.timeline, run.deeds()
     request = {"project": [str(trial.project.file)], "name": timeline.name, "text": "\n".join(timeline.lines)}
-    mode.helpers.start(run, lambda: request | {"branch": run.branch.name}, len(PERTURBATIONS))
+    mode.helpers.start(run, lambda: request | {"branch": run.branch.name}, len(PERTURBATIONS), in_turn=True)
     replies, varied = mode.helpers.replies(), "a second run of the agent in the same process"
     try:
         problem = difference_between(trial, first, run.bench.run(run.branch, lambda _: run.fixtures).deeds(), varied)
@@ -95,21 +105,23 @@ def _differing_reply(trial: Trial, first: JsonObject, replies: list[Reply]) -> D
 
 def _again_here(trial: Trial, first: JsonObject) -> Iterator[Diagnostic]:
     state = random.getstate() if _runs_user_code(trial) else None
-    yield from _rerun(trial, first, "a second replay in the same process")
+    # Without the queries, in case answering one changes the state. The helpers do ask them.
+    varied = "a second replay in the same process" + (", in which no query was asked" if trial.questions else "")
+    yield from _rerun(trial, {**first, "queries": []}, [], varied)
     if state is not None and random.getstate() != state:
         try:
             for seed in range(_RESEEDED_RUNS):
                 random.seed(seed)
-                yield from _rerun(trial, first, "another replay in the same process, with another random state")
+                yield from _rerun(
+                    trial, first, trial.questions, "another replay in the same process, with another random state"
+                )
         finally:
             random.setstate(state)
 
 
-def _rerun(trial: Trial, first: JsonObject, varied: str) -> Iterator[Diagnostic]:
+def _rerun(trial: Trial, first: JsonObject, questions: list[Question], varied: str) -> Iterator[Diagnostic]:
     try:
-        problem = difference_between(
-            trial, first, replay_output(trial.project, trial.timeline, trial.questions), varied
-        )
+        problem = difference_between(trial, first, replay_output(trial.project, trial.timeline, questions), varied)
     except IsplayError as error:
         problem = _failed_only_there(trial, error.diagnostics[0], varied)
     if problem:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
@@ -17,6 +18,16 @@ from pytest_isplay.trust.trial import Trial
 _MOST_ROWS = 10
 _MOST_PLACES = 20
 _MOST_EXPLAINED = 4
+
+
+class Wording(NamedTuple):
+    missing: str
+    unexpected: str
+    values: str
+
+
+AS_FAILURE = Wording("missing", "unexpected", "expected {}, got {}")
+AS_UPDATE = Wording("removed", "added", "{} -> {}")
 
 
 def bless_command(trial: Trial) -> tuple[str | Location, ...]:
@@ -41,22 +52,26 @@ def compare_with(trial: Trial, file: File, actual: JsonObject, *, explain: bool 
     return replace(failed("mismatch", problem), actual=actual)
 
 
-def changes(trial: Trial, expected: JsonObject, actual: JsonObject, *, explain: bool = False) -> list[str]:
+def changes(
+    trial: Trial, expected: JsonObject, actual: JsonObject, *, explain: bool = False, wording: Wording = AS_FAILURE
+) -> list[str]:
     """Empty exactly if the two are equal."""
     rulebook = trial.project.rulebook
     found = differences(expected, actual, rulebook.package.relations if rulebook else {})
-    return describe(trial, found, explain=explain and rulebook is not None)
+    return describe(trial, found, explain=explain and rulebook is not None, wording=wording)
 
 
-def describe(trial: Trial, found: list[Difference], *, explain: bool = False) -> list[str]:
+def describe(
+    trial: Trial, found: list[Difference], *, explain: bool = False, wording: Wording = AS_FAILURE
+) -> list[str]:
     lines: list[str] = []
     reasons = {id(row): _why(trial, difference, row) for difference, row in _worth_explaining(found)} if explain else {}
     for difference in found:
         if isinstance(difference, ValueDifference):
-            lines += _nested(trial, f"/{difference.section}", difference.expected, difference.actual)
+            lines += _nested(trial, f"/{difference.section}", difference.expected, difference.actual, wording)
         else:
             lines.append(difference.relation or difference.section)
-            lines += (f"  {line}" for line in _rows(trial, difference, reasons))
+            lines += (f"  {line}" for line in _rows(trial, difference, reasons, wording))
     return lines
 
 
@@ -72,29 +87,29 @@ def _worth_explaining(found: list[Difference]) -> list[tuple[RowDifference, Json
     return [*missing, *others][:_MOST_EXPLAINED]
 
 
-def _rows(trial: Trial, difference: RowDifference, reasons: dict[int, list[str]]) -> Iterator[str]:
+def _rows(trial: Trial, difference: RowDifference, reasons: dict[int, list[str]], wording: Wording) -> Iterator[str]:
     pairs = {
-        "missing": [(row, MISSING) for row in difference.missing],
-        "unexpected": [(row, MISSING) for row in difference.unexpected],
+        wording.missing: [(row, MISSING) for row in difference.missing],
+        wording.unexpected: [(row, MISSING) for row in difference.unexpected],
         "changed": difference.changed,
     }
     for label, entries in pairs.items():
         for row, new in entries[:_MOST_ROWS]:
             yield f"{label:<10} {one_line(row)}"
             if new is not MISSING:
-                yield from (f"  {line}" for line in _nested(trial, "", row, new))
+                yield from (f"  {line}" for line in _nested(trial, "", row, new, wording))
             yield from (f"    {line}" for line in reasons.get(id(row), ()))
         if len(entries) > _MOST_ROWS:
             yield f"... and {len(entries) - _MOST_ROWS:,} more {label}"
 
 
-def _nested(trial: Trial, prefix: str, expected: Json, actual: Json) -> Iterator[str]:
+def _nested(trial: Trial, prefix: str, expected: Json, actual: Json, wording: Wording) -> Iterator[str]:
     # A value is shown without its key, which may be all that marks it as a secret. So mask first.
     redactor = trial.redactor
     masked = [side if side is MISSING else redactor.mask(side) for side in (expected, actual)]
     mismatches = all_mismatches(*masked)
     for mismatch in mismatches[:_MOST_PLACES]:
-        yield f"{prefix}{mismatch.pointer}: expected {shown(mismatch.left)}, got {shown(mismatch.right)}"
+        yield f"{prefix}{mismatch.pointer}: {wording.values.format(shown(mismatch.left), shown(mismatch.right))}"
     if len(mismatches) > _MOST_PLACES:
         yield f"... and {len(mismatches) - _MOST_PLACES:,} more places"
     if not mismatches:

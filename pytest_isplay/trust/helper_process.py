@@ -3,8 +3,11 @@
 import faulthandler
 import json
 import os
+import signal
 import sys
+import threading
 import time
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -13,7 +16,7 @@ from typing import NoReturn
 import time_machine
 
 from pytest_isplay.model.diagnostics import IsplayError
-from pytest_isplay.model.values import JsonObject
+from pytest_isplay.model.values import Json, JsonObject, same
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.asking import Question, replay_output
@@ -45,6 +48,21 @@ def _loaded(file: str, *rule_files: str) -> Project:
     return project
 
 
+def _state_at_start(project: Project) -> Json:
+    """None with rules, or if the evaluator can't give one before its first observation."""
+    if project.config.evaluator:
+        with suppress(IsplayError), project.python_world(project.config.evaluator) as world:
+            return world.state()
+    return None
+
+
+@cache
+def _pristine_state(project: Project) -> Json:
+    """Before any replay in this process. None too if it varies by itself."""
+    state = _state_at_start(project)
+    return state if same(state, _state_at_start(project)) else None
+
+
 def _traced_exit(status: int) -> NoReturn:
     faulthandler.dump_traceback(all_threads=False)
     _exit(status)
@@ -69,9 +87,9 @@ def _answer(request: JsonObject, printed: Path) -> JsonObject:
         timeline = project.parse_timeline(request["text"], request["name"])
         if "branch" in request:
             return {"output": _agents_deeds(project, timeline, request["branch"])}
-        output = replay_output(
-            project, timeline, [Question.of(*question) for question in request["questions"]], [watchdog]
-        )
+        questions, pristine = [Question.of(*question) for question in request["questions"]], _pristine_state(project)
+        output = replay_output(project, timeline, questions, [watchdog])
+        starts = [pristine, None if pristine is None else _state_at_start(project)]
     except IsplayError as error:
         return {"problems": [asdict(problem) for problem in error.diagnostics]}
     finally:
@@ -79,7 +97,14 @@ def _answer(request: JsonObject, printed: Path) -> JsonObject:
     sys.stdout.flush()
     with printed.open("rb") as file:
         file.seek(start)
-        return {"output": output, "printed": file.read().decode(errors="replace")}
+        return {"output": output, "starts": starts, "printed": file.read().decode(errors="replace")}
+
+
+def _end_with_parent(parent: int) -> None:
+    """A killed pytest can't end us, nor what users' code has started."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os.killpg(0, signal.SIGKILL)
 
 
 def main(clock_shift: float, printed: Path) -> NoReturn:
@@ -88,6 +113,8 @@ def main(clock_shift: float, printed: Path) -> NoReturn:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(os.open(printed, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 1)
     faulthandler.enable()
+    if hasattr(os, "killpg"):
+        threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
     os._exit = _traced_exit
     time_machine.travel(time.time() + clock_shift).start()
     for line in requests:

@@ -10,16 +10,17 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_isplay.model.diagnostics import Diagnostic, Location
-from pytest_isplay.model.values import JsonObject
+from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.world.user_code import is_plumbing
 
 _DAY = 24 * 60 * 60
+_FRAME = re.compile(r'^  File "(.*)", line .*\n(    .*\n)*', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Reply:
     printed: str = ""
     problems: tuple[Diagnostic, ...] = ()
     ending: Diagnostic | None = None
+    starts: Sequence[Json] = (None, None)
+    """A new evaluator's state before any replay in that process, and after this one."""
 
 
 class _Helper:
@@ -111,21 +114,21 @@ class _Helper:
             with suppress(queue.Empty):
                 if (line := self._lines.get(timeout=0.05)).endswith(b"\n"):
                     self.busy, reply = False, json.loads(line)
-                    problems = tuple(map(_diagnostic, reply.get("problems", ())))
-                    return Reply(self._varied, reply.get("output"), reply.get("printed", ""), problems)
+                    return Reply(
+                        self._varied, **reply | {"problems": tuple(map(_diagnostic, reply.get("problems", ())))}
+                    )
         return Reply(self._varied, ending=self._ending())
 
     def _ending(self) -> Diagnostic:
-        log = self._log.read_bytes()[self._log_start :].decode(errors="replace").splitlines()
-        frames = (
-            (line, re.match(r'\s*File "(.*)", line', line)) for line in log if not line.startswith("Extension modules")
+        log = self._log.read_bytes()[self._log_start :].decode(errors="replace")
+        theirs = _FRAME.sub(lambda frame: "" if is_plumbing(frame[1]) else frame[0], log).splitlines()
+        details = tuple(
+            line for line in theirs if line.strip() and not line.startswith(("Extension modules", "Thread 0x"))
         )
-        details = tuple(line for line, frame in frames if line.strip() and not (frame and is_plumbing(frame[1])))
-        if any(line.startswith("Timeout (") for line in log):
+        if any(line.startswith("Timeout (") for line in details):
+            cause = "the replay hung: it made no progress within the limit `hang_seconds`"
             remedy = "Mend the hang or, if one observation may take that long, raise `hang_seconds` under [limits]."
-            return Diagnostic(
-                "the replay hung: it made no progress within the limit `hang_seconds`", None, "", details, remedy
-            )
+            return Diagnostic(cause, None, "", details, remedy)
         cause = f"the replay made its process exit, with status {self._process.returncode}"
         return Diagnostic(cause, None, "", details, "Raise an exception instead, and don't exit the process.")
 
@@ -152,27 +155,31 @@ class Helpers:
         self._subject: object = None
         self._replies: list[Reply] | None = None
         self._asked: list[Perturbation] = []
+        self._request = b""
 
-    def start(self, subject: object, request: Callable[[], JsonObject], count: int) -> None:
-        """Have `count` helpers work on a request, unless they are at this subject already."""
+    def start(self, subject: object, request: Callable[[], JsonObject], count: int, *, in_turn: bool) -> None:
+        """Have `count` helpers work on a request, unless they are at this subject already.
+
+        `in_turn` is for code that may use one database for all of its replays.
+        """
         if subject is self._subject:
             return
         self.replies()
-        line = json.dumps(request()).encode() + b"\n"
+        self._request = json.dumps(request()).encode() + b"\n"
         self._subject, self._replies, self._asked = subject, None, list(PERTURBATIONS[:count])
         if not self._running:
             atexit.register(self.close)
         for varied in self._asked:
             if varied not in self._running:
                 self._running[varied] = _Helper(varied)
-        for varied in self._asked:
-            self._running[varied].send(line)
+        for varied in [] if in_turn else self._asked:
+            self._running[varied].send(self._request)
 
     def replies(self) -> list[Reply]:
         """Wait for the helpers. One that died is started afresh for the next request."""
         if self._replies is None:
             try:
-                self._replies = [self._running[varied].receive() for varied in self._asked]
+                self._replies = list(self._receive())
             finally:
                 for varied in [varied for varied, helper in self._running.items() if helper.busy]:
                     self._running.pop(varied).close()
@@ -180,6 +187,14 @@ class Helpers:
                 if self._replies is None:  # Interrupted, perhaps by a test's timeout.
                     self._subject = None
         return self._replies
+
+    def _receive(self) -> Iterator[Reply]:
+        for helper in map(self._running.__getitem__, self._asked):
+            if not helper.busy:
+                helper.send(self._request)
+            yield (reply := helper.receive())
+            if reply.ending:  # That settles it, and the others would only hang as well.
+                return
 
     def close(self) -> None:
         atexit.unregister(self.close)

@@ -45,7 +45,7 @@ def check_query(trial: Trial, check: QueryCheck, *, filling: bool) -> Outcome:
         if answer.error:
             raise answer.error.at(sidecar.where(check))
         if answer.unasked:
-            return skipped(answer.unasked)
+            raise InputError(Diagnostic(answer.unasked, remedy="Add `query(name, params, caller)` to it."))
         problems = [
             sidecar.problem(check, cause, _CORRECT, details) for cause, details in _faults(trial, check, answer)
         ]
@@ -71,7 +71,9 @@ def _never(trial: Trial, sidecar: QuerySidecar, check: QueryCheck, rulebook: Rul
     head, row = sighting
     cause = f"{fact_id(pattern.relation, row)} must never hold, but does at head {head} ({trial.timeline.where(head)})"
     details = tuple(short_explanation(trial.history, pattern.relation, row, head))
-    problem = sidecar.problem(check, cause, "Mend the rules, so that it can't be derived.", details)
+    problem = sidecar.problem(
+        check, cause, "Mend what leads to it: the rules, or whatever produced this timeline.", details
+    )
     return failed("query_check_failed", problem, evidence={"never": str(pattern), "head": head})
 
 
@@ -116,7 +118,8 @@ def filled_sidecar(trial: Trial) -> str | None:
         return None
     content = thaw(sidecar.document.value)
     for check, stated in zip(sidecar.checks, content["checks"], strict=True):
-        if check.query and not check.denied and not (answer := trial.run.answers[trial.question(check)]).unasked:
+        if check.query and not check.denied:
+            answer = trial.run.answers[trial.question(check)]
             if check.lacks_rows:
                 stated["rows"] = answer.rows
             if check.support is True and rulebook:

@@ -121,4 +121,6 @@ def check_rollback(trial: Trial, _: Mode) -> Outcome:
         for head in heads
         if (mismatch := first_mismatch(states[head - 1], states[head]))
     ]
+    if problems:
+        trial.redactor.learn(list(states.values()))
     return verdict("check_failed", problems, evidence={"rejections": len(heads)})

@@ -49,6 +49,7 @@ def between_evaluators(trial: Trial, reference: str, heads: Collection[int]) -> 
     for head in sorted(heads):
         common = ours[head].keys() & theirs[head].keys()
         if mismatch := first_mismatch(*({key: side[head][key] for key in sorted(common)} for side in (ours, theirs))):
+            trial.redactor.learn([ours[head], theirs[head]])
             details = [f"evaluator: {shown(mismatch.left)}", f"shadow:    {shown(mismatch.right)}"]
             cause = f"the evaluator and its shadow disagree at head {head}, in {mismatch.pointer}"
             return trial.timeline.problem(head, cause, "Mend whichever of the two is wrong.", details)

@@ -1,15 +1,15 @@
 """Python functions that turn one observation into atoms."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from pytest_isplay.model.conversion import to_json
-from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError
+from pytest_isplay.model.diagnostics import Diagnostic, InputError
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import JsonObject, thaw, type_name
-from pytest_isplay.world.user_code import USER_FAILURES, UserCodeError, user_failure
+from pytest_isplay.world.user_code import UserCodeError, users_code
 
 
 class Atom(NamedTuple):
@@ -40,8 +40,11 @@ def mapper(kind: str, *, emits: Iterable[str]) -> Callable[[Function], Function]
 
 
 def mappers_of(candidate: object) -> list["Mapper"]:
-    marks = getattr(candidate, "__dict__", {}).get(_MARK) if callable(candidate) else None
-    return marks if isinstance(marks, list) else []
+    marks = getattr(candidate, "__dict__", {}).get(_MARK)
+    # `functools.wraps` copies the marks to a wrapper, and then that is what must run.
+    return (
+        [replace(mark, function=candidate) for mark in marks] if callable(candidate) and isinstance(marks, list) else []
+    )
 
 
 @dataclass(frozen=True)
@@ -54,15 +57,11 @@ class Mapper:
         return f"the mapper `{getattr(self.function, '__name__', self.kind)}`"
 
     def atoms(self, observation: JsonObject, limits: Limits) -> list[tuple[str, JsonObject]]:
-        try:
+        with users_code(str(self)):
             result = self.function(thaw(observation))
             one = isinstance(result, Atom | Mapping | str) or not isinstance(result, Iterable)
             emitted = [] if result is None else [result] if one else _bounded(result, limits)
-        except IsplayError:
-            raise
-        except USER_FAILURES as error:
-            raise UserCodeError(user_failure(str(self), error)) from error
-        return [self._checked(atom, limits) for atom in emitted]
+            return [self._checked(atom, limits) for atom in emitted]
 
     def _checked(self, atom: object, limits: Limits) -> tuple[str, JsonObject]:
         if not isinstance(atom, Atom):

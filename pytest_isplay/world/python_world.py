@@ -11,7 +11,7 @@ from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.world.awaiting import Awaiter
 from pytest_isplay.world.base import FORMAT, QueryDenied, Rejected, Step, Violation, World
-from pytest_isplay.world.user_code import USER_FAILURES, UserCodeError, user_failure
+from pytest_isplay.world.user_code import UserCodeError, users_code
 
 VOLATILE = "[VOLATILE]"
 
@@ -48,26 +48,27 @@ class PythonWorld(World):
                 return made if entered is None else entered
         return made
 
-    def _call(
-        self, part: str, function: Callable[..., Any], *args: Any, outcome: type[Exception] | tuple[()] = ()
-    ) -> Any:
-        try:
+    def _call(self, part: str, function: Callable[..., Any], *args: Any) -> Any:
+        with users_code(f"`{self._name}{part}`"):
             return self._awaiter.result(function(*args))
-        except outcome:
-            raise
-        except USER_FAILURES as error:
-            raise UserCodeError(user_failure(f"`{self._name}{part}`", error)) from error
+
+    def _ask(self, method: str, *args: Any) -> Json:
+        """What a method returns, or the Rejected that it raises. Converting a value may run the user's code too."""
+        with users_code(f"`{self._name}.{method}`"):
+            try:
+                returned = self._awaiter.result(getattr(self._evaluator, method)(*args))
+                return to_json(returned, f"what `{self._name}.{method}` returned", self._limits)
+            except Rejected as rejection:
+                if method != "append":
+                    raise
+                return Rejected(str(to_json(rejection.name, "the name of the rejection")))
 
     def _advance(self, observation: JsonObject) -> Step:
-        try:
-            returned = self._call(".append", self._evaluator.append, thaw(observation), outcome=Rejected)
-        except Rejected as rejection:
-            name = str(to_json(rejection.name, "the name of the rejection"))
-            self.head += 1
-            self._violations.append({"head": self.head, "name": name, "row": {}})
-            return Step(self.head, [Violation(name, {})], [])
-        output = to_json(returned, f"what `{self._name}.append` returned", self._limits)
+        output = self._ask("append", thaw(observation))
         self.head += 1
+        if isinstance(output, Rejected):
+            self._violations.append({"head": self.head, "name": output.name, "row": {}})
+            return Step(self.head, [Violation(output.name, {})], [])
         if output is not None:
             self._outputs.append({"head": self.head, "value": thaw(output)})
         return Step(self.head, [], [], output)
@@ -82,13 +83,13 @@ class PythonWorld(World):
     def query(self, name: str, params: Mapping[str, Any] | None = None, *, caller: str | None = None) -> Json:
         if not self.answers_queries:
             raise QueryDenied("unknown_query", f"`{self._name}` has no `query(name, params, caller)` method")
-        given = to_json(params or {}, "params", self._limits)
-        rows = self._call(".query", self._evaluator.query, name, given, caller, outcome=QueryDenied)
-        return to_json(rows, f"what `{self._name}.query` returned", self._limits)
+        return self._ask("query", name, to_json(params or {}, "params", self._limits), caller)
 
     def state(self) -> Json:
         """The snapshot's `state`, without the cost of its history."""
-        state = to_json(self._call(".snapshot", self._evaluator.snapshot), f"`{self._name}.snapshot()`", self._limits)
+        if (state := self._ask("snapshot")) is None:
+            cause = f"`{self._name}.snapshot` returned None, which would prove nothing"
+            raise UserCodeError(Diagnostic(cause, remedy="Return the state, or {} if there is none."))
         return self._volatile.replace({"state": state}, VOLATILE)["state"]
 
     def snapshot(self) -> JsonObject:

@@ -2,6 +2,8 @@
 
 import sysconfig
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
@@ -11,7 +13,7 @@ USER_FAILURES = (Exception, SystemExit)
 _STDLIB = Path(sysconfig.get_path("stdlib"))
 _PLUMBING = (
     Path(__file__).parent.parent,
-    *(_STDLIB / name for name in ("asyncio", "concurrent", "importlib", "contextlib.py")),
+    *(_STDLIB / name for name in ("asyncio", "concurrent", "importlib", "contextlib.py", "threading.py")),
 )
 
 
@@ -21,6 +23,17 @@ class UserCodeError(IsplayError):
 
 def is_plumbing(filename: str) -> bool:
     return filename.startswith("<frozen") or any(map(Path(filename).is_relative_to, _PLUMBING))
+
+
+@contextmanager
+def users_code(culprit: str, kind: type[IsplayError] = UserCodeError) -> Iterator[None]:
+    """Whatever it raises becomes a diagnostic: an exit, a cancellation and `pytest.skip` too."""
+    try:
+        yield
+    except (IsplayError, KeyboardInterrupt):
+        raise
+    except BaseException as error:
+        raise kind(user_failure(culprit, error)) from error
 
 
 def user_failure(culprit: str, error: BaseException) -> Diagnostic:

@@ -37,7 +37,8 @@ def test_naming_some_timelines_leaves_their_siblings_alone(refunds):
     refunds.write({"fixtures/other.jsonl": "broken", "fixtures/copy.jsonl": refunds.read(TIMELINE)})
     refunds.write({"fixtures/copy.expected.json": refunds.read(EXPECTED), "fixtures/test_it.py": "def test_it(): pass"})
     refunds.pytest(TIMELINE, "fixtures/copy.jsonl", "fixtures/test_it.py", passed=7)
-    refunds.pytest(TIMELINE, "fixtures", exits=1, passed=7, failed=1)
+    if pytest.version_tuple >= (9,):  # Before that, pytest itself drops a folder named after a file in it.
+        refunds.pytest(TIMELINE, "fixtures", exits=1, passed=7, failed=1)
     refunds.pytest("--ignore", "fixtures/other.jsonl", passed=7)
     refunds.write({"fixtures/__init__.py": ""}).pytest(exits=1, passed=7, failed=1)
 
@@ -150,9 +151,35 @@ def test_a_fixture_folder_that_does_not_exist_fails(refunds):
 def test_a_run_says_when_testpaths_leaves_the_fixtures_out(refunds):
     refunds.write({"pytest.ini": "[pytest]\ntestpaths = tests", "tests/test_it.py": "def test_it(): pass"})
     refunds.pytest("-q", says="the fixtures in fixtures/ didn't run", passed=1)
+    refunds.pytest("--bless", passed=6)
     refunds.edit("pytest.ini", "= tests", "= tests fixtures").pytest(never_says="didn't run", passed=6)
 
 
 def test_with_only_an_agent_an_expected_file_is_not_passed_over(refunds):
     refunds.write({"refunds.rules": None, "isplay.toml": "agent = 'app:handle'", "app.py": "def handle(run): pass"})
     refunds.pytest("-k", "golden", exits=1, says=[f"{EXPECTED}: the project has no rules", "review.queries.json: "])
+
+
+def test_norecursedirs_hides_no_fixture_but_ignore_does(refunds):
+    refunds.write({"fixtures/build/x.jsonl": [line("x")]}).pytest(exits=1, passed=5, failed=1)
+    refunds.pytest("--ignore", "fixtures/build", passed=5)
+
+
+@pytest.mark.parametrize("name", ["review.query.json", "review.queries.yaml", "review.branch.json"])
+def test_a_misnamed_sidecar_fails(refunds, name):
+    refunds.write({f"fixtures/{name}": "{}", "fixtures/unrelated.query.json": "{}"})
+    refunds.pytest(exits=1, says="named almost like a sidecar", passed=5, failed=1)
+
+
+def test_notes_point_at_braces_for_a_relation_and_at_a_result_that_settles_nothing(refunds):
+    refunds.edit(
+        "refunds.rules", "proof_of_purchase(o), order", "proof_of_purchase(o), not refunded{}, not vip(o), order"
+    )
+    refunds.write({"more.rules": "relation vip(order: text)"})
+    refunds.edit(TIMELINE, '"cents": 9000}, "status"', '"cents": 9000, "note": ""}, "status"')
+    says = [
+        "no rule writes `vip`",
+        "For the relation, write `refunded(...)`",
+        f"{TIMELINE}:6: this result settles nothing",
+    ]
+    refunds.pytest("-k", "golden", exits=1, says=says)

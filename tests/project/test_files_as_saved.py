@@ -105,7 +105,8 @@ def test_pyproject_holds_the_settings_too(refunds):
     settings = '[project]\nname = "kind_fild"\n[tool.isplay]\nkind_field = "type"\n'
     refunds.write({"isplay.toml": None, "pyproject.toml": settings, TIMELINE: events})
     refunds.pytest(passed=5)
-    refunds.edit("pyproject.toml", "kind_field", "kind_fild")
+    refunds.write({"isplay.toml": ""}).pytest(exits=1, says="[tool.isplay] table too")
+    refunds.write({"isplay.toml": None}).edit("pyproject.toml", "kind_field", "kind_fild")
     refunds.pytest(exits=1, says="pyproject.toml:4: unknown key `kind_fild`")
 
 

@@ -29,7 +29,7 @@ def test_unnamed_timelines_get_only_their_missing_files(refunds, selection):
 @pytest.mark.parametrize("selection", [[TIMELINE], [f"{TIMELINE}::golden"], [EXPECTED], ["--all"]])
 def test_a_named_timeline_is_rewritten_and_the_change_printed(refunds, selection):
     refunds.edit(EXPECTED, "5000", "1")
-    refunds.pytest("--bless", *selection, says=[f"updated {EXPECTED}", "expected 1, got 5000"], changes=[EXPECTED])
+    refunds.pytest("--bless", *selection, says=[f"updated {EXPECTED}", "/cents: 1 -> 5000"], changes=[EXPECTED])
 
 
 def test_an_equal_file_is_untouched_and_an_orphan_is_never_deleted(refunds):
@@ -130,3 +130,8 @@ def test_a_link_cannot_lead_a_write_out_of_the_project(box):
     box.copy("tests/refunds", "app").write({f"app/{EXPECTED}": None, "outside.json": '{"format": 1}'})
     (box.path / "app" / EXPECTED).symlink_to(box.path / "outside.json")
     box.pytest("--bless", "--all", exits=1, says="lies outside")
+
+
+def test_a_glob_in_testpaths_names_no_timeline(refunds):
+    refunds.write({"pytest.ini": "[pytest]\ntestpaths = fixtures/*.jsonl"}).edit(EXPECTED, "5000", "1")
+    refunds.pytest("--bless", exits=1, says="add --all", passed=4, failed=1)

@@ -1,5 +1,6 @@
 import os
 import sys
+import time
 
 import pytest
 
@@ -108,7 +109,7 @@ def test_misbehaving_code_is_refused_and_no_process_is_left(box, tmp_path):
     blessed = ["fixtures/reads.expected.json", "fixtures/survives.expected.json"]
     box.pytest("--bless", exits=1, says=says, changes=blessed, failed=6, passed=2)
     pids = {int(path.name.removeprefix("pids")) for path in tmp_path.glob("pids*")} - {os.getpid()}
-    assert len(pids) == 15
+    assert len(pids) == 2 + 5
     if sys.platform == "linux":
         assert list(filter(is_running, pids)) == []
 
@@ -117,3 +118,79 @@ def test_the_helpers_start_once_for_a_run(box, tmp_path):
     note = f"__import__('pathlib').Path({str(tmp_path / 'pid')!r} + str(os.getpid())).touch()"
     project(box, "evaluator", dict.fromkeys("abc", note)).pytest("--bless", changes=..., passed=3)
     assert len(list(tmp_path.glob("pid*"))) == 1 + 5
+
+
+def test_state_that_outlives_its_evaluator_is_refused_even_if_replaying_again_gives_the_same(box):
+    code = """
+        class It:
+            users = {}
+            def append(self, o): self.users[o["kind"]] = True
+            def snapshot(self): return self.users
+    """
+    box.write({"isplay.toml": "evaluator = 'app:It'", "app.py": code})
+    box.write({"fixtures/a.jsonl": [line("ada")], "fixtures/b.jsonl": [line("ada")]})
+    box.pytest("--bless", exits=1, says="doesn't start clean: earlier replays have changed /state/ada", failed=2)
+
+
+def test_each_project_gets_its_own_modules_even_inside_a_function(box):
+    code = """
+        import pickle
+        class It:
+            def append(self, o): pickle.dumps(self)
+            def snapshot(self):
+                import rates
+                return rates.RATE
+    """
+    for name in "ab":
+        files = {"isplay.toml": "evaluator = 'app:It'", "app.py": code, "rates.py": f"RATE = {name!r}"}
+        box.write({f"{name}/{file}": content for file, content in {**files, "fixtures/x.jsonl": [line("x")]}.items()})
+    box.pytest("--bless", changes=..., passed=2)
+    assert [box.json(f"{name}/fixtures/x.expected.json")["state"] for name in "ab"] == ["a", "b"]
+
+
+def test_replays_may_share_one_test_database(box):
+    code = """
+        import contextlib, pathlib, time
+        class It:
+            def append(self, o): time.sleep(0.05)
+            def snapshot(self): return {}
+        @contextlib.contextmanager
+        def make():
+            database = pathlib.Path(__file__).with_name("test.db")
+            database.touch(exist_ok=False)
+            yield It()
+            database.unlink()
+    """
+    box.write({"isplay.toml": "evaluator = 'app:make'", "app.py": code, "fixtures/a.jsonl": [line("x")] * 3})
+    box.pytest("--bless", "--isplay-verify", "fixtures", changes=["fixtures/a.expected.json"])
+
+
+def test_a_query_that_changes_the_state_is_refused(box):
+    code = """
+        class It:
+            def __init__(self): self.d = {}
+            def append(self, o): ...
+            def snapshot(self): return self.d
+            def query(self, name, *_): return self.d.setdefault(name, 0)
+    """
+    box.write({"isplay.toml": "evaluator = 'app:It'", "app.py": code, "fixtures/a.jsonl": [line("x")]})
+    box.write({"fixtures/a.queries.json": {"checks": [{"name": "n", "query": "ghost", "rows": 0}]}})
+    box.pytest("--bless", exits=1, says=["differ at /state/ghost", "no query was asked"])
+
+
+def test_an_exit_with_status_0_is_no_pass(box):
+    project(box, "evaluator", {"a": "os._exit(0)"})
+    box.isplay("test", exits=1, says="pytest ended before it had finished")
+    box.isplay("verify", "-x", "fixtures", exits=1, says="made its process exit, with status 0")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_helpers_end_when_pytest_is_killed(box, tmp_path):
+    note = f"__import__('pathlib').Path({str(tmp_path / 'pid')!r} + str(os.getpid())).touch()"
+    project(box, "evaluator", {"a": f"[{note}, os.kill(os.getppid(), 9), time.sleep(600)]"})
+    box.pytest("--bless", process=True, exits=-9)
+    (pid,) = (int(path.name.removeprefix("pid")) for path in tmp_path.glob("pid*"))
+    for _ in range(200):
+        if is_running(pid):
+            time.sleep(0.1)
+    assert not is_running(pid)

@@ -62,11 +62,11 @@ def test_one_replay_serves_all_of_a_fixtures_checks(refunds):
     assert refunds.pytest("-s", "-k", "query", passed=4).out.count("a replay") == 1
 
 
-def test_checks_that_need_rules_or_a_query_method_are_skipped_for_an_evaluator(box):
+def test_a_check_that_an_evaluator_cannot_answer_never_passes(box):
     checks = [{"name": "a", "never": "x()"}, {"name": "b", "query": "q", "rows": []}]
     box.isplay("init", "--python", changes=...)
     box.write({"fixtures/first_order.queries.json": {"checks": checks}})
-    box.pytest("-rs", says=["`never` needs rules", "no `query` method"], passed=1, skipped=2)
+    box.pytest("-rsf", says=["`never` needs rules", "no `query` method"], exits=1, passed=1, skipped=1, failed=1)
 
 
 def test_breaking_a_rule_of_the_example_says_which_condition_and_line(box):

@@ -89,3 +89,24 @@ def test_a_planted_secret_appears_nowhere(box, mode):
     assert [
         (path.name, piece) for path in written for piece in pieces if piece in path.read_text(encoding="utf-8")
     ] == []
+
+
+def test_the_commands_mask_a_secret_that_only_an_evaluators_state_marks(box):
+    code = f"""
+        class It:
+            n = 0
+            def append(self, o): self.n += 1
+            def snapshot(self): return {{"password": {PASSWORD!r} + str(self.n)}}
+            def query(self, *_): return [self.snapshot()["password"]]
+    """
+    box.write({"isplay.toml": "evaluator = 'app:It'", "app.py": code, "x.jsonl": [line("a"), line("b")]})
+    for command in (["replay", "x.jsonl"], ["replay", "x.jsonl", "--json"], ["query", "x.jsonl", "q", "--head", "1"]):
+        box.isplay(*command, says="[REDACTED]", never_says=PASSWORD)
+
+
+def test_a_configured_field_covers_a_flat_event_and_explain_knows_a_secret_column(box):
+    rules = "relation r(password: text) rule r(v) :- e{v: v}."
+    box.write({"isplay.toml": "[redact]\nfields = ['payload.card.number']", "x.rules": rules})
+    box.write({"fixtures/a.jsonl": [{"kind": "x", "card": {"number": "7"}}], "b.jsonl": [line("e", v=PASSWORD)]})
+    box.pytest("--bless", exits=1, says="at `card.number`")
+    box.isplay("explain", "b.jsonl", "r(_)", says="[REDACTED]", never_says=PASSWORD)

@@ -67,6 +67,7 @@ def test_two_projects_may_have_modules_of_the_same_names(box):
         ('evaluator = "app:it"', "it = 3", "can't be called"),
         ('evaluator = "app:It"', "class It: ...", "has no `append` method"),
         ('evaluator = "app:make"', "def make(): raise OSError('no database')", "no database"),
+        ('evaluator = "app:It"', "import pytest; pytest.importorskip('absent_library')", "raised Skipped"),
         ("", "", "no rules, evaluator or agent"),
     ],
 )
@@ -115,3 +116,33 @@ def test_an_async_evaluator_runs_on_one_loop_and_is_closed(box, inside_a_loop):
         "violations": [{"head": 2, "name": "bad", "row": {}}],
     }
     assert (box.path / "closed").exists()
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("raise __import__('asyncio').CancelledError", "raised CancelledError"),
+        ("raise __import__('pytest_isplay').Rejected('x')", "raised Rejected"),
+        ("return (1 / 0 for _ in 'a')", "raised ZeroDivisionError"),
+        ("pass", "returned None"),
+    ],
+)
+def test_a_faulty_snapshot_is_named(box, body, message):
+    code = f"class It:\n    def append(self, o): ...\n    def snapshot(self): {body}"
+    box.write({"isplay.toml": "evaluator = 'app:It'", "app.py": code})
+    with pytest.raises(isplay.IsplayError, match=f"`app:It.snapshot` {message}"):
+        isplay.load().world().snapshot()
+
+
+@pytest.mark.parametrize("reference", ["shop.app:It", "src/shop/app.py:It"])
+def test_a_src_layout_needs_no_installing(box, reference):
+    code = "from .data import X\nclass It:\n    def append(self, o): ...\n    def snapshot(self): return X"
+    box.write({"isplay.toml": f"evaluator = {reference!r}", "src/shop/app.py": code, "src/shop/data.py": "X = 1"})
+    assert isplay.load().world().snapshot()["state"] == 1
+
+
+def test_a_decorator_around_a_mapper_runs(box):
+    wrapper = "\nimport functools\ninner = [split]\nsplit = functools.wraps(split)(lambda o: inner[0](o) * 3)"
+    world = mapped(box, 'return [isplay.Atom("word", {})]' + wrapper)
+    world.append(line("say"))
+    assert world.facts("words") == [{"n": 3}]

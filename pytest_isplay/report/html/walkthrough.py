@@ -66,7 +66,7 @@ def _replay(trial: Trial, kept: set[int]) -> tuple[list[JsonObject], History | N
         with project.world() as world:
             if history:
                 history(world)
-            for step in step_records(world, timeline, project.kind_field):
+            for step in step_records(world, timeline, project.kind_field, trial.redactor):
                 if history:
                     history(world)
                 if step["head"] in kept:
