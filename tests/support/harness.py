@@ -1,12 +1,14 @@
 """Real runs in a scratch folder. One call asserts the exit code, the report, and exactly which files changed."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 from click.testing import CliRunner
 
@@ -84,7 +86,8 @@ class Box:
     def pytest(self, *args, process=False, **expected):
         """`process` starts a real process, as xdist and anything that may crash need. See `_check` for the rest."""
         before = self.files()
-        result = (self.pytester.runpytest_subprocess if process else self.pytester.runpytest_inprocess)(*args)
+        with mock.patch.dict(os.environ):  # A run in this process ends by unsetting PYTEST_CURRENT_TEST.
+            result = (self.pytester.runpytest_subprocess if process else self.pytester.runpytest_inprocess)(*args)
         try:
             outcomes = result.parseoutcomes()
         except ValueError:
