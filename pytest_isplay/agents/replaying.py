@@ -22,7 +22,7 @@ from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.redact.numbering import NumberedMasker
 from pytest_isplay.world.awaiting import Awaiter
-from pytest_isplay.world.user_code import USER_FAILURES, UserCodeError, user_failure
+from pytest_isplay.world.user_code import USER_FAILURES, user_failure
 
 AS_RECORDED: Final = Branch(name="")
 """The timeline as it is. Its replay id is the timeline's path alone."""
@@ -36,7 +36,7 @@ class Rerun:
         base = recorded_trace(script.base.observations, replay.trace.tools, script.kind_field)
         self.parts = Parts(base, script)
         self.run = Playback(self.parts, Resolver(base, script, fixtures, project.name, replay.id), project.config)
-        replay.recomputed, replay.edited_heads = True, frozenset(script.changed)
+        replay.recomputed = True
 
     def drive(self) -> None:
         """Call the project's `agent`. Raises Fork, and a LoadError."""
@@ -55,8 +55,9 @@ class Rerun:
             except Paused as paused:
                 raised = paused
         if self.end(raised) and raised:
-            failure = UserCodeError(user_failure(f"`{reference}`", raised))
-            self._replay.errors += failure.at(Location(self._replay.id.timeline)).diagnostics
+            remedy = "Mend the agent or, if it was given what can't happen, the intervention or the tool fixture."
+            failure = user_failure(f"`{reference}`", raised)
+            self._replay.errors.append(replace(failure, where=Location(self._replay.id.timeline), remedy=remedy))
         if self.run.stop and self.run.stop.fork:
             raise self.run.stop.fork
 

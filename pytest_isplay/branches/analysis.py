@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Final
 
-from pytest_isplay.branches.diffs import MESSAGE, Diffs
+from pytest_isplay.branches.diffs import MESSAGE, Diffs, Pair
 from pytest_isplay.branches.validity import Validity, cited
 from pytest_isplay.calls.events import CALL
 from pytest_isplay.calls.metrics import first_step_after
@@ -79,7 +79,7 @@ def _changes(diffs: Diffs) -> Iterator[Candidate]:
             yield Candidate("output_changed", "supported", f"{finding}.")
     step, start = replay.metrics.first_divergence_step, first_step_after(replay.base, replay.branch.checkpoint)
     early = step - start < (len(replay.base.events) - start) / 2
-    if (early or replay.metrics.tool_sequence_distance) and _has_consequences(diffs):
+    if (early or replay.metrics.tool_sequence_distance) and _has_consequences(replay, diffs.trace):
         finding = f"The replay leaves the base at step {step}, and events that no intervention touched differ too."
         yield Candidate("early_divergence", "supported", finding)
 
@@ -108,22 +108,19 @@ def _only_wording(diffs: Diffs) -> bool:
         for side in (replay.base, replay.trace)
     ]
     others = [pair for pair in diffs.trace if list(pair) != last]
-    return len(others) < len(diffs.trace) and not any(_is_consequence(replay, *pair) for pair in others)
+    return len(others) < len(diffs.trace) and not _has_consequences(replay, others)
 
 
-def _has_consequences(diffs: Diffs) -> bool:
-    return any(_is_consequence(diffs.replay, *pair) for pair in diffs.trace)
-
-
-def _is_consequence(replay: Replay, old: int | None, new: int | None) -> bool:
-    """Whether a pair of differing events is more than an intervention's own edit."""
-    if new is not None:
-        event = replay.trace.events[new]
-        if event.effect or not replay.trace.lines[event.head - 1].interventions:
+def _has_consequences(replay: Replay, pairs: list[Pair[int]]) -> bool:
+    """Whether any of these differing events is more than an intervention's own edit."""
+    touched = {head for head, line in enumerate(replay.trace.lines, 1) if line.interventions}
+    for side, (trace, edited) in enumerate([(replay.base, replay.edited_heads), (replay.trace, touched)]):
+        # A result that comes or goes with an edited `tool.call` is part of that edit.
+        calls = (exchange for exchange in trace.calls() if exchange.made_by == CALL and exchange.head in edited)
+        own = {*edited, *(head for exchange in calls for head in exchange.results)}
+        events = (trace.events[step] for pair in pairs if (step := pair[side]) is not None)
+        if any(event.effect or event.head not in own for event in events):
             return True
-    if old is not None:
-        event = replay.base.events[old]
-        return event.effect is not None or event.head not in replay.edited_heads
     return False
 
 

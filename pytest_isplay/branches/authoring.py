@@ -118,7 +118,7 @@ def _content(project: Project, target: Target, draft: Draft) -> JsonObject:
     if draft.provenance == "live_explicit":
         metadata["approvedAt"] = datetime.now(UTC).isoformat(timespec="seconds")
     if call.args is not MISSING:
-        metadata["args"] = project.redactor().mask(call.args)  # For whoever reviews the file.
+        metadata |= project.redactor().mask({"args": call.args})  # For reviewers. A secret's path may start at `args`.
     if "floats" in draft.result:
         metadata["floats"] = draft.result["floats"]
     status = draft.result.get("status", "ok")

@@ -29,7 +29,7 @@ from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.runner.replay import steps
 
-MOST_VARIANTS = 64
+_MOST_VARIANTS = 64
 
 
 @dataclass(frozen=True)
@@ -157,10 +157,10 @@ class Bench:
                     rerun.drive()
                 self.splice(run.project, replay, script, run.fixtures, rerun)
             except Fork as fork:
-                if (count := count + len(fork.variants) - 1) <= MOST_VARIANTS:
+                if (count := count + len(fork.variants) - 1) <= _MOST_VARIANTS:
                     waiting[:0] = map(replay.id.fork, fork.variants)
                     continue
-                cause = f"the variants of `{trial}` combine into more than {MOST_VARIANTS} replays"
+                cause = f"the variants of `{trial}` combine into more than {_MOST_VARIANTS} replays"
                 remedy = "Use the same variant names for different calls: equal names go together."
                 replay.errors.append(Diagnostic(cause, run.where, remedy=remedy))
                 waiting.clear()

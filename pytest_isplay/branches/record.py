@@ -1,7 +1,7 @@
 """All that is known about a replay, as plain JSON with no absolute path or time in it."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from itertools import islice
 
@@ -9,11 +9,13 @@ from pytest_isplay.branches.analysis import analyse
 from pytest_isplay.branches.bench import BranchRun
 from pytest_isplay.branches.diffs import Change, Diffs
 from pytest_isplay.calls.events import Exchange, Trace
+from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.tool_fixtures import in_context, mismatches
 from pytest_isplay.model.canonical import digest, fact_id
-from pytest_isplay.model.values import MISSING, Json, JsonObject
+from pytest_isplay.model.values import MISSING, Json, JsonObject, follow
 from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.redact.spans import REDACTED
 from pytest_isplay.runner.nested import Mismatch
 
 _EVENTS_BEFORE_DIVERGENCE = 20
@@ -53,8 +55,21 @@ class Record:
             "first_divergence": divergence and {"step": step, **divergence},
             **self.metrics(),
             "tool_fixtures": [fixture.citation() for fixture in replay.fixtures],
-            "requirements": [requirement.as_json() for requirement in replay.requirements],
+            "requirements": list(map(self._requirement, replay.requirements)),
         }
+
+    def _requirement(self, requirement: Requirement) -> JsonObject:
+        sample = self._masked_at(["output"], requirement.sample) if requirement.sample is not MISSING else MISSING
+        return dict(self._mask(replace(requirement, sample=sample).as_json()))
+
+    def _masked_at(self, path: list[str], value: Json) -> Json:
+        """As it would be at that place in a payload."""
+        masked = follow(self._mask({"payload": in_context(path, value)}), ("payload", *path))
+        return REDACTED if masked is MISSING else masked
+
+    def _operation(self, operation: JsonObject) -> JsonObject:
+        value = {"value": self._masked_at(_path_of(operation), operation["value"])} if "value" in operation else {}
+        return dict(self._mask(operation | value))
 
     def metrics(self) -> JsonObject:
         replay = self._replay
@@ -72,8 +87,13 @@ class Record:
                 "head": head,
                 "kind": target[self._replay.base.kind_field] if target else intervention.kind,
                 "base_digest": digest(target) if target else None,
-                "value": self._mask(getattr(intervention, action)),
+                "value": list(map(self._operation, intervention.patch or ()))
+                or self._each(getattr(intervention, action)),
             }
+
+    def _each(self, stated: Json) -> Json:
+        """An inserted observation's paths start at itself."""
+        return list(map(self._mask, stated)) if type(stated) is list else stated
 
     def events(self) -> JsonObject:
         replay = self._replay
@@ -161,7 +181,7 @@ class Record:
         if exchange is None:
             return None
         call = exchange.call
-        return {"head": exchange.head, "tool": call.tool, "args": self._mask(call.args), "argsHash": call.args_hash}
+        return {"head": exchange.head, **self._mask({"tool": call.tool, "args": call.args}), "argsHash": call.args_hash}
 
     def _parts(self, change: Change) -> list[Change]:
         """An evaluator's state is one value, which is shown place by place."""
@@ -186,9 +206,13 @@ def teach(redactor: Redactor, replay: Replay) -> None:
         if line.interventions or line.fixture or line.base_head is None:
             redactor.learn(line.observation)
     for operation in (step for intervention in replay.branch.interventions for step in intervention.patch or ()):
-        redactor.learn({"payload": in_context(str(operation.get("path")).split("/")[1:], operation.get("value"))})
+        redactor.learn({"payload": in_context(_path_of(operation), operation.get("value"))})
     for requirement in replay.requirements:
         redactor.learn(requirement.as_json())
+
+
+def _path_of(operation: JsonObject) -> list[str]:
+    return str(operation.get("path")).split("/")[1:]
 
 
 def _pair(base: Json, branch: Json) -> JsonObject:

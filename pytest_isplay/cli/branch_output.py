@@ -62,6 +62,8 @@ def records(console: Console, selection: "Selection", part: Part, full: bool = F
 
 def text_of(found: list[JsonObject], render: Renderer) -> list[str]:
     notes = [f"note: {name} is for this branch, but answered no call" for name in found[0]["unused_tool_fixtures"]]
+    if notes:
+        notes.append("  Either no call matches, or one with a narrower scope or a stronger provenance wins.")
     return [line for record in found for line in ("", heading(record), *render(record))][1:] + notes
 
 

@@ -20,7 +20,7 @@ Count = Annotated[int, Meta(ge=0)]
 Ordinal = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 
-ACTIONS: Final = ("patch", "drop", "insert", "substitute", "rules")
+_ACTIONS: Final = ("patch", "drop", "insert", "substitute", "rules")
 NAME_RULE: Final = "Use up to 64 letters, digits, `_`, `-` and `.`, starting with a letter or a digit."
 _HINTS: Final = {
     "rules": 'It is an intervention with a list of files: "interventions": [{"rules": ["drafts/new.rules"]}].',
@@ -65,7 +65,7 @@ class Intervention(Strict, frozen=True):
 
     @property
     def actions(self) -> list[str]:
-        return [action for action in ACTIONS if getattr(self, action)]
+        return [action for action in _ACTIONS if getattr(self, action)]
 
 
 class Expectation(Strict, frozen=True):
@@ -149,7 +149,7 @@ def _fault(intervention: Intervention) -> tuple[str, str] | None:
     actions = intervention.actions
     if len(actions) != 1:
         does = f"has both `{actions[0]}` and `{actions[1]}`" if actions else "does nothing"
-        return does, f"Give it exactly one of: {', '.join(ACTIONS)}."
+        return does, f"Give it exactly one of: {', '.join(_ACTIONS)}."
     picks = [key for key in ("head", "kind", "where", "nth", "base_digest") if getattr(intervention, key) is not None]
     if intervention.rules:
         return (f"swaps the rules for the whole replay, so it takes no `{picks[0]}`", "Remove it.") if picks else None

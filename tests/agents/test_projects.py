@@ -64,7 +64,7 @@ def test_a_recorded_exception_takes_the_same_path(base):
         ("LIMIT_CENTS = 10_000", "LIMIT_CENTS = 10", [f"{RUN}:6: this call of `refund` was recorded, but never made"]),
         ("Refunded.", "Done.", [f"{RUN}:8: this `assistant.message` differs", "Done. Your receipt"]),
         ("['receipt']", "['number']", ["`support:handle` raised KeyError", "support.py"]),
-        ("def handle(run)", "def handle()", ["raised TypeError"]),
+        ("def handle(run)", "def handle()", ["raised TypeError", "Mend the agent"]),
     ],
 )
 def test_changed_code_fails_and_bless_doesnt_help(base, old, new, says):

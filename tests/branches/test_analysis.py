@@ -118,3 +118,16 @@ def test_the_manual_prints_the_score_table():
     manual = (REPOSITORY / "docs/branch-reference.md").read_text(encoding="utf-8").partition("### Validity score")[2]
     rows = [row.split("|") for row in manual.partition("\n#")[0].splitlines() if row.startswith("|")][2:]
     assert [float(row[2]) for row in rows] == list(FACTORS.values())
+
+
+@pytest.mark.parametrize("edit", [{"drop": True}, {"patch": [{"op": "replace", "path": "/args/q", "value": "z"}]}])
+def test_the_result_that_goes_with_an_edited_call_is_no_consequence(shop, edit):
+    exchange = [line("tool.call", tool="search", args={"q": "a"}), line("tool.result", tool="search", args={"q": "a"})]
+    shop.branch({"head": 1, **edit}, timeline=exchange + CHAT).fixture(toolName="search", matcher={"q": "z"})
+    assert "supported" not in {effect["status"] for effect in shop.record()["analysis"]["effects"]}
+
+
+def test_a_variant_that_is_outranked_is_told_why(shop):
+    shop.branch(shop.other_item).fixture("a", replayId=shop.id, variant="a")
+    shop.fixture("b", replayId=shop.id, variant="b", provenance="ai_fixture", output={"units": 1})
+    shop.get(says=["b.json is for this branch, but answered no call", "stronger provenance"])

@@ -88,3 +88,18 @@ def test_a_payload_cannot_redraw_the_terminal(shop):
 )
 def test_a_mistaken_branch_is_told_what_to_write(shop, keys, hint):
     shop.branch(**keys).get(exits=1, says=hint)
+
+
+def test_a_field_that_only_its_path_marks_as_secret_is_never_shown_or_saved(shop):
+    old, new, answered = pins = ["#a1", "#b2", "#c3"]  # Too short to be recognised out of their place.
+    call = {"tool": "unlock", "args": {"pin": old}}
+    timeline = [line("tool.call", **call), line("tool.result", **call, output={"code": answered})]
+    patch = {"head": 1, "patch": [{"op": "replace", "path": "/args/pin", "value": new}]}
+    shop.branch(patch, {"head": 2, "insert": [line("memo", args={"pin": old})]}, timeline=timeline)
+    shop.box.write({"isplay.toml": '[redact]\nfields = ["payload.args.pin", "payload.output.code"]'})
+    for options in ([], ["--json"]):
+        shop.box.isplay("analyze", shop.id, *options, exits=1, changes=..., never_says=pins)
+    saved = shop.add("unlock", {}, "--json", never_says=pins).json["file"]
+    assert new not in shop.box.read(saved)
+    for options in ([], ["--json"]):
+        shop.box.isplay("analyze", shop.id, *options, changes=..., never_says=pins)
