@@ -119,7 +119,7 @@ class _Meter:
         if trial and watch:
             trial.watchers.remove(watch)
         covered, fixtures = set[Rule](), {}
-        if trial and trial.fixture and trial.has_replayed:
+        if trial and trial.fixture and (trial.has_replayed or self._project.has_only_an_agent):
             asked = _questions_by_check(trial)
             fixtures[trial.fixture.name] = [name for name in asked if name != check]
             covered = self._uncovered & {
@@ -137,6 +137,8 @@ class _Meter:
 
 
 def _questions_by_check(trial: Trial) -> dict[str, list[Question]]:
+    if trial.project.has_only_an_agent:
+        return {"agent": []}
     recorded = [each.question for each in trial.recorded if isinstance(each.question, Question)]
     checks = {f"query[{check.name}]": [trial.question(check)] for check in trial.query_checks if check.query}
     return {GOLDEN: recorded, **checks}

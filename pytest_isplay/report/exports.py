@@ -5,19 +5,18 @@ from collections.abc import Iterable
 import msgspec
 
 from pytest_isplay.evidence.composition import composition_analysis
-from pytest_isplay.evidence.history import History
+from pytest_isplay.evidence.learning import learn_by_replay, learn_rows
 from pytest_isplay.evidence.proofs import Prover
 from pytest_isplay.model.canonical import digest, fact_id, row_order
 from pytest_isplay.model.diagnostics import Diagnostic, UsageError
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
-from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report import formats
 from pytest_isplay.report.identity import identity_of, timeline_digest
 from pytest_isplay.report.proofs import proofs_json
 from pytest_isplay.rules.fingerprint import query_digest
 from pytest_isplay.rules.tree import Column, Package, Pattern, Read, Relation, Rule
-from pytest_isplay.trust.trial import Trial
+from pytest_isplay.trust.trial import Run, Trial
 
 
 def package_export(project: Project) -> formats.PackageExport:
@@ -89,7 +88,17 @@ def heading(trial: Trial) -> tuple[str, str]:
     return trial.redactor.mask_text(trial.timeline.name), timeline_digest(trial.timeline)
 
 
+def run_of(trial: Trial) -> Run:
+    """The trial's replay, with its history. After this its redactor knows the secrets in every row."""
+    trial.keeps_history = True
+    run = trial.run
+    if trial.project.rulebook:
+        learn_rows(trial.redactor, trial.history)
+    return run
+
+
 def observations_of(trial: Trial) -> formats.Observations:
+    learn_by_replay(trial.redactor, trial.project, trial.timeline)
     timeline, mask, (file, own_digest) = trial.timeline, trial.redactor.mask, heading(trial)
     observations = [
         formats.Observation(
@@ -101,7 +110,7 @@ def observations_of(trial: Trial) -> formats.Observations:
 
 
 def facts_of(trial: Trial) -> formats.Facts:
-    snapshot = trial.snapshot
+    snapshot = run_of(trial).replayed.snapshot
     masked = trial.redactor.mask(snapshot)
     facts = [
         formats.Fact(fact_id(relation, tuple(row.values())), relation, row)
@@ -112,22 +121,12 @@ def facts_of(trial: Trial) -> formats.Facts:
     return formats.Facts(*heading(trial), snapshot["observations"], digest(snapshot), facts, masked.get("state"))
 
 
-def learn_rows(redactor: Redactor, history: History) -> None:
-    """A fact's text leaves out its columns' names, which may be all that marks a value as a secret."""
-    shapes, rejections = history.rulebook.shapes, history.rejections.values()
-    changes = [*(step.changes for step in history.transitions), *(rejection.attempted for rejection in rejections)]
-    for change in filter(None, changes):
-        redactor.learn([shapes[name].named(row) for name, row in change if name in shapes])
-
-
 def graph_of(trial: Trial) -> formats.Graph:
     if trial.project.rulebook is None:
         cause = "the provenance graph comes from rules, and this project has an evaluator of its own"
         raise UsageError(Diagnostic(cause, trial.project.setting("evaluator"), remedy="Export its `facts`."))
-    trial.keeps_history = True
-    _ = trial.run
+    run_of(trial)
     history, prover = trial.history, Prover(trial.history)
-    learn_rows(trial.redactor, history)
     proofs = [
         prover.prove(name, row, history.head)
         for name in sorted(history.package.relations)

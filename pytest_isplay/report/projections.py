@@ -8,7 +8,7 @@ from pytest_isplay.model.canonical import digest, row_order
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import MISSING, Row, Value, fits, thaw
 from pytest_isplay.report import formats
-from pytest_isplay.report.exports import heading
+from pytest_isplay.report.exports import heading, run_of
 from pytest_isplay.rules.tree import Const, Rule, Source, Var
 from pytest_isplay.runner.asking import Answer, Asker, Question
 from pytest_isplay.runner.replay import replay
@@ -21,8 +21,8 @@ def projections_of(trial: Trial) -> formats.Projections:
     """What the sidecar and the timeline ask, and then every other answer with rows at the final head."""
     if isinstance(trial.sidecar, InputError):
         raise trial.sidecar
-    trial.keeps_history = True
-    answers = {question: trial.run.answers[question] for question in trial.questions}
+    run = run_of(trial)
+    answers = {question: run.answers[question] for question in trial.questions}
     incomplete: dict[str, str] = {}
     if rulebook := trial.project.rulebook:
         last, questions = trial.history.head, []

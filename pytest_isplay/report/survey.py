@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from pytest_isplay.model.diagnostics import InputError, LoadError
-from pytest_isplay.project.discovery import is_sidecar, project_file_above
+from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.tool_fixture_files import tool_fixture_files
@@ -54,7 +54,7 @@ def survey(project: Project, path: str, fixtures: Iterable[Fixture], mode_in: Ca
 
 def _orphans(project: Project) -> Iterator[str]:
     for root in project.fixture_roots:
-        for folder in {path.parent for path in root.rglob("*") if is_sidecar(path.name)}:
+        for folder in {path.parent for path in root.rglob("*")}:
             hidden = any(part.startswith(".") for part in folder.relative_to(root).parts)
             if not hidden and project_file_above(folder) == project.file:
                 yield from (project.name_of(folder / name) for name in project.folder(folder).orphans)

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from pytest_isplay.evidence.composition import Composition, ConfigurationError
 from pytest_isplay.evidence.interleavings import Interleavings, Race
+from pytest_isplay.evidence.learning import learn_by_replay
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, counted, did_you_mean
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.trust.outcomes import Outcome, failed, skipped, verdict
 
 # Counts, never times, so that every machine tries the same.
@@ -35,7 +35,7 @@ def check_composition(project: Project) -> Outcome:
     searches, race = _search(project, timelines)
     shown = None
     if race:
-        shown = _race_json(race, _redactor_for(project, next(t for t in timelines if t.name == race.timelines[0].name)))
+        shown = _race_json(race, project, timelines)
         problems.append(_race_problem(shown))
     tried, partial = sum(search.tried for search in searches), sum(search.cut_short for search in searches)
     evidence = {"analysis": composition.as_json(), "interleavings": tried, "counterexample": shown}
@@ -71,15 +71,11 @@ def _search(project: Project, timelines: list[Timeline]) -> tuple[list[Interleav
     return list(searches), min(filter(None, races), key=len, default=None)
 
 
-def _redactor_for(project: Project, timeline: Timeline) -> Redactor:
-    """A secret may be known as one only from a line that shrinking dropped."""
-    redactor = project.redactor()
-    for observation in timeline.observations:
-        redactor.learn(observation)
-    return redactor
-
-
-def _race_json(race: Race, redactor: Redactor) -> JsonObject:
+def _race_json(race: Race, project: Project, timelines: list[Timeline]) -> JsonObject:
+    redactor, name = project.redactor(), race.timelines[0].name
+    whole = next(timeline for timeline in timelines if timeline.name == name)
+    for timeline in (whole, *race.timelines):  # A line that shrinking dropped may be all that gives a secret away.
+        learn_by_replay(redactor, project, timeline)
     sides = [
         {
             "first": agent,
@@ -89,7 +85,7 @@ def _race_json(race: Race, redactor: Redactor) -> JsonObject:
         }
         for agent, timeline, only in zip(race.agents, race.timelines, race.only, strict=True)
     ]
-    return {"fixture": race.timelines[0].name, "timelines": sides}
+    return {"fixture": name, "timelines": sides}
 
 
 def _race_problem(race: JsonObject) -> Diagnostic:

@@ -7,6 +7,7 @@ from itertools import count
 from pytest_isplay.evidence.drafts import Draft
 from pytest_isplay.evidence.explanations import short_violation
 from pytest_isplay.evidence.history import record_history
+from pytest_isplay.evidence.learning import learn_by_replay
 from pytest_isplay.evidence.mutation import Line, Mutator
 from pytest_isplay.evidence.shrinking import excerpt
 from pytest_isplay.model.canonical import digest
@@ -42,7 +43,8 @@ def check_generated(project: Project) -> Outcome:
             kept = [lines[head - 1] for head in refuter.shrunk(failure, timeline)]
             if failure.kind == "error" and any(line.guessed for line in kept):
                 continue
-            problems, found = _counterexample(project, failure, kept, number)
+            redactor = _redactor_for(project, corpus, kept, timeline)
+            problems, found = _counterexample(project, failure, kept, number, redactor)
             return failed("counterexample", *problems, evidence={**evidence, "counterexample": found})
     notes = [f"generation left out {counted(len(left_out), 'failing fixture')}"] if left_out else []
     notes += [] if package else ["generated scenarios only compare your evaluator with its shadow"]
@@ -74,12 +76,21 @@ def _sound_fixtures(project: Project, refuter: Refuter) -> tuple[list[Timeline],
     return sound, sorted(left_out)
 
 
+def _redactor_for(project: Project, corpus: list[Timeline], lines: list[Line], scenario: Timeline) -> Redactor:
+    """An altered line may hold a value from any fixture."""
+    redactor, files = project.redactor(), {line.origin.file for line in lines}
+    for timeline in corpus:
+        if timeline.name in files or any(line.altered for line in lines):
+            learn_secrets(project.root / timeline.name, redactor, project.limits)
+            learn_by_replay(redactor, project, timeline)
+    learn_by_replay(redactor, project, scenario)
+    return redactor
+
+
 def _counterexample(
-    project: Project, failure: Failure, lines: list[Line], number: int
+    project: Project, failure: Failure, lines: list[Line], number: int, redactor: Redactor
 ) -> tuple[list[Diagnostic], JsonObject]:
-    redactor, refuter = project.redactor(), Refuter(project)
-    for file in sorted({line.origin.file for line in lines}):
-        learn_secrets(project.root / file, redactor, project.limits)
+    refuter = Refuter(project)
     origins = [f"{line.origin}{', altered' * line.altered}" for line in lines]
     versions = list(Draft(project, [line.observation for line in lines], origins, redactor).versions(_SAVED))
     timeline = next((version for version in versions if refuter.recurs(failure, version)), versions[0])

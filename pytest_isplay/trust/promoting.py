@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pytest_isplay.evidence.drafts import Draft
 from pytest_isplay.evidence.incidents import FactIncident, Incident
+from pytest_isplay.evidence.learning import learn_by_replay
 from pytest_isplay.evidence.promotion import Progress, PromotionError, promote, reproduces
 from pytest_isplay.evidence.shrinking import excerpt
 from pytest_isplay.model.diagnostics import Diagnostic, Location, UsageError
@@ -42,6 +43,9 @@ class NewFixture:
         if not project.holds_fixtures(path.parent) or project_file_above(path.parent) != project.file:
             folders = " or ".join(f"{folder}/" for folder in project.config.fixtures) or "a folder under `fixtures`"
             raise self._unfit("isn't in a fixture folder, so no test would run it", f"Put it in {folders}.")
+        below = [path.parent.relative_to(root) for root in project.fixture_roots if path.is_relative_to(root)]
+        if all(any(part.startswith(".") for part in folder.parts) for folder in below):
+            raise self._unfit("is in a hidden folder, so no test would run it", "Choose one with no leading dot.")
         taken = [*fixture.folder.timelines.get(fixture.stem, ()), *([path.name] if os.path.lexists(path) else [])]
         taken += filter(None, (fixture.folder.sidecar(fixture.stem, suffix) for suffix in SIDECAR_SUFFIXES))
         if taken:
@@ -76,6 +80,7 @@ class NewFixture:
         return Promoted(failure.problem.cause, where, lines.line_numbers, draft.secrets, files)
 
     def _draft(self, lines: Timeline) -> Draft:
+        learn_by_replay(self._redactor, self._project, lines)
         return Draft(self._project, lines.observations, lines.line_numbers, self._redactor)
 
     def _proven(self, draft: Draft, lines: Timeline, gives_it: Callable[[Timeline], bool]) -> Timeline:

@@ -116,3 +116,9 @@ def test_the_example_is_fully_covered(box):
     box.copy("example_project").pytest(
         "--isplay-cov-fail-under=100", "fixtures", "ledger", says=["100% covered", "ledger: no rule coverage"]
     )
+
+
+@pytest.mark.parametrize(("choice", "complete"), [("", True), ("delivered", False)])
+def test_a_project_with_only_an_agent_is_complete_when_that_ran(box, choice, complete):
+    run = box.copy("example_project/agent").isplay("test", "--json", "--cov", "-k", choice, process=True)
+    assert [coverage["complete"] for coverage in run.json["coverage"]] == [complete]

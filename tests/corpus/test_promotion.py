@@ -211,3 +211,11 @@ def test_an_incident_in_an_airline_run(box, what):
     for observation in lines:
         world.append(observation)
     assert what in [row["what"] for row in world.facts("finding")]
+
+
+def test_a_fixture_that_no_run_would_collect_is_refused(box):
+    box.copy("tests/refunds").isplay(
+        *("promote", "fixtures/review.jsonl", "--violation", "within_price", "-o", "fixtures/.new/x.jsonl"),
+        exits=2,
+        says="is in a hidden folder",
+    )

@@ -159,6 +159,12 @@ def test_broken_and_stray_files_are_in_it(refunds):
     assert content["projects"][0]["fixtures"][0]["timeline_digest"] is None
 
 
+def test_a_misnamed_sidecar_is_in_it_though_it_is_not_selected(refunds):
+    refunds.write({"fixtures/new/x.jsonl": refunds.read("fixtures/review.jsonl"), "fixtures/new/x.query.json": {}})
+    orphan = "isplay.toml::orphan[fixtures/new/x.query.json]"
+    assert states(bundle(refunds, GOLDEN))[orphan] == ("skipped", "not_selected")
+
+
 def test_no_corpus_is_no_pass(box):
     content = bundle(box.write({"test_other.py": "def test_other(): pass"}))
     assert (content["status"], content["projects"]) == ("incomplete", [])

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from pytest_isplay.calls.tool_fixtures import in_context
 from pytest_isplay.evidence.history import History
+from pytest_isplay.evidence.learning import learn_rows
 from pytest_isplay.evidence.proofs import NoProofError, Proof, Prover
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.diagnostics import IsplayError
@@ -12,7 +13,6 @@ from pytest_isplay.model.values import MISSING, Fact, JsonObject, follow
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.redact.spans import REDACTED
-from pytest_isplay.report.exports import learn_rows
 from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
 from pytest_isplay.report.portable import portable
 from pytest_isplay.report.proofs import proofs_json
