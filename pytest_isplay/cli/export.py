@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TypeVar
 
@@ -57,6 +58,13 @@ def _deliver(console: Console, text: str, output: str | None, ok: bool = True) -
         console.result({"ok": ok, "file": output}, [f"wrote {output}"])
 
 
+def _loaded(console: Console, path: Path | None) -> Project:
+    project = console.project(path or ".")
+    with redirect_stdout(sys.stderr):  # What users' code prints is no part of the export.
+        project.load()
+    return project
+
+
 def _each_timeline(console: Console, project: Project, path: Path | None, part: Callable[[Trial], Part]) -> list[Part]:
     place = absolute(path) if path else project.root
     if place.is_dir():
@@ -69,7 +77,7 @@ def _each_timeline(console: Console, project: Project, path: Path | None, part: 
         remedy = "Name a timeline, or a folder with fixtures in it."
         raise UsageError(Diagnostic("there is no timeline here", Location(project.name_of(place)), remedy=remedy))
     parts = []
-    with console.progress("timelines") as progress:
+    with console.progress("timelines") as progress, redirect_stdout(sys.stderr):
         for fixture in sorted(fixtures, key=lambda fixture: fixture.name):
             trial = Trial(project, fixture)
             try:
@@ -85,14 +93,14 @@ def _each_timeline(console: Console, project: Project, path: Path | None, part: 
 @_options
 def package(console: Console, path: Path | None, output: str | None) -> None:
     """The relations, rules and queries, and their digest."""
-    _deliver(console, export_text(exports.package_export(console.project(path or "."))), output)
+    _deliver(console, export_text(exports.package_export(_loaded(console, path))), output)
 
 
 @export.command()
 @_options
 def observations(console: Console, path: Path | None, output: str | None) -> None:
     """Each timeline's observations, with their heads and lines."""
-    timelines = _each_timeline(console, console.project(path or "."), path, exports.observations_of)
+    timelines = _each_timeline(console, _loaded(console, path), path, exports.observations_of)
     _deliver(console, export_text(formats.ObservationsExport(1, timelines)), output)
 
 
@@ -100,7 +108,7 @@ def observations(console: Console, path: Path | None, output: str | None) -> Non
 @_options
 def facts(console: Console, path: Path | None, output: str | None) -> None:
     """What holds after each timeline."""
-    timelines = _each_timeline(console, project := console.project(path or "."), path, exports.facts_of)
+    timelines = _each_timeline(console, project := _loaded(console, path), path, exports.facts_of)
     _deliver(console, export_text(formats.FactsExport(1, identity_of(project), timelines)), output)
 
 
@@ -108,7 +116,7 @@ def facts(console: Console, path: Path | None, output: str | None) -> None:
 @_options
 def projections(console: Console, path: Path | None, output: str | None) -> None:
     """The results of the declared queries."""
-    timelines = _each_timeline(console, project := console.project(path or "."), path, projections_of)
+    timelines = _each_timeline(console, project := _loaded(console, path), path, projections_of)
     _deliver(console, export_text(formats.ProjectionsExport(1, identity_of(project), timelines)), output)
 
 
@@ -117,7 +125,7 @@ def projections(console: Console, path: Path | None, output: str | None) -> None
 @_options
 def graph(console: Console, path: Path | None, output: str | None, form: str | None) -> None:
     """The provenance graph, as JSON or for Graphviz."""
-    timelines = _each_timeline(console, project := console.project(path or "."), path, exports.graph_of)
+    timelines = _each_timeline(console, project := _loaded(console, path), path, exports.graph_of)
     whole = formats.GraphExport(1, identity_of(project), timelines)
     as_dot = form == "dot" if form else Path(output or "").suffix.lower() in (".dot", ".gv")
     _deliver(console, dot_text(whole) if as_dot else export_text(whole), output)
@@ -127,7 +135,7 @@ def graph(console: Console, path: Path | None, output: str | None, form: str | N
 @_options
 def composition(console: Console, path: Path | None, output: str | None) -> None:
     """What each agent defines, and every read across agents."""
-    _deliver(console, export_text(exports.composition_export(console.project(path or "."))), output)
+    _deliver(console, export_text(exports.composition_export(_loaded(console, path))), output)
 
 
 @export.command(context_settings={"ignore_unknown_options": True}, short_help="Verify, and give every check's result.")

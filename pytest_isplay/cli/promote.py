@@ -1,6 +1,8 @@
 """`isplay promote`."""
 
+import sys
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,10 +38,11 @@ def promote(console: Console, path: Path, fact: str | None, violation: str | Non
     if (fact is not None) + (violation is not None) + failure != 1:
         raise click.UsageError("Give exactly one of --fact, --violation and --failure.")
     project = console.project(output)
-    project.load()
+    with redirect_stdout(sys.stderr):  # What users' code prints is no part of the result.
+        project.load()
     incident = _incident(project, fact, violation)
     fixture = NewFixture(project, absolute(output), console.terminal.redactor)
-    with console.progress("Promoting, observations replayed") as report:
+    with console.progress("Promoting, observations replayed") as report, redirect_stdout(sys.stderr):
         log = console.timeline(project, path)
         promoted = fixture.from_incident(log, incident, report) if incident else fixture.from_failure(log, report)
     data = {

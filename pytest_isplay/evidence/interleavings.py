@@ -21,6 +21,7 @@ from pytest_isplay.world.rules_world import RulesWorld
 Order: TypeAlias = tuple[int, ...]
 """Heads of the fixture."""
 _MOST_SHRUNK = 5
+_ERROR = "an error: "
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class Interleavings:
         return len(set(self._agent.values())) > 1
 
     @property
+    def replays(self) -> bool:
+        """If it doesn't as it stands, other orders fail too, and that says nothing about the agents."""
+        return not _is_error(self._ending(tuple(range(1, len(self._timeline.observations) + 1))))
+
+    @property
     def tried(self) -> int:
         return len(self._endings)
 
@@ -61,7 +67,7 @@ class Interleavings:
                 self.cut_short = True
                 break
             pair = frozenset((first, second))
-            if pair not in races and self._ending(order) != self._ending(_swapped(order, first, second)):
+            if pair not in races and _differ(self._ending(order), self._ending(_swapped(order, first, second))):
                 races[pair] = self._shrunk(order, first, second)
         return min(races.values(), key=len, default=None)
 
@@ -110,7 +116,7 @@ class Interleavings:
             return excerpt(self._timeline, kept), excerpt(self._timeline, _swapped(kept, first, second))
 
         def differ(others: list[int]) -> bool:
-            return len({_ending(self._rulebook, timeline) for timeline in pair(others)}) > 1
+            return _differ(*(_ending(self._rulebook, timeline) for timeline in pair(others)))
 
         timelines = pair(shrink([head for head in order if head not in (first, second)], differ))
         one, other = (_ending(self._rulebook, timeline) for timeline in timelines)
@@ -122,13 +128,22 @@ def _swapped(order: Order, first: int, second: int) -> Order:
     return (*order[:at], second, first, *order[at + 2 :])
 
 
+def _differ(one: frozenset[str], other: frozenset[str]) -> bool:
+    """Two orders that both err differ only in which error comes first."""
+    return one != other and not (_is_error(one) and _is_error(other))
+
+
+def _is_error(ending: frozenset[str]) -> bool:
+    return len(ending) == 1 and min(ending).startswith(_ERROR)
+
+
 def _ending(rulebook: Rulebook, timeline: Timeline) -> frozenset[str]:
     """The final facts, and the mutating effects whenever they were opened."""
     world, relations = RulesWorld(rulebook), rulebook.package.relations
     try:
         deque(steps(world, timeline), maxlen=0)
     except IsplayError as error:
-        return frozenset([f"an error: {error.diagnostics[0].cause}"])
+        return frozenset([_ERROR + error.diagnostics[0].cause])
     facts = [name for name, relation in relations.items() if not (relation.private or name.startswith("effect."))]
     effects = [f"effect.{relation.tool}" for relation in relations.values() if relation.tool and not relation.harmless]
     return frozenset(fact_id(name, row) for name in (*facts, *effects) for row in world.evaluator.rows(name))

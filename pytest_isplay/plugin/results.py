@@ -25,11 +25,6 @@ def is_worker(config: pytest.Config) -> bool:
     return hasattr(config, "workerinput")
 
 
-def is_last_word(report: pytest.TestReport) -> bool:
-    """Whether this phase decides its item's result, unless a later one fails."""
-    return report.when == "call" or not report.passed
-
-
 def record_of(item: CaseItem, report: pytest.TestReport) -> JsonObject:
     """Masked. Its status is pytest's last word on the item, whatever the check said."""
     outcome, project = item.outcome, item.file.project
@@ -73,7 +68,7 @@ class Results:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if isinstance(item, CaseItem) and is_last_word(report):
+        if isinstance(item, CaseItem) and (report.when == "call" or not report.passed):  # The last word so far.
             report.isplay = record_of(item, report)  # type: ignore[attr-defined]
         return report
 

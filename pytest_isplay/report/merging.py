@@ -33,14 +33,14 @@ def merged(projects: Iterable[ProjectResult]) -> list[ProjectResult]:
         replace(
             group[0],
             checks=merged_checks(check for project in group for check in project.checks),
-            fixtures=merged_fixtures(fixture for project in group for fixture in project.fixtures),
+            fixtures=_merged_fixtures(fixture for project in group for fixture in project.fixtures),
             coverage=_merged_coverage(item for project in group for item in project.coverage),
         )
         for group in _grouped(projects, lambda project: project.path)
     ]
 
 
-def merged_fixtures(fixtures: Iterable[FixtureResult]) -> list[FixtureResult]:
+def _merged_fixtures(fixtures: Iterable[FixtureResult]) -> list[FixtureResult]:
     return [
         replace(min(group, key=_by_golden), checks=merged_checks(check for one in group for check in one.checks))
         for group in _grouped(fixtures, lambda fixture: fixture.file)

@@ -32,7 +32,9 @@ def check_composition(project: Project) -> Outcome:
         *composition.problems(),
         *(_unknown_sources(project, timelines) if len(timelines) == len(fixtures) else ()),
     ]
-    searches, race = _search(project, timelines)
+    rivals = _with_rivals(project, timelines)
+    searches = {search: length for search, length in rivals.items() if search.replays}
+    race, left_out = _shortest_race(searches), len(fixtures) - len(timelines) + len(rivals) - len(searches)
     shown = None
     if race:
         shown = _race_json(race, project, timelines)
@@ -41,9 +43,15 @@ def check_composition(project: Project) -> Outcome:
     evidence = {"analysis": composition.as_json(), "interleavings": tried, "counterexample": shown}
     if project.config.composition.commute and not searches and not problems:
         reason = "the relations are in order, but no fixture has observations of two of the agents in `commute`"
+        reason += f", leaving out {counted(left_out, 'failing fixture')}" if left_out else ""
         return replace(skipped(reason), evidence=evidence)
-    note = f"tried {counted(tried, 'interleaving')}, which isn't all for {counted(partial, 'fixture')}"
-    return verdict("composition_failed", problems, note if partial else "", evidence)
+    notes = (
+        [f"tried {counted(tried, 'interleaving')}, which isn't all for {counted(partial, 'fixture')}"]
+        if partial
+        else []
+    )
+    notes += [f"composition left out {counted(left_out, 'failing fixture')}"] if left_out else []
+    return verdict("composition_failed", problems, "\n".join(notes), evidence)
 
 
 def _unknown_sources(project: Project, timelines: list[Timeline]) -> Iterator[Diagnostic]:
@@ -59,16 +67,20 @@ def _unknown_sources(project: Project, timelines: list[Timeline]) -> Iterator[Di
                 )
 
 
-def _search(project: Project, timelines: list[Timeline]) -> tuple[list[Interleavings], Race | None]:
+def _with_rivals(project: Project, timelines: list[Timeline]) -> dict[Interleavings, int]:
+    """With the length of each timeline."""
     config, rulebook = project.config, project.rulebook
     agent_of = {source: agent for agent in config.composition.commute for source in config.agents[agent].sources}
     every = [(Interleavings(rulebook, timeline, agent_of), timeline) for timeline in timelines] if rulebook else []
-    searches = {search: len(timeline.observations) for search, timeline in every if search.has_rivals}
+    return {search: len(timeline.observations) for search, timeline in every if search.has_rivals}
+
+
+def _shortest_race(searches: dict[Interleavings, int]) -> Race | None:
     races = [
         search.shortest_race(min(max(_OBSERVATIONS_TO_REPLAY // len(searches) // length, _FEWEST_ORDERS), _MOST_ORDERS))
         for search, length in searches.items()
     ]
-    return list(searches), min(filter(None, races), key=len, default=None)
+    return min(filter(None, races), key=len, default=None)
 
 
 def _race_json(race: Race, project: Project, timelines: list[Timeline]) -> JsonObject:

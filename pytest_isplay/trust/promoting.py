@@ -69,7 +69,7 @@ class NewFixture:
         )
 
     def from_failure(self, log: Timeline, progress: Progress) -> Promoted:
-        refuter = Refuter(self._project)
+        refuter = Refuter(self._project, real_input=True)
         if (failure := refuter.failure(log)) is None:
             cause = "it breaks no invariant, raises no evaluation error, and no shadow disagrees about it"
             raise PromotionError(Diagnostic(cause, Location(log.name), remedy="Try --fact or --violation."))

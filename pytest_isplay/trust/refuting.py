@@ -1,5 +1,6 @@
 """What no input may bring about: a broken invariant, an evaluation error, or a disagreement with the shadow."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -24,7 +25,7 @@ _EVERY_HEAD_UP_TO = 500
 class Failure:
     kind: Literal["invariant", "error", "disagreement"]
     culprit: str
-    """The invariant's name, or the rule that errs. Shrinking holds on to it, so as not to drift to another failure."""
+    """The invariant's name, the rule that errs, or what was raised. Shrinking holds on to it, so as not to drift."""
     problem: Diagnostic
     head: int = 0
     row: Row = ()
@@ -34,13 +35,15 @@ class Failure:
 
 
 class Refuter:
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    """`real_input` makes it a failure for a user's evaluator to raise. Nothing says what made-up input it must take."""
+
+    def __init__(self, project: Project, *, real_input: bool = False) -> None:
+        self._project, self._real_input = project, real_input
 
     def failure(self, timeline: Timeline, *, every_head: bool = True) -> Failure | None:
         """The shadow is slow. At the last head alone, it still recomputes all that the engine has derived."""
         if (rulebook := self._project.rulebook) is None:
-            return self._against_shadow(timeline)
+            return self._against_shadow(timeline) or (self._raised(timeline) if self._real_input else None)
         heads = _heads_to_compare(timeline, every_head=every_head)
         return _in_engine(rulebook, timeline) or _disagreement(first_disagreement(rulebook, timeline, heads))
 
@@ -60,8 +63,16 @@ class Refuter:
 
         return shrink(range(1, (failure.head or len(timeline.observations)) + 1), recurs)
 
+    def _raised(self, timeline: Timeline) -> Failure | None:
+        with self._project.world() as world:
+            try:
+                deque(steps(world, timeline), maxlen=0)
+            except IsplayError as error:
+                return Failure("error", error.diagnostics[0].cause, error.diagnostics[0], world.head + 1)
+        return None
+
     def _against_shadow(self, timeline: Timeline) -> Failure | None:
-        """Nothing says what input a user's evaluator must take. So where it raises, the timeline ends for both."""
+        """Where a user's evaluator raises, the timeline ends for both."""
         if not (shadow := self._project.config.shadow):
             return None
         heads = _heads_to_compare(timeline, every_head=True)

@@ -115,6 +115,20 @@ def test_an_order_that_only_errs_one_way(agents):
     compose(agents, exits=1, says="only this ends with an error: division by zero")
 
 
+def test_a_fixture_that_errs_by_itself_neither_passes_nor_blames_the_order(agents):
+    agents.write({"risk.rules": RISK + "rule held(o) :- banned{id: o}.\n"})
+    broken = [shop("ordered", id=1), risk("banned", id=2)]
+    compose(agents.write({"fixtures/b.jsonl": broken}), passed=1, says="composition left out 1 failing fixture")
+    compose(agents.write({"fixtures/a.jsonl": None}), skipped=1, says="leaving out 1 failing fixture")
+
+
+def test_a_race_is_not_shrunk_into_two_orders_that_both_err(agents):
+    rules = "relation share(x: float) key()\nrule assert share(d / n) :- on split{d: d}, n = count { order(_) }.\n"
+    timeline = [line("ordered", id="a"), risk("split", d=1), shop("split", d=2)]
+    agents.write({"risk.rules": RISK + rules, "fixtures/a.jsonl": timeline})
+    compose(agents, exits=1, says=["only this ends with share(1)", "line 1:"], never_says="an error")
+
+
 def test_a_search_that_was_cut_short_or_had_nothing_to_do_says_so(agents):
     many = [agent("tick", n=n) for n in range(12) for agent in (shop, risk)]
     compose(agents.write({"fixtures/a.jsonl": many}), passed=1, says="isn't all for 1 fixture")

@@ -219,3 +219,22 @@ def test_a_fixture_that_no_run_would_collect_is_refused(box):
         exits=2,
         says="is in a hidden folder",
     )
+
+
+def test_an_exception_of_your_own_evaluator_is_promoted_and_its_prints_stay_out_of_the_json(box):
+    evaluator = """
+print("imported")
+
+class Tabs:
+    def __init__(self): self.open = set()
+    def snapshot(self): return self.open
+    def append(self, observation):
+        print("appending")
+        {"open": self.open.add, "close": self.open.remove}[observation["kind"]](observation["payload"]["id"])
+        assert len(self.open) < 3, "too many"
+"""
+    log = [line(kind, id=name) for kind, name in [("open", "a"), ("close", "a"), *(("open", name) for name in "bcde")]]
+    box.write({"isplay.toml": 'evaluator = "tabs:Tabs"', "tabs.py": evaluator, "log.jsonl": log})
+    run = box.isplay("promote", "log.jsonl", "--failure", "--json", "-o", TIMELINE, changes=[TIMELINE])
+    assert json.loads(run.stdout)["origins"] == [3, 4, 5]
+    box.pytest(exits=1, says="too many")

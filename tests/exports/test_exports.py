@@ -195,3 +195,10 @@ def test_json_describes_the_file_that_was_written(refunds):
     run = refunds.isplay("export", "facts", "-o", "out/facts.json", "--json", changes=["out/facts.json"])
     assert run.json == {"ok": True, "file": "out/facts.json"}
     assert refunds.read("out/facts.json") == refunds.isplay("export", "facts", "--json").stdout
+
+
+@pytest.mark.parametrize("kind", OF_ANY_PROJECT)
+def test_what_users_code_prints_is_no_part_of_an_export(kind, box):
+    evaluator = "print('imported')\nclass Loud:\n    append = print\n    snapshot = dict\n"
+    box.write({"isplay.toml": 'evaluator = "loud:Loud"', "loud.py": evaluator, "fixtures/a.jsonl": [line("tick")]})
+    assert json.loads(box.isplay("export", kind).stdout)["export"] == kind
