@@ -21,6 +21,7 @@ def box(pytester, monkeypatch):
 
     for name in ("CI", "GITHUB_ACTIONS", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT", "PYTEST_XDIST_TESTRUNUID"):
         monkeypatch.delenv(name, raising=False)  # They describe this run, not the one under test.
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:randomly -p no:asyncio")  # test_coexistence.py turns them back on.
     return Box(pytester)
 
 

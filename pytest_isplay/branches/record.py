@@ -11,12 +11,11 @@ from pytest_isplay.branches.diffs import Change, Diffs
 from pytest_isplay.calls.events import Exchange, Trace
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.result import Replay
-from pytest_isplay.calls.tool_fixtures import in_context, mismatches
 from pytest_isplay.model.canonical import digest, fact_id
 from pytest_isplay.model.values import MISSING, Json, JsonObject, follow
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.redact.spans import REDACTED
-from pytest_isplay.runner.nested import Mismatch
+from pytest_isplay.runner.nested import Mismatch, in_context, mismatches
 
 _EVENTS_BEFORE_DIVERGENCE = 20
 _LONGEST_PROVED = 20_000

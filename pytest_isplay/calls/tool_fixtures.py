@@ -1,7 +1,7 @@
 """A project's tool fixtures: which of them answer a call, and why the others don't."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -23,7 +23,7 @@ from pytest_isplay.project.tool_fixture_files import (
     read_tool_fixture,
     tool_fixture_files,
 )
-from pytest_isplay.runner.nested import Mismatch
+from pytest_isplay.runner.nested import Mismatch, in_context, mismatches
 
 STRENGTHS: Final = {
     "recorded": "strongest",
@@ -134,32 +134,12 @@ def argument_difference(theirs: Json, call: Call, tools: Tools) -> str:
     return "; ".join([*map(_told, found[:_MOST_DIFFERENCES]), *("and more" for _ in found[_MOST_DIFFERENCES:])])
 
 
-def mismatches(whole: Mismatch) -> Iterator[Mismatch]:
-    """Each place that differs. Equal parts are passed over whole, which deepdiff would walk: too slow when large."""
-    path, left, right = whole
-    if same(left, right):
-        return
-    if type(left) is not type(right) or not isinstance(left, dict | list):
-        yield whole
-        return
-    old, new = (side if isinstance(side, dict) else dict(enumerate(side)) for side in (left, right))
-    for key in sorted({*old, *new}):
-        yield from mismatches(Mismatch((*path, key), old.get(key, MISSING), new.get(key, MISSING)))
-
-
 def _told(mismatch: Mismatch) -> str:
     if MISSING in (mismatch.left, mismatch.right):
         owner, value = ("it", mismatch.left) if mismatch.right is MISSING else ("the call", mismatch.right)
         return f"only {owner} has {show(in_context(mismatch.path, value))}"
     old, new = (show(in_context(mismatch.path, side)) for side in (mismatch.left, mismatch.right))
     return f"it has {old}, and the call has {new}"
-
-
-def in_context(path: Sequence[str | int], value: Json) -> Json:
-    """A value under the keys that lead to it, which may be all that marks it as a secret."""
-    for key in reversed(path):
-        value = {str(key): value}
-    return value
 
 
 def best(matching: Iterable[ToolFixtureFile]) -> list[ToolFixtureFile]:

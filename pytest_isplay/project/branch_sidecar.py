@@ -1,8 +1,8 @@
 """`<name>.branches.json`: what to change in a timeline, and what should come of it."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Annotated, Any, Final, Literal, get_args
 
 from msgspec import Meta, field
@@ -11,7 +11,7 @@ from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, Us
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.project.config import Strict, Text
-from pytest_isplay.project.documents import Document, Shape, read_json
+from pytest_isplay.project.documents import Document, read_json
 from pytest_isplay.project.fixtures import File
 
 Policy = Literal["pause-for-fixture", "recorded-only", "blocked", "live-readonly"]
@@ -33,16 +33,6 @@ _HINTS: Final = {
     "policy": f"A branch's `policy` is one of: {', '.join(get_args(Policy))}.",
     "comparability": f"Under `expect`, `comparability` is one of: {', '.join(get_args(Comparability))}.",
 }
-
-
-def convert(document: Document, shape: type[Shape], hints: Mapping[str, str]) -> Shape:
-    """As the document converts itself, but a mistake in one of these keys is told what to write."""
-    try:
-        return document.convert(shape)
-    except InputError as error:
-        problem = error.diagnostics[0]
-        key = re.search(r"(\w+)(\[\d+\])?`", problem.cause)
-        raise InputError(replace(problem, remedy=hints.get(key[1] if key else "", problem.remedy))) from None
 
 
 def is_safe_name(name: str) -> bool:
@@ -121,7 +111,7 @@ class BranchSidecar:
 
 def read_branch_sidecar(file: File, limits: Limits) -> BranchSidecar:
     document = read_json(file.path, file.name, limits)
-    sidecar = BranchSidecar(file, document, convert(document, Branches, _HINTS).branches)
+    sidecar = BranchSidecar(file, document, document.convert(Branches, _HINTS).branches)
     if problems := list(_problems(sidecar)):
         raise InputError(*problems)
     return sidecar

@@ -2,7 +2,8 @@
 
 import re
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -43,23 +44,26 @@ class Document:
         where = self.locate(*words)
         return Diagnostic(cause, where, self.text.split("\n")[where.line - 1], remedy=remedy)
 
-    def convert(self, shape: type[Shape]) -> Shape:
-        """The value as a msgspec structure. An unknown key is an error that suggests the nearest known one."""
+    def convert(self, shape: type[Shape], hints: Mapping[str, str] | None = None) -> Shape:
+        """The value as a msgspec structure. `hints` give the remedy for a mistake in some keys."""
         try:
             return msgspec.convert(self.value, shape)
         except msgspec.ValidationError as error:
-            raise InputError(self._explain(str(error), shape)) from None
+            problem = self._explain(str(error), shape)
+        key = re.search(r"(\w+)(\[\d+\])?`", problem.cause)
+        raise InputError(replace(problem, remedy=(hints or {}).get(key[1] if key else "", problem.remedy)))
 
     def _explain(self, message: str, shape: type) -> Diagnostic:
         message, _, place = message.partition(" - at `$")
         path = re.findall(r"\.([^.\[`]+)|\[(\d+|\.\.\.)\]", place)
         words, inside = self._landmarks(path), f" in `{place.lstrip('.')}" if place else ""
+        known = _choices(msgspec.inspect.type_info(shape), [key for key, _ in path])
         if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", message, re.DOTALL):
-            known = _known_keys(msgspec.inspect.type_info(shape), [key for key, _ in path])
             return self.problem(f"unknown key `{unknown[1]}`{inside}", nearest(unknown[1], known), *words, unknown[1])
         message = re.sub(r"`([\w |]+)`", _plain_types, message) if message.startswith("Expected") else message
+        remedy = f"Choose from: {', '.join(known)}." if "enum value" in message else "Correct that entry."
         message = message.replace("Object missing required field", "missing the key").replace("enum value", "value")
-        return self.problem(f"{message[0].lower()}{message[1:]}{inside}", "Correct that entry.", *words)
+        return self.problem(f"{message[0].lower()}{message[1:]}{inside}", remedy, *words)
 
     def _landmarks(self, path: list[tuple[str, str]]) -> list[str]:
         """Words that lead to a place: its keys, and the names of the list items on the way."""
@@ -76,16 +80,17 @@ def _plain_types(match: re.Match[str]) -> str:
     return " or ".join(_TYPE_WORDS.get(word, word) for word in match[1].split(" | "))
 
 
-def _known_keys(info: Any, path: list[str]) -> list[str]:
+def _choices(info: Any, path: list[str]) -> list[str]:
+    """The keys, or the literal values, that a structure allows at a place."""
     if members := getattr(info, "types", None):
-        return [key for member in members for key in _known_keys(member, path)]
+        return [key for member in members for key in _choices(member, path)]
     if wrapped := getattr(info, "type", None):
-        return _known_keys(wrapped, path)
+        return _choices(wrapped, path)
     fields = {field.encode_name: field.type for field in getattr(info, "fields", ())}
     if not path:
-        return list(fields)
+        return [*fields, *getattr(info, "values", ())]
     inner = fields.get(path[0]) or getattr(info, "item_type", None) or getattr(info, "value_type", None)
-    return _known_keys(inner, path[1:]) if inner else []
+    return _choices(inner, path[1:]) if inner else []
 
 
 def read_json(path: Path, name: str, limits: Limits = DEFAULT_LIMITS, *, unique_keys: bool = True) -> Document:

@@ -10,7 +10,7 @@ from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.evaluator import RESULT_STATUSES
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.project.branch_sidecar import NAME_RULE, convert, is_safe_name
+from pytest_isplay.project.branch_sidecar import NAME_RULE, is_safe_name
 from pytest_isplay.project.config import EffectClass, Strict, Text
 from pytest_isplay.project.documents import Document, read_json
 from pytest_isplay.project.fixtures import File
@@ -107,7 +107,7 @@ def read_tool_fixture(file: File, limits: Limits) -> ToolFixtureFile:
 
 
 def checked_tool_fixture(file: File, document: Document) -> ToolFixtureFile:
-    content = convert(document, ToolFixture, _HINTS)
+    content = document.convert(ToolFixture, _HINTS)
     if fault := _value_fault(content) or _scope_fault(content) or _provenance_fault(content):
         raise InputError(document.problem(*fault))
     return ToolFixtureFile(file, document, content)

@@ -1,6 +1,6 @@
 """Pointing at differences inside nested values."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pytest_isplay.model.canonical import show
@@ -25,20 +25,35 @@ def shown(value: Json) -> str:
     return "nothing" if value is MISSING else show(value)
 
 
-def first_mismatch(left: Json, right: Json) -> Mismatch | None:
+def in_context(path: Sequence[str | int], value: Json) -> Json:
+    """A value under the keys that lead to it, which may be all that marks it as a secret."""
+    for key in reversed(path):
+        value = {str(key): value}
+    return value
+
+
+def mismatches(whole: Mismatch) -> Iterator[Mismatch]:
+    """Each place that differs. Equal parts are passed over whole, which deepdiff would walk: too slow when large."""
+    path, left, right = whole
     if same(left, right):
-        return None
-    path: list[str | int] = []
-    while type(left) is type(right) and isinstance(left, dict | list):
-        ours, theirs = (side if isinstance(side, dict) else dict(enumerate(side)) for side in (left, right))
-        pairs = ((key, ours.get(key, MISSING), theirs.get(key, MISSING)) for key in {**ours, **theirs})
-        key, left, right = next(pair for pair in pairs if not same(pair[1], pair[2]))
-        path.append(key)
-    return Mismatch(tuple(path), left, right)
+        return
+    if type(left) is not type(right) or not isinstance(left, dict | list):
+        yield whole
+        return
+    old, new = (side if isinstance(side, dict) else dict(enumerate(side)) for side in (left, right))
+    for key in sorted({*old, *new}):
+        yield from mismatches(Mismatch((*path, key), old.get(key, MISSING), new.get(key, MISSING)))
 
 
-def all_mismatches(left: Json, right: Json) -> list[Mismatch]:
-    """As deepdiff explains them. It is never the judge: where it sees nothing, we point at the first."""
+def first_mismatch(left: Json, right: Json) -> Mismatch | None:
+    return next(mismatches(Mismatch((), left, right)), None)
+
+
+def explained_mismatches(left: Json, right: Json) -> list[Mismatch]:
+    """As deepdiff explains them, lining lists up around an insertion.
+
+    It is never the judge: where it sees nothing, we point at the first difference.
+    """
     found = sorted(_deepdiff(left, right), key=lambda mismatch: [(isinstance(s, str), s) for s in mismatch.path])
     return found or list(filter(None, [first_mismatch(left, right)]))
 

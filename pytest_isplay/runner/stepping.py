@@ -7,7 +7,7 @@ from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.values import MISSING, Json, JsonObject
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.runner.nested import all_mismatches
+from pytest_isplay.runner.nested import explained_mismatches
 from pytest_isplay.runner.replay import steps
 from pytest_isplay.world.base import World, payload_of
 from pytest_isplay.world.python_world import PythonWorld
@@ -54,5 +54,5 @@ def _state_changes(before: Json, after: Json) -> list[JsonObject]:
     return [
         {"path": f"/state{change.pointer}"}
         | {side: value for side, value in (("before", change.left), ("after", change.right)) if value is not MISSING}
-        for change in all_mismatches(before, after)
+        for change in explained_mismatches(before, after)
     ]

@@ -135,18 +135,11 @@ def _failed_only_there(trial: Trial, problem: Diagnostic, varied: str) -> Diagno
 
 
 def difference_between(trial: Trial, first: JsonObject, later: Json, varied: str) -> Diagnostic | None:
-    if first_mismatch(first, later) is None:
+    if (mismatch := first_mismatch(first, later)) is None:
         return None
     trial.redactor.learn(later)
-    mismatch = first_mismatch(_history_first(first), _history_first(later))
-    assert mismatch is not None
     head = follow(first, (*map(str, mismatch.path[:2]), "head")) if mismatch.path[0] != "state" else None
     details = [f"first: {shown(mismatch.left)}", f"later: {shown(mismatch.right)}", f"varied: {varied}"]
     remedy = _SOURCES + (" If the value may vary, list it under `volatile`." if trial.project.config.evaluator else "")
     cause = f"repeated replays differ at {mismatch.pointer}"
     return trial.timeline.problem(head if type(head) is int else 0, cause, remedy, details)
-
-
-def _history_first(output: JsonObject) -> JsonObject:
-    """An atom or an output has a head, so a difference there can be given a line."""
-    return {key: output[key] for key in sorted(output, key=lambda key: key not in ("atoms", "outputs"))}

@@ -11,7 +11,7 @@ from pytest_isplay.model.values import MISSING, Json, JsonObject, freeze
 from pytest_isplay.project.expected import read_expected
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.runner.compare import Difference, RowDifference, ValueDifference, differences
-from pytest_isplay.runner.nested import all_mismatches, shown
+from pytest_isplay.runner.nested import explained_mismatches, shown
 from pytest_isplay.trust.outcomes import Outcome, failed, passed
 from pytest_isplay.trust.trial import Trial
 
@@ -107,7 +107,7 @@ def _nested(trial: Trial, prefix: str, expected: Json, actual: Json, wording: Wo
     # A value is shown without its key, which may be all that marks it as a secret. So mask first.
     redactor = trial.redactor
     masked = [side if side is MISSING else redactor.mask(side) for side in (expected, actual)]
-    mismatches = all_mismatches(*masked)
+    mismatches = explained_mismatches(*masked)
     for mismatch in mismatches[:_MOST_PLACES]:
         yield f"{prefix}{mismatch.pointer}: {wording.values.format(shown(mismatch.left), shown(mismatch.right))}"
     if len(mismatches) > _MOST_PLACES:

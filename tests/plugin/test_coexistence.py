@@ -49,8 +49,9 @@ def test_options_that_need_bless_say_so(refunds):
         ("pytest_timeout", ["--timeout=120"]),
     ],
 )
-def test_beside_other_plugins(box, module, args):
+def test_beside_other_plugins(box, monkeypatch, module, args):
     pytest.importorskip(module)
+    monkeypatch.setenv("PYTEST_ADDOPTS", "" if module == "pytest_asyncio" else "-p no:asyncio")
     box.copy("example_project").write({"fixtures/happy_path.expected.json": None})
     box.pytest("-W", "error", "--bless", "-k", "happy or transfers or claims", *args, process=True, changes=...)
     assert (box.path / "fixtures/happy_path.expected.json").exists()

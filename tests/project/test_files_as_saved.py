@@ -84,6 +84,11 @@ def test_limits_are_refused_by_name_and_can_be_raised(refunds):
     [
         ('\n\nfixture = ["a"]', ["isplay.toml:2: unknown key `fixture`", "Did you mean `fixtures`?"]),
         ("[tools.pay]\nefect = 'read'", ["isplay.toml:2: unknown key `efect`", "Did you mean `effect`?"]),
+        (
+            "[tools.pay]\neffect = 'reads'",
+            ["isplay.toml:2: invalid value 'reads'", "Choose from: ", "external_mutation"],
+        ),
+        ("[tool.isplay]\nname = 'a'", ["only pyproject.toml takes the header"]),
         ("[limits]\nnestin = 3", ["isplay.toml:2:", "Did you mean `nesting`?"]),
         ("name = 'a'\nmappers = 'm.py'", ["isplay.toml:2: expected a list, got text in `mappers`"]),
         ("name = a", ["isplay.toml:1:8: isn't valid TOML"]),

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from pytest_isplay.calls.tool_fixtures import in_context
 from pytest_isplay.evidence.history import History
 from pytest_isplay.evidence.learning import learn_rows
 from pytest_isplay.evidence.proofs import NoProofError, Proof, Prover
@@ -16,6 +15,7 @@ from pytest_isplay.redact.spans import REDACTED
 from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
 from pytest_isplay.report.portable import portable
 from pytest_isplay.report.proofs import proofs_json
+from pytest_isplay.runner.nested import in_context
 from pytest_isplay.runner.stepping import step_records
 from pytest_isplay.trust.trial import Trial
 from pytest_isplay.world.base import payload_of
