@@ -25,8 +25,10 @@ def is_sidecar(name: str) -> bool:
 
 
 def is_misnamed_sidecar(name: str) -> bool:
-    """Such as `x.query.json`, whose checks would silently never run."""
-    return not is_sidecar(name) and re.search(_NEAR_SIDECAR, name, re.IGNORECASE) is not None
+    """Such as `x.query.json`, whose checks would silently never run. Most suites needn't compile the pattern."""
+    return (
+        not name.endswith(".py") and not is_sidecar(name) and re.search(_NEAR_SIDECAR, name, re.IGNORECASE) is not None
+    )
 
 
 def project_file_in(folder: Path) -> Path | None:
