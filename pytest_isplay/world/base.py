@@ -9,7 +9,7 @@ from pytest_isplay.model.canonical import digest, hex_digest
 from pytest_isplay.model.conversion import is_plain, to_json
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, nearest
 from pytest_isplay.model.limits import Limits
-from pytest_isplay.model.values import Json, JsonObject, type_name
+from pytest_isplay.model.values import Json, JsonObject, Row, type_name
 
 FORMAT: Final = 1
 DENIALS: Final = ("unknown_query", "forbidden", "bad_parameter", "unknown_head")
@@ -27,12 +27,14 @@ class Effect:
 
     tool: str
     args: JsonObject
-    _occurrence: int = field(repr=False)
+    _asked: tuple[tuple[str, ...], Row, int] = field(repr=False)
+    """Column names, row and occurrence, so that editing `args` before the call can't change its id."""
 
     @property
     def id(self) -> str:
         """The same in every replay, so it serves as an idempotency key."""
-        return hex_digest([self.tool, self.args, self._occurrence])[:32]
+        names, row, occurrence = self._asked
+        return hex_digest([self.tool, dict(zip(names, row, strict=True)), occurrence])[:32]
 
 
 @dataclass(slots=True)

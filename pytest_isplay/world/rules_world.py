@@ -1,12 +1,12 @@
 """A world that rules decide."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from pytest_isplay.engine.evaluator import Engine
 from pytest_isplay.model.canonical import canonical, row_order
 from pytest_isplay.model.diagnostics import Diagnostic, EvaluationError, UsageError, nearest
-from pytest_isplay.model.evaluator import Evaluator, Event, Transition
+from pytest_isplay.model.evaluator import EffectRecord, Evaluator, Event, Transition
 from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.values import JsonObject, Row, thaw
 from pytest_isplay.rules.fingerprint import query_digest
@@ -60,10 +60,16 @@ class RulesWorld(World):
         return Step(head, [], self._opened(transition) if transition.opened else [])
 
     def _opened(self, transition: Transition) -> list[Effect]:
-        shapes, opened = self.rulebook.shapes, transition.opened
-        if len(opened) > 1:
-            opened = sorted(opened, key=lambda e: (e.tool, shapes["intent." + e.tool].order(e.row)))
-        return [Effect(e.tool, shapes["intent." + e.tool].named(e.row), e.occurrence) for e in opened]
+        return [
+            Effect(effect.tool, shape.named(effect.row), (shape.names, effect.row, effect.occurrence))
+            for effect, shape in self._in_order(transition.opened)
+        ]
+
+    def _in_order(self, effects: Iterable[EffectRecord]) -> list[tuple[EffectRecord, Shape]]:
+        shaped = [(effect, self.rulebook.shapes["intent." + effect.tool]) for effect in effects]
+        if len(shaped) > 1:
+            shaped.sort(key=lambda pair: (pair[0].head, pair[0].tool, pair[1].order(pair[0].row)))
+        return shaped
 
     def facts(self, relation: str) -> list[JsonObject]:
         shapes = self.rulebook.shapes
@@ -84,8 +90,7 @@ class RulesWorld(World):
     def snapshot(self) -> JsonObject:
         shapes, relations = self.rulebook.shapes, self.rulebook.package.relations
         shown = [name for name in sorted(relations) if not (relations[name].private or name.startswith("effect."))]
-        effects = [(effect, shapes["intent." + effect.tool]) for effect in self.evaluator.effects()]
-        effects.sort(key=lambda pair: (pair[0].head, pair[0].tool, pair[1].order(pair[0].row)))
+        effects = self._in_order(self.evaluator.effects())
         return {
             "format": FORMAT,
             "observations": self.head,

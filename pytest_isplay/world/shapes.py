@@ -17,14 +17,15 @@ class Shape:
         self.sorts_itself = all(plain)
         """Whether Python's order of these rows is the canonical one."""
         self.order: Callable[[Row], Any] = tuple if self.sorts_itself else row_order
-        self.named = _namer(plain)([column.name for column in columns])
+        self.names = tuple(column.name for column in columns)
+        self.named = _namer(plain)(self.names)
 
     def listed(self, rows: Iterable[Row]) -> list[JsonObject]:
         return list(map(self.named, sorted(rows, key=None if self.sorts_itself else row_order)))
 
 
 @cache
-def _namer(plain: tuple[bool, ...]) -> Callable[[list[str]], Callable[[Row], JsonObject]]:
+def _namer(plain: tuple[bool, ...]) -> Callable[[tuple[str, ...]], Callable[[Row], JsonObject]]:
     """A dict display is three times as fast as `dict(zip(...))`, and a snapshot is little else."""
     members = (f"names[{at}]: {'' if is_plain else 'thaw'}(row[{at}])" for at, is_plain in enumerate(plain))
     return eval(f"lambda names: lambda row: {{{', '.join(members)}}}", {"thaw": thaw})  # type: ignore[no-any-return]

@@ -23,6 +23,7 @@ def test_production_gets_what_the_tests_get(world):
     assert steps[6].violations == [isplay.Violation("within_price", {"o": "o-1", "total": 13000})]
     (effect,) = [effect for step in steps for effect in step.effects]
     assert (effect.tool, effect.args) == ("pay_refund", {"request": "r-1", "order": "o-1", "cents": 9000})
+    effect.args["note"] = "added by the caller"
     assert effect.id == "03033af2f4bb402262d58c4ae2217384"
     assert world.query("refundable", {"customer": "ada"}, caller="support") == [{"order": "o-1", "left": 3000}]
 
