@@ -82,7 +82,7 @@ def test_the_agents_call_answers_its_effect_and_other_effects_need_their_own_res
                 till.handle(run)
             assert dataclasses.asdict(run.metrics) == {frozen["metrics"]}
     """
-    shop.write({"test_it.py": test}).pytest("test_it.py", "-o", "pythonpath=.", passed=1)
+    shop.write({"test_it.py": test, "pytest.ini": "[pytest]\npythonpath = ."}).pytest("test_it.py", passed=1)
 
 
 def test_an_effect_stays_open_once_the_agent_doesnt_make_its_call(shop):
