@@ -7,6 +7,9 @@ import pytest_isplay
 
 pytest.register_assert_rewrite("tests.support")
 
+# Tests run copies of these projects. Running them here would leave their modules in this process.
+collect_ignore = ["formats/1", "refunds"]
+
 # pytester forgets whatever an in-process run imports. Importing it all first keeps classes identical across runs.
 for module in pkgutil.walk_packages(pytest_isplay.__path__, "pytest_isplay."):
     if not module.name.endswith("__main__") and ".adapters." not in module.name:
