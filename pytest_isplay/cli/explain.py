@@ -21,6 +21,7 @@ def explain(console: Console, path: Path, fact: str, head: int | None) -> None:
     """
     from pytest_isplay.evidence import explanations
     from pytest_isplay.evidence.history import record_history
+    from pytest_isplay.evidence.learning import learn_rows
     from pytest_isplay.report.proofs import explanation_json, explanation_lines
     from pytest_isplay.rules.fact_pattern import parse_fact_pattern
 
@@ -39,8 +40,6 @@ def explain(console: Console, path: Path, fact: str, head: int | None) -> None:
         cause = f"there is no head {head}: {timeline.name} has {counted(last, 'observation')}"
         raise UsageError(Diagnostic(cause, remedy=f"Choose a head from 0 to {last}."))
     history = record_history(rulebook, timeline, head)
-    # A fact's text has no column names, and one of those may be all that marks a value as a secret.
-    for name, row in {fact for transition in history.transitions for fact in transition.changes}:
-        console.terminal.redactor.learn(rulebook.shapes[name].named(row))
+    learn_rows(console.terminal.redactor, history)
     explanation = explanations.explain(history, pattern, history.head)
     console.result(explanation_json(explanation, timeline), explanation_lines(explanation, timeline))
