@@ -9,7 +9,7 @@ from typing import Any
 from pytest_isplay.agents.context import Opened, Paused
 from pytest_isplay.agents.divergence import first_divergence
 from pytest_isplay.agents.playback import choose_variant
-from pytest_isplay.agents.replaying import AS_RECORDED, Rerun
+from pytest_isplay.agents.rerun import AS_RECORDED, Rerun
 from pytest_isplay.agents.run import project_for
 from pytest_isplay.branches.bench import Bench
 from pytest_isplay.calls.events import Trace, recorded_trace
@@ -25,7 +25,7 @@ from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, U
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.branch_sidecar import read_branch_sidecar
 from pytest_isplay.project.project import Project, absolute
-from pytest_isplay.report.terminal import Terminal
+from pytest_isplay.report.text.terminal import Terminal
 from pytest_isplay.world.user_code import is_plumbing
 
 

@@ -1,1 +1,1 @@
-"""Recording, replaying and importing agent runs."""
+"""Recording and replaying agent runs."""

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec import structs
 
-from pytest_isplay.agents.replaying import AS_RECORDED, Rerun, is_agents
+from pytest_isplay.agents.rerun import AS_RECORDED, Rerun, is_agents
 from pytest_isplay.branches.recomputing import AgentSplice, deeds_of
 from pytest_isplay.branches.splice import Splice
 from pytest_isplay.calls.events import Line, Trace

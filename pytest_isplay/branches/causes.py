@@ -8,11 +8,12 @@ from pytest_isplay.branches.bench import BranchRun
 from pytest_isplay.branches.diffs import Change
 from pytest_isplay.calls.events import Trace
 from pytest_isplay.calls.result import Replay
-from pytest_isplay.evidence.history import History, record_history
-from pytest_isplay.evidence.lifetimes import FOREVER
-from pytest_isplay.evidence.proofs import Prover, heads_of
 from pytest_isplay.model.values import MISSING, JsonObject, Row, freeze
 from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.proofs.history import History, record_history
+from pytest_isplay.proofs.lifetimes import FOREVER
+from pytest_isplay.proofs.proof import heads_of
+from pytest_isplay.proofs.prover import Prover
 from pytest_isplay.world.rulebook import Rulebook
 
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_isplay.agents.replaying import AS_RECORDED
+from pytest_isplay.agents.rerun import AS_RECORDED
 from pytest_isplay.branches.bench import Bench, BranchRun
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.result import Replay

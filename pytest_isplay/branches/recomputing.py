@@ -1,6 +1,6 @@
 """Putting the timeline that an agent recomputed through a world."""
 
-from pytest_isplay.agents.replaying import Rerun
+from pytest_isplay.agents.rerun import Rerun
 from pytest_isplay.agents.run import is_output
 from pytest_isplay.branches.splice import Splice
 from pytest_isplay.calls.events import CALL, Line, recorded_trace

@@ -8,7 +8,7 @@ from pytest_isplay.cli import branch_output as output
 from pytest_isplay.cli.branch_output import full_option, takes_replay_id
 from pytest_isplay.cli.console import Console
 from pytest_isplay.model.jsontext import indented
-from pytest_isplay.report import branches as text
+from pytest_isplay.report.text import branches as text
 
 
 @click.group()
@@ -32,7 +32,7 @@ def analyze(console: Console, replay_id: str, full: bool) -> None:
     An ID is TIMELINE::BRANCH. A paused branch has no conclusion yet: see `isplay replay --help`.
     """
     from pytest_isplay.project.scratch import SCRATCH, save_scratch
-    from pytest_isplay.report.terminal import printable
+    from pytest_isplay.report.text.terminal import printable
 
     selection = output.selected(console, replay_id)
     found = output.records(console, selection, lambda record: record.whole(), full)

@@ -12,8 +12,8 @@ import click
 from pytest_isplay.cli.console import Command, Console, json_option
 from pytest_isplay.model.diagnostics import InputError, Location
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.report.branches import heading
 from pytest_isplay.report.data import problem_json
+from pytest_isplay.report.text.branches import heading
 
 if TYPE_CHECKING:
     from pytest_isplay.branches.lookup import Selection

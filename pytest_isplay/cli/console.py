@@ -13,7 +13,7 @@ import click
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, UsageError
 from pytest_isplay.model.values import Json
 from pytest_isplay.report.data import problem_json
-from pytest_isplay.report.terminal import Terminal
+from pytest_isplay.report.text.terminal import Terminal
 
 if TYPE_CHECKING:
     from pytest_isplay.project.project import Project

@@ -19,10 +19,10 @@ def explain(console: Console, path: Path, fact: str, head: int | None) -> None:
 
     Write FACT as a rule would, with `_` for any value: 'order("o-1", _, 12000)'.
     """
-    from pytest_isplay.evidence import explanations
-    from pytest_isplay.evidence.history import record_history
-    from pytest_isplay.evidence.learning import learn_rows
-    from pytest_isplay.report.proofs import explanation_json, explanation_lines
+    from pytest_isplay.proofs.explain import explanations
+    from pytest_isplay.proofs.history import record_history
+    from pytest_isplay.proofs.learning import learn_rows
+    from pytest_isplay.report.text.proofs import explanation_json, explanation_lines
     from pytest_isplay.rules.fact_pattern import parse_fact_pattern
 
     project = console.project(path)

@@ -11,18 +11,19 @@ import click
 
 from pytest_isplay.cli.console import Command, Console, json_option
 from pytest_isplay.cli.testing import run_pytest
+from pytest_isplay.gate.trial import Trial
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, UsageError
 from pytest_isplay.project.discovery import is_sidecar, is_timeline
 from pytest_isplay.project.project import Project, absolute
-from pytest_isplay.report import exports, formats
-from pytest_isplay.report.bundle import Bundle, bundle_of, read_bundle, verdict_text
-from pytest_isplay.report.graphviz import dot_text
-from pytest_isplay.report.identity import identity_of
-from pytest_isplay.report.merging import check_same_corpus, merged
-from pytest_isplay.report.projections import projections_of
+from pytest_isplay.report.bundle.merging import check_same_corpus, merged
+from pytest_isplay.report.bundle.shape import Bundle, bundle_of, read_bundle, verdict_text
+from pytest_isplay.report.exports import contents as exports
+from pytest_isplay.report.exports import formats
+from pytest_isplay.report.exports.graphviz import dot_text
+from pytest_isplay.report.exports.identity import identity_of
+from pytest_isplay.report.exports.projections import projections_of
 from pytest_isplay.report.saving import SCRATCH_NAME, check_destination, export_text, save, utf8
-from pytest_isplay.report.terminal import Terminal
-from pytest_isplay.trust.trial import Trial
+from pytest_isplay.report.text.terminal import Terminal
 
 Part = TypeVar("Part")
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from pytest_isplay.agents.importers.logs import FORMATS, ImportedLog, Importer
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
 from pytest_isplay.cli.surroundings import Surroundings
+from pytest_isplay.importers.logs import FORMATS, ImportedLog, Importer
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, UsageError, counted
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import absolute

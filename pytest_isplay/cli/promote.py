@@ -11,12 +11,12 @@ import click
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, UsageError, counted, nearest
 from pytest_isplay.report.data import problem_json
-from pytest_isplay.report.terminal import Terminal
+from pytest_isplay.report.text.terminal import Terminal
 
 if TYPE_CHECKING:
-    from pytest_isplay.evidence.incidents import Incident
+    from pytest_isplay.corpus.promote.incidents import Incident
+    from pytest_isplay.corpus.promote.new_fixture import Promoted
     from pytest_isplay.project.project import Project
-    from pytest_isplay.trust.promoting import Promoted
 
 
 @click.command(short_help="Turn an incident in a log into a small, masked, failing fixture.")
@@ -32,8 +32,8 @@ def promote(console: Console, path: Path, fact: str | None, violation: str | Non
 
     The fixture fails, and can't be blessed, until the incident no longer follows. No file is overwritten.
     """
+    from pytest_isplay.corpus.promote.new_fixture import NewFixture
     from pytest_isplay.project.project import absolute
-    from pytest_isplay.trust.promoting import NewFixture
 
     if (fact is not None) + (violation is not None) + failure != 1:
         raise click.UsageError("Give exactly one of --fact, --violation and --failure.")
@@ -60,7 +60,7 @@ def promote(console: Console, path: Path, fact: str | None, violation: str | Non
 
 
 def _incident(project: "Project", fact: str | None, violation: str | None) -> "Incident | None":
-    from pytest_isplay.evidence.incidents import FactIncident, ViolationIncident
+    from pytest_isplay.corpus.promote.incidents import FactIncident, ViolationIncident
     from pytest_isplay.rules.fact_pattern import parse_fact_pattern
 
     rulebook = project.rulebook

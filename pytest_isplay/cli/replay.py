@@ -12,7 +12,7 @@ from pytest_isplay.cli.console import Console
 from pytest_isplay.cli.stepping import steps
 from pytest_isplay.model.diagnostics import counted
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
-from pytest_isplay.report import branches as text
+from pytest_isplay.report.text import branches as text
 
 
 class _Replay(click.Group):

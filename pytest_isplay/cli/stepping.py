@@ -10,7 +10,7 @@ import click
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.report.steps import step_lines
+from pytest_isplay.report.text.steps import step_lines
 from pytest_isplay.runner.stepping import step_records
 
 

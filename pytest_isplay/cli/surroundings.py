@@ -12,7 +12,7 @@ from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.project import Project, absolute
 from pytest_isplay.project.writer import WriteError, write_files
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.report.terminal import Terminal
+from pytest_isplay.report.text.terminal import Terminal
 
 
 @dataclass(frozen=True)

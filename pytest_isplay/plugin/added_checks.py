@@ -6,11 +6,11 @@ from functools import partial
 
 import pytest
 
+from pytest_isplay.gate.mode import Check, Mode
+from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
+from pytest_isplay.gate.trial import Trial
 from pytest_isplay.model.diagnostics import Diagnostic, Location
 from pytest_isplay.plugin.replays import Replay
-from pytest_isplay.trust.mode import Check, Mode
-from pytest_isplay.trust.outcomes import Outcome, failed, passed, skipped
-from pytest_isplay.trust.trial import Trial
 from pytest_isplay.world.user_code import USER_FAILURES, user_failure
 
 

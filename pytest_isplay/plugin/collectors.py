@@ -9,14 +9,15 @@ from typing import Any
 
 import pytest
 
+from pytest_isplay.corpus.cases import FIXTURES, project_cases
+from pytest_isplay.gate.cases import fixture_cases, orphan_case
+from pytest_isplay.gate.mode import Case
+from pytest_isplay.gate.trial import Trial
 from pytest_isplay.plugin.items import CaseFile
 from pytest_isplay.project.discovery import is_sidecar, is_timeline
 from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project, absolute
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.trust.cases import FIXTURES, fixture_cases, orphan_case, project_cases
-from pytest_isplay.trust.mode import Case
-from pytest_isplay.trust.trial import Trial
 
 
 class TimelineFile(CaseFile):

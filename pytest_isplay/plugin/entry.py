@@ -55,11 +55,11 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "isplay: a check of a timeline, collected by pytest-isplay")
     options.check_usage(config)
     if os.environ.get("GITHUB_ACTIONS") == "true" or "isplay_annotations" in getattr(config, "workerinput", ()):
-        from pytest_isplay.plugin.annotations import Annotations
+        from pytest_isplay.plugin.reporters.annotations import Annotations
 
         config.pluginmanager.register(Annotations(config), "isplay-annotations")
     if options.any_given(config):
-        from pytest_isplay.plugin.reporting import register_reporters
+        from pytest_isplay.plugin.reporters.registry import register_reporters
 
         register_reporters(config)
 

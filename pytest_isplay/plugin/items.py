@@ -12,16 +12,16 @@ from typing import Any
 import pytest
 from _pytest.skipping import evaluate_xfail_marks
 
+from pytest_isplay.gate.mode import Case, Mode
+from pytest_isplay.gate.outcomes import Outcome, attempt, failed, skipped
 from pytest_isplay.model.canonical import hex_digest
 from pytest_isplay.model.diagnostics import IsplayError, LoadError
 from pytest_isplay.plugin.options import spellings
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.writer import write_files
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.report.outcomes import failure_text
-from pytest_isplay.report.terminal import Terminal, printable
-from pytest_isplay.trust.mode import Case, Mode
-from pytest_isplay.trust.outcomes import Outcome, attempt, failed, skipped
+from pytest_isplay.report.text.outcomes import failure_text
+from pytest_isplay.report.text.terminal import Terminal, printable
 
 
 @dataclass(frozen=True)

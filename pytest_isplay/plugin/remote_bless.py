@@ -12,11 +12,11 @@ from typing import Any
 
 import pytest
 
+from pytest_isplay.gate.mode import Case
+from pytest_isplay.gate.outcomes import failed
 from pytest_isplay.model.diagnostics import Diagnostic, Location
-from pytest_isplay.plugin.corpus import corpus_files
 from pytest_isplay.plugin.items import CaseItem
-from pytest_isplay.trust.mode import Case
-from pytest_isplay.trust.outcomes import failed
+from pytest_isplay.plugin.reporters.corpus import corpus_files
 
 _KEY = "isplay_token"
 

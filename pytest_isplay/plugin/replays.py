@@ -17,7 +17,7 @@ from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.project import Project, absolute, find_project
 from pytest_isplay.project.timeline import Timeline, learn_secrets, timeline_text
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.report.terminal import Terminal
+from pytest_isplay.report.text.terminal import Terminal
 from pytest_isplay.runner.replay import steps
 from pytest_isplay.world.base import Step, World
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import pytest
 
+from pytest_isplay.gate.fresh.processes import Helpers
+from pytest_isplay.gate.mode import Mode
 from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.plugin.collectors import FixtureFolder, OrphanFile, ProjectFile, TimelineFile
 from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.plugin.masking import mask_report
 from pytest_isplay.plugin.options import any_given
 from pytest_isplay.project.project import Project
-from pytest_isplay.trust.helpers import Helpers
-from pytest_isplay.trust.mode import Mode
 
 _NAME = "isplay-session"
 _NAMED = pytest.Config.ArgsSource.ARGS

@@ -7,6 +7,11 @@ from typing import Any
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
+from pytest_isplay.gate.checks.determinism import difference_between
+from pytest_isplay.gate.checks.expectation import changes
+from pytest_isplay.gate.outcomes import as_refusal, failed
+from pytest_isplay.gate.table import examine
+from pytest_isplay.gate.trial import Trial
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.jsontext import JsonSyntaxError, parse
 from pytest_isplay.model.values import Json
@@ -14,12 +19,7 @@ from pytest_isplay.plugin.items import report_failure, terminal_for
 from pytest_isplay.plugin.replays import Replay
 from pytest_isplay.plugin.session import Session
 from pytest_isplay.project.expected import expected_text
-from pytest_isplay.report.terminal import Terminal
-from pytest_isplay.trust.determinism import difference_between
-from pytest_isplay.trust.expectation import changes
-from pytest_isplay.trust.gate import examine
-from pytest_isplay.trust.outcomes import as_refusal, failed
-from pytest_isplay.trust.trial import Trial
+from pytest_isplay.report.text.terminal import Terminal
 
 
 class _Serialized(str):

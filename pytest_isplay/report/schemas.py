@@ -13,9 +13,9 @@ from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.branch_sidecar import Branches, Count, Ordinal
 from pytest_isplay.project.query_sidecar import QueryChecks
 from pytest_isplay.project.tool_fixture_files import ToolFixture
-from pytest_isplay.report import formats
-from pytest_isplay.report.bundle import Bundle
-from pytest_isplay.report.formats import Shape
+from pytest_isplay.report.bundle.shape import Bundle
+from pytest_isplay.report.exports import formats
+from pytest_isplay.report.exports.formats import Shape
 
 FOLDER = Path(__file__).parent.parent / "schemas"
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.support.evidence import EVALUATOR, HELPERS, IBAN, TOKEN, mixed_corpus, order
 from tests.support.fake_secrets import SHAPES
 from tests.support.harness import line
+from tests.support.proofs import EVALUATOR, HELPERS, IBAN, TOKEN, mixed_corpus, order
 
 expect = pytest.importorskip("playwright.sync_api").expect
 

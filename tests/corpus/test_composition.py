@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_isplay.evidence.composition import composition_analysis
+from pytest_isplay.corpus.compose.composition import composition_analysis
 from pytest_isplay.project.project import find_project
 from tests.support.harness import REPOSITORY, line
 

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from pytest_isplay.evidence.coverage import merge_coverage
+from pytest_isplay.corpus.coverage import merge_coverage
 from tests.support.harness import line
 
 RULES = """
@@ -29,7 +29,7 @@ CHECKS = [
 ]
 SAVE = """
 import json, pathlib
-from pytest_isplay.plugin.coverage import coverage_of
+from pytest_isplay.plugin.reporters.coverage import coverage_of
 
 def pytest_terminal_summary(config):
     pathlib.Path("coverage.json").write_text(json.dumps(coverage_of(config)))

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from benchmarks.workload import timeline as workload
-from pytest_isplay.evidence.incidents import FactIncident
-from pytest_isplay.evidence.promotion import promote
+from pytest_isplay.corpus.promote.incidents import FactIncident
+from pytest_isplay.corpus.promote.narrowing import promote
 from pytest_isplay.project.project import find_project
 from pytest_isplay.rules.fact_pattern import parse_fact_pattern
 from tests.support.fake_secrets import fake_token, noise

@@ -4,11 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_isplay.evidence.coverage import CoverageWatch
-from pytest_isplay.evidence.incidents import FactIncident
-from pytest_isplay.evidence.promotion import PromotionError, promote
-from pytest_isplay.evidence.proofs import Prover, walk
+from pytest_isplay.corpus.coverage import CoverageWatch
+from pytest_isplay.corpus.promote.incidents import FactIncident
+from pytest_isplay.corpus.promote.narrowing import PromotionError, promote
 from pytest_isplay.model.diagnostics import EvaluationError
+from pytest_isplay.proofs.proof import walk
+from pytest_isplay.proofs.prover import Prover
 from pytest_isplay.rules.fact_pattern import FactPattern
 from pytest_isplay.rules.tree import Const
 from pytest_isplay.runner.replay import replay

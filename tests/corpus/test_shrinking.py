@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from pytest_isplay.evidence.shrinking import shrink
+from pytest_isplay.corpus.shrinking import shrink
 
 
 @pytest.mark.parametrize("seed", range(40))

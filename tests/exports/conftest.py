@@ -3,7 +3,7 @@ from contextlib import chdir, contextmanager
 
 import pytest
 
-from tests.support.evidence import mixed_corpus
+from tests.support.proofs import mixed_corpus
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.evidence import IBAN, TOKEN, order
+from tests.support.proofs import IBAN, TOKEN, order
 
 
 def annotations(box, *arguments, **expected):

@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_isplay.model.canonical import digest
-from tests.support.evidence import IBAN, TOKEN, checks_of, order, validator
+from tests.support.proofs import IBAN, TOKEN, checks_of, order, validator
 
 BUNDLE = "--isplay-bundle=bundle.json"
 GOLDEN = "fixtures/review.jsonl::golden"

@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from pytest_isplay.model.canonical import digest
-from tests.support.evidence import IBAN, TOKEN, order, validator
 from tests.support.harness import line
+from tests.support.proofs import IBAN, TOKEN, order, validator
 
 OF_ANY_PROJECT = ["package", "observations", "facts", "projections", "composition"]
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.evidence import BRANCHES, EVALUATOR, TOOL_FIXTURE, checks_of, order
 from tests.support.harness import line
+from tests.support.proofs import BRANCHES, EVALUATOR, TOOL_FIXTURE, checks_of, order
 
 pytest.importorskip("xdist")
 GOLDEN = "fixtures/review.jsonl::golden"

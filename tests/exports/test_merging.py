@@ -3,7 +3,7 @@ from itertools import permutations
 
 import pytest
 
-from tests.support.evidence import checks_of, order
+from tests.support.proofs import checks_of, order
 
 GOLDEN = "fixtures/review.jsonl::golden"
 

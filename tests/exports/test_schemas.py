@@ -4,8 +4,8 @@ import jsonschema
 import pytest
 
 from pytest_isplay.report.schemas import FOLDER, SHAPES, schema_file, schema_of
-from tests.support.evidence import TOOL_FIXTURE, validator
 from tests.support.harness import REPOSITORY
+from tests.support.proofs import TOOL_FIXTURE, validator
 
 PATTERNS = {
     "expected": "*.expected.json",

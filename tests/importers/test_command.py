@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import pytest_isplay
-from pytest_isplay.agents.importers.logs import Importer
+from pytest_isplay.importers.logs import Importer
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.limits import DEFAULT_LIMITS
 from pytest_isplay.project.timeline import parse_timeline

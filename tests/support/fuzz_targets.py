@@ -9,14 +9,14 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from pytest_isplay.gate.cases import fixture_cases
+from pytest_isplay.gate.fresh.processes import Helpers
+from pytest_isplay.gate.mode import Mode
+from pytest_isplay.gate.outcomes import attempt
+from pytest_isplay.gate.trial import Trial
 from pytest_isplay.project.project import Project
-from pytest_isplay.report.outcomes import failure_text
-from pytest_isplay.report.terminal import Terminal
-from pytest_isplay.trust.cases import fixture_cases
-from pytest_isplay.trust.helpers import Helpers
-from pytest_isplay.trust.mode import Mode
-from pytest_isplay.trust.outcomes import attempt
-from pytest_isplay.trust.trial import Trial
+from pytest_isplay.report.text.outcomes import failure_text
+from pytest_isplay.report.text.terminal import Terminal
 
 PROJECT = Path(__file__).parents[1] / "formats/1/rules"
 SAMPLES = {

@@ -3,10 +3,10 @@
 from functools import cache
 from pathlib import Path
 
-from pytest_isplay.evidence.history import History, record_history
 from pytest_isplay.model.diagnostics import EvaluationError
 from pytest_isplay.model.limits import DEFAULT_LIMITS
 from pytest_isplay.project.timeline import parse_timeline, timeline_text
+from pytest_isplay.proofs.history import History, record_history
 from pytest_isplay.world.mappers import Atom, mapper, mappers_of
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld

@@ -9,7 +9,7 @@ from importlib.resources import files
 import jinja2
 
 from pytest_isplay.model.values import Json, JsonObject
-from pytest_isplay.report.bundle import Bundle, Check
+from pytest_isplay.report.bundle.shape import Bundle, Check
 from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
 from pytest_isplay.report.saving import plain
 

@@ -3,21 +3,22 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from pytest_isplay.evidence.history import History
-from pytest_isplay.evidence.learning import learn_rows
-from pytest_isplay.evidence.proofs import NoProofError, Proof, Prover
+from pytest_isplay.gate.trial import Trial
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import MISSING, Fact, JsonObject, follow
 from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.proofs.history import History
+from pytest_isplay.proofs.learning import learn_rows
+from pytest_isplay.proofs.proof import NoProofError, Proof
+from pytest_isplay.proofs.prover import Prover
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.redact.spans import REDACTED
+from pytest_isplay.report.bundle.portable import portable
 from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
-from pytest_isplay.report.portable import portable
-from pytest_isplay.report.proofs import proofs_json
+from pytest_isplay.report.text.proofs import proofs_json
 from pytest_isplay.runner.nested import in_context
 from pytest_isplay.runner.stepping import step_records
-from pytest_isplay.trust.trial import Trial
 from pytest_isplay.world.base import payload_of
 
 _FIRST_STEPS, _LAST_STEPS, _NEAR_FAILURE = 250, 50, 25

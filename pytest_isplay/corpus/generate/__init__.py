@@ -1,0 +1,1 @@
+"""Scenarios made from the corpus, and what they refute."""

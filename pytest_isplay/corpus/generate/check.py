@@ -1,0 +1,144 @@
+"""The `generated` item: mutations of the corpus must break no invariant, raise no error and fool no shadow."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+
+from pytest_isplay.corpus.generate.refuter import Failure, Refuter
+from pytest_isplay.corpus.generate.scenarios import Line, Mutator
+from pytest_isplay.corpus.promote.drafts import Draft
+from pytest_isplay.corpus.shrinking import excerpt
+from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
+from pytest_isplay.model.canonical import digest
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, counted
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.project.project import Project
+from pytest_isplay.project.scratch import SCRATCH, save_scratch
+from pytest_isplay.project.timeline import Timeline, learn_secrets, timeline_text
+from pytest_isplay.project.writer import WriteError
+from pytest_isplay.proofs.explain.explanations import short_violation
+from pytest_isplay.proofs.history import record_history
+from pytest_isplay.proofs.learning import learn_by_replay
+from pytest_isplay.redact.redactor import Redactor
+
+_SAVED = f"{SCRATCH}/counterexample.jsonl"
+_MOST_FIXTURES = 100
+_MOST_OBSERVATIONS = 2000
+
+
+def check_generated(project: Project) -> Outcome:
+    project.load()
+    if reason := _why_not(project):
+        return skipped(reason)
+    settings, refuter = project.config.generate, Refuter(project)
+    corpus, left_out = _sound_fixtures(project, refuter)
+    if not corpus:
+        return skipped("every fixture fails by itself, so there is nothing sound to start from")
+    package = project.rulebook.package if project.rulebook else None
+    evidence = {"seed": settings.seed, "scenarios": settings.scenarios, "left_out": left_out, "counterexample": None}
+    scenarios = Mutator(corpus, package, project.kind_field, settings.seed).scenarios(settings.scenarios)
+    for number, lines in enumerate(scenarios, 1):
+        timeline = project.parse_timeline(timeline_text(line.observation for line in lines), _SAVED)
+        if failure := refuter.failure(timeline, every_head=False):
+            kept = [lines[head - 1] for head in refuter.shrunk(failure, timeline)]
+            if failure.kind == "error" and any(line.guessed for line in kept):
+                continue
+            redactor = _redactor_for(project, corpus, kept, timeline)
+            problems, found = _counterexample(project, failure, kept, number, redactor)
+            return failed("counterexample", *problems, evidence={**evidence, "counterexample": found})
+    notes = [f"generation left out {counted(len(left_out), 'failing fixture')}"] if left_out else []
+    notes += [] if package else ["generated scenarios only compare your evaluator with its shadow"]
+    return passed("\n".join(notes), evidence)
+
+
+def _why_not(project: Project) -> str | None:
+    if not project.config.generate.scenarios:
+        return "`scenarios` is 0 under [generate]"
+    if not project.has_evaluator:
+        return "the project has no rules or evaluator to try scenarios on"
+    if project.config.evaluator and not project.config.shadow:
+        return "your own evaluator has no invariants to refute, and the project names no `shadow` to compare it with"
+    return None
+
+
+def _sound_fixtures(project: Project, refuter: Refuter) -> tuple[list[Timeline], list[str]]:
+    """And the names of the others. Their own items report them, and every mutation of one would only do so again."""
+    sound, left_out = list[Timeline](), []
+    seed = project.config.generate.seed
+    for fixture in sorted(project.fixtures(), key=lambda fixture: digest([seed, fixture.name]))[:_MOST_FIXTURES]:
+        with suppress(InputError):
+            whole = project.read_timeline(fixture.path, fixture.name)
+            timeline = excerpt(whole, range(1, min(len(whole.observations), _MOST_OBSERVATIONS) + 1))
+            if refuter.failure(timeline, every_head=False) is None:
+                sound.append(timeline)
+                continue
+        left_out.append(fixture.name)
+    return sound, sorted(left_out)
+
+
+def _redactor_for(project: Project, corpus: list[Timeline], lines: list[Line], scenario: Timeline) -> Redactor:
+    """An altered line may hold a value from any fixture."""
+    redactor, files = project.redactor(), {line.origin.file for line in lines}
+    for timeline in corpus:
+        if timeline.name in files or any(line.altered for line in lines):
+            learn_secrets(project.root / timeline.name, redactor, project.limits)
+            learn_by_replay(redactor, project, timeline)
+    learn_by_replay(redactor, project, scenario)
+    return redactor
+
+
+def _counterexample(
+    project: Project, failure: Failure, lines: list[Line], number: int, redactor: Redactor
+) -> tuple[list[Diagnostic], JsonObject]:
+    refuter = Refuter(project)
+    origins = [f"{line.origin}{', altered' * line.altered}" for line in lines]
+    versions = list(Draft(project, [line.observation for line in lines], origins, redactor).versions(_SAVED))
+    timeline = next((version for version in versions if refuter.recurs(failure, version)), versions[0])
+    again = refuter.failure(timeline)
+    heading = Diagnostic(
+        f"scenario {number} of seed {project.config.generate.seed} is a counterexample, "
+        f"shrunk to {counted(len(lines), 'line')}:",
+        Location(_SAVED),
+        details=tuple(f"{head}: {timeline.text_at(head)}" for head in range(1, len(lines) + 1)),
+    )
+    unsaved = _save(project, timeline, redactor)
+    if again and failure.is_like(again):
+        offer = replace(heading, remedy="To make it a fixture:", command=_promote_command(project, failure))
+        problems = [_explained(project, again, timeline), heading if unsaved else offer]
+    else:
+        remedy = "Once masked it no longer fails: the failure rests on a secret's own value."
+        details = tuple(map(redactor.mask_text, failure.problem.details))
+        cause = Diagnostic(redactor.mask_text(failure.problem.cause), Location(_SAVED), details=details)
+        problems = [cause, replace(heading, remedy=remedy)]
+    found = {
+        "scenario": number,
+        "kind": failure.kind,
+        "invariant": failure.culprit if failure.kind == "invariant" else None,
+        "cause": problems[0].cause,
+        "observations": timeline.observations,
+    }
+    return [*problems, *unsaved], found
+
+
+def _explained(project: Project, failure: Failure, timeline: Timeline) -> Diagnostic:
+    if failure.kind != "invariant" or project.rulebook is None:
+        return failure.problem
+    history = record_history(project.rulebook, timeline, failure.head)
+    return replace(failure.problem, details=tuple(short_violation(history, failure.head, failure.culprit, failure.row)))
+
+
+def _promote_command(project: Project, failure: Failure) -> tuple[str | Location, ...]:
+    named = failure.kind == "invariant"
+    stem, folder = failure.culprit if named else f"generated_{failure.kind}", project.fixture_roots[0]
+    stems = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
+    free = next(stem for stem in stems if not any(folder.glob(f"{stem}.*")))
+    what = ("--violation", failure.culprit) if named else ("--failure",)
+    return "isplay", "promote", Location(_SAVED), *what, "-o", Location(project.name_of(folder / f"{free}.jsonl"))
+
+
+def _save(project: Project, timeline: Timeline, redactor: Redactor) -> list[Diagnostic]:
+    try:
+        save_scratch(project, {_SAVED: timeline_text(timeline.observations)}, redactor)
+    except WriteError as error:
+        return list(error.diagnostics)
+    return []

@@ -1,0 +1,111 @@
+"""New timelines from old ones, the same for one seed on every machine."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pytest_isplay.corpus.generate.fields import with_leaf
+from pytest_isplay.corpus.generate.substitutes import Slot, Substitutes
+from pytest_isplay.model.diagnostics import Location
+from pytest_isplay.model.values import Json, JsonObject
+from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.rules.tree import Package
+
+Item = TypeVar("Item")
+_LONGEST = 40
+_MOST_MUTATIONS = 5
+
+
+@dataclass(frozen=True)
+class Line:
+    observation: JsonObject
+    origin: Location
+    altered: bool = False
+    guessed: bool = False
+    """Whether its fields may no longer suit each other, so that an error there proves nothing."""
+
+
+class _Dice:
+    """Of `random`'s methods, only `random()` is promised to give the same numbers in every version of Python."""
+
+    def __init__(self, seed: int) -> None:
+        self._next = random.Random(str(seed)).random
+
+    def below(self, limit: int) -> int:
+        return int(self._next() * limit)
+
+    def pick(self, items: Sequence[Item]) -> Item:
+        return items[self.below(len(items))]
+
+
+class Mutator:
+    def __init__(self, corpus: Sequence[Timeline], package: Package | None, kind_field: str, seed: int) -> None:
+        self._dice = _Dice(seed)
+        self._corpus = [
+            [Line(observation, timeline.where(head)) for head, observation in enumerate(timeline.observations, 1)]
+            for timeline in corpus
+        ]
+        self._values = Substitutes([line.observation for lines in self._corpus for line in lines], package, kind_field)
+
+    def scenarios(self, count: int) -> Iterator[list[Line]]:
+        """Each fixture takes its turn as the start."""
+        mutations: list[Callable[[list[Line]], None]] = [self._drop, self._repeat, self._move, self._splice]
+        mutations += [self._alter, self._alter, self._repeat_altered, self._alter_throughout]
+        for number in range(count):
+            lines = self._window(self._corpus[number % len(self._corpus)])
+            for _ in range(1 + self._dice.below(_MOST_MUTATIONS)):
+                self._dice.pick(mutations)(lines)
+            yield lines
+
+    def _window(self, lines: list[Line]) -> list[Line]:
+        """Of a long fixture, its opening, which sets things up, and a stretch from anywhere after that."""
+        opening = _LONGEST // 4
+        start = opening + self._dice.below(max(len(lines) - _LONGEST, 0) + 1)
+        return lines[:opening] + lines[start : start + _LONGEST - opening]
+
+    def _drop(self, lines: list[Line]) -> None:
+        if len(lines) > 1:
+            del lines[self._dice.below(len(lines))]
+
+    def _repeat(self, lines: list[Line]) -> None:
+        lines.insert(self._dice.below(len(lines) + 1), self._dice.pick(lines))
+
+    def _move(self, lines: list[Line]) -> None:
+        line = lines.pop(self._dice.below(len(lines)))
+        lines.insert(self._dice.below(len(lines) + 1), line)
+
+    def _splice(self, lines: list[Line]) -> None:
+        other = self._window(self._dice.pick(self._corpus))
+        start, at = self._dice.below(len(other)), self._dice.below(len(lines) + 1)
+        lines[at:at] = other[start : start + 1 + self._dice.below(len(other))]
+
+    def _alter(self, lines: list[Line]) -> None:
+        at = self._dice.below(len(lines))
+        lines[at] = self._with(lines[at], self._choose(lines[at], lines))
+
+    def _repeat_altered(self, lines: list[Line]) -> None:
+        """A later line that corrects an earlier one, after whatever rested on that."""
+        line = self._dice.pick(lines)
+        lines.append(self._with(line, self._choose(line, lines)))
+
+    def _alter_throughout(self, lines: list[Line]) -> None:
+        """One value for another on every line, so that the lines which agreed still do."""
+        if change := self._choose(self._dice.pick(lines), lines):
+            slot, value = change
+            for at in range(len(lines)):
+                for twin in self._values.twins(slot, lines[at].observation):
+                    lines[at] = self._with(lines[at], (twin, value))
+
+    def _choose(self, line: Line, lines: list[Line]) -> tuple[Slot, Json] | None:
+        if not (choices := self._values.choices(line.observation, [other.observation for other in lines])):
+            return None
+        slot, pools = self._dice.pick(choices)
+        return slot, self._dice.pick(self._dice.pick(pools))
+
+    def _with(self, line: Line, change: tuple[Slot, Json] | None) -> Line:
+        if change is None:
+            return line
+        slot, value = change
+        guessed = line.guessed or self._values.is_guess(slot, value, line.observation)
+        return Line(with_leaf(line.observation, slot.path, value), line.origin, altered=True, guessed=guessed)

@@ -1,0 +1,90 @@
+"""What else a field could hold. Only ever a value of the same sort, so that no error is of our own making."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+from pytest_isplay.corpus.generate.fields import Families, Field, around, leaves, sort_of
+from pytest_isplay.model.canonical import canonical
+from pytest_isplay.model.values import FieldPath, Json, JsonObject
+from pytest_isplay.rules.tree import Package
+
+_WEIGHT_OF_A_READ_FIELD = 3
+
+
+class Slot(NamedTuple):
+    """One scalar of one observation."""
+
+    path: FieldPath
+    field: Field
+    value: Json
+    family: Hashable
+    sort: str
+
+
+class Substitutes:
+    def __init__(self, corpus: Iterable[JsonObject], package: Package | None, kind_field: str) -> None:
+        self._kind_field, self._families = kind_field, Families(package)
+        self._seen: dict[tuple[Hashable, str], dict[Json, None]] = {}
+        self._boundaries: dict[tuple[Hashable, str], dict[Json, None]] = {}
+        self._sorts_beside: dict[tuple[Field, str], dict[Field, set[str]]] = {}
+        for family, constant in self._families.constants():
+            for value in around(constant):
+                self._boundaries.setdefault((family, sort_of(value)), {})[value] = None
+        for observation in corpus:
+            self._learn(list(self._slots(observation)))
+
+    def _learn(self, slots: list[Slot]) -> None:
+        for slot in slots:
+            self._seen.setdefault((slot.family, slot.sort), {})[slot.value] = None
+            if self._is_tag(slot):
+                beside = self._sorts_beside.setdefault((slot.field, canonical(slot.value)), {})
+                for other in slots:
+                    beside.setdefault(other.field, set()).add(other.sort)
+
+    def _slots(self, observation: JsonObject) -> Iterator[Slot]:
+        """Those of the payload, and those of the envelope that a rule reads."""
+        kind, flat = observation[self._kind_field], "payload" not in observation
+        for path, value in leaves(observation):
+            field: Field = (kind, True, path)
+            if field not in self._families.read:
+                field = (kind, False, path if flat else path[1:])
+            if path[0] != self._kind_field and (field[1] or flat or path[0] == "payload"):
+                yield Slot(path, field, value, self._families.of(field), sort_of(value))
+
+    def choices(self, observation: JsonObject, scenario: list[JsonObject]) -> list[tuple[Slot, list[list[Json]]]]:
+        """Each slot that can change, with one or more lists of what to."""
+        found = []
+        nearby = [slot for other in scenario for slot in self._slots(other)]
+        for slot in self._slots(observation):
+            pools = ([value for value in pool if value != slot.value] for pool in self._pools(slot, nearby))
+            if usable := list(filter(None, pools)):
+                found += [(slot, usable)] * (_WEIGHT_OF_A_READ_FIELD if slot.field in self._families.read else 1)
+        return found
+
+    def _pools(self, slot: Slot, nearby: list[Slot]) -> Iterator[Iterable[Json]]:
+        key = slot.family, slot.sort
+        near = [other.value for other in nearby if (other.family, other.sort) == key and other.field != slot.field]
+        yield from (self._seen.get(key, ()), near, self._boundaries.get(key, ()))
+        if slot.sort == "float":
+            yield self._boundaries.get((slot.family, "int"), ())
+        elif slot.sort == "int":  # Where rules compare two fields, each is the other's boundary.
+            yield (value for other in near for value in around(other))
+
+    def _is_tag(self, slot: Slot) -> bool:
+        """Whether rules test it against a word, as in `unit == "date"`: it may decide what the other fields hold."""
+        return (slot.family, slot.sort) in self._boundaries and slot.sort not in ("int", "float")
+
+    def is_guess(self, slot: Slot, value: Json, observation: JsonObject) -> bool:
+        """Whether that is a tag which the corpus never shows beside fields of these sorts."""
+        if not self._is_tag(slot):
+            return False
+        beside = self._sorts_beside.get((slot.field, canonical(value)), {})
+        return not all(other.sort in beside.get(other.field, ()) for other in self._slots(observation))
+
+    def twins(self, slot: Slot, observation: JsonObject) -> list[Slot]:
+        """The slots that hold the same value in the same role."""
+        return [
+            other
+            for other in self._slots(observation)
+            if (other.value, other.family, other.sort) == (slot.value, slot.family, slot.sort)
+        ]

@@ -1,0 +1,1 @@
+"""From an incident in a log to a small fixture."""

@@ -1,0 +1,159 @@
+"""From an incident in a long log to the few lines that give it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from pytest_isplay.corpus.generate.fields import leaves
+from pytest_isplay.corpus.promote.incidents import FactIncident, Incident, Sighting
+from pytest_isplay.corpus.shrinking import excerpt, shrink
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, Location, counted, did_you_mean
+from pytest_isplay.project.project import Project
+from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.proofs.history import History
+from pytest_isplay.proofs.proof import NoProofError, heads_of
+from pytest_isplay.runner.replay import steps
+
+Progress: TypeAlias = Callable[[int, int | None], None]
+_PROGRESS_EVERY = 256
+_FIRST_GROWTH = 8
+
+
+class PromotionError(IsplayError):
+    """The log doesn't give the incident, or no fixture would."""
+
+
+@dataclass(frozen=True)
+class Promotion:
+    timeline: Timeline
+    """An excerpt of the log, from which no single line can go. It isn't masked."""
+    incident: Incident
+    """What that gives."""
+    first: Sighting
+    where: Location
+    """Of that, in the log."""
+    replayed: int
+    """How many observations it took in all, which is the cost of promotion on any machine."""
+    errors: tuple[Diagnostic, ...]
+    """Of the lines before the incident that couldn't be evaluated."""
+
+
+def promote(project: Project, log: Timeline, incident: Incident, progress: Progress = lambda *_: None) -> Promotion:
+    return _Promoter(project, progress).promote(log, incident)
+
+
+def reproduces(project: Project, timeline: Timeline, incident: Incident) -> bool:
+    return _Promoter(project, lambda *_: None).reproduces(timeline, incident)
+
+
+class _Promoter:
+    def __init__(self, project: Project, progress: Progress) -> None:
+        self._project, self._progress = project, progress
+        self._replayed = 0
+        self._errors: list[Diagnostic] = []
+
+    def promote(self, log: Timeline, incident: Incident) -> Promotion:
+        rulebook, taken = self._project.rulebook, Timeline(log.name, log.lines)
+        history = History(rulebook, taken) if rulebook else None
+        first, heads = self._first(log, incident, taken, history), set[int]()
+        if history:
+            with suppress(NoProofError):  # Growing and shrinking need no proof. They only take longer.
+                heads.update(heads_of(incident.proof(history, first)))
+            incident = incident.anywhere(history.package) if isinstance(incident, FactIncident) else incident
+
+        def enough(heads: list[int]) -> bool:
+            return self.reproduces(excerpt(taken, heads), incident)
+
+        start = next(filter(enough, _growing(taken, heads | {first.head}, self._project.kind_field)), None)
+        if start is None:
+            cause = f"{first} came about here, but not when the lines up to here were replayed again"
+            remedy = "The evaluator or a mapper isn't deterministic, or a line that raised changed something first."
+            raise PromotionError(taken.problem(first.head, cause, remedy))
+        if not (kept := shrink(start, enough)):
+            cause = f"{incident} holds at head 0, before any observation, so there is no line to promote"
+            raise PromotionError(Diagnostic(cause, Location(log.name), remedy="Name the fact more exactly."))
+        where = taken.where(first.head)
+        return Promotion(excerpt(taken, kept), incident, first, where, self._replayed, tuple(self._errors))
+
+    def _first(self, log: Timeline, incident: Incident, taken: Timeline, history: History | None) -> Sighting:
+        """Replay into `taken`, up to the incident. As in production, a line that raises leaves no trace."""
+        rejections: set[str] = set()
+        with self._project.world() as world:
+            watch = history or (lambda _: None)
+            watch(world)
+            if sighting := incident.sighted(world, None):
+                return sighting
+            for head, observation in enumerate(log.observations, 1):
+                self._count(len(log.observations))
+                try:
+                    step = world._advance(observation)
+                except IsplayError as error:
+                    self._errors += error.at(log.where(head), log.text_at(head)).diagnostics[:1]
+                    continue
+                taken.observations.append(observation)
+                taken.line_numbers.append(log.line_numbers[head - 1])
+                watch(world)
+                if sighting := incident.sighted(world, step):
+                    return sighting
+                if step.violations:
+                    rejections.update(violation.name for violation in step.violations)
+        raise self._not_found(log, incident, rejections)
+
+    def _not_found(self, log: Timeline, incident: Incident, rejections: set[str]) -> PromotionError:
+        cause = f"none of these {counted(len(log.observations), 'observation')} gives {incident}"
+        details = (
+            [f"{counted(len(self._errors), 'line')} couldn't be evaluated, first {self._errors[0].where}"]
+            if self._errors
+            else []
+        )
+        if isinstance(incident, FactIncident):
+            command = ("isplay", "explain", Location(log.name), str(incident))
+            return PromotionError(Diagnostic(cause, Location(log.name), "", tuple(details), "To see why not:", command))
+        details.append(f"its rejections: {', '.join(sorted(rejections)) or 'none'}")
+        remedy = did_you_mean(incident.name, rejections) or "Check that this is the log of the incident."
+        return PromotionError(Diagnostic(cause, Location(log.name), "", tuple(details), remedy))
+
+    def reproduces(self, timeline: Timeline, incident: Incident) -> bool:
+        """With no error on the way, or the fixture would be red for the wrong reason."""
+        try:
+            with self._project.world() as world:
+                if incident.sighted(world, None):
+                    return True
+                for step in steps(world, timeline):
+                    self._count(None)
+                    if incident.sighted(world, step):
+                        return True
+        except LoadError:
+            raise
+        except IsplayError:
+            pass
+        return False
+
+    def _count(self, total: int | None) -> None:
+        self._replayed += 1
+        if self._replayed % _PROGRESS_EVERY == 0:
+            self._progress(self._replayed, total)
+
+
+def _growing(timeline: Timeline, heads: set[int], kind_field: str) -> Iterator[list[int]]:
+    """The slice, then more and more of the other lines with it, and at last all of them.
+
+    A proof leaves out what made something absent, such as the line that lifted a hold. Such a line tends to share a
+    rare value with the slice, or to be of a rare kind, so those come first.
+    """
+    heads -= {0}
+    yield sorted(heads)
+    values = [{value for _, value in leaves(observation)} for observation in timeline.observations]
+    lines_with = Counter(value for line in values for value in line)
+    shared = {value for head in heads for value in values[head - 1]}
+    shared.update(observation[kind_field] for observation in timeline.observations)
+
+    def remoteness(head: int) -> tuple[int, int]:
+        return min(map(lines_with.__getitem__, values[head - 1] & shared), default=len(values)), -head
+
+    others, size = sorted(set(range(1, len(values) + 1)) - heads, key=remoteness), 0
+    while size < len(others):
+        size = max(2 * size, _FIRST_GROWTH)
+        yield sorted([*heads, *others[:size]])

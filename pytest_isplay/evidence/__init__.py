@@ -1,1 +1,0 @@
-"""Proofs, explanations, coverage and shrinking."""

@@ -1,0 +1,1 @@
+"""Judging and blessing one timeline."""

@@ -1,0 +1,145 @@
+"""The test items of a `.branches.json`."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING
+
+from pytest_isplay.gate.bless import freeze
+from pytest_isplay.gate.checks.determinism import difference_between, flaky_agent
+from pytest_isplay.gate.checks.expectation import compare_with
+from pytest_isplay.gate.mode import Case, Mode
+from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, failed, passed
+from pytest_isplay.gate.table import examine_output
+from pytest_isplay.gate.trial import Trial
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.project.branch_sidecar import Branch, BranchSidecar, read_branch_sidecar
+from pytest_isplay.project.fixtures import Fixture
+from pytest_isplay.project.project import Project
+from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
+from pytest_isplay.world.base import FORMAT
+
+if TYPE_CHECKING:
+    from pytest_isplay.branches.bench import BranchRun
+    from pytest_isplay.calls.result import Replay
+
+_MOST_RECORDED = 200
+
+
+def branch_cases(trial: Trial, mode: Mode) -> list[Case]:
+    fixture = trial.fixture
+    assert fixture is not None
+    if fixture.branches is None:
+        return list(_orphans(fixture, []))
+    try:
+        sidecar = read_branch_sidecar(fixture.branches, trial.project.limits)
+    except InputError as error:
+        outcome = failed("branch_incomplete", *error.diagnostics)
+        return [Case("branches", lambda mode: replace(outcome, refused=mode.bless))]
+    cases = [Case(f"branch[{branch.name}]", partial(_check, trial, sidecar, branch)) for branch in sidecar.branches]
+    return [*cases, *_orphans(fixture, sidecar.branches)]
+
+
+def _orphans(fixture: Fixture, branches: list[Branch]) -> Iterator[Case]:
+    for name in sorted(set(fixture.folder.branch_files.get(fixture.stem, ())) - {branch.name for branch in branches}):
+        cause = f"no branch is named `{name}`, so nothing checks this expected file"
+        remedy = "Restore the branch or, if it was renamed or removed, do the same with this file."
+        yield Case(f"branch[{name}]", _failing(Diagnostic(cause, Location(fixture.expected(name).name), remedy=remedy)))
+
+
+def _failing(problem: Diagnostic) -> Callable[[Mode], Outcome]:
+    return lambda _: failed("orphan", problem)
+
+
+def _check(trial: Trial, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
+    outcome = attempt(lambda: _with_record(trial, sidecar, branch, mode))
+    return as_refusal(outcome) if mode.bless else outcome
+
+
+def _with_record(trial: Trial, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
+    from pytest_isplay.branches.bench import Bench
+    from pytest_isplay.branches.record import Record, teach
+
+    run = Bench(trial.project, trial.timeline, sidecar).run(branch, _tool_fixtures)
+    outcome = attempt(lambda: _judge(trial, run, mode))
+    for replay in run.replays if outcome.failed or mode.bless else ():
+        teach(trial.redactor, replay)
+        trial.redactor.learn(replay.snapshot)
+    redactor = trial.project.redactor()
+    records = [Record(run, replay, redactor, _MOST_RECORDED).whole() for replay in run.replays]
+    return replace(outcome, evidence={"branch": branch.name, "replays": records})
+
+
+@lru_cache(maxsize=1)
+def _tool_fixtures(project: Project) -> list[ToolFixtureFile]:
+    """Read once for a run, not once for each branch."""
+    from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
+
+    return load_tool_fixtures(project)
+
+
+def _judge(trial: Trial, run: "BranchRun", mode: Mode) -> Outcome:
+    assert trial.fixture is not None
+    if problems := run.problems(run.replays):
+        return failed("branch_incomplete", *problems)
+    if (stem := f"{trial.fixture.stem}@{run.branch.name}") in trial.fixture.folder.timelines:
+        cause = f"this branch and the timeline `{stem}` would share one expected file"
+        return failed("branch_incomplete", Diagnostic(cause, run.where, remedy="Rename one of them."))
+    frozen, notes = [replay for replay in run.replays if replay.id.trial == 1], []
+    for replay in frozen if mode.bless or mode.verify else ():
+        if (examined := _examine(trial, run, replay, mode)).failed:
+            return examined
+        if flaky := _disagreeing_trial(run, replay):
+            return failed("nondeterministic", flaky)
+        notes.append(examined.note)
+    if (mode.bless or mode.verify) and frozen[0].recomputed and (flaky := flaky_agent(trial, mode, run)):
+        return failed("nondeterministic", flaky)
+    file, actual = trial.fixture.expected(run.branch.name), _expected_content(frozen)
+    outcome = freeze(trial, mode, file, actual) if mode.bless else compare_with(trial, file, actual, explain=False)
+    return replace(outcome, note="\n".join(filter(None, dict.fromkeys(notes))))
+
+
+def _examine(trial: Trial, run: "BranchRun", replay: "Replay", mode: Mode) -> Outcome:
+    from pytest_isplay.branches.bench import timeline_of
+
+    own = Trial(run.project, trial.fixture, timeline_of(replay))
+    outcome = examine_output(own, mode)
+    if outcome.failed:
+        return outcome
+    varied = "the branch itself, and a plain replay of what it observed"
+    problem = difference_between(own, replay.snapshot, own.snapshot, varied)
+    return failed("nondeterministic", problem) if problem else passed(outcome.note)
+
+
+def _disagreeing_trial(run: "BranchRun", first: "Replay") -> Diagnostic | None:
+    """A trial with tool fixtures of its own may differ. Any other would make the frozen branch a flaky test."""
+    from pytest_isplay.branches.validity import agree
+
+    for later in run.replays:
+        if (later.id.variants, later.fixtures) == (first.id.variants, first.fixtures) and not agree(first, later):
+            command = ("isplay", "replay", "events", Location(str(first.id)))
+            return Diagnostic(f"`{later.id}` differs from the first trial", run.where, "", (), "Compare them:", command)
+    return None
+
+
+def _expected_content(replays: list["Replay"]) -> JsonObject:
+    from pytest_isplay.branches.recomputing import deeds_of
+
+    content: JsonObject = {"format": FORMAT}
+    for replay in replays:
+        own = {
+            **replay.snapshot,
+            **({"agent": deeds_of(replay)} if replay.recomputed else {}),
+            "metrics": asdict(replay.metrics),
+        }
+        own["tool_fixtures"] = [fixture.citation() for fixture in replay.fixtures]
+        del own["format"]
+        if "state" in own:  # The order of its keys may vary, and the writer sorts only those of a top-level state.
+            own["state"] = json.loads(json.dumps(own["state"], sort_keys=True))
+        if replay.id.variants:
+            content.setdefault("variants", {})["#".join(replay.id.variants)] = own
+        else:
+            content |= own
+    return content

@@ -1,0 +1,70 @@
+"""A second implementation must agree with the product, head by head."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from pytest_isplay.gate.checks.cross_engine import first_disagreement
+from pytest_isplay.gate.mode import Mode
+from pytest_isplay.gate.outcomes import Outcome, skipped, verdict
+from pytest_isplay.gate.trial import Trial
+from pytest_isplay.model.diagnostics import Diagnostic
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.runner.asking import Asker
+from pytest_isplay.runner.nested import first_mismatch, shown
+from pytest_isplay.runner.replay import replay
+from pytest_isplay.world.base import World
+from pytest_isplay.world.user_code import UserCodeError
+
+_EVERY_HEAD_UP_TO = 500
+_SPREAD_HEADS = 4
+
+
+def check_shadow(trial: Trial, mode: Mode) -> Outcome:
+    project, last = trial.project, trial.snapshot["observations"]
+    heads = set(range(last + 1))
+    if last > _EVERY_HEAD_UP_TO and not mode.cross_engines:
+        spread = (last * part // _SPREAD_HEADS for part in range(_SPREAD_HEADS + 1))
+        heads &= {*spread, *(question.head for question in trial.questions)}
+    if project.rulebook:
+        problem = first_disagreement(project.rulebook, trial.timeline, heads, trial.questions)
+    elif project.config.shadow:
+        problem = between_evaluators(trial, project.config.shadow, heads)
+    elif mode.cross_engines:
+        remedy = 'Name a second implementation in the project file: `shadow = "module:factory"`.'
+        problem = Diagnostic("--cross-engines needs a `shadow`", project.setting("evaluator"), remedy=remedy)
+    else:
+        return skipped("the project names no `shadow` to compare its evaluator with")
+    sampled = sorted(heads - {0}) if len(heads) <= last else None
+    note = f"checked {len(sampled)} of {last:,} heads; --cross-engines checks them all" if sampled else ""
+    return verdict("engines_disagree", filter(None, [problem]), note, {"heads": sampled or "all"})
+
+
+def between_evaluators(trial: Trial, reference: str, heads: Collection[int]) -> Diagnostic | None:
+    # One after the other, since both may want the same database.
+    ours = _snapshots(trial, trial.project.world(), heads)
+    try:
+        theirs = _snapshots(trial, trial.project.python_world(reference), heads)
+    except UserCodeError as error:
+        return replace(error.diagnostics[0], remedy="Only the shadow fails here. Mend it, or retire it.")
+    for head in sorted(heads):
+        common = ours[head].keys() & theirs[head].keys()
+        if mismatch := first_mismatch(*({key: side[head][key] for key in sorted(common)} for side in (ours, theirs))):
+            trial.redactor.learn([ours[head], theirs[head]])
+            details = [f"evaluator: {shown(mismatch.left)}", f"shadow:    {shown(mismatch.right)}"]
+            cause = f"the evaluator and its shadow disagree at head {head}, in {mismatch.pointer}"
+            return trial.timeline.problem(head, cause, "Mend whichever of the two is wrong.", details)
+    return None
+
+
+def _snapshots(trial: Trial, world: World, heads: Collection[int]) -> dict[int, JsonObject]:
+    asker, seen = Asker(trial.questions, None, len(trial.timeline.observations)), dict[int, JsonObject]()
+
+    def keep(world: World) -> None:
+        if world.head in heads:
+            seen[world.head] = world.snapshot()
+
+    replay(world, trial.timeline, [keep, asker])
+    for question, answer in asker.answers.items():
+        if question.head in seen and not answer.unasked:
+            seen[question.head][f"query {question.query} {question.spelling} as {question.caller}"] = answer.as_json()
+    return seen

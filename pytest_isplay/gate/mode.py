@@ -1,0 +1,34 @@
+"""What a run was asked to do, and the unit in which it does it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from pytest_isplay.gate.fresh.processes import Helpers
+from pytest_isplay.gate.outcomes import Outcome
+from pytest_isplay.gate.trial import Trial
+
+Check: TypeAlias = Callable[[Trial, "Mode"], Outcome]
+
+
+@dataclass(frozen=True)
+class Mode:
+    helpers: Helpers
+    verify: bool = False
+    cross_engines: bool = False
+    bless: bool = False
+    rewrite: bool = False
+    """Whether bless may replace this fixture's expected files: it was named, or `--all` was given."""
+    refresh: bool = False
+    added_checks: Mapping[str, Check] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Case:
+    """One test item."""
+
+    name: str
+    run: Callable[[Mode], Outcome]
+    """Gets the mode again, since an item that is expected to fail is never blessed."""
+    blessed_by: str = ""
+    """The sibling that does this one's writing, if it doesn't do its own."""

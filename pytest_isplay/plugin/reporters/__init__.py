@@ -1,0 +1,1 @@
+"""What reads the results of a run."""

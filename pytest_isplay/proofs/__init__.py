@@ -1,0 +1,1 @@
+"""What a replay did at each head, and the proofs that follow from it."""

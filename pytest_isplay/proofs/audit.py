@@ -1,0 +1,49 @@
+"""Proving all that a replay concluded, and having the checker confirm it."""
+
+from pytest_isplay.model.canonical import fact_id
+from pytest_isplay.model.diagnostics import Diagnostic
+from pytest_isplay.model.garbage import collector_paused
+from pytest_isplay.proofs.check.checker import Checker
+from pytest_isplay.proofs.history import History
+from pytest_isplay.proofs.lifetimes import Lifetime, Moment, head_of
+from pytest_isplay.proofs.proof import NoProofError
+from pytest_isplay.proofs.prover import Prover
+
+_MOST_PROBLEMS = 20
+
+
+@collector_paused()
+def provenance_problems(history: History) -> tuple[int, list[Diagnostic]]:
+    """Prove and check every row at the last head, and each decision and intent where it came. Gives their number."""
+    prover, checker = Prover(history, running=True), Checker(history, running=True)
+    checked, problems = 0, []
+    remedy = "The rules don't bear out what was evaluated. That is a fault in pytest-isplay: please report it."
+    for moment, relation, lifetime in _obligations(history):
+        checked += 1
+        try:
+            proof = prover.prove_lifetime(relation, lifetime, moment)
+            fault = checker.fault(proof, (relation, lifetime.row, moment))
+        except NoProofError as error:
+            fault = error.diagnostics[0].cause
+        if fault:
+            cause = f"{fact_id(relation, lifetime.row)} has no valid proof at head {head_of(moment)}"
+            problems.append(history.timeline.problem(head_of(lifetime.start), cause, remedy, [fault]))
+            if len(problems) == _MOST_PROBLEMS:
+                break
+    return checked, problems
+
+
+def _obligations(history: History) -> list[tuple[Moment, str, Lifetime]]:
+    """In the order of the heads at which their rules are applied, so that each can build on those before it."""
+    due: list[tuple[Moment, Moment, str, Lifetime]] = []
+    last = history.head
+    for name in history.package.relations:
+        stored, decisive = name in history.package.stored, name.startswith(("decision.", "intent."))
+        for lifetime in () if name.startswith("effect.") else history.relation(name).lifetimes:
+            start = lifetime.start
+            if lifetime.end > last:
+                due.append((start if stored else last, last, name, lifetime))
+            if decisive and start < last and start == head_of(start):
+                due.append((start, start, name, lifetime))
+    due.sort(key=lambda entry: entry[0])
+    return [entry[1:] for entry in due]

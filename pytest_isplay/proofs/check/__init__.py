@@ -1,0 +1,1 @@
+"""Confirming proofs, with none of the prover's code."""

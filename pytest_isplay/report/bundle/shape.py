@@ -1,0 +1,149 @@
+"""The verification bundle: its shape, and the verdict that follows from its checks."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from pytest_isplay.gate.outcomes import Status
+from pytest_isplay.model.diagnostics import InputError
+from pytest_isplay.model.limits import Limits
+from pytest_isplay.model.values import Json
+from pytest_isplay.project.branch_sidecar import Count, Ordinal
+from pytest_isplay.project.documents import read_json
+from pytest_isplay.report.exports.formats import Digest, Export, Identity, Shape
+
+Reason = Literal[
+    "not_applicable", "expected_failure", "marked", "load_failed", "not_reached", "not_selected", "verify_only"
+]
+"""Why a check is skipped, from the most that can be known about it to the least."""
+
+_WRAPPED_VALUES = Limits(nesting=400)
+
+
+class Problem(Shape, frozen=True):
+    """`file` starts at the project's folder."""
+
+    file: str | None
+    line: Ordinal | None
+    cause: str
+    details: list[str]
+    remedy: str
+    command: list[str]
+
+
+class Check(Shape, frozen=True, omit_defaults=True):
+    """One test item. A failed one has a `code`, and perhaps its timeline's `line`; a skipped one has a `reason`."""
+
+    name: str
+    status: Status
+    reason: Reason | None = None
+    code: str | None = None
+    line: Ordinal | None = None
+    note: str = ""
+    problems: tuple[Problem, ...] = ()
+    hints: tuple[str, ...] = ()
+    written: tuple[str, ...] = ()
+    evidence: Any = None
+
+
+class FixtureResult(Shape, frozen=True):
+    """A digest is null if the timeline can't be read, or if `golden` didn't replay it."""
+
+    file: str
+    timeline_digest: Digest | None
+    sidecars_digest: Digest
+    output_digest: Digest | None
+    checks: list[Check]
+
+
+class Coverable(Shape, frozen=True):
+    """A rule is covered if it fired, a guard if it tripped, and a query if it was answered."""
+
+    kind: Literal["rule", "guard", "query"]
+    name: str
+    file: str
+    line: Ordinal
+    column: Count
+    text: str
+    covered: bool
+
+
+class ProjectResult(Shape, frozen=True):
+    """`path` starts at the deepest folder that holds every project. `name` is null unless it is configured."""
+
+    path: str
+    name: str | None
+    package: Identity
+    tool_fixtures_digest: Digest
+    checks: list[Check]
+    fixtures: list[FixtureResult]
+    coverage: list[Coverable]
+
+    def all_checks(self) -> Iterator[Check]:
+        yield from self.checks
+        yield from (check for fixture in self.fixtures for check in fixture.checks)
+
+
+class Totals(Shape, frozen=True):
+    passed: Count
+    failed: Count
+    skipped: Count
+
+
+class Bundle(Export, frozen=True, tag="bundle"):
+    """Every check of a corpus. `status` is `passed` only if all that apply ran and passed, those of verify too."""
+
+    status: Literal["passed", "failed", "incomplete"]
+    partial: bool
+    totals: Totals
+    skipped: dict[str, Count]
+    projects: list[ProjectResult]
+    artifacts: dict[Digest, Any]
+
+
+def bundle_of(projects: Iterable[ProjectResult]) -> Bundle:
+    ordered = sorted(projects, key=lambda project: (project.path != ".", project.path))
+    checks = [check for project in ordered for check in project.all_checks()]
+    counts = Counter(check.status for check in checks)
+    reasons = Counter[str](check.reason or "not_reached" for check in checks if check.status == "skipped")
+    gaps = reasons.keys() - {"not_applicable"}
+    return Bundle(
+        format=1,
+        status="failed" if counts["failed"] else "incomplete" if gaps or not counts["passed"] else "passed",
+        partial=bool(gaps - {"verify_only"}),
+        totals=Totals(counts["passed"], counts["failed"], counts["skipped"]),
+        skipped=dict(reasons),
+        projects=ordered,
+        artifacts=dict(artifact for check in checks for artifact in _artifacts(check.evidence)),
+    )
+
+
+def _artifacts(evidence: Json) -> Iterator[tuple[str, Json]]:
+    """The arguments of each requirement, wherever a check's evidence holds one."""
+    waiting = [evidence]
+    for value in waiting:
+        if isinstance(value, dict) and re.fullmatch("sha256:[0-9a-f]{64}", str(value.get("argsArtifactId"))):
+            yield value["argsArtifactId"], value.get("args")
+        elif isinstance(value, dict | list):
+            waiting += value.values() if isinstance(value, dict) else value
+
+
+def verdict_text(bundle: Bundle) -> str:
+    totals = bundle.totals
+    counts = f"{totals.passed:,} passed, {totals.failed:,} failed, {totals.skipped:,} skipped"
+    gaps = ["only part of the corpus ran"] * bundle.partial + ["not verified"] * ("verify_only" in bundle.skipped)
+    return "; ".join([f"{bundle.status}: {counts}", *gaps])
+
+
+def read_bundle(path: Path, name: str) -> Bundle:
+    document = read_json(path, name, _WRAPPED_VALUES, unique_keys=False)
+    content = document.value if isinstance(document.value, dict) else {}
+    if content.get("export") != "bundle":
+        remedy = "Give the files that --isplay-bundle or `isplay export bundle` wrote."
+        raise InputError(document.problem("this isn't a verification bundle", remedy, "export"))
+    if type(version := content.get("format")) is int and version > 1:
+        cause = f"format {version} is newer than this release reads (1)"
+        raise InputError(document.problem(cause, "To read it, upgrade pytest-isplay.", "format"))
+    return document.convert(Bundle)

@@ -1,0 +1,89 @@
+"""A project's part of the bundle before anything has run: its digests, and every check as skipped."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from pytest_isplay.corpus.cases import project_cases
+from pytest_isplay.gate.cases import fixture_cases
+from pytest_isplay.gate.mode import Case, Mode
+from pytest_isplay.gate.trial import Trial
+from pytest_isplay.model.diagnostics import InputError, LoadError
+from pytest_isplay.project.discovery import project_file_above
+from pytest_isplay.project.fixtures import Fixture
+from pytest_isplay.project.project import Project
+from pytest_isplay.project.tool_fixture_files import tool_fixture_files
+from pytest_isplay.report.bundle.portable import portable
+from pytest_isplay.report.bundle.shape import Check, FixtureResult, Problem, ProjectResult, Reason
+from pytest_isplay.report.data import problem_json
+from pytest_isplay.report.exports.identity import files_digest, identity_of, timeline_digest
+
+NOTES: dict[Reason, str] = {
+    "verify_only": "runs only under verify",
+    "not_selected": "wasn't selected for this run",
+    "not_reached": "was selected, but the run ended first",
+    "load_failed": "the project doesn't load",
+}
+
+
+def unrun(name: str, reason: Reason) -> Check:
+    return Check(name, "skipped", reason, note=NOTES[reason])
+
+
+def orphan_name(file: str) -> str:
+    """A sidecar with no timeline is no fixture, so its check is the project's."""
+    return f"orphan[{file}]"
+
+
+def survey(project: Project, path: str, fixtures: Iterable[Fixture], mode_in: Callable[[Path], Mode]) -> ProjectResult:
+    """`mode_in` gives this run's mode in a folder, with the checks that are added there."""
+    mask, listed = project.redactor().mask_text, {fixture.name: fixture for fixture in fixtures}
+    checks = _unrun(lambda mode: project_cases(project, mode), mode_in(project.root), mask)
+    checks += [unrun(mask(orphan_name(file)), "not_selected") for file in sorted(_orphans(project))]
+    return ProjectResult(
+        path=path,
+        name=project.config.name and mask(project.config.name),
+        package=identity_of(project),
+        tool_fixtures_digest=files_digest(project, tool_fixture_files(project.root)),
+        checks=[*checks, *_load_failure(project)],
+        fixtures=[_fixture(project, fixture, mode_in(fixture.folder.path), mask) for fixture in listed.values()],
+        coverage=[],
+    )
+
+
+def _orphans(project: Project) -> Iterator[str]:
+    for root in project.fixture_roots:
+        for folder in {path.parent for path in root.rglob("*")}:
+            hidden = any(part.startswith(".") for part in folder.relative_to(root).parts)
+            if not hidden and project_file_above(folder) == project.file:
+                yield from (project.name_of(folder / name) for name in project.folder(folder).orphans)
+
+
+def _fixture(project: Project, fixture: Fixture, mode: Mode, mask: Callable[[str], str]) -> FixtureResult:
+    trial = Trial(project, fixture)
+    try:
+        timeline = timeline_digest(project.read_timeline(fixture.path, fixture.name))
+    except InputError:
+        timeline = None
+    expected = map(fixture.expected, ["", *fixture.folder.branch_files.get(fixture.stem, ())])
+    sidecars = files_digest(project, [*trial.sidecar_files, *expected])
+    checks = _unrun(lambda mode: fixture_cases(trial, mode), mode, mask)
+    return FixtureResult(mask(fixture.name), timeline, sidecars, None, checks)
+
+
+def _unrun(cases: Callable[[Mode], list[Case]], mode: Mode, mask: Callable[[str], str]) -> list[Check]:
+    everything = cases(replace(mode, verify=True))
+    offered = {case.name for case in (everything if mode.verify else cases(mode))}
+    return [unrun(mask(case.name), "not_selected" if case.name in offered else "verify_only") for case in everything]
+
+
+def _load_failure(project: Project) -> list[Check]:
+    """pytest reports it on the first item, which differs from shard to shard. Here it is the project's."""
+    try:
+        project.load()
+    except LoadError as error:
+        problems = portable([problem_json(problem, project.redactor()) for problem in error.diagnostics], project.root)
+        return [Check("load", "failed", code="load_failed", problems=msgspec.convert(problems, tuple[Problem, ...]))]
+    return []

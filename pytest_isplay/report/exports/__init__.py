@@ -1,0 +1,1 @@
+"""What `isplay export` gives."""

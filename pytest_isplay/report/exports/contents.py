@@ -1,0 +1,144 @@
+"""What `isplay export` gives for a project and for each of its timelines. All of it is masked here."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from pytest_isplay.corpus.compose.composition import composition_analysis
+from pytest_isplay.gate.trial import Run, Trial
+from pytest_isplay.model.canonical import digest, fact_id, row_order
+from pytest_isplay.model.diagnostics import Diagnostic, UsageError
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.project.project import Project
+from pytest_isplay.proofs.learning import learn_by_replay, learn_rows
+from pytest_isplay.proofs.prover import Prover
+from pytest_isplay.report.exports import formats
+from pytest_isplay.report.exports.identity import identity_of, timeline_digest
+from pytest_isplay.report.text.proofs import proofs_json
+from pytest_isplay.rules.fingerprint import query_digest
+from pytest_isplay.rules.tree import Column, Package, Pattern, Read, Relation, Rule
+
+
+def package_export(project: Project) -> formats.PackageExport:
+    project.load()
+    rulebook = project.rulebook
+    package = rulebook.package if rulebook else Package({}, (), ())
+    content = {
+        "name": project.config.name,
+        "evaluator": project.config.evaluator,
+        "untrusted": sorted(pattern.span.text for pattern in package.untrusted),
+        "relations": [_relation(package, package.relations[name]) for name in sorted(package.relations)],
+        "rules": list(map(_rule, package.rules)),
+        "queries": [_query(package, package.queries[name]) for name in sorted(package.queries)],
+    }
+    mappers = {kind: list(mapper.emits) for kind, mapper in rulebook.mappers.items()} if rulebook else {}
+    return msgspec.convert(_masked(project, content) | {"mappers": mappers}, formats.PackageExport)
+
+
+def composition_export(project: Project) -> formats.CompositionExport:
+    project.load()
+    return msgspec.convert(_masked(project, composition_analysis(project)), formats.CompositionExport)
+
+
+def _masked(project: Project, content: JsonObject) -> JsonObject:
+    redactor = project.redactor()
+    redactor.learn(content)
+    return {"format": 1, "package": msgspec.to_builtins(identity_of(project)), **redactor.mask(content)}
+
+
+def _columns(columns: Iterable[Column]) -> list[JsonObject]:
+    return [{"name": column.name, "type": column.type} for column in columns]
+
+
+def _relation(package: Package, relation: Relation) -> JsonObject:
+    return {
+        "name": relation.name,
+        "columns": _columns(relation.columns),
+        "key": None if relation.key is None else [relation.columns[position].name for position in relation.key],
+        "stored": relation.name in package.stored,
+        "effect": relation.effect_class if relation.tool else None,
+        "escalation": relation.escalation,
+    }
+
+
+def _rule(rule: Rule) -> JsonObject:
+    sources = [source for source, _ in rule.all_sources()]
+    return {
+        "id": f"{rule.span.where.file}:{rule.span.where.line}",
+        "kind": rule.kind,
+        "name": rule.name,
+        "source": rule.source,
+        "reads": sorted({source.relation for source in sources if isinstance(source, Read)}),
+        "matches": sorted({source.kind for source in sources if isinstance(source, Pattern)}),
+    }
+
+
+def _query(package: Package, query: Rule) -> JsonObject:
+    return {
+        "name": query.name,
+        "params": _columns(query.params),
+        "columns": _columns(query.columns),
+        "allow": None if query.allow is None else list(query.allow),
+        "digest": query_digest(package, query.name),
+    }
+
+
+def heading(trial: Trial) -> tuple[str, str]:
+    """The first two fields of whatever is exported of a timeline."""
+    return trial.redactor.mask_text(trial.timeline.name), timeline_digest(trial.timeline)
+
+
+def run_of(trial: Trial) -> Run:
+    """The trial's replay, with its history. After this its redactor knows the secrets in every row."""
+    trial.keeps_history = True
+    run = trial.run
+    if trial.project.rulebook:
+        learn_rows(trial.redactor, trial.history)
+    return run
+
+
+def observations_of(trial: Trial) -> formats.Observations:
+    learn_by_replay(trial.redactor, trial.project, trial.timeline)
+    timeline, mask, (file, own_digest) = trial.timeline, trial.redactor.mask, heading(trial)
+    observations = [
+        formats.Observation(
+            f"{file}:{line}", head, line, mask(observation), mask(sorted(timeline.declared.get(head, ())))
+        )
+        for head, (line, observation) in enumerate(zip(timeline.line_numbers, timeline.observations, strict=True), 1)
+    ]
+    return formats.Observations(file, own_digest, observations)
+
+
+def facts_of(trial: Trial) -> formats.Facts:
+    snapshot = run_of(trial).replayed.snapshot
+    masked = trial.redactor.mask(snapshot)
+    facts = [
+        formats.Fact(fact_id(relation, tuple(row.values())), relation, row)
+        for relation, rows in masked.get("facts", {}).items()
+        for row in rows
+        if isinstance(row, dict)
+    ]
+    return formats.Facts(*heading(trial), snapshot["observations"], digest(snapshot), facts, masked.get("state"))
+
+
+def graph_of(trial: Trial) -> formats.Graph:
+    if trial.project.rulebook is None:
+        cause = "the provenance graph comes from rules, and this project has an evaluator of its own"
+        raise UsageError(Diagnostic(cause, trial.project.setting("evaluator"), remedy="Export its `facts`."))
+    run_of(trial)
+    history, prover = trial.history, Prover(trial.history)
+    proofs = [
+        prover.prove(name, row, history.head)
+        for name in sorted(history.package.relations)
+        if not history.package.relations[name].private
+        for row in sorted(history.rows(name, history.head), key=row_order)
+    ]
+    proofs += [
+        prover.prove_violation(head, name, row)
+        for head, rejection in history.rejections.items()
+        for name, row in sorted(rejection.violations, key=lambda fact: fact_id(*fact))
+    ]
+    graph = proofs_json(proofs, trial.timeline)
+    trial.redactor.learn(graph)
+    nodes = [formats.Node(name, **trial.redactor.mask(node)) for name, node in graph["nodes"].items()]
+    return formats.Graph(*heading(trial), graph["roots"], nodes)
