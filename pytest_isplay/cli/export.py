@@ -11,7 +11,7 @@ import click
 
 from pytest_isplay.cli.console import Command, Console, json_option
 from pytest_isplay.cli.testing import run_pytest
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, UsageError
 from pytest_isplay.project.discovery import is_sidecar, is_timeline
 from pytest_isplay.project.project import Project, absolute
@@ -66,7 +66,9 @@ def _loaded(console: Console, path: Path | None) -> Project:
     return project
 
 
-def _each_timeline(console: Console, project: Project, path: Path | None, part: Callable[[Trial], Part]) -> list[Part]:
+def _each_timeline(
+    console: Console, project: Project, path: Path | None, part: Callable[[Subject], Part]
+) -> list[Part]:
     place = absolute(path) if path else project.root
     if place.is_dir():
         fixtures = [fixture for fixture in project.fixtures() if fixture.path.is_relative_to(place)]
@@ -80,11 +82,11 @@ def _each_timeline(console: Console, project: Project, path: Path | None, part: 
     parts = []
     with console.progress("timelines") as progress, redirect_stdout(sys.stderr):
         for fixture in sorted(fixtures, key=lambda fixture: fixture.name):
-            trial = Trial(project, fixture)
+            subject = Subject(project, fixture)
             try:
-                parts.append(part(trial))
+                parts.append(part(subject))
             except IsplayError:
-                console.terminal = Terminal(trial.redactor, project.root)
+                console.terminal = Terminal(subject.redactor, project.root)
                 raise
             progress(len(parts), len(fixtures))
     return parts

@@ -6,7 +6,7 @@ from pytest_isplay.engine.plan import Join, Nested, Operation, Scan, Tallied
 from pytest_isplay.engine.source import Clause, Module, comprehension, key_of, loops, tuple_of
 from pytest_isplay.model.scalars import OPERATIONS
 from pytest_isplay.model.values import COLUMN_TYPES, FieldPath
-from pytest_isplay.rules.tree import Bind, Call, Column, Const, Each, Expr, Lookup, Pattern, Rule, Term, Test, Var
+from pytest_isplay.rules.tree import Apply, Bind, Column, Const, Each, Expr, Lookup, Pattern, Rule, Term, Test, Var
 
 _INLINE_ORDER = {"<", "<=", ">", ">="}
 _BUILDERS = {"concat", "list", "object"}
@@ -115,7 +115,7 @@ class Clauses(list[Clause]):
             case Lookup(target, base) if base in self.types and target not in self.types:
                 self.step(step)
                 return True
-            case Test(Call("==", (Var() as left, Var() as right))) if (left in self.types) != (right in self.types):
+            case Test(Apply("==", (Var() as left, Var() as right))) if (left in self.types) != (right in self.types):
                 known, unknown = (left, right) if left in self.types else (right, left)
                 self.append(Clause("let", self.value(known), self.bind(unknown)))
                 return True
@@ -212,5 +212,5 @@ class Clauses(list[Clause]):
 
 def _cannot_fail(step: Operation) -> bool:
     if isinstance(step, Test):
-        return step.call.operation in ("==", "!=") and not any(isinstance(arg, Call) for arg in step.call.args)
+        return step.call.operation in ("==", "!=") and not any(isinstance(arg, Apply) for arg in step.call.args)
     return isinstance(step, Lookup)

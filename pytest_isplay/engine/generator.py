@@ -137,7 +137,7 @@ class _Generator:
         else:
             lines = [*statements(clauses, row, ["return (found,)"]), "return ()"]
         if view.function:  # The error counts only if a rule comes to read this group.
-            failure = tuple_of([*map(clauses.value, view.head[:-1]), "Failure(str(error))"])
+            failure = tuple_of([*map(clauses.value, view.head[:-1]), "Raised(str(error))"])
             return [unpack, "try:", *indent(lines), "except ScalarError as error:", f" return ({failure},)"]
         return [unpack, *self._blaming(view.rule, lines)]
 

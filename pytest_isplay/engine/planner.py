@@ -18,8 +18,8 @@ from pytest_isplay.engine.plan import (
 )
 from pytest_isplay.rules.tree import (
     Aggregate,
+    Apply,
     Body,
-    Call,
     Const,
     Not,
     Package,
@@ -153,6 +153,6 @@ def _with_threshold(view: ViewPlan) -> ViewPlan:
 def _compared_columns(var: Var, scans: tuple[Scan, ...], steps: Iterable[Operation]) -> Iterator[tuple[Scan, int]]:
     for step in steps:
         match step:
-            case Test(Call("<" | "<=" | ">" | ">=", (Var() as left, Var() as right))) if var in (left, right):
+            case Test(Apply("<" | "<=" | ">" | ">=", (Var() as left, Var() as right))) if var in (left, right):
                 other = right if left == var else left
                 yield from ((scan, scan.terms.index(other)) for scan in scans if other in scan.terms)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
 
-from pytest_isplay.engine.tallies import Failure, Tally
+from pytest_isplay.engine.tallies import Raised, Tally
 from pytest_isplay.engine.views import Constraint, Cycle, Table, Threshold, View
 from pytest_isplay.model.evaluator import Event
 from pytest_isplay.model.scalars import ScalarError, addend, aggregate, describe, items
@@ -46,7 +46,7 @@ def misfit(value: Value, rule: Rule, owner: str, column: Column) -> NoReturn:
     raise rule.failed(f"{describe(value)} doesn't fit `{column.name}: {column.type}` of `{owner}`")
 
 
-_CLASSES = (Constraint, Cycle, Failure, Machine, ScalarError, Table, Tally, Threshold, View)
+_CLASSES = (Constraint, Cycle, Raised, Machine, ScalarError, Table, Tally, Threshold, View)
 _FUNCTIONS = (addend, aggregate, bisect_left, crowd, field, follow, freeze, items, misfit)
 NAMESPACE: dict[str, Any] = {
     **{member.__name__: member for member in (*_CLASSES, *_FUNCTIONS)},

@@ -17,7 +17,7 @@ Fold: TypeAlias = Callable[[Any, Value, int], Any]
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class Raised:
     """Stands for the value of a match that raised."""
 
     cause: str
@@ -77,7 +77,7 @@ class Tally:
         for rows, sign in ((new, 1), (old, -1)):
             for row in rows:
                 group, value = row[:-1], row[-1]
-                if type(value) is Failure:
+                if type(value) is Raised:
                     _update(self._failures, group, _fold_sorted, value.cause, sign)
                 else:
                     _update(self._states, group, self._fold, value, sign)

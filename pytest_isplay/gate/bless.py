@@ -9,8 +9,8 @@ from pytest_isplay.gate.checks.expectation import AS_FAILURE, AS_UPDATE, bless_c
 from pytest_isplay.gate.checks.queries import filled_sidecar
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, Written, as_refusal, attempt, failed, passed
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.gate.table import examine
-from pytest_isplay.gate.trial import Trial
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.expected import NewerFormatError, expected_text, read_expected
@@ -23,31 +23,31 @@ Edit = tuple[bytes | str, str]
 """A file's new content, and what changed in it."""
 
 
-def bless(trial: Trial, mode: Mode) -> Outcome:
-    return as_refusal(attempt(lambda: _bless(trial, mode)))
+def bless(subject: Subject, mode: Mode) -> Outcome:
+    return as_refusal(attempt(lambda: _bless(subject, mode)))
 
 
-def _bless(trial: Trial, mode: Mode) -> Outcome:
-    fixture = trial.fixture
+def _bless(subject: Subject, mode: Mode) -> Outcome:
+    fixture = subject.fixture
     assert fixture is not None
     edits: dict[File, Edit] = {}
     if mode.refresh:
-        if (survived := check_survives(trial, mode)).failed:
+        if (survived := check_survives(subject, mode)).failed:
             return survived
-        answers, project = trial.run.answers, trial.project
+        answers, project = subject.run.answers, subject.project
         try:
-            lines = refreshed_lines(trial.timeline, trial.recorded, answers, project.kind_field, project.limits)
+            lines = refreshed_lines(subject.timeline, subject.recorded, answers, project.kind_field, project.limits)
         except InputError as error:
             return failed("stale_query_result", *error.diagnostics)
         if lines:
             content, text = _with_lines(fixture, lines)
             edits[fixture] = content, f"refreshed the digests on line {', '.join(map(str, lines))}"
-            trial = Trial(project, fixture, project.parse_timeline(text, fixture.name))
-    if (examined := examine(trial, mode)).failed:
+            subject = Subject(project, fixture, project.parse_timeline(text, fixture.name))
+    if (examined := examine(subject, mode)).failed:
         return examined
-    if fixture.queries and (filled := filled_sidecar(trial)):
+    if fixture.queries and (filled := filled_sidecar(subject)):
         edits[fixture.queries] = filled, "filled in what the checks left open"
-    return replace(freeze(trial, mode, fixture.expected(), trial.snapshot, edits), note=examined.note)
+    return replace(freeze(subject, mode, fixture.expected(), subject.snapshot, edits), note=examined.note)
 
 
 def _with_lines(file: File, lines: Mapping[int, str]) -> tuple[bytes, str]:
@@ -61,14 +61,14 @@ def _with_lines(file: File, lines: Mapping[int, str]) -> tuple[bytes, str]:
 
 
 def freeze(
-    trial: Trial, mode: Mode, file: File, actual: JsonObject, edits: Mapping[File, Edit] | None = None
+    subject: Subject, mode: Mode, file: File, actual: JsonObject, edits: Mapping[File, Edit] | None = None
 ) -> Outcome:
     """Write an expected file whose content has passed the gate, with any other edits, if the mode allows."""
     exists, changed = file.path.exists(), list[str]()
     try:
         if exists:
-            expected = read_expected(file.path, file.name, trial.project.limits)
-            changed = changes(trial, expected, actual, wording=AS_UPDATE if mode.rewrite else AS_FAILURE)
+            expected = read_expected(file.path, file.name, subject.project.limits)
+            changed = changes(subject, expected, actual, wording=AS_UPDATE if mode.rewrite else AS_FAILURE)
     except IsplayError as error:
         if isinstance(error, NewerFormatError) or not mode.rewrite:
             return failed("expected_unreadable", *error.diagnostics)
@@ -77,14 +77,14 @@ def freeze(
         remedy = "Bless replaces only what you name, unless you add --all. To replace this one:"
         cause = "the replay differs from this expected file"
         return failed(
-            "mismatch", Diagnostic(cause, Location(file.name), "", tuple(changed), remedy, bless_command(trial))
+            "mismatch", Diagnostic(cause, Location(file.name), "", tuple(changed), remedy, bless_command(subject))
         )
     contents = {edited.path: content for edited, (content, _) in (edits or {}).items()}
     written = [Written(edited.name, False, (change,)) for edited, (_, change) in (edits or {}).items()]
     if changed or not exists:
         contents[file.path] = expected_text(actual)
         written.append(Written(file.name, not exists, tuple(changed)))
-    write_files(contents, trial.project.root, trial.project.redactor())
-    if trial.fixture:
-        trial.fixture.folder.sweep()
+    write_files(contents, subject.project.root, subject.project.redactor())
+    if subject.fixture:
+        subject.fixture.folder.sweep()
     return replace(passed(), written=tuple(written))

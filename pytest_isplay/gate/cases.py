@@ -13,8 +13,8 @@ from pytest_isplay.gate.checks.queries import check_query, check_recorded, check
 from pytest_isplay.gate.checks.rejections import check_declared
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, failed
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.gate.table import first_failure, output_checks
-from pytest_isplay.gate.trial import Trial
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
 from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, is_sidecar
 from pytest_isplay.project.fixtures import File
@@ -24,51 +24,53 @@ from pytest_isplay.runner.unread import unread_notes
 GOLDEN = "golden"
 
 
-def fixture_cases(trial: Trial, mode: Mode) -> list[Case]:
+def fixture_cases(subject: Subject, mode: Mode) -> list[Case]:
     """Only sidecars are read here. The timeline and the rules wait until an item runs."""
     cases: list[Case] = []
-    if trial.project.has_only_an_agent:
-        cases += _unchecked_sidecars(trial)
+    if subject.project.has_only_an_agent:
+        cases += _unchecked_sidecars(subject)
     else:
-        cases.append(Case(GOLDEN, partial(_golden, trial)))
-        if isinstance(trial.sidecar, InputError):
-            cases.append(Case("queries", partial(check_sidecar, trial)))
-        cases += (Case(f"query[{check.name}]", partial(_query, trial, check), GOLDEN) for check in trial.query_checks)
-    cases += [*agent_cases(trial, mode), *branch_cases(trial, mode)]
+        cases.append(Case(GOLDEN, partial(_golden, subject)))
+        if isinstance(subject.sidecar, InputError):
+            cases.append(Case("queries", partial(check_sidecar, subject)))
+        cases += (
+            Case(f"query[{check.name}]", partial(_query, subject, check), GOLDEN) for check in subject.query_checks
+        )
+    cases += [*agent_cases(subject, mode), *branch_cases(subject, mode)]
     if mode.verify:
-        trial.keeps_history = True
-        checks = output_checks(trial.project, mode)
-        names = ["redaction", *mode.added_checks] if trial.project.has_only_an_agent else checks
-        cases += (Case(name, partial(checks[name], trial)) for name in names)
+        subject.keeps_history = True
+        checks = output_checks(subject.project, mode)
+        names = ["redaction", *mode.added_checks] if subject.project.has_only_an_agent else checks
+        cases += (Case(name, partial(checks[name], subject)) for name in names)
     return cases
 
 
-def _golden(trial: Trial, mode: Mode) -> Outcome:
+def _golden(subject: Subject, mode: Mode) -> Outcome:
     checks = [*([check_survives] if mode.verify else []), check_declared, check_recorded, _compare]
-    outcome = bless(trial, mode) if mode.bless else first_failure(trial, mode, checks)
-    return replace(outcome, hints=_hints(trial)) if outcome.failed or mode.bless else outcome
+    outcome = bless(subject, mode) if mode.bless else first_failure(subject, mode, checks)
+    return replace(outcome, hints=_hints(subject)) if outcome.failed or mode.bless else outcome
 
 
-def _compare(trial: Trial, _: Mode) -> Outcome:
-    assert trial.fixture is not None
-    return compare_with(trial, trial.fixture.expected(), trial.snapshot)
+def _compare(subject: Subject, _: Mode) -> Outcome:
+    assert subject.fixture is not None
+    return compare_with(subject, subject.fixture.expected(), subject.snapshot)
 
 
-def _hints(trial: Trial) -> tuple[str, ...]:
+def _hints(subject: Subject) -> tuple[str, ...]:
     with suppress(IsplayError):
-        if rulebook := trial.project.rulebook:
-            return tuple(unread_notes(rulebook, trial.timeline, trial.snapshot if trial.has_replayed else None))
+        if rulebook := subject.project.rulebook:
+            return tuple(unread_notes(rulebook, subject.timeline, subject.snapshot if subject.has_replayed else None))
     return ()
 
 
-def _query(trial: Trial, check: QueryCheck, mode: Mode) -> Outcome:
-    return check_query(trial, check, filling=mode.bless)
+def _query(subject: Subject, check: QueryCheck, mode: Mode) -> Outcome:
+    return check_query(subject, check, filling=mode.bless)
 
 
-def _unchecked_sidecars(trial: Trial) -> list[Case]:
+def _unchecked_sidecars(subject: Subject) -> list[Case]:
     """With only an agent, nothing would look at these: the rules may have been lost."""
-    assert trial.fixture is not None
-    files = [file for file in (trial.fixture.expected(), trial.fixture.queries) if file and file.path.exists()]
+    assert subject.fixture is not None
+    files = [file for file in (subject.fixture.expected(), subject.fixture.queries) if file and file.path.exists()]
     cause, remedy = "the project has no rules or evaluator, so nothing checks this file", "Restore them, or delete it."
     problems = [Diagnostic(cause, Location(file.name), remedy=remedy) for file in files]
     return [Case(GOLDEN, lambda _: failed("orphan", *problems))] if problems else []

@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 from pytest_isplay.gate.fresh.processes import Helpers
 from pytest_isplay.gate.outcomes import Outcome
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 
-Check: TypeAlias = Callable[[Trial, "Mode"], Outcome]
+Check: TypeAlias = Callable[[Subject, "Mode"], Outcome]
 
 
 @dataclass(frozen=True)

@@ -10,23 +10,23 @@ from pytest_isplay.gate.checks.rejections import check_declared, check_rollback
 from pytest_isplay.gate.checks.shadow import check_shadow
 from pytest_isplay.gate.mode import Check, Mode
 from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, passed, skipped, verdict
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.jsontext import duplicate_key
 from pytest_isplay.project.project import Project
 
 
-def check_provenance(trial: Trial, mode: Mode) -> Outcome:
-    if trial.project.rulebook is None:
+def check_provenance(subject: Subject, mode: Mode) -> Outcome:
+    if subject.project.rulebook is None:
         return skipped("proofs need rules, and this project has its own evaluator")
     from pytest_isplay.proofs.audit import provenance_problems
 
-    _ = trial.run
-    count, problems = provenance_problems(trial.history)
+    _ = subject.run
+    count, problems = provenance_problems(subject.history)
     return verdict("check_failed", problems, evidence={"proofs": count})
 
 
-def check_unique_keys(trial: Trial, _: Mode) -> Outcome:
-    timeline, problems = trial.timeline, []
+def check_unique_keys(subject: Subject, _: Mode) -> Outcome:
+    timeline, problems = subject.timeline, []
     for head in range(1, len(timeline.observations) + 1):
         if (key := duplicate_key(timeline.text_at(head).lstrip("\ufeff"))) is not None:
             cause = f"the key `{key}` appears twice in one object"
@@ -48,27 +48,27 @@ def output_checks(project: Project, mode: Mode) -> Mapping[str, Check]:
     return {**checks, "redaction": check_secrets, "provenance": check_provenance, **mode.added_checks}
 
 
-def first_failure(trial: Trial, mode: Mode, checks: Iterable[Check]) -> Outcome:
+def first_failure(subject: Subject, mode: Mode, checks: Iterable[Check]) -> Outcome:
     """Run checks until one fails. A pass says which of them were skipped, or covered only a part."""
     notes = []
     for check in checks:
-        if (outcome := attempt(partial(check, trial, mode))).failed:
+        if (outcome := attempt(partial(check, subject, mode))).failed:
             return outcome
         notes += [f"skipped: {outcome.note}" if outcome.status == "skipped" else outcome.note]
     return passed("\n".join(filter(None, notes)))
 
 
-def examine_output(trial: Trial, mode: Mode) -> Outcome:
+def examine_output(subject: Subject, mode: Mode) -> Outcome:
     """The part of the gate that any timeline can pass, a branch's too."""
-    trial.keeps_history = True
-    return first_failure(trial, mode, [check_survives, *output_checks(trial.project, mode).values()])
+    subject.keeps_history = True
+    return first_failure(subject, mode, [check_survives, *output_checks(subject.project, mode).values()])
 
 
-def examine(trial: Trial, mode: Mode) -> Outcome:
+def examine(subject: Subject, mode: Mode) -> Outcome:
     """The whole gate."""
-    trial.keeps_history = True
+    subject.keeps_history = True
     before: list[Check] = [check_unique_keys, check_survives, check_declared]
     after: list[Check] = [check_recorded, check_sidecar]
-    checks = dict(output_checks(trial.project, mode))
+    checks = dict(output_checks(subject.project, mode))
     last = [checks.pop(name) for name in ("provenance", *mode.added_checks)]
-    return as_refusal(first_failure(trial, mode, [*before, *checks.values(), *after, *last]))
+    return as_refusal(first_failure(subject, mode, [*before, *checks.values(), *after, *last]))

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from pytest_isplay.importers.entries import (
-    Call,
     Entry,
+    LoggedCall,
+    LoggedResult,
     Omitted,
-    Result,
     Text,
     as_list,
     as_object,
@@ -61,7 +61,7 @@ def result_entries(content: Json, call_id: Json, tool: Json = None, *, failed: b
         texts = [_text_of(part) for part in output if type_of(part) in _TEXT]
         if len(texts) == len(output) and None not in texts:
             output = "\n".join(filter(None, texts))
-    yield Result(output, as_text(call_id), as_text(tool), failed)
+    yield LoggedResult(output, as_text(call_id), as_text(tool), failed)
 
 
 def _text_of(part: JsonObject) -> str | None:
@@ -78,7 +78,7 @@ def _part_entries(role: str, part: Json) -> Iterator[Entry]:
     elif kind in _CALLS:
         call = members | as_object(members.get(kind))
         arguments = first_of(call, "input", "arguments", "args", kind)
-        yield Call(as_text(call.get("name")), arguments, as_text(first_of(call, "call_id", "id")))
+        yield LoggedCall(as_text(call.get("name")), arguments, as_text(first_of(call, "call_id", "id")))
     elif kind.endswith(_RESULTS):
         output = first_of(members, "content", "response", "result", "output", kind)
         # A server tool has no flag: it fails with content such as a `web_search_tool_result_error`.

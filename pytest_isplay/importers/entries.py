@@ -17,7 +17,7 @@ class Text:
 
 
 @dataclass(eq=False)
-class Call:
+class LoggedCall:
     tool: str
     args: Json
     id: str = ""
@@ -26,12 +26,12 @@ class Call:
 
 
 @dataclass(eq=False)
-class Result:
+class LoggedResult:
     output: Json
     id: str = ""
     tool: str = ""
     failed: bool = False
-    call: Call | None = None
+    call: LoggedCall | None = None
     """Set where the log links the two by something better than an id."""
 
 
@@ -42,7 +42,7 @@ class Omitted:
     what: str
 
 
-Entry: TypeAlias = Text | Call | Result | Omitted
+Entry: TypeAlias = Text | LoggedCall | LoggedResult | Omitted
 
 
 def as_object(value: Json) -> JsonObject:
@@ -63,13 +63,13 @@ def first_of(members: JsonObject, *keys: str) -> Json:
     return next((members[key] for key in keys if members.get(key) is not None), None)
 
 
-def arguments_of(call: Call, limits: Limits) -> Json:
+def arguments_of(call: LoggedCall, limits: Limits) -> Json:
     if call.args is None or (call.args == "" and not call.free_text):
         return {}
     return _parsed(call.args, limits) if isinstance(call.args, str) and not call.free_text else call.args
 
 
-def output_of(result: Result, limits: Limits) -> Json:
+def output_of(result: LoggedResult, limits: Limits) -> Json:
     is_structured = isinstance(result.output, str) and result.output.lstrip().startswith(("{", "["))
     return _parsed(result.output, limits) if is_structured else result.output
 

@@ -4,10 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pytest_isplay.importers.content import content_entries
-from pytest_isplay.importers.entries import Call, Entry, Omitted, Result, as_list, as_object, as_text, first_of
+from pytest_isplay.importers.entries import (
+    Entry,
+    LoggedCall,
+    LoggedResult,
+    Omitted,
+    as_list,
+    as_object,
+    as_text,
+    first_of,
+)
 from pytest_isplay.importers.logfile import decoded
 from pytest_isplay.importers.messages import message_entries
-from pytest_isplay.importers.spans import Span
+from pytest_isplay.importers.spans import TraceSpan
 from pytest_isplay.model.values import Json, JsonObject
 
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments")
@@ -24,26 +33,26 @@ class Request:
     reply: list[Entry] = field(default_factory=list)
 
 
-def is_tool(span: Span) -> bool:
+def is_tool(span: TraceSpan) -> bool:
     operation = span.attributes.get("gen_ai.operation.name")
     return operation == "execute_tool" or (operation is None and "gen_ai.tool.name" in span.attributes)
 
 
-def tool_call(span: Span) -> Call:
+def tool_call(span: TraceSpan) -> LoggedCall:
     tool = as_text(span.attributes.get("gen_ai.tool.name")) or span.name.removeprefix("execute_tool").strip()
-    return Call(tool, first_of(span.attributes, *_ARGUMENTS), as_text(span.attributes.get("gen_ai.tool.call.id")))
+    return LoggedCall(tool, first_of(span.attributes, *_ARGUMENTS), as_text(span.attributes.get("gen_ai.tool.call.id")))
 
 
-def tool_result(span: Span) -> Result:
+def tool_result(span: TraceSpan) -> LoggedResult:
     """Its output is None if the span doesn't record one."""
     output, failed = first_of(span.attributes, *_OUTPUTS), span.failed or "error.type" in span.attributes
     if output is None and failed:
         raised = as_object(dict(span.events).get("exception"))
         output = span.status_message or first_of(span.attributes | raised, "exception.message", "error.type")
-    return Result(output, failed=failed)
+    return LoggedResult(output, failed=failed)
 
 
-def request_of(span: Span) -> Request:
+def request_of(span: TraceSpan) -> Request:
     attributes = span.attributes | as_object(dict(span.events).get(_DETAILS_EVENT))
     request = _from_attributes(attributes)
     for fallback in (_from_events(span.events), _from_adk(attributes)):

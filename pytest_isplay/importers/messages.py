@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_isplay.importers.content import content_entries, result_entries
-from pytest_isplay.importers.entries import Call, Entry, Omitted, as_list, as_object, as_text, first_of
+from pytest_isplay.importers.entries import Entry, LoggedCall, Omitted, as_list, as_object, as_text, first_of
 from pytest_isplay.model.values import Json, JsonObject
 
 _SPEAKERS = {
@@ -48,15 +48,17 @@ def _spoken(speaker: str, message: JsonObject) -> Iterator[Entry]:
     # LangChain lists a call under `tool_calls` and keeps the provider's part for it too.
     listed = {call.id: call for call in reversed(calls) if call.id}
     for entry in entries:
-        twin = listed.pop(entry.id, None) if isinstance(entry, Call) else None
+        twin = listed.pop(entry.id, None) if isinstance(entry, LoggedCall) else None
         if twin:
             calls.remove(twin)
         yield twin or entry
     yield from calls
 
 
-def _call(value: Json) -> Call:
+def _call(value: Json) -> LoggedCall:
     outer = as_object(value)
     call = as_object(first_of(outer, "function", "custom")) or outer
     arguments = first_of(call, "arguments", "args", "input")
-    return Call(as_text(call.get("name")), arguments, as_text(outer.get("id")), free_text=bool(outer.get("custom")))
+    return LoggedCall(
+        as_text(call.get("name")), arguments, as_text(outer.get("id")), free_text=bool(outer.get("custom"))
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_isplay.importers.content import result_entries, type_of
-from pytest_isplay.importers.entries import Call, Entry, Omitted, Result, as_text, first_of
+from pytest_isplay.importers.entries import Entry, LoggedCall, LoggedResult, Omitted, as_text, first_of
 from pytest_isplay.model.values import Json, JsonObject
 
 _OUTPUTS = ("_call_output", "tool_search_output")
@@ -35,11 +35,11 @@ def item_entries(item: JsonObject) -> Iterator[Entry]:
     elif kind.endswith("_call"):
         is_named = kind in ("function_call", "custom_tool_call", "mcp_call")
         tool = as_text(item.get("name")) if is_named else kind.removesuffix("_call")
-        yield (call := Call(tool, _arguments(item), call_id, free_text=kind == "custom_tool_call"))
+        yield (call := LoggedCall(tool, _arguments(item), call_id, free_text=kind == "custom_tool_call"))
         if kind == "image_generation_call" and item.get("result"):
             yield Omitted("image")
         if kind in _HOSTED and item.get("status") in _FINISHED:
-            yield Result(first_of(item, "error", _HOSTED[kind]), failed=failed, call=call)
+            yield LoggedResult(first_of(item, "error", _HOSTED[kind]), failed=failed, call=call)
     else:
         yield Omitted(kind)
 

@@ -17,7 +17,7 @@ _SIGNALS = ("resourceSpans", "resourceLogs", "resourceMetrics")
 
 
 @dataclass(eq=False)
-class Span:
+class TraceSpan:
     trace: str
     id: str
     where: Location
@@ -35,9 +35,9 @@ def is_telemetry(value: Json) -> bool:
     return _is_sdk_span(value) or any(_member(value, signal) is not None for signal in _SIGNALS)
 
 
-def read_traces(records: list[Record]) -> list[list[Span]]:
+def read_traces(records: list[Record]) -> list[list[TraceSpan]]:
     """Each trace's spans, all by starting time. A trace may be spread over many records, and a span sent twice."""
-    spans: dict[tuple[str, str], Span] = {}
+    spans: dict[tuple[str, str], TraceSpan] = {}
     for value, where in records:
         if not is_telemetry(value):
             raise InputError(Diagnostic("this isn't OTLP JSON, as the rest is", where, remedy="Remove the record."))
@@ -52,7 +52,7 @@ def read_traces(records: list[Record]) -> list[list[Span]]:
             name = as_text(_member(log, "eventName") or attributes.get("event.name"))
             event = name, attributes | as_object(_any_value(log.get("body")))
             spans.setdefault((owner.trace, owner.id), owner).events.append(event)
-    traces: dict[str, list[Span]] = {}
+    traces: dict[str, list[TraceSpan]] = {}
     for span in sorted(spans.values(), key=lambda span: span.start):
         traces.setdefault(span.trace, []).append(span)
     return list(traces.values())
@@ -69,9 +69,9 @@ def _nested(value: Json, *names: str) -> Iterator[JsonObject]:
         yield from _nested(item, *names[1:]) if names[1:] else [as_object(item)]
 
 
-def _span(raw: JsonObject, where: Location) -> Span:
+def _span(raw: JsonObject, where: Location) -> TraceSpan:
     status = as_object(raw.get("status"))
-    return Span(
+    return TraceSpan(
         trace=_hex_id(_member(raw, "traceId")),
         id=_hex_id(_member(raw, "spanId")),
         where=where,
@@ -90,9 +90,9 @@ def _is_sdk_span(value: Json) -> bool:
     return "trace_id" in as_object(as_object(value).get("context")) and "start_time" in value
 
 
-def _sdk_span(raw: JsonObject, where: Location) -> Span:
+def _sdk_span(raw: JsonObject, where: Location) -> TraceSpan:
     status = as_object(raw.get("status"))
-    return Span(
+    return TraceSpan(
         trace=_hex_id(raw["context"]["trace_id"]),
         id=_hex_id(raw["context"].get("span_id")),
         where=where,

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from pytest_isplay.importers.entries import Call, Entry, Omitted, Result, Text, arguments_of, output_of
+from pytest_isplay.importers.entries import Entry, LoggedCall, LoggedResult, Omitted, Text, arguments_of, output_of
 from pytest_isplay.model.conversion import is_plain, to_json
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.limits import Limits
@@ -22,20 +22,20 @@ class Transcript:
         self.left_out: Counter[str] = Counter()
         self._kind_field, self._limits = kind_field, limits
         self._value_limits = msgspec.structs.replace(limits, nesting=limits.nesting - _LEVELS_ABOVE_A_VALUE)
-        self._unanswered: dict[Call, JsonObject] = {}
-        self._by_id: defaultdict[str, deque[Call]] = defaultdict(deque)
+        self._unanswered: dict[LoggedCall, JsonObject] = {}
+        self._by_id: defaultdict[str, deque[LoggedCall]] = defaultdict(deque)
         for entry in entries:
             match entry:
                 case Text(role, text) if text:
                     self._observe(f"{role}.message", {"text": text})
-                case Call():
+                case LoggedCall():
                     self._call(entry)
-                case Result():
+                case LoggedResult():
                     self._result(entry)
                 case Omitted(what):
                     self.left_out[what] += 1
 
-    def _call(self, call: Call) -> None:
+    def _call(self, call: LoggedCall) -> None:
         if not call.tool:
             self.left_out["call without a tool name"] += 1
             return
@@ -45,7 +45,7 @@ class Transcript:
         self._by_id[call.id].append(call)
         self._observe("tool.call", payload)
 
-    def _result(self, result: Result) -> None:
+    def _result(self, result: LoggedResult) -> None:
         call = result.call or self._oldest_call(result)
         if call is None or call not in self._unanswered:
             self.left_out["result without a call"] += 1
@@ -54,7 +54,7 @@ class Transcript:
         outcome = {"status": "error" if result.failed else "ok", "output": output_of(result, self._value_limits)}
         self._observe("tool.result", self._unanswered.pop(call) | outcome)
 
-    def _oldest_call(self, result: Result) -> Call | None:
+    def _oldest_call(self, result: LoggedResult) -> LoggedCall | None:
         """Ids repeat in real logs, and old ones have none."""
         if result.id and self._by_id[result.id]:
             return self._by_id[result.id][0]

@@ -164,7 +164,7 @@ OPERATIONS: Final[dict[str, Callable[..., Value]]] = {
     ">=": _ordering(">=", operator.ge),
     "in": lambda value, values: value in items(values),
 }
-"""Everything that a `Call` in the syntax tree can name. Tests return Python's own booleans."""
+"""Everything that an `Apply` in the syntax tree can name. Tests return Python's own booleans."""
 
 
 def addend(value: Value) -> int | Fraction:

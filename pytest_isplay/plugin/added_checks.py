@@ -8,7 +8,7 @@ import pytest
 
 from pytest_isplay.gate.mode import Check, Mode
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, Location
 from pytest_isplay.plugin.replays import Replay
 from pytest_isplay.world.user_code import USER_FAILURES, user_failure
@@ -28,9 +28,9 @@ def added_checks(node: pytest.Collector | pytest.Item) -> dict[str, Check]:
     return dict(sorted(checks.items()))
 
 
-def _run(name: str, function: Callable[[Replay], object], trial: Trial, _: Mode) -> Outcome:
-    where = Location(trial.timeline.name)
-    with Replay(trial.project, trial.timeline) as world:
+def _run(name: str, function: Callable[[Replay], object], subject: Subject, _: Mode) -> Outcome:
+    where = Location(subject.timeline.name)
+    with Replay(subject.project, subject.timeline) as world:
         try:
             result = function(world)
         except pytest.skip.Exception as skip:

@@ -12,7 +12,7 @@ import pytest
 from pytest_isplay.corpus.cases import FIXTURES, project_cases
 from pytest_isplay.gate.cases import fixture_cases, orphan_case
 from pytest_isplay.gate.mode import Case
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.plugin.items import CaseFile
 from pytest_isplay.project.discovery import is_sidecar, is_timeline
 from pytest_isplay.project.fixtures import Fixture
@@ -25,16 +25,16 @@ class TimelineFile(CaseFile):
 
     def __init__(self, *, fixture: Fixture, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.trial = Trial(self.project, fixture)
+        self.subject = Subject(self.project, fixture)
 
     def cases(self) -> Iterable[Case]:
-        return fixture_cases(self.trial, self.mode)
+        return fixture_cases(self.subject, self.mode)
 
     def redactor(self) -> Redactor:
-        return self.trial.redactor
+        return self.subject.redactor
 
     def teardown(self) -> None:
-        self.trial.release()
+        self.subject.release()
 
 
 class OrphanFile(CaseFile):

@@ -10,8 +10,8 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 from pytest_isplay.gate.checks.determinism import difference_between
 from pytest_isplay.gate.checks.expectation import changes
 from pytest_isplay.gate.outcomes import as_refusal, failed
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.gate.table import examine
-from pytest_isplay.gate.trial import Trial
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.jsontext import JsonSyntaxError, parse
 from pytest_isplay.model.values import Json
@@ -25,9 +25,9 @@ from pytest_isplay.report.text.terminal import Terminal
 class _Serialized(str):
     """syrupy hands back only the text, so what is needed to compare it travels along."""
 
-    __slots__ = ("snapshot", "trial")
+    __slots__ = ("snapshot", "subject")
     snapshot: Json
-    trial: Trial
+    subject: Subject
 
 
 def gated_snapshot(request: pytest.FixtureRequest) -> Any:
@@ -40,12 +40,14 @@ def gated_snapshot(request: pytest.FixtureRequest) -> Any:
     return request.getfixturevalue("snapshot").use_extension(Extension)
 
 
-def _pass_the_gate(item: pytest.Item, trial: Trial, snapshot: Json) -> None:
-    outcome = examine(trial, replace(Session.of(item.config).gate_mode(item), bless=True))
-    if not outcome.failed and (problem := difference_between(trial, snapshot, trial.snapshot, "the test's own replay")):
+def _pass_the_gate(item: pytest.Item, subject: Subject, snapshot: Json) -> None:
+    outcome = examine(subject, replace(Session.of(item.config).gate_mode(item), bless=True))
+    if not outcome.failed and (
+        problem := difference_between(subject, snapshot, subject.snapshot, "the test's own replay")
+    ):
         outcome = as_refusal(failed("nondeterministic", problem))
     if outcome.failed:
-        terminal = terminal_for(item.config, trial.project, trial.redactor)
+        terminal = terminal_for(item.config, subject.project, subject.redactor)
         pytest.fail(report_failure(item, outcome, terminal), pytrace=False)
 
 
@@ -60,18 +62,18 @@ class _Extension(SingleFileSnapshotExtension):
             pytest.fail(
                 f"isplay_snapshot compares what isplay_replay returns, not a `{type(data).__name__}`", pytrace=False
             )
-        trial, snapshot = Trial(data._project, timeline=data._whole_timeline()), data.snapshot()
+        subject, snapshot = Subject(data._project, timeline=data._whole_timeline()), data.snapshot()
         if self.gated_item:  # Only raising from here stops syrupy's first write.
-            _pass_the_gate(self.gated_item, trial, snapshot)
+            _pass_the_gate(self.gated_item, subject, snapshot)
         text = _Serialized(expected_text(snapshot))
-        text.snapshot, text.trial = snapshot, trial
+        text.snapshot, text.subject = snapshot, subject
         return text
 
     def matches(self, *, serialized_data: Any, snapshot_data: Any) -> bool:
         return not _changes(serialized_data, snapshot_data, explain=False)
 
     def diff_lines(self, serialized_data: Any, snapshot_data: Any) -> Iterator[str]:
-        terminal = Terminal(serialized_data.trial.redactor)
+        terminal = Terminal(serialized_data.subject.redactor)
         lines = [
             *_changes(serialized_data, snapshot_data, explain=True),
             "If that is intended, run with --snapshot-update.",
@@ -87,5 +89,5 @@ def _changes(actual: _Serialized, stored: str, *, explain: bool) -> list[str]:
     if not isinstance(expected, dict):
         return ["There is no stored snapshot that can be read."]
     if explain:
-        actual.trial.redactor.learn([expected, actual.snapshot])
-    return changes(actual.trial, expected, actual.snapshot, explain=explain)
+        actual.subject.redactor.learn([expected, actual.snapshot])
+    return changes(actual.subject, expected, actual.snapshot, explain=explain)

@@ -10,7 +10,7 @@ from pytest_isplay.model.diagnostics import EvaluationError
 from pytest_isplay.model.evaluator import Event, Transition
 from pytest_isplay.model.values import MISSING, Fact, FieldPath, Json, Row, Value, follow, freeze
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.proofs.lifetimes import FOREVER, Lifetime, Moment, Table, tentative
+from pytest_isplay.proofs.lifetimes import FOREVER, Lifetime, Lifetimes, Moment, tentative
 from pytest_isplay.rules.fact_pattern import FactPattern
 from pytest_isplay.rules.tree import Read, Source
 from pytest_isplay.runner.replay import steps
@@ -65,10 +65,10 @@ class History:
         self._tables = self._tables or _Tables(self)
         return self._tables
 
-    def relation(self, name: str) -> Table:
+    def relation(self, name: str) -> Lifetimes:
         return self._built().relations[name]
 
-    def table(self, source: Source) -> Table:
+    def table(self, source: Source) -> Lifetimes:
         """What a condition ranges over. For a pattern, a row is the values at its paths, each perhaps MISSING."""
         if isinstance(source, Read):
             return self.relation(source.relation)
@@ -113,10 +113,10 @@ def record_history(rulebook: Rulebook, timeline: Timeline, up_to: int | None = N
 class _Tables:
     def __init__(self, history: History) -> None:
         self._history = history
-        self._fields: dict[object, Table] = {}
+        self._fields: dict[object, Lifetimes] = {}
 
     @cached_property
-    def relations(self) -> dict[str, Table]:
+    def relations(self) -> dict[str, Lifetimes]:
         history = self._history
         stays: dict[str, list[Lifetime]] = {name: [] for name in history.package.relations}
         present: dict[Fact, Lifetime] = {}
@@ -133,7 +133,7 @@ class _Tables:
                 else:
                     gaps = present[fact].gaps = present[fact].gaps or set()
                     gaps.add(tentative(head))
-        return {name: Table(self._ordered(name, lifetimes)) for name, lifetimes in stays.items()}
+        return {name: Lifetimes(self._ordered(name, lifetimes)) for name, lifetimes in stays.items()}
 
     def _ordered(self, name: str, lifetimes: list[Lifetime]) -> list[Lifetime]:
         # An evaluator promises no order within a step, and proofs mustn't depend on one.
@@ -148,9 +148,9 @@ class _Tables:
                 atoms.setdefault(kind, []).append((event, position))
         return atoms
 
-    def fields(self, kind: str, paths: tuple[tuple[bool, FieldPath], ...]) -> Table:
+    def fields(self, kind: str, paths: tuple[tuple[bool, FieldPath], ...]) -> Lifetimes:
         if (kind, paths) not in self._fields:
-            self._fields[kind, paths] = Table(list(self._read(kind, paths)))
+            self._fields[kind, paths] = Lifetimes(list(self._read(kind, paths)))
         return self._fields[kind, paths]
 
     def _read(self, kind: str, paths: tuple[tuple[bool, FieldPath], ...]) -> Iterator[Lifetime]:

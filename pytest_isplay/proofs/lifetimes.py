@@ -101,7 +101,7 @@ class _Crowd:
                 waiting += [(level - 1, child) for child in reversed(below) if ends[child] > moment]
 
 
-class Table:
+class Lifetimes:
     def __init__(self, lifetimes: list[Lifetime]) -> None:
         self.lifetimes = lifetimes
         """In order of `start`, and then in canonical order."""

@@ -9,7 +9,7 @@ from pytest_isplay.model.values import MISSING, Row, Value
 from pytest_isplay.rules.fact_pattern import FactPattern
 from pytest_isplay.rules.tree import (
     Aggregate,
-    Call,
+    Apply,
     Const,
     Expr,
     Lookup,
@@ -29,7 +29,7 @@ Binding: TypeAlias = dict[str, Value]
 def evaluate(expr: Expr, binding: Mapping[str, Value]) -> Value:
     if isinstance(expr, Var):
         return binding[expr.name]
-    if isinstance(expr, Call):
+    if isinstance(expr, Apply):
         return OPERATIONS[expr.operation](*[evaluate(arg, binding) for arg in expr.args])
     return expr.value
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from pytest_isplay.redact.names import Secrecy, looks_like_credential, secret_start
-from pytest_isplay.redact.spans import Span, span_of
+from pytest_isplay.redact.spans import Occurrence, span_of
 
 ENVELOPE_HINTS = ("key", "bearer", "basic", "://", ":\\")
 """The folded text holds one of these wherever `envelope_spans` finds anything."""
@@ -19,14 +19,14 @@ _KEY_LINE = rf"{_GAP}(?:({_END})|{_HEADER}|((?:[A-Za-z0-9+/=]++|\\{{1,16}}+/|\.\
 _URL_PASSWORD = r""":\\{0,8}/\\{0,8}/(?:\[REDACTED[:0-9]*+\]|[^\s:/"'\\\[]*+):(?![0-9]++[?#,])([^\s/"\\]+)@"""
 
 
-def envelope_spans(text: str, folded: str) -> Iterator[Span]:
+def envelope_spans(text: str, folded: str) -> Iterator[Occurrence]:
     if "private key" in folded:
         yield from _private_keys(text)
     if "bearer" in folded:
         for match in re.finditer(r"bearer(?: {1,8}|%20)([\w.~+/-]*[\w~+/-]=*)", folded):
             token = text[match.start(1) : match.end()]
             if looks_like_credential(token) or len(token) >= 32:
-                yield Span(*match.span(1), "bearer-credential", token)
+                yield Occurrence(*match.span(1), "bearer-credential", token)
     if "basic " in folded:
         for match in re.finditer(r"(?i:basic) {1,8}([A-Za-z0-9+/]{6,}=*)", text):
             if _is_user_and_password(match[1]):
@@ -37,7 +37,7 @@ def envelope_spans(text: str, folded: str) -> Iterator[Span]:
                 yield span_of(match, "url-password", 1)
 
 
-def _private_keys(text: str) -> Iterator[Span]:
+def _private_keys(text: str) -> Iterator[Occurrence]:
     """Each key up to its END line, or as far as its lines go. A BEGIN line by itself is no secret."""
     begin, key_line = re.compile(_BEGIN), re.compile(_KEY_LINE)
     end = 0
@@ -57,7 +57,7 @@ def _private_keys(text: str) -> Iterator[Span]:
         if end > opening.end():
             spelling = text[opening.start() : end]
             secret = re.sub(r"\\++([nr/]?)", lambda escape: {"n": "\n", "r": "\r"}.get(escape[1], escape[1]), spelling)
-            yield Span(opening.start(), end, "private-key", secret)
+            yield Occurrence(opening.start(), end, "private-key", secret)
 
 
 def _is_user_and_password(encoded: str) -> bool:

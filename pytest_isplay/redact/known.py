@@ -7,7 +7,7 @@ from itertools import compress, count
 from urllib.parse import quote, unquote
 
 from pytest_isplay.redact.names import secrecy
-from pytest_isplay.redact.spans import Span
+from pytest_isplay.redact.spans import Occurrence
 
 SHORTEST = 6
 """A shorter secret would turn up everywhere by chance, so it is found only in context."""
@@ -46,7 +46,7 @@ class KnownSecrets:
             if len(spelling) < 7:
                 self._shifts = (0, 2)  # It has only three blocks.
 
-    def spans(self, text: str) -> Iterator[Span]:
+    def spans(self, text: str) -> Iterator[Occurrence]:
         for shift in self._shifts:
             blocks = _blocks(text[shift:])
             for index in compress(count(), map(self._blocks.__contains__, blocks)):
@@ -54,7 +54,7 @@ class KnownSecrets:
                     start = shift + 4 * index - offset
                     spelling = text[start : start + length] if 0 <= start <= len(text) - length else ""
                     if spelling in self._spellings and _stands_out(spelling, text, start):
-                        yield Span(start, start + length, *self._spellings[spelling])
+                        yield Occurrence(start, start + length, *self._spellings[spelling])
 
 
 def _blocks(text: str) -> memoryview:

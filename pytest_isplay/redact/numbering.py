@@ -5,7 +5,7 @@ from pytest_isplay.redact.known import KnownSecrets
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.redact.rewriter import Rewriter
 from pytest_isplay.redact.scanner import Scanner
-from pytest_isplay.redact.spans import MASK, Span
+from pytest_isplay.redact.spans import MASK, Occurrence
 
 __all__ = ["MASK", "NumberedMasker"]
 
@@ -39,5 +39,5 @@ class NumberedMasker:
         self._learner.text(text)
         return self._masker.text(text)
 
-    def _numbered(self, span: Span, path: FieldPath) -> str:
+    def _numbered(self, span: Occurrence, path: FieldPath) -> str:
         return self._masks.setdefault(span.secret, f"[REDACTED:{self._taken + self.count + 1}]")

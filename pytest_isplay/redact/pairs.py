@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from pytest_isplay.redact.names import NAME_ENDING, Secrecy, secrecy, secret_start
-from pytest_isplay.redact.spans import Span
+from pytest_isplay.redact.spans import Occurrence
 
 NAMED = "secret-name"
 FIELD = "field"
@@ -31,7 +31,7 @@ def _patterns() -> tuple[re.Pattern[str], ...]:
     return tuple(map(re.compile, (f"({NAME_ENDING}){SEPARATOR}", r"[\w-]*", _OPENING, _AFTER_A_STRING, _BARE)))
 
 
-def named_spans(text: str, folded: str) -> Iterator[Span]:
+def named_spans(text: str, folded: str) -> Iterator[Occurrence]:
     """The values of built-in secret names."""
     ending, word, *_ = _patterns()
 
@@ -45,7 +45,7 @@ def named_spans(text: str, folded: str) -> Iterator[Span]:
     return _values(text, ending.finditer(folded), level, NAMED)
 
 
-def field_spans(text: str, names: re.Pattern[str]) -> Iterator[Span]:
+def field_spans(text: str, names: re.Pattern[str]) -> Iterator[Occurrence]:
     """The values of configured fields, where `names` matches a field's last segment and a separator."""
     return _values(text, names.finditer(text), lambda _: Secrecy.CONFIGURED, FIELD)
 
@@ -57,7 +57,7 @@ def _end(pattern: re.Pattern[str], text: str, start: int) -> int:
 
 def _values(
     text: str, names: Iterator[re.Match[str]], level_of: Callable[[re.Match[str]], Secrecy], rule: str
-) -> Iterator[Span]:
+) -> Iterator[Occurrence]:
     _, _, opening, after_a_string, bare = _patterns()
     reached = 0  # No stretch is read twice.
     for name in names:
@@ -79,7 +79,7 @@ def _values(
             reached = start + len(value)
         skipped = secret_start(value, level)
         if skipped is not None:
-            yield Span(start + skipped, reached, rule, value[skipped:])
+            yield Occurrence(start + skipped, reached, rule, value[skipped:])
         elif reached - start < 256:
             reached = start
 

@@ -10,7 +10,7 @@ from pytest_isplay.redact.known import KnownSecrets
 from pytest_isplay.redact.rewriter import Rewriter
 from pytest_isplay.redact.scanner import Scanner
 from pytest_isplay.redact.settings import RedactSettings
-from pytest_isplay.redact.spans import REDACTED, Span
+from pytest_isplay.redact.spans import REDACTED, Occurrence
 
 _DEFAULT_SETTINGS = RedactSettings()
 
@@ -41,7 +41,7 @@ class Redactor:
         found: list[Finding] = []
         mask_segment = functools.cache(self.mask_text)
 
-        def note(span: Span, path: FieldPath) -> None:
+        def note(span: Occurrence, path: FieldPath) -> None:
             if not self._is_allowed(span.secret):
                 place = follow(value, path)
                 is_number = type(place) in (int, float) and str(place) == span.secret

@@ -10,9 +10,9 @@ from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject
 from pytest_isplay.redact.names import Secrecy, secrecy, secret_start
 from pytest_isplay.redact.pairs import FIELD, NAMED
 from pytest_isplay.redact.scanner import Scanner
-from pytest_isplay.redact.spans import Span, disjoint
+from pytest_isplay.redact.spans import Occurrence, disjoint
 
-Visitor: TypeAlias = Callable[[Span, FieldPath], str | None]
+Visitor: TypeAlias = Callable[[Occurrence, FieldPath], str | None]
 """Sees each secret and its place, and returns its mask, or None to leave it."""
 
 _QUICK_TEST_DEPTH = 6  # Deeper down, dumping each level again costs more than it saves.
@@ -83,7 +83,7 @@ class Rewriter:
         start = secret_start(text, level) if level else None
         if start is None:
             return self._text(text, path, self._by_field_name)
-        whole = Span(start, len(text), FIELD if level is Secrecy.CONFIGURED else NAMED, text[start:])
+        whole = Occurrence(start, len(text), FIELD if level is Secrecy.CONFIGURED else NAMED, text[start:])
         # A rule that finds the same secret by its shape has the more telling name.
         shaped = [
             span for span in self._scanner.spans(text) if span.start == start and span.secret == text[start:].rstrip()
@@ -100,7 +100,7 @@ class Rewriter:
             text = masked
         return text
 
-    def _substitute(self, text: str, spans: list[Span], path: FieldPath) -> str:
+    def _substitute(self, text: str, spans: list[Occurrence], path: FieldPath) -> str:
         pieces, reached = [], 0
         for span in spans:
             if (mask := self._visit(span, path)) is not None:

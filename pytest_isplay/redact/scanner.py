@@ -14,7 +14,7 @@ from pytest_isplay.redact.names import NAME_ENDING, NAME_HINTS, secrecy
 from pytest_isplay.redact.pairs import SEPARATOR, field_spans, named_spans
 from pytest_isplay.redact.settings import RedactSettings
 from pytest_isplay.redact.shapes import token_spans
-from pytest_isplay.redact.spans import Span, disjoint, fold, span_of
+from pytest_isplay.redact.spans import Occurrence, disjoint, fold, span_of
 
 _HINTS = tuple(dict.fromkeys(NAME_HINTS + ENVELOPE_HINTS))
 
@@ -27,7 +27,7 @@ class Scanner:
         self._known = known
         self._field_names = list(map(_last_name, self.fields.globs))
 
-    def spans(self, text: str, *, by_field_name: bool = False) -> list[Span]:
+    def spans(self, text: str, *, by_field_name: bool = False) -> list[Occurrence]:
         """The secrets in a text, in order. It has no paths, so `by_field_name` goes by a field's last segment."""
         spans = list(token_spans(text))
         for name, pattern in self._patterns:
@@ -63,8 +63,8 @@ class Scanner:
         texts = dump.split('"')[1::2] + re.findall(r"[-0-9][-+.e0-9]*", dump)
         return "\\" in dump or any(any(map(pattern.search, texts)) for _, pattern in self._patterns)
 
-    def _known_spans(self, text: str) -> list[Span]:
-        spans: list[Span] = []
+    def _known_spans(self, text: str) -> list[Occurrence]:
+        spans: list[Occurrence] = []
         for known in self._known:
             if known:
                 spans += known.spans(text)

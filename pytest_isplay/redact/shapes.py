@@ -9,7 +9,7 @@ import re
 import string
 from collections.abc import Iterator
 
-from pytest_isplay.redact.spans import Span
+from pytest_isplay.redact.spans import Occurrence
 
 # A token is at least 20 of these characters, and holds no others.
 _ALPHABET = string.ascii_letters + string.digits + "_-.:/+=~$"
@@ -97,7 +97,7 @@ def _tokens() -> re.Pattern[str]:
     return re.compile(f"(?<!@)(?=.{{20}})(?:{branches})".replace("@", "[A-Za-z0-9]"), re.ASCII)
 
 
-def token_spans(text: str) -> Iterator[Span]:
+def token_spans(text: str) -> Iterator[Occurrence]:
     """Searches only the stretches that are long enough, and most texts have none."""
     marks = text.encode("ascii", "replace").translate(_MARKS) + b" "
     start = marks.find(_SHORTEST)
@@ -107,5 +107,5 @@ def token_spans(text: str) -> Iterator[Span]:
         end = marks.find(b" ", start)
         if text[start:end].removeprefix("sha256").strip(_INERT):
             for match in _tokens().finditer(text, start, end):
-                yield Span(*match.span(), _RULES[(match.lastindex or 0) - 1], match[0])
+                yield Occurrence(*match.span(), _RULES[(match.lastindex or 0) - 1], match[0])
         start = marks.find(_SHORTEST, end)

@@ -9,7 +9,7 @@ REDACTED = "[REDACTED]"
 MASK = re.compile(r"\[REDACTED(?::([0-9]+))?\]")
 
 
-class Span(NamedTuple):
+class Occurrence(NamedTuple):
     start: int
     end: int
     rule: str
@@ -17,8 +17,8 @@ class Span(NamedTuple):
     """The secret itself, which the text may spell with escapes."""
 
 
-def span_of(match: re.Match[str], rule: str, group: int = 0) -> Span:
-    return Span(*match.span(group), rule, match[group])
+def span_of(match: re.Match[str], rule: str, group: int = 0) -> Occurrence:
+    return Occurrence(*match.span(group), rule, match[group])
 
 
 def fold(text: str) -> str:
@@ -26,7 +26,7 @@ def fold(text: str) -> str:
     return (text if text.isascii() else text.encode("ascii", "replace").decode()).lower()
 
 
-def disjoint(spans: list[Span], text: str) -> list[Span]:
+def disjoint(spans: list[Occurrence], text: str) -> list[Occurrence]:
     """The spans in order, overlapping neither each other nor a mask. Of equal spans, the first stays."""
     if spans and "[REDACTED" in text:
         spans = list(_outside_masks(spans, text))
@@ -38,13 +38,13 @@ def disjoint(spans: list[Span], text: str) -> list[Span]:
     return kept
 
 
-def _outside_masks(spans: Iterable[Span], text: str) -> Iterator[Span]:
+def _outside_masks(spans: Iterable[Occurrence], text: str) -> Iterator[Occurrence]:
     masks = [match.span() for match in MASK.finditer(text)]
     for span in spans:
         start, index = span.start, bisect_right(masks, span.start, key=lambda mask: mask[1])
         while index < len(masks) and masks[index][0] < span.end:
             if start < masks[index][0]:
-                yield Span(start, masks[index][0], span.rule, text[start : masks[index][0]])
+                yield Occurrence(start, masks[index][0], span.rule, text[start : masks[index][0]])
             start, index = masks[index][1], index + 1
         if start < span.end:
-            yield span if start == span.start else Span(start, span.end, span.rule, text[start : span.end])
+            yield span if start == span.start else Occurrence(start, span.end, span.rule, text[start : span.end])

@@ -13,9 +13,9 @@ from pytest_isplay.rules.parser import Node
 from pytest_isplay.rules.scope import Scope, variable_name
 from pytest_isplay.rules.tree import (
     Aggregate,
+    Apply,
     Bind,
     Body,
-    Call,
     Const,
     Each,
     Not,
@@ -127,7 +127,7 @@ class BodyReader:
         target = _bind(scope, left) if free else scope.fresh()
         scope.steps.append(Aggregate(target, str(name), term, body, span))
         if not free:
-            scope.steps.append(Test(Call("==", (scope.expr(left, span), target)), span))
+            scope.steps.append(Test(Apply("==", (scope.expr(left, span), target)), span))
 
     def _nested(self, outer: Scope, conditions: list[Node], value: Node | None, span: Span) -> tuple[Body, Term]:
         scope = outer.inner()
@@ -165,7 +165,7 @@ def _argument(scope: Scope, node: Node, span: Span) -> Term:
     if isinstance(expr, Const):
         return expr
     stand_in = scope.fresh()
-    scope.steps.append(Test(Call("==", (stand_in, expr)), span))
+    scope.steps.append(Test(Apply("==", (stand_in, expr)), span))
     return stand_in
 
 
@@ -176,7 +176,7 @@ def _test(scope: Scope, operation: str, operands: list[Node], span: Span) -> Non
             OPERATIONS["matches"]("", args[1].value)
         except ScalarError as error:
             raise scope.error(operands[1], str(error), "The syntax is that of Python's `re`.") from None
-    scope.steps.append(Test(Call(operation, args), span))
+    scope.steps.append(Test(Apply(operation, args), span))
 
 
 def _is_free(scope: Scope, node: Node) -> bool:

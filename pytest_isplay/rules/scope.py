@@ -10,7 +10,7 @@ from pytest_isplay.model.diagnostics import LoadError, counted, did_you_mean, ne
 from pytest_isplay.model.scalars import FUNCTIONS, OPERATIONS, Builtin
 from pytest_isplay.rules import literals
 from pytest_isplay.rules.parser import Node, SourceFile
-from pytest_isplay.rules.tree import Bind, Call, Const, Expr, Lookup, Span, Step, Term, Var
+from pytest_isplay.rules.tree import Apply, Bind, Const, Expr, Lookup, Span, Step, Term, Var
 
 # Python compiles what the engine generates, and it has limits of its own.
 _DEEPEST_EXPRESSION = 60
@@ -45,7 +45,7 @@ class Scope:
     def term(self, node: Node, span: Span) -> Term:
         """A variable or constant that holds the expression's value."""
         expr = self.expr(node, span)
-        if not isinstance(expr, Call):
+        if not isinstance(expr, Apply):
             return expr
         target = self.fresh()
         self.steps.append(Bind(target, expr, span))
@@ -70,7 +70,7 @@ class Scope:
         values = [arg.value for arg in args if isinstance(arg, Const)]
         if operation in ("list", "object") and len(values) == len(args):
             return Const(OPERATIONS[operation](*values))
-        return Call(operation, args)
+        return Apply(operation, args)
 
     def name(self, token: Token, span: Span) -> Term:
         if token in literals.WORDS:

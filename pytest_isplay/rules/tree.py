@@ -52,14 +52,14 @@ class Const:
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class Apply:
     operation: str
     """A key of `scalars.OPERATIONS`."""
     args: tuple[Expr, ...]
 
 
 Term: TypeAlias = Var | Const
-Expr: TypeAlias = Var | Const | Call
+Expr: TypeAlias = Var | Const | Apply
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +93,7 @@ class Test:
     """Holds if the call returns True."""
 
     __test__ = False
-    call: Call
+    call: Apply
     span: Span
 
 
@@ -280,6 +280,6 @@ def variables(*exprs: Expr) -> list[Var]:
     for expr in exprs:
         if isinstance(expr, Var):
             found[expr] = None
-        elif isinstance(expr, Call):
+        elif isinstance(expr, Apply):
             found.update(dict.fromkeys(variables(*expr.args)))
     return list(found)

@@ -13,7 +13,7 @@ from pytest_isplay.shadow.effects import Ledger
 from pytest_isplay.shadow.keys import apply_together
 from pytest_isplay.shadow.patterns import Binding, sightings
 from pytest_isplay.shadow.program import Watch, prepare
-from pytest_isplay.shadow.store import Store, Table
+from pytest_isplay.shadow.store import SqlTable, Store
 
 Model = dict[str, set[Row]]
 
@@ -103,7 +103,7 @@ class Shadow:
         return stored, contradictions
 
     def _keep_atoms(self, seen: Iterable[tuple[Watch, Binding]]) -> None:
-        arrived: dict[Table, list[Row]] = defaultdict(list)
+        arrived: dict[SqlTable, list[Row]] = defaultdict(list)
         for watch, binding in seen:
             if watch.table is not None:
                 arrived[watch.table].append(tuple([binding[name] for name in watch.names]))

@@ -5,7 +5,7 @@ from collections.abc import Set as AbstractSet
 from typing import Final, NamedTuple
 
 from pytest_isplay.rules.tree import Const, Term, Var
-from pytest_isplay.shadow.store import Table
+from pytest_isplay.shadow.store import SqlTable
 
 MAX_TABLES: Final = 8
 """With MAX_CELLS, this keeps a statement within SQLite's limits on tables, parameters and depth."""
@@ -14,7 +14,7 @@ MAX_TABLES: Final = 8
 class Scan(NamedTuple):
     """A table, with a term for each value of its rows."""
 
-    table: Table
+    table: SqlTable
     terms: Sequence[Term]
 
     def variables(self) -> set[Var]:

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from pytest_isplay.rules import tree
 from pytest_isplay.shadow.joins import Join, Scan, plan_joins
-from pytest_isplay.shadow.store import Table
+from pytest_isplay.shadow.store import SqlTable
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +33,13 @@ class Watch:
     rule: tree.Rule
     pattern: tree.Pattern
     names: Sequence[str]
-    table: Table | None
+    table: SqlTable | None
     """Where those rows are kept. An `on` pattern keeps none."""
 
 
 class Program:
     def __init__(self, package: tree.Package) -> None:
-        self.tables: list[Table] = []
+        self.tables: list[SqlTable] = []
         self.relations = {name: self._table(len(relation.columns)) for name, relation in package.relations.items()}
         self.watches: dict[str, list[Watch]] = {}
         """By the kind of atom."""
@@ -50,7 +50,7 @@ class Program:
                     self._watch(rule, source)
         self.plans = {rule: self._plan(rule.body, _given(rule)) for rule in package.rules}
 
-        self.newest: dict[str, Table] = {}
+        self.newest: dict[str, SqlTable] = {}
         """For each recursive relation, the rows that the last round of its fixed point found."""
         self.later_rounds: dict[tree.Rule, list[Plan]] = {}
         """For each rule of such a relation, plans for the matches that use at least one of those rows."""
@@ -59,8 +59,8 @@ class Program:
             for rule in (rule for name in names for rule in package.writers[name]):
                 self.later_rounds[rule] = list(self._from_newest(rule.body, names))
 
-    def _table(self, width: int) -> Table:
-        self.tables.append(Table(len(self.tables), width))
+    def _table(self, width: int) -> SqlTable:
+        self.tables.append(SqlTable(len(self.tables), width))
         return self.tables[-1]
 
     def _watch(self, rule: tree.Rule, pattern: tree.Pattern) -> None:

@@ -17,7 +17,7 @@ MAX_CELLS: Final = 64
 """How many of a row's values get a column of their own. SQLite limits a table's width."""
 
 
-class Table:
+class SqlTable:
     """A bag of rows. Each has its whole text in `whole`, and its first values in `c0`, `c1` and so on."""
 
     def __init__(self, number: int, width: int) -> None:
@@ -40,7 +40,7 @@ def _text(value: Value) -> str:
 
 
 class Store:
-    def __init__(self, tables: Collection[Table]) -> None:
+    def __init__(self, tables: Collection[SqlTable]) -> None:
         self._database = sqlite3.connect(":memory:", isolation_level=None, cached_statements=128 + 16 * len(tables))
         self._database.execute("PRAGMA temp_store = MEMORY")  # Unmasked values must not reach the disk.
         self._text = cache(_text)
@@ -61,14 +61,14 @@ class Store:
         with self._database:
             yield
 
-    def rows(self, table: Table) -> set[Row]:
+    def rows(self, table: SqlTable) -> set[Row]:
         return {self._spelt[whole] for (whole,) in self._database.execute(f"SELECT whole FROM {table.name}")}
 
-    def add(self, table: Table, rows: Collection[Row]) -> None:
+    def add(self, table: SqlTable, rows: Collection[Row]) -> None:
         if rows:
             self._database.executemany(table.insert, map(self._record, rows))
 
-    def replace(self, table: Table, rows: Collection[Row]) -> None:
+    def replace(self, table: SqlTable, rows: Collection[Row]) -> None:
         self._database.execute(f"DELETE FROM {table.name}")
         self.add(table, rows)
 

@@ -13,7 +13,7 @@ from pytest_isplay.gate.cases import fixture_cases
 from pytest_isplay.gate.fresh.processes import Helpers
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import attempt
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.project.project import Project
 from pytest_isplay.report.text.outcomes import failure_text
 from pytest_isplay.report.text.terminal import Terminal
@@ -31,11 +31,11 @@ class Target:
     def __call__(self, content):
         (self.root / self.name).write_bytes(content)
         project, mode = Project(self.root / "isplay.toml"), Mode(Helpers())
-        trial = Trial(project, project.fixture(self.root / "fixtures/review.jsonl"))
-        outcomes = [attempt(partial(case.run, mode)) for case in fixture_cases(trial, mode)]
+        subject = Subject(project, project.fixture(self.root / "fixtures/review.jsonl"))
+        outcomes = [attempt(partial(case.run, mode)) for case in fixture_cases(subject, mode)]
         for outcome in outcomes:
             if outcome.failed:
-                failure_text(outcome, Terminal(trial.redactor, self.root), str).encode()
+                failure_text(outcome, Terminal(subject.redactor, self.root), str).encode()
         return outcomes
 
 

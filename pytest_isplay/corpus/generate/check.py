@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
-from pytest_isplay.corpus.generate.refuter import Failure, Refuter
+from pytest_isplay.corpus.generate.refuter import Refutation, Refuter
 from pytest_isplay.corpus.generate.scenarios import Line, Mutator
 from pytest_isplay.corpus.promote.drafts import Draft
 from pytest_isplay.corpus.shrinking import excerpt
@@ -88,7 +88,7 @@ def _redactor_for(project: Project, corpus: list[Timeline], lines: list[Line], s
 
 
 def _counterexample(
-    project: Project, failure: Failure, lines: list[Line], number: int, redactor: Redactor
+    project: Project, failure: Refutation, lines: list[Line], number: int, redactor: Redactor
 ) -> tuple[list[Diagnostic], JsonObject]:
     refuter = Refuter(project)
     origins = [f"{line.origin}{', altered' * line.altered}" for line in lines]
@@ -120,14 +120,14 @@ def _counterexample(
     return [*problems, *unsaved], found
 
 
-def _explained(project: Project, failure: Failure, timeline: Timeline) -> Diagnostic:
+def _explained(project: Project, failure: Refutation, timeline: Timeline) -> Diagnostic:
     if failure.kind != "invariant" or project.rulebook is None:
         return failure.problem
     history = record_history(project.rulebook, timeline, failure.head)
     return replace(failure.problem, details=tuple(short_violation(history, failure.head, failure.culprit, failure.row)))
 
 
-def _promote_command(project: Project, failure: Failure) -> tuple[str | Location, ...]:
+def _promote_command(project: Project, failure: Refutation) -> tuple[str | Location, ...]:
     named = failure.kind == "invariant"
     stem, folder = failure.culprit if named else f"generated_{failure.kind}", project.fixture_roots[0]
     stems = (f"{stem}_{number}" if number > 1 else stem for number in count(1))

@@ -10,8 +10,8 @@ from pytest_isplay.model.scalars import is_number
 from pytest_isplay.model.values import INT_MAX, INT_MIN, FieldPath, Json, thaw
 from pytest_isplay.rules.tree import (
     Aggregate,
+    Apply,
     Body,
-    Call,
     Const,
     Expr,
     Not,
@@ -103,11 +103,11 @@ class Families:
     def _note_steps(self, rule: Rule, body: Body) -> None:
         for step in body.steps:
             match step:
-                case Test(Call(operation, (left, right))) if operation in _COMPARISONS:
+                case Test(Apply(operation, (left, right))) if operation in _COMPARISONS:
                     for one, other in ((left, right), (right, left)):
                         for var in variables(one):  # In `2 * n > 10`, 10 is at least a value worth trying for n.
                             self._compare(rule, (rule, var), other if var is one or isinstance(other, Const) else var)
-                case Test(Call("in", (Var() as var, Const(tuple() as items)))):
+                case Test(Apply("in", (Var() as var, Const(tuple() as items)))):
                     self._constants += [((rule, var), thaw(item)) for item in items]
                 case Aggregate(target, function, term, inner):
                     if function != "count":

@@ -9,7 +9,7 @@ from pytest_isplay.corpus.promote.narrowing import Progress
 from pytest_isplay.corpus.shrinking import excerpt, shrink
 from pytest_isplay.gate.checks.cross_engine import first_disagreement
 from pytest_isplay.gate.checks.shadow import between_evaluators
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
 from pytest_isplay.model.values import Row, freeze
 from pytest_isplay.project.project import Project
@@ -22,7 +22,7 @@ _EVERY_HEAD_UP_TO = 500
 
 
 @dataclass(frozen=True)
-class Failure:
+class Refutation:
     kind: Literal["invariant", "error", "disagreement"]
     culprit: str
     """The invariant's name, the rule that errs, or what was raised. Shrinking holds on to it, so as not to drift."""
@@ -30,7 +30,7 @@ class Failure:
     head: int = 0
     row: Row = ()
 
-    def is_like(self, other: "Failure | None") -> bool:
+    def is_like(self, other: "Refutation | None") -> bool:
         return other is not None and (self.kind, self.culprit) == (other.kind, other.culprit)
 
 
@@ -40,19 +40,19 @@ class Refuter:
     def __init__(self, project: Project, *, real_input: bool = False) -> None:
         self._project, self._real_input = project, real_input
 
-    def failure(self, timeline: Timeline, *, every_head: bool = True) -> Failure | None:
+    def failure(self, timeline: Timeline, *, every_head: bool = True) -> Refutation | None:
         """The shadow is slow. At the last head alone, it still recomputes all that the engine has derived."""
         if (rulebook := self._project.rulebook) is None:
             return self._against_shadow(timeline) or (self._raised(timeline) if self._real_input else None)
         heads = _heads_to_compare(timeline, every_head=every_head)
         return _in_engine(rulebook, timeline) or _disagreement(first_disagreement(rulebook, timeline, heads))
 
-    def recurs(self, failure: Failure, timeline: Timeline) -> bool:
+    def recurs(self, failure: Refutation, timeline: Timeline) -> bool:
         if (rulebook := self._project.rulebook) and failure.kind != "disagreement":
             return failure.is_like(_in_engine(rulebook, timeline))
         return failure.is_like(self.failure(timeline))
 
-    def shrunk(self, failure: Failure, timeline: Timeline, progress: Progress = lambda *_: None) -> list[int]:
+    def shrunk(self, failure: Refutation, timeline: Timeline, progress: Progress = lambda *_: None) -> list[int]:
         """The heads that it takes."""
         replayed = 0
 
@@ -63,21 +63,21 @@ class Refuter:
 
         return shrink(range(1, (failure.head or len(timeline.observations)) + 1), recurs)
 
-    def _raised(self, timeline: Timeline) -> Failure | None:
+    def _raised(self, timeline: Timeline) -> Refutation | None:
         with self._project.world() as world:
             try:
                 deque(steps(world, timeline), maxlen=0)
             except IsplayError as error:
-                return Failure("error", error.diagnostics[0].cause, error.diagnostics[0], world.head + 1)
+                return Refutation("error", error.diagnostics[0].cause, error.diagnostics[0], world.head + 1)
         return None
 
-    def _against_shadow(self, timeline: Timeline) -> Failure | None:
+    def _against_shadow(self, timeline: Timeline) -> Refutation | None:
         """Where a user's evaluator raises, the timeline ends for both."""
         if not (shadow := self._project.config.shadow):
             return None
         heads = _heads_to_compare(timeline, every_head=True)
         try:
-            return _disagreement(between_evaluators(Trial(self._project, timeline=timeline), shadow, heads))
+            return _disagreement(between_evaluators(Subject(self._project, timeline=timeline), shadow, heads))
         except LoadError:
             raise
         except IsplayError as error:
@@ -91,11 +91,11 @@ def _heads_to_compare(timeline: Timeline, *, every_head: bool) -> Sequence[int]:
     return range(last + 1) if every_head and last <= _EVERY_HEAD_UP_TO else [last]
 
 
-def _disagreement(problem: Diagnostic | None) -> Failure | None:
-    return Failure("disagreement", "", problem) if problem else None
+def _disagreement(problem: Diagnostic | None) -> Refutation | None:
+    return Refutation("disagreement", "", problem) if problem else None
 
 
-def _in_engine(rulebook: Rulebook, timeline: Timeline) -> Failure | None:
+def _in_engine(rulebook: Rulebook, timeline: Timeline) -> Refutation | None:
     world, invariants = RulesWorld(rulebook), {rule.name: rule for rule in rulebook.package.of_kind("invariant")}
     try:
         for step in steps(world, timeline):
@@ -103,9 +103,9 @@ def _in_engine(rulebook: Rulebook, timeline: Timeline) -> Failure | None:
                 where = invariants[broken.name].span.where
                 remedy = f"Mend the rules or, if bad input may trip it, make it a guard at {where}."
                 problem = timeline.problem(step.head, f"this observation breaks the invariant `{broken.name}`", remedy)
-                return Failure("invariant", broken.name, problem, step.head, freeze([*broken.row.values()]))
+                return Refutation("invariant", broken.name, problem, step.head, freeze([*broken.row.values()]))
     except IsplayError as error:
         problem = error.diagnostics[0]
         rule = next((line for line in problem.details if line.startswith("in ")), "")
-        return Failure("error", rule, problem, world.head + 1)
+        return Refutation("error", rule, problem, world.head + 1)
     return None

@@ -5,23 +5,23 @@ from functools import partial
 
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, counted
 
 _REMEDY = "If the change is intended, record this run again."
 
 
-def agent_cases(trial: Trial, mode: Mode) -> list[Case]:
-    return [Case("agent", partial(_check, trial))] if trial.project.config.agent else []
+def agent_cases(subject: Subject, mode: Mode) -> list[Case]:
+    return [Case("agent", partial(_check, subject))] if subject.project.config.agent else []
 
 
-def _check(trial: Trial, _: Mode) -> Outcome:
+def _check(subject: Subject, _: Mode) -> Outcome:
     from pytest_isplay.agents.divergence import first_divergence
     from pytest_isplay.agents.rerun import is_agents, rerun_alone
     from pytest_isplay.calls.resolver import Fork
     from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
 
-    project, timeline = trial.project, trial.timeline
+    project, timeline = subject.project, subject.timeline
     if not is_agents(project, timeline):
         return skipped("this timeline holds no `tool.call` and no output, so it isn't a run of the agent")
     replay, rerun = rerun_alone(project, timeline, load_tool_fixtures(project))
@@ -31,7 +31,7 @@ def _check(trial: Trial, _: Mode) -> Outcome:
         replay.errors.append(Diagnostic("a call diverges, and variants answer it", timeline.where(0), remedy=_REMEDY))
     for line in rerun.lines():
         replay.trace.add(line)
-    trial.redactor.learn([requirement.as_json() for requirement in replay.requirements])
+    subject.redactor.learn([requirement.as_json() for requirement in replay.requirements])
     evidence = {"comparability": replay.comparability, "metrics": asdict(replay.metrics)}
     problems = [*replay.errors]
     for requirement in replay.requirements:

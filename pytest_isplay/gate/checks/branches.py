@@ -11,8 +11,8 @@ from pytest_isplay.gate.checks.determinism import difference_between, flaky_agen
 from pytest_isplay.gate.checks.expectation import compare_with
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, failed, passed
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.gate.table import examine_output
-from pytest_isplay.gate.trial import Trial
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.branch_sidecar import Branch, BranchSidecar, read_branch_sidecar
@@ -28,17 +28,17 @@ if TYPE_CHECKING:
 _MOST_RECORDED = 200
 
 
-def branch_cases(trial: Trial, mode: Mode) -> list[Case]:
-    fixture = trial.fixture
+def branch_cases(subject: Subject, mode: Mode) -> list[Case]:
+    fixture = subject.fixture
     assert fixture is not None
     if fixture.branches is None:
         return list(_orphans(fixture, []))
     try:
-        sidecar = read_branch_sidecar(fixture.branches, trial.project.limits)
+        sidecar = read_branch_sidecar(fixture.branches, subject.project.limits)
     except InputError as error:
         outcome = failed("branch_incomplete", *error.diagnostics)
         return [Case("branches", lambda mode: replace(outcome, refused=mode.bless))]
-    cases = [Case(f"branch[{branch.name}]", partial(_check, trial, sidecar, branch)) for branch in sidecar.branches]
+    cases = [Case(f"branch[{branch.name}]", partial(_check, subject, sidecar, branch)) for branch in sidecar.branches]
     return [*cases, *_orphans(fixture, sidecar.branches)]
 
 
@@ -53,21 +53,21 @@ def _failing(problem: Diagnostic) -> Callable[[Mode], Outcome]:
     return lambda _: failed("orphan", problem)
 
 
-def _check(trial: Trial, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
-    outcome = attempt(lambda: _with_record(trial, sidecar, branch, mode))
+def _check(subject: Subject, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
+    outcome = attempt(lambda: _with_record(subject, sidecar, branch, mode))
     return as_refusal(outcome) if mode.bless else outcome
 
 
-def _with_record(trial: Trial, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
+def _with_record(subject: Subject, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
     from pytest_isplay.branches.bench import Bench
     from pytest_isplay.branches.record import Record, teach
 
-    run = Bench(trial.project, trial.timeline, sidecar).run(branch, _tool_fixtures)
-    outcome = attempt(lambda: _judge(trial, run, mode))
+    run = Bench(subject.project, subject.timeline, sidecar).run(branch, _tool_fixtures)
+    outcome = attempt(lambda: _judge(subject, run, mode))
     for replay in run.replays if outcome.failed or mode.bless else ():
-        teach(trial.redactor, replay)
-        trial.redactor.learn(replay.snapshot)
-    redactor = trial.project.redactor()
+        teach(subject.redactor, replay)
+        subject.redactor.learn(replay.snapshot)
+    redactor = subject.project.redactor()
     records = [Record(run, replay, redactor, _MOST_RECORDED).whole() for replay in run.replays]
     return replace(outcome, evidence={"branch": branch.name, "replays": records})
 
@@ -80,31 +80,31 @@ def _tool_fixtures(project: Project) -> list[ToolFixtureFile]:
     return load_tool_fixtures(project)
 
 
-def _judge(trial: Trial, run: "BranchRun", mode: Mode) -> Outcome:
-    assert trial.fixture is not None
+def _judge(subject: Subject, run: "BranchRun", mode: Mode) -> Outcome:
+    assert subject.fixture is not None
     if problems := run.problems(run.replays):
         return failed("branch_incomplete", *problems)
-    if (stem := f"{trial.fixture.stem}@{run.branch.name}") in trial.fixture.folder.timelines:
+    if (stem := f"{subject.fixture.stem}@{run.branch.name}") in subject.fixture.folder.timelines:
         cause = f"this branch and the timeline `{stem}` would share one expected file"
         return failed("branch_incomplete", Diagnostic(cause, run.where, remedy="Rename one of them."))
     frozen, notes = [replay for replay in run.replays if replay.id.trial == 1], []
     for replay in frozen if mode.bless or mode.verify else ():
-        if (examined := _examine(trial, run, replay, mode)).failed:
+        if (examined := _examine(subject, run, replay, mode)).failed:
             return examined
         if flaky := _disagreeing_trial(run, replay):
             return failed("nondeterministic", flaky)
         notes.append(examined.note)
-    if (mode.bless or mode.verify) and frozen[0].recomputed and (flaky := flaky_agent(trial, mode, run)):
+    if (mode.bless or mode.verify) and frozen[0].recomputed and (flaky := flaky_agent(subject, mode, run)):
         return failed("nondeterministic", flaky)
-    file, actual = trial.fixture.expected(run.branch.name), _expected_content(frozen)
-    outcome = freeze(trial, mode, file, actual) if mode.bless else compare_with(trial, file, actual, explain=False)
+    file, actual = subject.fixture.expected(run.branch.name), _expected_content(frozen)
+    outcome = freeze(subject, mode, file, actual) if mode.bless else compare_with(subject, file, actual, explain=False)
     return replace(outcome, note="\n".join(filter(None, dict.fromkeys(notes))))
 
 
-def _examine(trial: Trial, run: "BranchRun", replay: "Replay", mode: Mode) -> Outcome:
+def _examine(subject: Subject, run: "BranchRun", replay: "Replay", mode: Mode) -> Outcome:
     from pytest_isplay.branches.bench import timeline_of
 
-    own = Trial(run.project, trial.fixture, timeline_of(replay))
+    own = Subject(run.project, subject.fixture, timeline_of(replay))
     outcome = examine_output(own, mode)
     if outcome.failed:
         return outcome

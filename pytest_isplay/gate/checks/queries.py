@@ -8,7 +8,7 @@ from pytest_isplay.gate.checks.expectation import bless_command, describe
 from pytest_isplay.gate.checks.support import Fault, support_faults, supports_of
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped, verdict
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import digest, fact_id
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, nearest
 from pytest_isplay.model.values import Json, JsonObject, same, thaw
@@ -22,38 +22,38 @@ from pytest_isplay.world.rulebook import Rulebook
 _CORRECT = "Mend the behaviour or, if it changed on purpose, edit the check. Bless never changes a stated expectation."
 
 
-def check_recorded(trial: Trial, _: Mode) -> Outcome:
-    return verdict("stale_query_result", recorded_problems(trial.timeline, trial.recorded, trial.run.answers))
+def check_recorded(subject: Subject, _: Mode) -> Outcome:
+    return verdict("stale_query_result", recorded_problems(subject.timeline, subject.recorded, subject.run.answers))
 
 
-def check_sidecar(trial: Trial, mode: Mode) -> Outcome:
+def check_sidecar(subject: Subject, mode: Mode) -> Outcome:
     """Every check at once, for the gate."""
-    if isinstance(trial.sidecar, InputError):
-        return failed("query_check_failed", *trial.sidecar.diagnostics)
-    outcomes = [check_query(trial, check, filling=mode.bless) for check in trial.query_checks]
+    if isinstance(subject.sidecar, InputError):
+        return failed("query_check_failed", *subject.sidecar.diagnostics)
+    outcomes = [check_query(subject, check, filling=mode.bless) for check in subject.query_checks]
     return verdict("query_check_failed", (problem for outcome in outcomes for problem in outcome.problems))
 
 
-def check_query(trial: Trial, check: QueryCheck, *, filling: bool) -> Outcome:
+def check_query(subject: Subject, check: QueryCheck, *, filling: bool) -> Outcome:
     """`filling` says that bless is about to state whatever the check leaves open."""
-    sidecar, rulebook, answers = trial.sidecar, trial.project.rulebook, trial.run.answers
+    sidecar, rulebook, answers = subject.sidecar, subject.project.rulebook, subject.run.answers
     assert isinstance(sidecar, QuerySidecar)
     try:
         if check.never:
-            return _never(trial, sidecar, check, rulebook) if rulebook else skipped("`never` needs rules")
-        answer = answers[question := trial.question(check)]
+            return _never(subject, sidecar, check, rulebook) if rulebook else skipped("`never` needs rules")
+        answer = answers[question := subject.question(check)]
         if answer.error:
             raise answer.error.at(sidecar.where(check))
         if answer.unasked:
             raise InputError(Diagnostic(answer.unasked, remedy="Add `query(name, params, caller)` to it."))
         problems = [
-            sidecar.problem(check, cause, _CORRECT, details) for cause, details in _faults(trial, check, answer)
+            sidecar.problem(check, cause, _CORRECT, details) for cause, details in _faults(subject, check, answer)
         ]
     except IsplayError as error:
         return failed("query_check_failed", *error.at(sidecar.where(check)).diagnostics)
     if not problems and not filling and (check.lacks_rows or (check.support is True and rulebook)):
         cause, remedy = f"`{check.name}` doesn't state what it expects yet", "Let bless fill that in:"
-        problems.append(Diagnostic(cause, sidecar.where(check), remedy=remedy, command=bless_command(trial)))
+        problems.append(Diagnostic(cause, sidecar.where(check), remedy=remedy, command=bless_command(subject)))
     if not problems and check.support and rulebook is None:
         return skipped("the rest of this check holds, but `support` needs rules")
     result = {"denied": answer.denial.reason} if answer.denial else {"digest": digest(answer.rows)}
@@ -62,22 +62,24 @@ def check_query(trial: Trial, check: QueryCheck, *, filling: bool) -> Outcome:
     return verdict("query_check_failed", problems, unproven, evidence)
 
 
-def _never(trial: Trial, sidecar: QuerySidecar, check: QueryCheck, rulebook: Rulebook) -> Outcome:
+def _never(subject: Subject, sidecar: QuerySidecar, check: QueryCheck, rulebook: Rulebook) -> Outcome:
     pattern = parse_fact_pattern(check.never or "", rulebook.package)
-    if (sighting := trial.run.watch.sightings.get(pattern)) is None:
+    if (sighting := subject.run.watch.sightings.get(pattern)) is None:
         return passed(evidence={"never": str(pattern)})
     from pytest_isplay.proofs.explain.explanations import short_explanation
 
     head, row = sighting
-    cause = f"{fact_id(pattern.relation, row)} must never hold, but does at head {head} ({trial.timeline.where(head)})"
-    details = tuple(short_explanation(trial.history, pattern.relation, row, head))
+    cause = (
+        f"{fact_id(pattern.relation, row)} must never hold, but does at head {head} ({subject.timeline.where(head)})"
+    )
+    details = tuple(short_explanation(subject.history, pattern.relation, row, head))
     problem = sidecar.problem(
         check, cause, "Mend what leads to it: the rules, or whatever produced this timeline.", details
     )
     return failed("query_check_failed", problem, evidence={"never": str(pattern), "head": head})
 
 
-def _faults(trial: Trial, check: QueryCheck, answer: Answer) -> Iterator[Fault]:
+def _faults(subject: Subject, check: QueryCheck, answer: Answer) -> Iterator[Fault]:
     if answer.denial or check.denied:
         if not answer.denial:
             yield f"`{check.query}` was answered, but should be denied as `{check.denied}`", ()
@@ -85,18 +87,21 @@ def _faults(trial: Trial, check: QueryCheck, answer: Answer) -> Iterator[Fault]:
             wanted = f"be denied as `{check.denied}`" if check.denied else "be answered"
             yield f"`{check.query}` should {wanted}, but was {answer.denial}", ()
         return
-    if check.rows is not UNSET and (found := _row_differences(trial, check, answer.rows)):
-        yield f"the rows of `{check.query}` differ at head {trial.question(check).head}", tuple(describe(trial, found))
+    if check.rows is not UNSET and (found := _row_differences(subject, check, answer.rows)):
+        yield (
+            f"the rows of `{check.query}` differ at head {subject.question(check).head}",
+            tuple(describe(subject, found)),
+        )
     if check.digest and check.digest != digest(answer.rows):
         yield f"the digest of `{check.query}` differs", (f"expected {check.digest}", f"got      {digest(answer.rows)}")
-    if isinstance(check.support, list) and (rulebook := trial.project.rulebook):
+    if isinstance(check.support, list) and (rulebook := subject.project.rulebook):
         for support in check.support:
             _check_columns(rulebook, check, support.row)
-            yield from support_faults(trial, rulebook, check, support, answer.rows)
+            yield from support_faults(subject, rulebook, check, support, answer.rows)
 
 
-def _row_differences(trial: Trial, check: QueryCheck, rows: Json) -> list[Difference]:
-    rulebook = trial.project.rulebook
+def _row_differences(subject: Subject, check: QueryCheck, rows: Json) -> list[Difference]:
+    rulebook = subject.project.rulebook
     if rulebook is None or not isinstance(check.rows, list) or not all(isinstance(row, dict) for row in check.rows):
         return [] if same(check.rows, rows) else [ValueDifference("rows", check.rows, rows)]
     for row in check.rows:
@@ -111,17 +116,19 @@ def _check_columns(rulebook: Rulebook, check: QueryCheck, row: JsonObject) -> No
             raise InputError(Diagnostic(f"`{check.query}` has no column `{name}`", remedy=nearest(name, columns)))
 
 
-def filled_sidecar(trial: Trial) -> str | None:
+def filled_sidecar(subject: Subject) -> str | None:
     """The sidecar's new text, if any check leaves something for bless to state."""
-    sidecar, rulebook = trial.sidecar, trial.project.rulebook
+    sidecar, rulebook = subject.sidecar, subject.project.rulebook
     if not isinstance(sidecar, QuerySidecar):
         return None
     content = thaw(sidecar.document.value)
     for check, stated in zip(sidecar.checks, content["checks"], strict=True):
         if check.query and not check.denied:
-            answer = trial.run.answers[trial.question(check)]
+            answer = subject.run.answers[subject.question(check)]
             if check.lacks_rows:
                 stated["rows"] = answer.rows
             if check.support is True and rulebook:
-                stated["support"] = [{"row": row, **supports_of(trial, rulebook, check, row)[0]} for row in answer.rows]
+                stated["support"] = [
+                    {"row": row, **supports_of(subject, rulebook, check, row)[0]} for row in answer.rows
+                ]
     return None if same(content, sidecar.document.value) else sidecar_text(content)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, verdict
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, Location
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.project.text import read_text
@@ -16,18 +16,23 @@ from pytest_isplay.redact.redactor import Finding
 Sighting = tuple[Location, str, Finding]
 
 
-def check_secrets(trial: Trial, _: Mode) -> Outcome:
-    found = list(_findings(trial))
+def check_secrets(subject: Subject, _: Mode) -> Outcome:
+    found = list(_findings(subject))
     problems = [secret_problem(finding, where, within) for where, within, finding in found]
-    if trial.fixture and any(where.file == trial.fixture.name and where.line for where, _, _ in found):
-        cause, command = "the timeline can't be committed as it is", ("isplay", "redact", Location(trial.fixture.name))
-        problems.insert(0, Diagnostic(cause, Location(trial.fixture.name), remedy="Mask its secrets:", command=command))
+    if subject.fixture and any(where.file == subject.fixture.name and where.line for where, _, _ in found):
+        cause, command = (
+            "the timeline can't be committed as it is",
+            ("isplay", "redact", Location(subject.fixture.name)),
+        )
+        problems.insert(
+            0, Diagnostic(cause, Location(subject.fixture.name), remedy="Mask its secrets:", command=command)
+        )
     findings = [{"file": where.file, "line": where.line or None, **asdict(finding)} for where, _, finding in found]
     return verdict("secret_found", problems, evidence={"findings": findings})
 
 
-def _findings(trial: Trial) -> Iterator[Sighting]:
-    redactor, timeline = trial.project.redactor(), trial.timeline
+def _findings(subject: Subject) -> Iterator[Sighting]:
+    redactor, timeline = subject.project.redactor(), subject.timeline
     for head, observation in enumerate(timeline.observations, 1):
         for finding in redactor.findings(observation):
             yield timeline.where(head), "", finding
@@ -35,14 +40,14 @@ def _findings(trial: Trial) -> Iterator[Sighting]:
         if not line.startswith("{") and is_comment(line):
             for _, finding in redactor.text_findings(line):
                 yield Location(timeline.name, number), " in a comment", finding
-    for file in _hand_written(trial):
+    for file in _hand_written(subject):
         for number, finding in secrets_in(read_text(file.path, file.name), file.name, redactor):
             yield Location(file.name, number), "", finding
-    for finding in redactor.findings(trial.snapshot):
+    for finding in redactor.findings(subject.snapshot):
         yield Location(timeline.name), " in the output", finding
 
 
-def _hand_written(trial: Trial) -> list[File]:
-    project, uses_tools = trial.project, trial.fixture and trial.fixture.branches
+def _hand_written(subject: Subject) -> list[File]:
+    project, uses_tools = subject.project, subject.fixture and subject.fixture.branches
     tool_fixtures = sorted(project.root.glob("tool-fixtures/*.json")) if uses_tools else []
-    return [*trial.sidecar_files, *(File(path, project.name_of(path)) for path in tool_fixtures)]
+    return [*subject.sidecar_files, *(File(path, project.name_of(path)) for path in tool_fixtures)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, passed, verdict
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, nearest
 from pytest_isplay.model.values import Json, JsonObject, freeze
@@ -17,91 +17,91 @@ from pytest_isplay.world.python_world import PythonWorld
 _MOST_EXPLAINED = 3
 
 
-def check_declared(trial: Trial, _: Mode) -> Outcome:
-    return verdict("rejection_mismatch", _declaration_problems(trial))
+def check_declared(subject: Subject, _: Mode) -> Outcome:
+    return verdict("rejection_mismatch", _declaration_problems(subject))
 
 
-def _declaration_problems(trial: Trial) -> Iterator[Diagnostic]:
-    timeline, explained = trial.timeline, 0
+def _declaration_problems(subject: Subject) -> Iterator[Diagnostic]:
+    timeline, explained = subject.timeline, 0
     happened: defaultdict[int, list[JsonObject]] = defaultdict(list)
-    for violation in trial.snapshot["violations"]:
+    for violation in subject.snapshot["violations"]:
         happened[violation["head"]].append(violation)
     for head in sorted(happened.keys() | timeline.declared.keys()):
         declared, names = timeline.declared.get(head, frozenset()), {violation["name"] for violation in happened[head]}
-        if misnamed := _misnamed(trial, head, declared):
+        if misnamed := _misnamed(subject, head, declared):
             yield misnamed
         elif not names and declared:
             cause = f"this observation was accepted, but `rejected_by` declares {_listing(declared)}"
             explained += 1
-            details = _why_accepted(trial, head, declared) if explained <= _MOST_EXPLAINED else []
+            details = _why_accepted(subject, head, declared) if explained <= _MOST_EXPLAINED else []
             remedy = "Mend what should reject it or, if it is fine now, remove `rejected_by`."
             yield timeline.problem(head, cause, remedy, details)
         elif names != declared:
             explained += 1
-            details = _reasons(trial, head, happened[head]) if explained <= _MOST_EXPLAINED else []
+            details = _reasons(subject, head, happened[head]) if explained <= _MOST_EXPLAINED else []
             cause = (
                 f"this observation was rejected by {_listing(names)}, but `rejected_by` declares {_listing(declared)}"
             )
-            yield timeline.problem(head, cause, _remedy(trial, names), details)
+            yield timeline.problem(head, cause, _remedy(subject, names), details)
 
 
 def _listing(names: set[str] | frozenset[str]) -> str:
     return " and ".join(f"`{name}`" for name in sorted(names)) or "nothing"
 
 
-def _invariants(trial: Trial) -> set[str]:
-    rulebook = trial.project.rulebook
+def _invariants(subject: Subject) -> set[str]:
+    rulebook = subject.project.rulebook
     return {rule.name for rule in rulebook.package.of_kind("invariant")} if rulebook else set()
 
 
-def _misnamed(trial: Trial, head: int, declared: frozenset[str]) -> Diagnostic | None:
-    rulebook = trial.project.rulebook
+def _misnamed(subject: Subject, head: int, declared: frozenset[str]) -> Diagnostic | None:
+    rulebook = subject.project.rulebook
     for name in sorted(declared) if rulebook else ():
         assert rulebook is not None
-        if name in _invariants(trial):
+        if name in _invariants(subject):
             where = rulebook.package.constraints[name].span.where
             cause = f"`rejected_by` names the invariant `{name}`, which claims that no input can break it"
-            return trial.timeline.problem(
+            return subject.timeline.problem(
                 head, cause, f"If bad input is expected to trip it, make it a guard at {where}."
             )
         if name not in rulebook.violation_shapes:
-            guards = rulebook.violation_shapes.keys() - _invariants(trial)
-            return trial.timeline.problem(
+            guards = rulebook.violation_shapes.keys() - _invariants(subject)
+            return subject.timeline.problem(
                 head, f"`rejected_by` names `{name}`, which isn't a guard", nearest(name, guards)
             )
     return None
 
 
-def _remedy(trial: Trial, names: set[str]) -> str:
-    if broken := names & _invariants(trial):
+def _remedy(subject: Subject, names: set[str]) -> str:
+    if broken := names & _invariants(subject):
         return f"{_listing(broken)} is an invariant. Mend the rules or, if bad input may trip it, make it a guard."
     declaration = show(min(names) if len(names) == 1 else sorted(names))
     return f'If that is intended, say so on this line: "rejected_by": {declaration}'
 
 
-def _reasons(trial: Trial, head: int, violations: list[JsonObject]) -> list[str]:
-    if fault := trial.run.replayed.faults.get(head):
+def _reasons(subject: Subject, head: int, violations: list[JsonObject]) -> list[str]:
+    if fault := subject.run.replayed.faults.get(head):
         return [line for problem in fault.diagnostics for line in (problem.cause, *problem.details)]
-    if trial.project.rulebook is None:
+    if subject.project.rulebook is None:
         return []
     from pytest_isplay.proofs.explain.explanations import short_violation
 
     first = violations[:_MOST_EXPLAINED]
     return [
-        line for v in first for line in short_violation(trial.history, head, v["name"], freeze([*v["row"].values()]))
+        line for v in first for line in short_violation(subject.history, head, v["name"], freeze([*v["row"].values()]))
     ]
 
 
-def _why_accepted(trial: Trial, head: int, declared: frozenset[str]) -> list[str]:
+def _why_accepted(subject: Subject, head: int, declared: frozenset[str]) -> list[str]:
     from pytest_isplay.proofs.explain.explanations import short_non_violation
 
-    guards = sorted(declared - {"malformed"}) if trial.project.rulebook else []
-    return [line for name in guards for line in short_non_violation(trial.history, head, name)]
+    guards = sorted(declared - {"malformed"}) if subject.project.rulebook else []
+    return [line for name in guards for line in short_non_violation(subject.history, head, name)]
 
 
-def check_rollback(trial: Trial, _: Mode) -> Outcome:
+def check_rollback(subject: Subject, _: Mode) -> Outcome:
     """A user's evaluator must reject before it changes anything."""
-    heads = [violation["head"] for violation in trial.snapshot["violations"]]
+    heads = [violation["head"] for violation in subject.snapshot["violations"]]
     if not heads:
         return passed(evidence={"rejections": 0})
     wanted, states = {*heads, *(head - 1 for head in heads)}, dict[int, Json]()
@@ -110,9 +110,9 @@ def check_rollback(trial: Trial, _: Mode) -> Outcome:
         if world.head in wanted and isinstance(world, PythonWorld):
             states[world.head] = world.state()
 
-    replay(trial.project.world(), trial.timeline, [keep_state])
+    replay(subject.project.world(), subject.timeline, [keep_state])
     problems = [
-        trial.timeline.problem(
+        subject.timeline.problem(
             head,
             f"this observation was rejected, but it changed /state{mismatch.pointer}",
             "Raise Rejected before changing anything.",
@@ -122,5 +122,5 @@ def check_rollback(trial: Trial, _: Mode) -> Outcome:
         if (mismatch := first_mismatch(states[head - 1], states[head]))
     ]
     if problems:
-        trial.redactor.learn(list(states.values()))
+        subject.redactor.learn(list(states.values()))
     return verdict("check_failed", problems, evidence={"rejections": len(heads)})

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pytest_isplay.gate.checks.cross_engine import first_disagreement
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, skipped, verdict
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.runner.asking import Asker
@@ -19,16 +19,16 @@ _EVERY_HEAD_UP_TO = 500
 _SPREAD_HEADS = 4
 
 
-def check_shadow(trial: Trial, mode: Mode) -> Outcome:
-    project, last = trial.project, trial.snapshot["observations"]
+def check_shadow(subject: Subject, mode: Mode) -> Outcome:
+    project, last = subject.project, subject.snapshot["observations"]
     heads = set(range(last + 1))
     if last > _EVERY_HEAD_UP_TO and not mode.cross_engines:
         spread = (last * part // _SPREAD_HEADS for part in range(_SPREAD_HEADS + 1))
-        heads &= {*spread, *(question.head for question in trial.questions)}
+        heads &= {*spread, *(question.head for question in subject.questions)}
     if project.rulebook:
-        problem = first_disagreement(project.rulebook, trial.timeline, heads, trial.questions)
+        problem = first_disagreement(project.rulebook, subject.timeline, heads, subject.questions)
     elif project.config.shadow:
-        problem = between_evaluators(trial, project.config.shadow, heads)
+        problem = between_evaluators(subject, project.config.shadow, heads)
     elif mode.cross_engines:
         remedy = 'Name a second implementation in the project file: `shadow = "module:factory"`.'
         problem = Diagnostic("--cross-engines needs a `shadow`", project.setting("evaluator"), remedy=remedy)
@@ -39,31 +39,31 @@ def check_shadow(trial: Trial, mode: Mode) -> Outcome:
     return verdict("engines_disagree", filter(None, [problem]), note, {"heads": sampled or "all"})
 
 
-def between_evaluators(trial: Trial, reference: str, heads: Collection[int]) -> Diagnostic | None:
+def between_evaluators(subject: Subject, reference: str, heads: Collection[int]) -> Diagnostic | None:
     # One after the other, since both may want the same database.
-    ours = _snapshots(trial, trial.project.world(), heads)
+    ours = _snapshots(subject, subject.project.world(), heads)
     try:
-        theirs = _snapshots(trial, trial.project.python_world(reference), heads)
+        theirs = _snapshots(subject, subject.project.python_world(reference), heads)
     except UserCodeError as error:
         return replace(error.diagnostics[0], remedy="Only the shadow fails here. Mend it, or retire it.")
     for head in sorted(heads):
         common = ours[head].keys() & theirs[head].keys()
         if mismatch := first_mismatch(*({key: side[head][key] for key in sorted(common)} for side in (ours, theirs))):
-            trial.redactor.learn([ours[head], theirs[head]])
+            subject.redactor.learn([ours[head], theirs[head]])
             details = [f"evaluator: {shown(mismatch.left)}", f"shadow:    {shown(mismatch.right)}"]
             cause = f"the evaluator and its shadow disagree at head {head}, in {mismatch.pointer}"
-            return trial.timeline.problem(head, cause, "Mend whichever of the two is wrong.", details)
+            return subject.timeline.problem(head, cause, "Mend whichever of the two is wrong.", details)
     return None
 
 
-def _snapshots(trial: Trial, world: World, heads: Collection[int]) -> dict[int, JsonObject]:
-    asker, seen = Asker(trial.questions, None, len(trial.timeline.observations)), dict[int, JsonObject]()
+def _snapshots(subject: Subject, world: World, heads: Collection[int]) -> dict[int, JsonObject]:
+    asker, seen = Asker(subject.questions, None, len(subject.timeline.observations)), dict[int, JsonObject]()
 
     def keep(world: World) -> None:
         if world.head in heads:
             seen[world.head] = world.snapshot()
 
-    replay(world, trial.timeline, [keep, asker])
+    replay(world, subject.timeline, [keep, asker])
     for question, answer in asker.answers.items():
         if question.head in seen and not answer.unasked:
             seen[question.head][f"query {question.query} {question.spelling} as {question.caller}"] = answer.as_json()

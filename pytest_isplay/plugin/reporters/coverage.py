@@ -10,7 +10,7 @@ import pytest
 
 from pytest_isplay.corpus.coverage import CoverageWatch, coverable, item_json, merge_coverage
 from pytest_isplay.gate.cases import GOLDEN
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.plugin.collectors import TimelineFile
@@ -52,14 +52,14 @@ class Coverage:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         if isinstance(item, CaseItem) and isinstance(item.file, TimelineFile):
-            self._meter(item.file.project).watch(item.file.trial)
+            self._meter(item.file.project).watch(item.file.subject)
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if isinstance(item, CaseItem) and (report.when == "call" or not report.passed):
-            ran = item.file.trial if isinstance(item.file, TimelineFile) and item.outcome else None
+            ran = item.file.subject if isinstance(item.file, TimelineFile) and item.outcome else None
             report.isplay_coverage = self._meter(item.file.project).part(ran, item.case.name)  # type: ignore[attr-defined]
         return report
 
@@ -109,38 +109,38 @@ class _Meter:
             "corpus": sum(1 for _ in project.fixtures()),
         }
 
-    def watch(self, trial: Trial) -> None:
-        if self._rulebook and self._uncovered and not trial.has_replayed:
+    def watch(self, subject: Subject) -> None:
+        if self._rulebook and self._uncovered and not subject.has_replayed:
             self._watch = CoverageWatch(self._rulebook, self._uncovered)
-            trial.watchers.append(self._watch)
+            subject.watchers.append(self._watch)
 
-    def part(self, trial: Trial | None, check: str) -> JsonObject:
+    def part(self, subject: Subject | None, check: str) -> JsonObject:
         watch, self._watch = self._watch, None
-        if trial and watch:
-            trial.watchers.remove(watch)
+        if subject and watch:
+            subject.watchers.remove(watch)
         covered, fixtures = set[Rule](), {}
-        if trial and trial.fixture and (trial.has_replayed or self._project.has_only_an_agent):
-            asked = _questions_by_check(trial)
-            fixtures[trial.fixture.name] = [name for name in asked if name != check]
+        if subject and subject.fixture and (subject.has_replayed or self._project.has_only_an_agent):
+            asked = _questions_by_check(subject)
+            fixtures[subject.fixture.name] = [name for name in asked if name != check]
             covered = self._uncovered & {
                 *(watch.covered if watch else ()),
-                *self._answered(trial, asked.get(check, [])),
+                *self._answered(subject, asked.get(check, [])),
             }
         items = [item_json(rule, rule in covered) for rule in self._unlisted or covered]
         self._unlisted, self._uncovered = [], self._uncovered - covered
         return {**self._heading, "fixtures": fixtures, "items": items and self._project.redactor().mask(items)}
 
-    def _answered(self, trial: Trial, questions: list[Question]) -> list[Rule]:
+    def _answered(self, subject: Subject, questions: list[Question]) -> list[Rule]:
         """A denial never reaches the query's body, so it covers nothing."""
-        answered = [question for question in questions if trial.run.answers[question].query_digest]
+        answered = [question for question in questions if subject.run.answers[question].query_digest]
         return [self._rulebook.package.queries[question.query] for question in answered] if self._rulebook else []
 
 
-def _questions_by_check(trial: Trial) -> dict[str, list[Question]]:
-    if trial.project.has_only_an_agent:
+def _questions_by_check(subject: Subject) -> dict[str, list[Question]]:
+    if subject.project.has_only_an_agent:
         return {"agent": []}
-    recorded = [each.question for each in trial.recorded if isinstance(each.question, Question)]
-    checks = {f"query[{check.name}]": [trial.question(check)] for check in trial.query_checks if check.query}
+    recorded = [each.question for each in subject.recorded if isinstance(each.question, Question)]
+    checks = {f"query[{check.name}]": [subject.question(check)] for check in subject.query_checks if check.query}
     return {GOLDEN: recorded, **checks}
 
 

@@ -65,7 +65,7 @@ class Surveyor:
         for file, path in self._paths.items():
             project = ours.project(file)
             files = (item.file for item in self._collected if item.file.project is project)
-            linked = [one.trial.fixture for one in files if isinstance(one, TimelineFile) and one.trial.fixture]
+            linked = [one.subject.fixture for one in files if isinstance(one, TimelineFile) and one.subject.fixture]
             projects.append(survey(project, path, [*project.fixtures(), *linked], mode_in))
         selected = [self._unreached(item) for item in session.items if isinstance(item, CaseItem)]
         return _with_results(projects, selected)
@@ -95,8 +95,8 @@ class Surveyor:
             return self._unreached(item) if report.when == "setup" else None
         name, file = _name_of(item), item.file
         check = unrun(name, "load_failed") if item.blocked else _check(name, record, file.project.root)
-        if isinstance(file, TimelineFile) and name == GOLDEN and file.trial.has_replayed:
-            return Message(self.place_of(item), check, digest(file.trial.snapshot))
+        if isinstance(file, TimelineFile) and name == GOLDEN and file.subject.has_replayed:
+            return Message(self.place_of(item), check, digest(file.subject.snapshot))
         return Message(self.place_of(item), check)
 
 

@@ -53,7 +53,7 @@ def record_of(item: CaseItem, report: pytest.TestReport) -> JsonObject:
 def _line(item: CaseItem, outcome: Outcome) -> int | None:
     if outcome.problems and isinstance(item.file, TimelineFile):
         with suppress(IsplayError):
-            return blamed_line(outcome.problems, item.file.trial.timeline)
+            return blamed_line(outcome.problems, item.file.subject.timeline)
     own = (problem.where for problem in outcome.problems if problem.where)
     return next((where.line or None for where in own if where.file == item.file.project.name_of(item.path)), None)
 

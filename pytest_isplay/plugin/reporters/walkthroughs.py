@@ -41,15 +41,15 @@ class Walkthroughs:
                 self._walk(item, item.file)
 
     def _walk(self, item: CaseItem, file: TimelineFile) -> None:
-        trial, outcome = file.trial, item.outcome
+        subject, outcome = file.subject, item.outcome
         # What the gate stopped before it ran here may hang, or end the process.
-        if outcome is None or (file.mode.bless and not trial.has_replayed):
+        if outcome is None or (file.mode.bless and not subject.has_replayed):
             return
         if outcome.failed and file not in self._failed and len(self._failed) < MOST_WALKTHROUGHS:
             self._failed.add(file)
         elif item not in self._first_items:
             return
-        content = walkthrough(trial, lambda timeline: blamed_line(outcome.problems, timeline))
+        content = walkthrough(subject, lambda timeline: blamed_line(outcome.problems, timeline))
         item.stash[_TEXT] = json.dumps(content, separators=(",", ":"))
 
     @pytest.hookimpl(wrapper=True)

@@ -9,7 +9,7 @@ import msgspec
 from pytest_isplay.corpus.cases import project_cases
 from pytest_isplay.gate.cases import fixture_cases
 from pytest_isplay.gate.mode import Case, Mode
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import InputError, LoadError
 from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.fixtures import Fixture
@@ -62,14 +62,14 @@ def _orphans(project: Project) -> Iterator[str]:
 
 
 def _fixture(project: Project, fixture: Fixture, mode: Mode, mask: Callable[[str], str]) -> FixtureResult:
-    trial = Trial(project, fixture)
+    subject = Subject(project, fixture)
     try:
         timeline = timeline_digest(project.read_timeline(fixture.path, fixture.name))
     except InputError:
         timeline = None
     expected = map(fixture.expected, ["", *fixture.folder.branch_files.get(fixture.stem, ())])
-    sidecars = files_digest(project, [*trial.sidecar_files, *expected])
-    checks = _unrun(lambda mode: fixture_cases(trial, mode), mode, mask)
+    sidecars = files_digest(project, [*subject.sidecar_files, *expected])
+    checks = _unrun(lambda mode: fixture_cases(subject, mode), mode, mask)
     return FixtureResult(mask(fixture.name), timeline, sidecars, None, checks)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from pytest_isplay.corpus.compose.composition import composition_analysis
-from pytest_isplay.gate.trial import Run, Trial
+from pytest_isplay.gate.subject import Run, Subject
 from pytest_isplay.model.canonical import digest, fact_id, row_order
 from pytest_isplay.model.diagnostics import Diagnostic, UsageError
 from pytest_isplay.model.values import JsonObject
@@ -83,23 +83,23 @@ def _query(package: Package, query: Rule) -> JsonObject:
     }
 
 
-def heading(trial: Trial) -> tuple[str, str]:
+def heading(subject: Subject) -> tuple[str, str]:
     """The first two fields of whatever is exported of a timeline."""
-    return trial.redactor.mask_text(trial.timeline.name), timeline_digest(trial.timeline)
+    return subject.redactor.mask_text(subject.timeline.name), timeline_digest(subject.timeline)
 
 
-def run_of(trial: Trial) -> Run:
-    """The trial's replay, with its history. After this its redactor knows the secrets in every row."""
-    trial.keeps_history = True
-    run = trial.run
-    if trial.project.rulebook:
-        learn_rows(trial.redactor, trial.history)
+def run_of(subject: Subject) -> Run:
+    """The subject's replay, with its history. After this its redactor knows the secrets in every row."""
+    subject.keeps_history = True
+    run = subject.run
+    if subject.project.rulebook:
+        learn_rows(subject.redactor, subject.history)
     return run
 
 
-def observations_of(trial: Trial) -> formats.Observations:
-    learn_by_replay(trial.redactor, trial.project, trial.timeline)
-    timeline, mask, (file, own_digest) = trial.timeline, trial.redactor.mask, heading(trial)
+def observations_of(subject: Subject) -> formats.Observations:
+    learn_by_replay(subject.redactor, subject.project, subject.timeline)
+    timeline, mask, (file, own_digest) = subject.timeline, subject.redactor.mask, heading(subject)
     observations = [
         formats.Observation(
             f"{file}:{line}", head, line, mask(observation), mask(sorted(timeline.declared.get(head, ())))
@@ -109,24 +109,24 @@ def observations_of(trial: Trial) -> formats.Observations:
     return formats.Observations(file, own_digest, observations)
 
 
-def facts_of(trial: Trial) -> formats.Facts:
-    snapshot = run_of(trial).replayed.snapshot
-    masked = trial.redactor.mask(snapshot)
+def facts_of(subject: Subject) -> formats.Facts:
+    snapshot = run_of(subject).replayed.snapshot
+    masked = subject.redactor.mask(snapshot)
     facts = [
         formats.Fact(fact_id(relation, tuple(row.values())), relation, row)
         for relation, rows in masked.get("facts", {}).items()
         for row in rows
         if isinstance(row, dict)
     ]
-    return formats.Facts(*heading(trial), snapshot["observations"], digest(snapshot), facts, masked.get("state"))
+    return formats.Facts(*heading(subject), snapshot["observations"], digest(snapshot), facts, masked.get("state"))
 
 
-def graph_of(trial: Trial) -> formats.Graph:
-    if trial.project.rulebook is None:
+def graph_of(subject: Subject) -> formats.Graph:
+    if subject.project.rulebook is None:
         cause = "the provenance graph comes from rules, and this project has an evaluator of its own"
-        raise UsageError(Diagnostic(cause, trial.project.setting("evaluator"), remedy="Export its `facts`."))
-    run_of(trial)
-    history, prover = trial.history, Prover(trial.history)
+        raise UsageError(Diagnostic(cause, subject.project.setting("evaluator"), remedy="Export its `facts`."))
+    run_of(subject)
+    history, prover = subject.history, Prover(subject.history)
     proofs = [
         prover.prove(name, row, history.head)
         for name in sorted(history.package.relations)
@@ -138,7 +138,7 @@ def graph_of(trial: Trial) -> formats.Graph:
         for head, rejection in history.rejections.items()
         for name, row in sorted(rejection.violations, key=lambda fact: fact_id(*fact))
     ]
-    graph = proofs_json(proofs, trial.timeline)
-    trial.redactor.learn(graph)
-    nodes = [formats.Node(name, **trial.redactor.mask(node)) for name, node in graph["nodes"].items()]
-    return formats.Graph(*heading(trial), graph["roots"], nodes)
+    graph = proofs_json(proofs, subject.timeline)
+    subject.redactor.learn(graph)
+    nodes = [formats.Node(name, **subject.redactor.mask(node)) for name, node in graph["nodes"].items()]
+    return formats.Graph(*heading(subject), graph["roots"], nodes)

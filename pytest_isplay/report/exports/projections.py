@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import digest, row_order
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import MISSING, Row, Value, fits, thaw
@@ -17,17 +17,17 @@ from pytest_isplay.runner.replay import replay
 _MOST_BINDINGS = 10_000
 
 
-def projections_of(trial: Trial) -> formats.Projections:
+def projections_of(subject: Subject) -> formats.Projections:
     """What the sidecar and the timeline ask, and then every other answer with rows at the final head."""
-    if isinstance(trial.sidecar, InputError):
-        raise trial.sidecar
-    run = run_of(trial)
-    answers = {question: run.answers[question] for question in trial.questions}
+    if isinstance(subject.sidecar, InputError):
+        raise subject.sidecar
+    run = run_of(subject)
+    answers = {question: run.answers[question] for question in subject.questions}
     incomplete: dict[str, str] = {}
-    if rulebook := trial.project.rulebook:
-        last, questions = trial.history.head, []
+    if rulebook := subject.project.rulebook:
+        last, questions = subject.history.head, []
         for name, query in sorted(rulebook.package.queries.items()):
-            bindings, gap = _parameters(trial.history, query)
+            bindings, gap = _parameters(subject.history, query)
             caller = query.allow[0] if query.allow else None
             names = [param.name for param in query.params]
             questions += [
@@ -35,7 +35,7 @@ def projections_of(trial: Trial) -> formats.Projections:
             ]
             incomplete |= {name: gap} if gap else {}
         asker = Asker(questions, rulebook, last)
-        replay(trial.project.world(), trial.timeline, [asker])
+        replay(subject.project.world(), subject.timeline, [asker])
         for question in questions:
             if (answer := asker.answers[question]).error:
                 incomplete[question.query] = f"it fails for some parameters: {answer.error.diagnostics[0].cause}"
@@ -43,18 +43,18 @@ def projections_of(trial: Trial) -> formats.Projections:
                 answers.setdefault(question, answer)
     else:
         incomplete = {q.query: answer.unasked or "only what a fixture asks is known" for q, answer in answers.items()}
-    trial.redactor.learn([[question.params, answer.rows] for question, answer in answers.items()])
-    projections = [_projection(trial, question, answer) for question, answer in answers.items() if not answer.unasked]
-    reasons = {name: trial.redactor.mask_text(reason) for name, reason in incomplete.items()}
-    return formats.Projections(*heading(trial), projections, reasons)
+    subject.redactor.learn([[question.params, answer.rows] for question, answer in answers.items()])
+    projections = [_projection(subject, question, answer) for question, answer in answers.items() if not answer.unasked]
+    reasons = {name: subject.redactor.mask_text(reason) for name, reason in incomplete.items()}
+    return formats.Projections(*heading(subject), projections, reasons)
 
 
-def _projection(trial: Trial, question: Question, answer: Answer) -> formats.Projection:
+def _projection(subject: Subject, question: Question, answer: Answer) -> formats.Projection:
     if answer.error:
         raise answer.error
     asked = {"query": question.query, "params": question.params, "caller": question.caller, "rows": answer.rows}
     return formats.Projection(
-        **trial.redactor.mask(asked),
+        **subject.redactor.mask(asked),
         head=question.head,
         digest=None if answer.denial else digest(answer.rows),
         denied=answer.denial.reason if answer.denial else None,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from pytest_isplay.gate.trial import Trial
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import MISSING, Fact, JsonObject, follow
@@ -25,25 +25,25 @@ _FIRST_STEPS, _LAST_STEPS, _NEAR_FAILURE = 250, 50, 25
 _MOST_NODES = 3000
 
 
-def walkthrough(trial: Trial, blamed: Callable[[Timeline], int | None]) -> JsonObject:
+def walkthrough(subject: Subject, blamed: Callable[[Timeline], int | None]) -> JsonObject:
     """`blamed` gives the line around which a long timeline is kept too."""
     try:
-        timeline = trial.timeline
+        timeline = subject.timeline
     except IsplayError as error:
-        return {"observations": 0, "steps": [], "start": [], "nodes": {}, "error": _message(trial, error)}
+        return {"observations": 0, "steps": [], "start": [], "nodes": {}, "error": _message(subject, error)}
     last, line = len(timeline.observations), blamed(timeline)
     focus = timeline.line_numbers.index(line) + 1 if line in timeline.line_numbers else 0
     kept = {*range(_FIRST_STEPS + 1), *range(last - _LAST_STEPS + 1, last + 1)}
     kept.update(range(focus - _NEAR_FAILURE, focus + _NEAR_FAILURE + 1))
-    steps, history, error_text = _replay(trial, kept)
-    trial.redactor.learn(steps)
+    steps, history, error_text = _replay(subject, kept)
+    subject.redactor.learn(steps)
     start: JsonObject = {"head": 0}
     nodes = (
-        _add_proofs(trial, history, sorted([start, *steps], key=lambda step: abs(step["head"] - focus)))
+        _add_proofs(subject, history, sorted([start, *steps], key=lambda step: abs(step["head"] - focus)))
         if history
         else {}
     )
-    mask = trial.redactor.mask
+    mask = subject.redactor.mask
     return {
         "observations": last,
         "start": abridged(mask(start.get("added", []))),
@@ -53,41 +53,41 @@ def walkthrough(trial: Trial, blamed: Callable[[Timeline], int | None]) -> JsonO
     }
 
 
-def _message(trial: Trial, error: IsplayError) -> str:
+def _message(subject: Subject, error: IsplayError) -> str:
     problem = error.diagnostics[0]
-    text = trial.redactor.mask_text(f"{problem.where}: {problem.cause}" if problem.where else problem.cause)
-    return str(abridged(portable(text, trial.project.root)))
+    text = subject.redactor.mask_text(f"{problem.where}: {problem.cause}" if problem.where else problem.cause)
+    return str(abridged(portable(text, subject.project.root)))
 
 
-def _replay(trial: Trial, kept: set[int]) -> tuple[list[JsonObject], History | None, str | None]:
+def _replay(subject: Subject, kept: set[int]) -> tuple[list[JsonObject], History | None, str | None]:
     """What came before an error is how one finds its cause, so it is kept."""
-    project, timeline, steps = trial.project, trial.timeline, list[JsonObject]()
+    project, timeline, steps = subject.project, subject.timeline, list[JsonObject]()
     history = History(project.rulebook, timeline) if project.rulebook else None
     try:
         with project.world() as world:
             if history:
                 history(world)
-            for step in step_records(world, timeline, project.kind_field, trial.redactor):
+            for step in step_records(world, timeline, project.kind_field, subject.redactor):
                 if history:
                     history(world)
                 if step["head"] in kept:
-                    steps.append(step | _in_place(trial, step))
+                    steps.append(step | _in_place(subject, step))
     except IsplayError as error:
-        return steps, history, _message(trial, error)
+        return steps, history, _message(subject, error)
     return steps, history, None
 
 
-def _in_place(trial: Trial, step: JsonObject) -> JsonObject:
+def _in_place(subject: Subject, step: JsonObject) -> JsonObject:
     """The parts of a step that must be masked where they lay, since a path may be all that marks a secret."""
     kind_field, observation = (
-        trial.project.kind_field,
-        trial.redactor.mask(trial.timeline.observations[step["head"] - 1]),
+        subject.project.kind_field,
+        subject.redactor.mask(subject.timeline.observations[step["head"] - 1]),
     )
     shown = ("payload", kind_field) if "payload" in observation else observation
     return {
         "payload": payload_of(observation, kind_field),
         "envelope": {key: value for key, value in observation.items() if key not in shown},
-        "changes": [_masked_change(trial.redactor, change) for change in step.get("changes", ())],
+        "changes": [_masked_change(subject.redactor, change) for change in step.get("changes", ())],
     }
 
 
@@ -101,9 +101,9 @@ def _masked_change(redactor: Redactor, change: JsonObject) -> JsonObject:
     return masked
 
 
-def _add_proofs(trial: Trial, history: History, steps: list[JsonObject]) -> JsonObject:
+def _add_proofs(subject: Subject, history: History, steps: list[JsonObject]) -> JsonObject:
     """Each step's `added` and `broken` become pairs of a fact and its proof's node, while there is room for those."""
-    learn_rows(trial.redactor, history)
+    learn_rows(subject.redactor, history)
     prover, seen = Prover(history), set[int]()
     entries, proofs = [], []
     for step in steps:
@@ -118,8 +118,8 @@ def _add_proofs(trial: Trial, history: History, steps: list[JsonObject]) -> Json
                         proofs.append(proof := _prove(prover, key, fact, head))
                         entries.append(entry)
                         seen.update(_new_steps(proof, seen))
-    graph = proofs_json(proofs, trial.timeline)
-    trial.redactor.learn(graph)
+    graph = proofs_json(proofs, subject.timeline)
+    subject.redactor.learn(graph)
     nodes = dict(list(graph["nodes"].items())[: 2 * _MOST_NODES])
     for entry, root in zip(entries, graph["roots"], strict=True):
         entry["proof"] = root

@@ -31,7 +31,7 @@ class Run:
     watch: FactWatch
 
 
-class Trial:
+class Subject:
     """Of a fixture, of a timeline that has no files, or of a fixture with its timeline replaced."""
 
     def __init__(self, project: Project, fixture: Fixture | None = None, timeline: Timeline | None = None) -> None:
