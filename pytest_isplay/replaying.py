@@ -9,18 +9,16 @@ from typing import Any
 from pytest_isplay.agents.context import Opened, Paused
 from pytest_isplay.agents.divergence import first_divergence
 from pytest_isplay.agents.playback import choose_variant
-from pytest_isplay.agents.rerun import AS_RECORDED, Rerun
+from pytest_isplay.agents.rerun import AS_RECORDED
 from pytest_isplay.agents.run import project_for
 from pytest_isplay.branches.bench import Bench
-from pytest_isplay.calls.events import Trace, recorded_trace
 from pytest_isplay.calls.ids import ReplayId
-from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.metrics import Metrics
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.resolver import Fork
 from pytest_isplay.calls.result import Replay
-from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
 from pytest_isplay.calls.tools import Tools
+from pytest_isplay.gate.secrets import Secrets, in_branch
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, UsageError
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.branch_sidecar import read_branch_sidecar
@@ -61,16 +59,10 @@ class ReplayBlock:
             chosen = sidecar.branch(wanted.branch)
         # A fixture goes through the project's world, so that its metrics are those of its own test items.
         has_world = project.has_evaluator and project.holds_fixtures(path.parent)
-        self._bench = Bench(project, timeline, sidecar) if has_world else None
-        if self._bench:
-            base = self._bench.base.trace
-        else:
-            base = recorded_trace(timeline.observations, Tools(project.config.tools), project.kind_field)
-        self._replay = Replay(wanted, chosen, base, Trace(base.tools, project.kind_field))
-        self._fixtures = load_tool_fixtures(project)
-        self._rerun = Rerun(
-            project, self._replay, Script(timeline, project.kind_field, chosen, sidecar), self._fixtures
-        )
+        bench = Bench(project, timeline, sidecar, alone=None if has_world else Tools(project.config.tools))
+        self._branch = bench.open(chosen)
+        self._replay = self._branch.begin(wanted)
+        self._rerun = self._branch.rerun(self._replay)
         self._block = Opened(self._rerun.run)
         self.inputs: list[JsonObject] = self._rerun.run.inputs
         self.outputs: list[JsonObject] = self._rerun.run.outputs
@@ -129,13 +121,9 @@ class ReplayBlock:
             raise paused.with_traceback(_users_frames(stop.raised) if stop and stop.raised else None) from None
 
     def _trace(self) -> None:
-        replay, script = self._replay, self._rerun.parts.script
-        if self._bench is None:
-            for line in self._rerun.lines():
-                replay.trace.add(line)
-            return
+        replay = self._replay
         try:
-            self._bench.splice(self._bench.with_rules(script), replay, script, self._fixtures, self._rerun)
+            self._branch.finish(replay, self._rerun)
         except Fork as fork:
             replay.errors.append(choose_variant(fork))
         except IsplayError as error:
@@ -148,12 +136,9 @@ class ReplayBlock:
         return needed.with_args_hash().problem()  # The command can't run this test to find the call.
 
     def _terminal(self) -> Terminal:
-        redactor = self._project.redactor()
-        for trace in (self._replay.base, self._replay.trace):
-            for observation in trace.observations:
-                redactor.learn(observation)
-        redactor.learn(self.requirements)
-        return Terminal(redactor, self._project.root)
+        secrets = Secrets(self._project.redactor())
+        secrets.note([*self._timeline.observations, *in_branch(self._replay)])
+        return Terminal(secrets.redactor, self._project.root)
 
 
 def _users_frames(error: BaseException) -> TracebackType | None:

@@ -1,5 +1,9 @@
+import compileall
 import importlib
+import os
 import pkgutil
+import subprocess
+import sys
 
 import pytest
 
@@ -12,16 +16,33 @@ collect_ignore = ["formats/1", "refunds"]
 
 # pytester forgets whatever an in-process run imports. Importing it all first keeps classes identical across runs.
 for module in pkgutil.walk_packages(pytest_isplay.__path__, "pytest_isplay."):
-    if not module.name.endswith("__main__") and ".adapters." not in module.name:
+    if not module.name.endswith("__main__"):
         importlib.import_module(module.name)
 for name in ("deepdiff", "asyncio", "concurrent.futures.thread"):
     importlib.import_module(name)
 
 
-@pytest.fixture
-def box(pytester, monkeypatch):
-    from tests.support.harness import Box
+def pytest_itemcollected(item):
+    if item.path.parent.name in ("browser", "frameworks"):  # They need what only `tox -e slow` installs.
+        item.add_marker("slow")
 
+
+@pytest.fixture(scope="session")
+def bytecode(tmp_path_factory):
+    """Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile us and every plugin."""
+    compileall.compile_dir(pytest_isplay.__path__[0], quiet=1)
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-p", "pytest_isplay.plugin.session"]
+    subprocess.run(command, cwd=tmp_path_factory.mktemp("empty"), env=environment, capture_output=True, check=False)
+
+
+@pytest.fixture
+def box(pytester, monkeypatch, request, bytecode):
+    from tests.support.harness import Box
+    from tests.support.stand_in import stand_in
+
+    if not request.node.get_closest_marker("fresh_processes"):
+        stand_in(monkeypatch)
     for name in ("CI", "GITHUB_ACTIONS", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT", "PYTEST_XDIST_TESTRUNUID"):
         monkeypatch.delenv(name, raising=False)  # They describe this run, not the one under test.
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:randomly -p no:asyncio")  # test_coexistence.py turns them back on.

@@ -12,6 +12,7 @@ WITH_EXAMPLES = [
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_the_examples_run_as_shown(page, box):
     text = page.read_text(encoding="utf-8")
     for library in re.findall(r"^<!-- needs: (\w+) -->$", text, re.MULTILINE):

@@ -10,7 +10,10 @@ import pytest
 
 from tests.support.harness import REPOSITORY
 
-pytestmark = pytest.mark.skipif(os.environ.get("TOX_ENV_NAME") != "install", reason="run `tox -e install`")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.environ.get("TOX_ENV_NAME") != "slow", reason="run `tox -e slow`"),
+]
 
 
 def run(*words, cwd):

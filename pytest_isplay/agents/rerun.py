@@ -9,12 +9,10 @@ from pytest_isplay.agents.ordering import arranged
 from pytest_isplay.agents.parts import Parts
 from pytest_isplay.agents.playback import Playback
 from pytest_isplay.agents.run import is_output
-from pytest_isplay.calls.events import CALL, Line, Trace, recorded_trace
-from pytest_isplay.calls.ids import ReplayId
+from pytest_isplay.calls.events import CALL, Line, recorded_trace
 from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.resolver import Resolver
 from pytest_isplay.calls.result import Replay
-from pytest_isplay.calls.tools import Tools
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.project.branch_sidecar import Branch
 from pytest_isplay.project.project import Project
@@ -81,14 +79,6 @@ class Rerun:
         for at, line in new.items():
             lines[at] = replace(line, observation=masker.mask(line.observation))
         return lines
-
-
-def rerun_alone(project: Project, timeline: Timeline, fixtures: Sequence[ToolFixtureFile]) -> tuple[Replay, Rerun]:
-    """Of the timeline as it is, with no world."""
-    branch, tools, kind_field = AS_RECORDED, Tools(project.config.tools, [project.rulebook]), project.kind_field
-    base = recorded_trace(timeline.observations, tools, kind_field)
-    replay = Replay(ReplayId(timeline.name), branch, base, Trace(tools, kind_field))
-    return replay, Rerun(project, replay, Script(timeline, kind_field, branch), fixtures)
 
 
 def is_agents(project: Project, timeline: Timeline) -> bool:

@@ -10,7 +10,7 @@ from msgspec import structs
 from pytest_isplay.agents.rerun import AS_RECORDED, Rerun, is_agents
 from pytest_isplay.branches.recomputing import AgentSplice, deeds_of
 from pytest_isplay.branches.splice import Splice
-from pytest_isplay.calls.events import Line, Trace
+from pytest_isplay.calls.events import Line, Trace, recorded_trace
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.metrics import DECIMALS
@@ -27,8 +27,10 @@ from pytest_isplay.project.branch_sidecar import Branch, BranchSidecar
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
-from pytest_isplay.runner.replay import steps
+from pytest_isplay.runner.replay import replay as replay_timeline
+from pytest_isplay.world.base import Step, World
 
+Loader = Callable[[Project], list[ToolFixtureFile]]
 _MOST_VARIANTS = 64
 
 
@@ -66,6 +68,34 @@ class BranchRun:
     @property
     def where(self) -> Location:
         return self.bench.where(self.branch)
+
+    def begin(self, wanted: ReplayId) -> Replay:
+        """A replay with nothing in it yet."""
+        assert self.script is not None
+        base = self.bench.base.trace
+        tools = self.bench.alone or Tools(
+            self.project.config.tools, [self.bench.project.rulebook, self.project.rulebook]
+        )
+        edited = frozenset(self.script.changed)
+        return Replay(wanted, self.branch, base, Trace(tools, base.kind_field), edited_heads=edited)
+
+    def rerun(self, replay: Replay) -> Rerun:
+        assert self.script is not None
+        return Rerun(self.bench.project, replay, self.script, self.fixtures)
+
+    def finish(self, replay: Replay, rerun: Rerun | None) -> None:
+        """Put the script through a world or, after a rerun, what the agent made of it."""
+        assert self.script is not None
+        if rerun and self.bench.alone:
+            for line in rerun.lines():
+                replay.trace.add(line)
+            return
+        resolver = Resolver(replay.base, self.script, self.fixtures, self.project.name, replay.id, replay.trace.tools)
+        with self.project.world() as world:
+            if rerun:
+                AgentSplice(replay, rerun, resolver, world).run()
+            else:
+                Splice(replay, self.script, resolver, world).run()
 
     def deeds(self) -> JsonObject:
         """What the agent did in the first trial, by variant. Raises if it didn't get to the end."""
@@ -107,32 +137,43 @@ class BranchRun:
 class Bench:
     """One timeline and its sidecar. The base is replayed once for all of its branches."""
 
-    def __init__(self, project: Project, timeline: Timeline, sidecar: BranchSidecar | None = None) -> None:
-        self.project, self.timeline, self.sidecar = project, timeline, sidecar
+    def __init__(
+        self, project: Project, timeline: Timeline, sidecar: BranchSidecar | None = None, *, alone: Tools | None = None
+    ) -> None:
+        """`alone` is for replaying an agent with no world, and gives its tools."""
+        self.project, self.timeline, self.sidecar, self.alone = project, timeline, sidecar, alone
 
     def where(self, branch: Branch, intervention: int | None = None) -> Location:
         return self.sidecar.where(branch, intervention) if self.sidecar else self.timeline.where(0)
 
     @cached_property
     def base(self) -> Base:
-        project = self.project
+        project, observations = self.project, self.timeline.observations
+        if self.alone:
+            return Base(recorded_trace(observations, self.alone, project.kind_field), {})
         trace = Trace(Tools(project.config.tools, [project.rulebook]), project.kind_field)
-        with project.world() as world:
-            for observation, step in zip(self.timeline.observations, steps(world, self.timeline), strict=True):
-                trace.add(Line(observation, step.head), step.effects, not step.violations)
-            return Base(trace, world.snapshot())
 
-    def run(self, branch: Branch, load: Callable[[Project], list[ToolFixtureFile]] = load_tool_fixtures) -> BranchRun:
+        def add(_: World, step: Step | None) -> None:
+            if step:
+                trace.add(Line(observations[step.head - 1], step.head), step.effects, step.accepted)
+
+        return Base(trace, replay_timeline(project.world(), self.timeline, [add]).snapshot)
+
+    def open(self, branch: Branch, load: Loader = load_tool_fixtures) -> BranchRun:
+        """With no replays yet. Raises if the branch can't be set up."""
+        script = Script(self.timeline, self.project.kind_field, branch, self.sidecar)
+        return BranchRun(self, branch, self._with_rules(script), script, [], load(self.project))
+
+    def run(self, branch: Branch, load: Loader = load_tool_fixtures) -> BranchRun:
         """Raises only if the base fails. Whatever else goes wrong is a replay whose status is `error`."""
         first, base = ReplayId(self.timeline.name, branch.name), self.base.trace
         try:
-            script = Script(self.timeline, self.project.kind_field, branch, self.sidecar)
-            run = BranchRun(self, branch, self.with_rules(script), script, [], load(self.project))
+            run = self.open(branch, load)
         except IsplayError as error:
             failure = Replay(first, branch, base, Trace(base.tools, base.kind_field), errors=list(error.diagnostics))
             return BranchRun(self, branch, self.project, None, [failure])
         for trial in range(1, branch.trials + 1):
-            run.replays += self._variants(run, script, replace(first, trial=trial))
+            run.replays += self._variants(run, replace(first, trial=trial))
         for replay in run.replays if branch.interventions else ():
             replay.confounded = replay.recomputed and replay.status == "ok" and not self._agent_repeats_base
         return run
@@ -141,21 +182,14 @@ class Bench:
     def _agent_repeats_base(self) -> bool:
         return self.run(AS_RECORDED, lambda _: []).replays[0].comparability == "exact"
 
-    def _variants(self, run: BranchRun, script: Script, trial: ReplayId) -> Iterator[Replay]:
-        waiting, count, base = [trial], 1, self.base.trace
-        tools = Tools(self.project.config.tools, [self.project.rulebook, run.project.rulebook])
+    def _variants(self, run: BranchRun, trial: ReplayId) -> Iterator[Replay]:
+        waiting, count = [trial], 1
         while waiting:
-            replay = Replay(waiting.pop(0), run.branch, base, Trace(tools, base.kind_field))
-            replay.edited_heads = frozenset(script.changed)
+            replay = run.begin(waiting.pop(0))
             try:
-                rerun = (
-                    Rerun(self.project, replay, script, run.fixtures)
-                    if is_agents(self.project, self.timeline)
-                    else None
-                )
-                if rerun:
+                if rerun := run.rerun(replay) if is_agents(self.project, self.timeline) else None:
                     rerun.drive()
-                self.splice(run.project, replay, script, run.fixtures, rerun)
+                run.finish(replay, rerun)
             except Fork as fork:
                 if (count := count + len(fork.variants) - 1) <= _MOST_VARIANTS:
                     waiting[:0] = map(replay.id.fork, fork.variants)
@@ -168,20 +202,9 @@ class Bench:
                 replay.errors += error.at(run.where).diagnostics
             yield replay
 
-    def splice(
-        self, project: Project, replay: Replay, script: Script, fixtures: list[ToolFixtureFile], rerun: Rerun | None
-    ) -> None:
-        """Put the script through a world or, after a rerun, what the agent made of it."""
-        resolver = Resolver(replay.base, script, fixtures, self.project.name, replay.id, replay.trace.tools)
-        with project.world() as world:
-            if rerun:
-                AgentSplice(replay, rerun, resolver, world).run()
-            else:
-                Splice(replay, script, resolver, world).run()
-
-    def with_rules(self, script: Script) -> Project:
+    def _with_rules(self, script: Script) -> Project:
         swaps = [index for index, applied in enumerate(script.applied) if applied.action == "rules"]
-        if not swaps:
+        if self.alone or not swaps:
             return self.project
         where, files = self.where(script.branch, swaps[0]), []
         if self.project.config.evaluator:

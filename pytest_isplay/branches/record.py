@@ -12,10 +12,10 @@ from pytest_isplay.calls.events import Exchange, Trace
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.model.canonical import digest, fact_id
-from pytest_isplay.model.values import MISSING, Json, JsonObject, follow
+from pytest_isplay.model.pointers import segments
+from pytest_isplay.model.values import MISSING, Json, JsonObject
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.redact.spans import REDACTED
-from pytest_isplay.runner.nested import Mismatch, in_context, mismatches
+from pytest_isplay.runner.nested import Mismatch, mismatches
 
 _EVENTS_BEFORE_DIVERGENCE = 20
 _LONGEST_PROVED = 20_000
@@ -29,7 +29,7 @@ class Record:
 
     def __init__(self, run: BranchRun, replay: Replay, redactor: Redactor, limit: int | None = None) -> None:
         self._run, self._replay, self._mask, self._limit = run, replay, redactor.mask, limit
-        teach(redactor, replay)
+        self._mask_at = redactor.mask_at
 
     def whole(self) -> JsonObject:
         return {**self.summary(), **self.events(), **self.diffs(), **self.analysis()}
@@ -58,16 +58,14 @@ class Record:
         }
 
     def _requirement(self, requirement: Requirement) -> JsonObject:
-        sample = self._masked_at(["output"], requirement.sample) if requirement.sample is not MISSING else MISSING
+        sample = (
+            self._mask_at(("payload", "output"), requirement.sample) if requirement.sample is not MISSING else MISSING
+        )
         return dict(self._mask(replace(requirement, sample=sample).as_json()))
 
-    def _masked_at(self, path: list[str], value: Json) -> Json:
-        """As it would be at that place in a payload."""
-        masked = follow(self._mask({"payload": in_context(path, value)}), ("payload", *path))
-        return REDACTED if masked is MISSING else masked
-
     def _operation(self, operation: JsonObject) -> JsonObject:
-        value = {"value": self._masked_at(_path_of(operation), operation["value"])} if "value" in operation else {}
+        path = ("payload", *segments(str(operation.get("path"))))
+        value = {"value": self._mask_at(path, operation["value"])} if "value" in operation else {}
         return dict(self._mask(operation | value))
 
     def metrics(self) -> JsonObject:
@@ -197,21 +195,6 @@ class Record:
 
     def analysis(self) -> JsonObject:
         return {"analysis": asdict(analyse(self._diffs, self._run.replays))}
-
-
-def teach(redactor: Redactor, replay: Replay) -> None:
-    """The secrets that a replay brings beyond those of its base."""
-    for line in replay.trace.lines:
-        if line.interventions or line.fixture or line.base_head is None:
-            redactor.learn(line.observation)
-    for operation in (step for intervention in replay.branch.interventions for step in intervention.patch or ()):
-        redactor.learn({"payload": in_context(_path_of(operation), operation.get("value"))})
-    for requirement in replay.requirements:
-        redactor.learn(requirement.as_json())
-
-
-def _path_of(operation: JsonObject) -> list[str]:
-    return str(operation.get("path")).split("/")[1:]
 
 
 def _pair(base: Json, branch: Json) -> JsonObject:

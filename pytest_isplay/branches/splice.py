@@ -94,7 +94,7 @@ class Splice:
 
     def _advance(self, line: Line) -> Step:
         try:
-            step = self._world._advance(line.observation)
+            step = self._world.append(line.observation)
         except IsplayError as error:
             raise type(error)(*(self._placed(problem, line) for problem in error.diagnostics)) from error.__cause__
         for violation in step.violations:

@@ -39,6 +39,11 @@ class Requirement:
         add = ("isplay", "fixtures", "add", replay_argument(self.replay))
         return (*add, "--tool", self.call.tool, *self.options) if self.options else ()
 
+    @property
+    def recorded(self) -> Location | None:
+        """Of the nearest recorded call."""
+        return next((near.where for near in self.nearest if near.candidate == "recorded call"), None)
+
     def with_args_hash(self) -> "Requirement":
         """Its command names the call, where the tool's name might lead to another."""
         if not self.options or "--args-hash" in self.options:
@@ -67,13 +72,13 @@ class Requirement:
         state = "is paused" if self.status == "open" else "failed"
         cause = f"`{self.replay}` {state}: {self.reason}"
         if not self.command:
-            return Diagnostic(cause, where, details=tuple(self._details()), remedy="Choose another `policy`.")
+            return Diagnostic(cause, where, "", tuple(self._details()), "Choose another `policy`.", (), self.recorded)
         remedy = (
             "Copy the result from a timeline that recorded it:"
             if "--from" in self.options
             else "Save the output that the tool would give as output.json, and add it as a tool fixture:"
         )
-        return Diagnostic(cause, where, "", tuple(self._details()), remedy, self.command)
+        return Diagnostic(cause, where, "", tuple(self._details()), remedy, self.command, self.recorded)
 
     def _details(self) -> Iterator[str]:
         yield f"tool:     {self.call.tool} ({self.effect_class})"

@@ -14,6 +14,7 @@ from pytest_isplay.calls.pool import has_mask
 from pytest_isplay.calls.tools import Call, Tools
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError
+from pytest_isplay.model.pointers import in_context
 from pytest_isplay.model.values import MISSING, Json, JsonObject, same
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.tool_fixture_files import (
@@ -23,7 +24,7 @@ from pytest_isplay.project.tool_fixture_files import (
     read_tool_fixture,
     tool_fixture_files,
 )
-from pytest_isplay.runner.nested import Mismatch, in_context, mismatches
+from pytest_isplay.runner.nested import Mismatch, mismatches
 
 STRENGTHS: Final = {
     "recorded": "strongest",

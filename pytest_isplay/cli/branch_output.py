@@ -4,15 +4,16 @@ import getpass
 import os
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from pytest_isplay.cli.console import Command, Console, json_option
-from pytest_isplay.model.diagnostics import InputError, Location
+from pytest_isplay.gate.secrets import in_branch
+from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.report.data import problem_json
+from pytest_isplay.report.result import problem_json
 from pytest_isplay.report.text.branches import heading
 
 if TYPE_CHECKING:
@@ -35,17 +36,11 @@ def selected(console: Console, replay_id: str, for_a_test: bool = False) -> "Sel
     """Replay the branch that an id names, with the secrets of all of its files learnt first."""
     from pytest_isplay.branches.lookup import find_fixture, select
     from pytest_isplay.calls.ids import ReplayId
-    from pytest_isplay.project.documents import read_json
-    from pytest_isplay.project.timeline import learn_secrets
-    from pytest_isplay.project.tool_fixture_files import tool_fixture_files
 
     wanted = ReplayId.parse(replay_id)
     project = console.project(wanted.timeline if os.path.isfile(wanted.timeline) else ".")  # noqa: PTH113 - it never raises
-    fixture, redactor = find_fixture(project, wanted, for_a_test), console.terminal.redactor
-    learn_secrets(fixture.path, redactor, project.limits)
-    for file in filter(None, [fixture.branches, *tool_fixture_files(project.root)]):
-        with suppress(InputError):
-            redactor.learn(read_json(file.path, file.name, project.limits).value)
+    fixture = find_fixture(project, wanted, for_a_test)
+    console.subject(project, fixture.path)
     with redirect_stdout(sys.stderr):  # What an agent prints is no part of the result.
         return select(project, fixture, wanted, for_a_test)
 
@@ -53,10 +48,10 @@ def selected(console: Console, replay_id: str, for_a_test: bool = False) -> "Sel
 def records(console: Console, selection: "Selection", part: Part, full: bool = False) -> list[JsonObject]:
     from pytest_isplay.branches.record import Record
 
+    console.secrets.note(value for replay in selection.replays for value in in_branch(replay))
     redactor, limit = console.terminal.redactor, None if full else _MOST_SHOWN
     made = [Record(selection.run, replay, redactor, limit) for replay in selection.replays]
     found = [record.identity() | part(record) for record in made]
-    redactor.learn(found)
     return list(redactor.mask(found))
 
 

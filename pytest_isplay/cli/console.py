@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from pytest_isplay.gate.secrets import Secrets
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, UsageError
 from pytest_isplay.model.values import Json
-from pytest_isplay.report.data import problem_json
+from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.report.result import problem_json
 from pytest_isplay.report.text.terminal import Terminal
 
 if TYPE_CHECKING:
+    from pytest_isplay.gate.subject import Subject
     from pytest_isplay.project.project import Project
-    from pytest_isplay.project.timeline import Timeline
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -28,7 +30,16 @@ class Console:
 
     def __init__(self) -> None:
         self.as_json = False
-        self.terminal = Terminal()
+        self.mind(None)
+
+    def mind(self, project: "Project | None") -> None:
+        """Start afresh, with the settings of a project or the defaults."""
+        self.secrets = Secrets(project.redactor() if project else Redactor())
+        self._root = project.root if project else None
+
+    @property
+    def terminal(self) -> Terminal:
+        return Terminal(self.secrets.redactor, self._root)
 
     def project(self, path: Path | str = ".") -> "Project":
         """The project of a path, or else of the working folder. From here on, its secrets are masked too."""
@@ -39,26 +50,23 @@ class Console:
             project = find_project(path if project_file_above(absolute(path)) else ".")
         except LoadError as error:
             raise UsageError(*error.diagnostics) from None
-        self.terminal = Terminal(project.redactor(), project.root)
+        self.mind(project)
         project.check_config()
         return project
 
-    def timeline(self, project: "Project", path: Path) -> "Timeline":
-        """Read a timeline, and learn its secrets, even if it doesn't parse."""
+    def subject(self, project: "Project", path: Path) -> "Subject":
+        """A command's way to a timeline. The secrets in its files and its replays are masked, even if it fails."""
+        from pytest_isplay.gate.subject import Subject
         from pytest_isplay.project.project import absolute
-        from pytest_isplay.project.timeline import learn_secrets
 
-        learn_secrets(path, self.terminal.redactor, project.limits)
-        return project.read_timeline(absolute(path))
+        return Subject(project, project.fixture(absolute(path)), secrets=self.secrets)
 
     def result(self, data: Json, lines: Iterable[str]) -> None:
         """Print one of the two forms of a command's result."""
-        self.terminal.redactor.learn(data)
-        if self.as_json:
-            click.echo(json.dumps(self.terminal.redactor.mask(data), indent=2))
-        else:
-            for line in lines:
-                click.echo(self.terminal.text(line))
+        terminal = self.terminal
+        masked = terminal.redactor.mask(data)
+        for text in [json.dumps(masked, indent=2)] if self.as_json else map(terminal.text, lines):
+            click.echo(text)
 
     def note(self, text: str) -> None:
         click.echo(self.terminal.text(text), err=True)

@@ -20,17 +20,16 @@ def explain(console: Console, path: Path, fact: str, head: int | None) -> None:
     Write FACT as a rule would, with `_` for any value: 'order("o-1", _, 12000)'.
     """
     from pytest_isplay.proofs.explain import explanations
-    from pytest_isplay.proofs.history import record_history
-    from pytest_isplay.proofs.learning import learn_rows
     from pytest_isplay.report.text.proofs import explanation_json, explanation_lines
     from pytest_isplay.rules.fact_pattern import parse_fact_pattern
+    from pytest_isplay.runner.replay import until
 
     project = console.project(path)
     if (rulebook := project.rulebook) is None:
         cause = "explanations come from rules, and this project has an evaluator of its own"
         remedy = "To see its state after each observation, use `isplay replay`."
         raise UsageError(Diagnostic(cause, project.setting("evaluator"), remedy=remedy))
-    timeline = console.timeline(project, path)
+    timeline = (subject := console.subject(project, path)).timeline
     try:
         pattern = parse_fact_pattern(fact, rulebook.package)
     except InputError as error:
@@ -39,7 +38,6 @@ def explain(console: Console, path: Path, fact: str, head: int | None) -> None:
     if head is not None and not 0 <= head <= last:
         cause = f"there is no head {head}: {timeline.name} has {counted(last, 'observation')}"
         raise UsageError(Diagnostic(cause, remedy=f"Choose a head from 0 to {last}."))
-    history = record_history(rulebook, timeline, head)
-    learn_rows(console.terminal.redactor, history)
-    explanation = explanations.explain(history, pattern, history.head)
+    subject.replay([until(head)], history=True)
+    explanation = explanations.explain(subject.history, pattern, subject.history.head)
     console.result(explanation_json(explanation, timeline), explanation_lines(explanation, timeline))

@@ -23,7 +23,6 @@ from pytest_isplay.report.exports.graphviz import dot_text
 from pytest_isplay.report.exports.identity import identity_of
 from pytest_isplay.report.exports.projections import projections_of
 from pytest_isplay.report.saving import SCRATCH_NAME, check_destination, export_text, save, utf8
-from pytest_isplay.report.text.terminal import Terminal
 
 Part = TypeVar("Part")
 
@@ -82,11 +81,11 @@ def _each_timeline(
     parts = []
     with console.progress("timelines") as progress, redirect_stdout(sys.stderr):
         for fixture in sorted(fixtures, key=lambda fixture: fixture.name):
-            subject = Subject(project, fixture)
+            subject = Subject(project, fixture, keeps_history=True)  # Each with its own secrets.
             try:
                 parts.append(part(subject))
             except IsplayError:
-                console.terminal = Terminal(subject.redactor, project.root)
+                console.secrets = subject.secrets
                 raise
             progress(len(parts), len(fixtures))
     return parts

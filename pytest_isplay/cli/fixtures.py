@@ -79,12 +79,12 @@ def add(
         raise _misuse("--variant and --scope branch need a branch", "Give an id of the form TIMELINE::BRANCH.")
     home, target = selection.run.project, find_target(selection, tool, args_hash)
     if timeline:
-        console.timeline(home, timeline)
+        _ = console.subject(home, timeline).timeline
         provenance, source = "recorded", home.name_of(absolute(timeline))
         result = copied(selection, target, source)
     elif file:
         result = {"status": status or "ok", "output": read_json(file, home.name_of(absolute(file)), home.limits).value}
-    console.terminal.redactor.learn(result)
+    console.secrets.note([result])
     metadata = {key: text for key, text in (("source", source), ("approvedBy", approved_by)) if text}
     author = author or output.current_user()
     draft = Draft(result, scope, provenance or "analyst_fixture", author, variant, project, metadata)

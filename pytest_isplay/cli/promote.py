@@ -10,7 +10,7 @@ import click
 
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, UsageError, counted, nearest
-from pytest_isplay.report.data import problem_json
+from pytest_isplay.report.result import problem_json
 from pytest_isplay.report.text.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -41,9 +41,9 @@ def promote(console: Console, path: Path, fact: str | None, violation: str | Non
     with redirect_stdout(sys.stderr):  # What users' code prints is no part of the result.
         project.load()
     incident = _incident(project, fact, violation)
-    fixture = NewFixture(project, absolute(output), console.terminal.redactor)
+    fixture = NewFixture(project, absolute(output), console.secrets)
     with console.progress("Promoting, observations replayed") as report, redirect_stdout(sys.stderr):
-        log = console.timeline(project, path)
+        log = console.subject(project, path).timeline
         promoted = fixture.from_incident(log, incident, report) if incident else fixture.from_failure(log, report)
     data = {
         "ok": True,

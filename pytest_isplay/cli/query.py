@@ -14,7 +14,7 @@ from pytest_isplay.model.jsontext import JsonSyntaxError, one_line, parse
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
 from pytest_isplay.runner.asking import Asker, Question
-from pytest_isplay.runner.replay import replay
+from pytest_isplay.runner.replay import until
 
 
 def query_options(command: Command) -> Command:
@@ -52,14 +52,12 @@ def query(
     project = console.project(timeline)
     with redirect_stdout(sys.stderr):  # What users' code prints is no part of the result.
         project.load()
-    read = console.timeline(project, timeline)
-    last = len(read.observations)
+    last = len((subject := console.subject(project, timeline)).timeline.observations)
     question = Question.of(name, parse_params(project, name, params), caller, last if head is None else head)
     asker = Asker([question], project.rulebook, last)
     if asker.has_due:
-        del read.observations[question.head :]
         with redirect_stdout(sys.stderr):
-            console.terminal.redactor.learn(replay(project.world(), read, [asker]).snapshot)
+            subject.replay([asker, until(question.head)])
     answer = asker.answers[question]
     if answer.error or answer.unasked:
         raise answer.error or UsageError(Diagnostic(answer.unasked, remedy="Add `query(name, params, caller)` to it."))

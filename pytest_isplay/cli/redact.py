@@ -8,17 +8,18 @@ import click
 
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
 from pytest_isplay.cli.surroundings import Surroundings
+from pytest_isplay.gate.secrets import in_timeline_file
 from pytest_isplay.model.diagnostics import Location, counted
 from pytest_isplay.project.masking import Masked, mask_timeline
 from pytest_isplay.project.project import absolute
-from pytest_isplay.project.text import decode, encoding_of, read_bytes
-from pytest_isplay.project.timeline import learn_secrets, read_timeline
+from pytest_isplay.project.text import decode, encoded_like, read_bytes
+from pytest_isplay.project.timeline import read_timeline
 
 
 class _Redaction(NamedTuple):
     path: Path
     masked: Masked
-    encoding: str
+    original: bytes
 
 
 @click.command(short_help="Mask the secrets in timelines, in place.")
@@ -36,10 +37,12 @@ def redact(console: Console, files: tuple[Path, ...]) -> None:
         for path in paths:
             redactions.append(_redaction(path, console))
             report(len(redactions), len(paths))
-    for path, masked, encoding in redactions:
+    for path, masked, original in redactions:
         if masked.secrets:
             target = path.resolve()  # A link stays a link.
-            Surroundings.of(path, console).write({target: masked.text.encode(encoding)}, target.parent, overwrite=True)
+            Surroundings.of(path, console).write(
+                {target: encoded_like(original, masked.text)}, target.parent, overwrite=True
+            )
     counts = [{"file": path.as_posix(), "masked": masked.secrets} for path, masked, _ in redactions]
     console.result({"ok": True, "files": counts}, _lines(redactions, console))
 
@@ -47,11 +50,11 @@ def redact(console: Console, files: tuple[Path, ...]) -> None:
 def _redaction(path: Path, console: Console) -> _Redaction:
     place = Surroundings.of(path, console)
     name, limits = place.name_of(path), place.config.limits
-    learn_secrets(path, console.terminal.redactor, limits)
+    console.secrets.note(in_timeline_file(path, limits))
     # A line that doesn't parse can't be searched field by field, and mustn't be called clean.
     read_timeline(path, name, place.config.kind_field, limits)
     content = read_bytes(path, name)
-    return _Redaction(path, mask_timeline(decode(content, name), place.redactor(), limits), encoding_of(content))
+    return _Redaction(path, mask_timeline(decode(content, name), place.redactor(), limits), content)
 
 
 def _lines(redactions: list[_Redaction], console: Console) -> Iterator[str]:

@@ -11,7 +11,7 @@ from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.report.text.steps import step_lines
-from pytest_isplay.runner.stepping import step_records
+from pytest_isplay.runner.stepping import Stepper
 
 
 @click.command()
@@ -24,11 +24,10 @@ def steps(console: Console, timeline: Path) -> None:
     records: list[JsonObject] = []
     try:
         with redirect_stdout(sys.stderr):  # What users' code prints is no part of the result.
-            project.load()
-            read = console.timeline(project, timeline)
-            with project.world() as world:
-                records.extend(step_records(world, read, project.kind_field, console.terminal.redactor))
-                snapshot = world.snapshot()
+            subject = console.subject(project, timeline)
+            stepper = Stepper(subject.timeline, project.kind_field, console.secrets.learn)
+            records = stepper.records
+            snapshot = subject.replay([stepper]).snapshot
     except IsplayError:
         if not console.as_json:  # What came before the error is how one finds its cause.
             console.result(records, _lines(console, records))

@@ -12,7 +12,6 @@ from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.project import Project, absolute
 from pytest_isplay.project.writer import WriteError, write_files
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.report.text.terminal import Terminal
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Surroundings:
     @classmethod
     def of(cls, path: Path, console: Console) -> Self:
         if project_file_above(absolute(path)) is None:
-            console.terminal = Terminal()
+            console.mind(None)
             return cls(None, Config())
         project = console.project(path)
         return cls(project, project.config)

@@ -11,7 +11,7 @@ from pytest_isplay.model.diagnostics import Diagnostic, Location, UsageError
 from pytest_isplay.model.values import Json
 from pytest_isplay.project.timeline import timeline_text
 from pytest_isplay.project.writer import write_files
-from pytest_isplay.runner.replay import steps
+from pytest_isplay.runner.replay import play
 from pytest_isplay.world.base import QueryDenied
 
 _PLACEHOLDERS: dict[str, Json] = {"text": "example", "int": 0, "float": 0, "bool": False, "json": {}}
@@ -33,14 +33,13 @@ def template(
     """
     project = console.project(source or ".")
     project.load()
-    base = console.timeline(project, source) if source else project.parse_timeline("", "")
+    base = console.subject(project, source).timeline if source else project.parse_timeline("", "")
     values = parse_params(project, name, params)
     if declared := project.rulebook and project.rulebook.package.queries.get(name):
         values = {param.name: _PLACEHOLDERS[param.type] for param in declared.params} | values
         caller = caller or (declared.allow[0] if declared.allow else None)
     with project.world() as world:
-        for _ in steps(world, base):
-            pass
+        play(world, base)
         try:
             world.query(name, values, caller=caller)
         except QueryDenied as denial:

@@ -18,10 +18,8 @@ import msgspec
 
 from pytest_isplay.engine.evaluator import Engine
 from pytest_isplay.model.values import JsonObject
+from pytest_isplay.proofs.history import History
 from pytest_isplay.rules.tree import Package, Relation, Rule, Stratum
-from pytest_isplay.world.base import World
-from pytest_isplay.world.rulebook import Rulebook
-from pytest_isplay.world.rules_world import RulesWorld
 
 
 def coverable(package: Package) -> list[Rule]:
@@ -42,39 +40,25 @@ def item_json(rule: Rule, covered: bool) -> JsonObject:
     }
 
 
-class CoverageWatch:
-    """A watcher that notes which of the wanted rules fire, and which guards trip.
+def covered_rules(history: History, wanted: Collection[Rule]) -> set[Rule]:
+    """Which of the wanted rules fired, and which guards tripped.
 
     A row doesn't say which rules gave it. So a second engine follows the accepted observations, in which each
     rule has a probe: its body again, with a head of its own. The engine under test stays as it is in production.
     """
-
-    def __init__(self, rulebook: Rulebook, wanted: Collection[Rule]) -> None:
-        self._rulebook, self._wanted = rulebook, wanted
-        self._waiting: dict[str, Rule] = {}
-        self._twin: Engine | None = None
-        self.covered: set[Rule] = set()
-
-    def __call__(self, world: World) -> None:
-        assert isinstance(world, RulesWorld)
-        if world.head == 0:
-            self._start()
-        elif violations := world.last_transition.violations:
-            constraints = self._rulebook.package.constraints
-            self.covered.update(constraints[name] for name, _ in violations if name in constraints)
-        elif self._twin and self._waiting and world.last_event:
-            for name, _ in self._twin.step(world.last_event).changes:
-                if name in self._waiting:
-                    self.covered.add(self._waiting.pop(name))
-
-    def _start(self) -> None:
-        package, probes = _with_probes(self._rulebook.package)
-        self._waiting = {name: rule for name, rule in probes.items() if rule in self._wanted}
-        if self._waiting:
-            limits = self._rulebook.limits  # The probes do all of the work again, and mustn't trip a limit.
-            roomier = {"line_bytes": 2 * limits.line_bytes, "rows_per_observation": 2 * limits.rows_per_observation}
-            self._twin = twin = Engine(package, msgspec.structs.replace(limits, **roomier))
-            self.covered.update(self._waiting.pop(name) for name in list(self._waiting) if twin.rows(name))
+    constraints, limits = history.package.constraints, history.rulebook.limits
+    tripped = (name for rejection in history.rejections.values() for name, _ in rejection.violations)
+    covered = {constraints[name] for name in tripped if name in constraints}
+    package, probes = _with_probes(history.package)
+    if waiting := {name: rule for name, rule in probes.items() if rule in wanted}:
+        # The probes do all of the work again, and mustn't trip a limit.
+        roomier = {"line_bytes": 2 * limits.line_bytes, "rows_per_observation": 2 * limits.rows_per_observation}
+        twin = Engine(package, msgspec.structs.replace(limits, **roomier))
+        covered.update(waiting.pop(name) for name in list(waiting) if twin.rows(name))
+        for event in history.events:
+            if waiting and event and event.head not in history.rejections:
+                covered.update(waiting.pop(name) for name, _ in twin.step(event).changes if name in waiting)
+    return covered
 
 
 @lru_cache(maxsize=32)

@@ -15,7 +15,7 @@ from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError,
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.expected import NewerFormatError, expected_text, read_expected
 from pytest_isplay.project.fixtures import File
-from pytest_isplay.project.text import decode, encoding_of, read_bytes, tidy
+from pytest_isplay.project.text import decode, encoded_like, read_bytes, tidy
 from pytest_isplay.project.writer import write_files
 from pytest_isplay.runner.recorded import refreshed_lines
 
@@ -42,7 +42,13 @@ def _bless(subject: Subject, mode: Mode) -> Outcome:
         if lines:
             content, text = _with_lines(fixture, lines)
             edits[fixture] = content, f"refreshed the digests on line {', '.join(map(str, lines))}"
-            subject = Subject(project, fixture, project.parse_timeline(text, fixture.name))
+            subject = Subject(
+                project,
+                fixture,
+                project.parse_timeline(text, fixture.name),
+                keeps_history=True,
+                secrets=subject.secrets,
+            )
     if (examined := examine(subject, mode)).failed:
         return examined
     if fixture.queries and (filled := filled_sidecar(subject)):
@@ -56,8 +62,8 @@ def _with_lines(file: File, lines: Mapping[int, str]) -> tuple[bytes, str]:
     text = decode(original, file.name)
     parts = re.split(r"(\r?\n)" if "\n" in text else r"(\r)", text)
     for number, line in lines.items():
-        parts[2 * number - 2] = "\ufeff" * (number == 1 and text.startswith("\ufeff")) + line
-    return "".join(parts).encode(encoding_of(original)), tidy("".join(parts), file.name)
+        parts[2 * number - 2] = line
+    return encoded_like(original, "".join(parts)), tidy("".join(parts), file.name)
 
 
 def freeze(

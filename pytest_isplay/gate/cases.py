@@ -7,46 +7,48 @@ from functools import partial
 from pytest_isplay.gate.bless import bless
 from pytest_isplay.gate.checks.agent import agent_cases
 from pytest_isplay.gate.checks.branches import branch_cases
-from pytest_isplay.gate.checks.determinism import check_survives
 from pytest_isplay.gate.checks.expectation import compare_with
-from pytest_isplay.gate.checks.queries import check_query, check_recorded, check_sidecar
-from pytest_isplay.gate.checks.rejections import check_declared
+from pytest_isplay.gate.checks.queries import check_query, check_sidecar
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, failed
 from pytest_isplay.gate.subject import Subject
-from pytest_isplay.gate.table import first_failure, output_checks
+from pytest_isplay.gate.table import GOLDEN, QUERIES, first_failure, table
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
 from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, is_sidecar
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.project.query_sidecar import QueryCheck
+from pytest_isplay.runner.asking import Question
 from pytest_isplay.runner.unread import unread_notes
-
-GOLDEN = "golden"
 
 
 def fixture_cases(subject: Subject, mode: Mode) -> list[Case]:
     """Only sidecars are read here. The timeline and the rules wait until an item runs."""
-    cases: list[Case] = []
-    if subject.project.has_only_an_agent:
-        cases += _unchecked_sidecars(subject)
-    else:
-        cases.append(Case(GOLDEN, partial(_golden, subject)))
-        if isinstance(subject.sidecar, InputError):
-            cases.append(Case("queries", partial(check_sidecar, subject)))
-        cases += (
-            Case(f"query[{check.name}]", partial(_query, subject, check), GOLDEN) for check in subject.query_checks
-        )
-    cases += [*agent_cases(subject, mode), *branch_cases(subject, mode)]
-    if mode.verify:
-        subject.keeps_history = True
-        checks = output_checks(subject.project, mode)
-        names = ["redaction", *mode.added_checks] if subject.project.has_only_an_agent else checks
-        cases += (Case(name, partial(checks[name], subject)) for name in names)
+    only_an_agent = subject.project.has_only_an_agent
+    cases = _unchecked_sidecars(subject) if only_an_agent else _golden_and_queries(subject)
+    cases += [*agent_cases(subject), *branch_cases(subject)]
+    for entry in table(subject.project, mode) if mode.verify else ():
+        if entry.item not in (GOLDEN, QUERIES) and (entry.of_agents or not only_an_agent):
+            cases.append(Case(entry.item, partial(entry.check, subject)))
     return cases
 
 
+def _golden_and_queries(subject: Subject) -> list[Case]:
+    cases = [Case(GOLDEN, partial(_golden, subject), asks=lambda: subject.recorded_questions)]
+    if isinstance(subject.sidecar, InputError):
+        cases.append(Case(QUERIES, partial(check_sidecar, subject)))
+    for check in subject.query_checks:
+        asks = partial(_asked_by, subject, check) if check.query else None
+        cases.append(Case(f"query[{check.name}]", partial(_query, subject, check), GOLDEN, asks))
+    return cases
+
+
+def _asked_by(subject: Subject, check: QueryCheck) -> list[Question]:
+    return [subject.question(check)]
+
+
 def _golden(subject: Subject, mode: Mode) -> Outcome:
-    checks = [*([check_survives] if mode.verify else []), check_declared, check_recorded, _compare]
+    own = (entry for entry in table(subject.project, mode) if entry.item == GOLDEN)
+    checks = [*(entry.check for entry in own if entry.plain or mode.verify), _compare]
     outcome = bless(subject, mode) if mode.bless else first_failure(subject, mode, checks)
     return replace(outcome, hints=_hints(subject)) if outcome.failed or mode.bless else outcome
 

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from pytest_isplay.gate.fresh.processes import Helpers
 from pytest_isplay.gate.outcomes import Outcome
 from pytest_isplay.gate.subject import Subject
+from pytest_isplay.runner.asking import Question
 
 Check: TypeAlias = Callable[[Subject, "Mode"], Outcome]
 
@@ -22,6 +23,10 @@ class Mode:
     refresh: bool = False
     added_checks: Mapping[str, Check] = field(default_factory=dict)
 
+    @property
+    def gates(self) -> bool:
+        return self.verify or self.bless
+
 
 @dataclass(frozen=True)
 class Case:
@@ -32,3 +37,5 @@ class Case:
     """Gets the mode again, since an item that is expected to fail is never blessed."""
     blessed_by: str = ""
     """The sibling that does this one's writing, if it doesn't do its own."""
+    asks: Callable[[], list[Question]] | None = None
+    """The queries that it checks, if rule coverage is incomplete without this item."""

@@ -63,6 +63,11 @@ class Outcome:
     def failed(self) -> bool:
         return self.status == "failed"
 
+    def line_in(self, file: str) -> int | None:
+        """A problem's own line in that file, or else one that it blames."""
+        places = [*(problem.where for problem in self.problems), *(problem.blames for problem in self.problems)]
+        return next((place.line for place in places if place and place.file == file and place.line), None)
+
 
 def passed(note: str = "", evidence: Json = None) -> Outcome:
     return Outcome("passed", note=note, evidence=evidence)

@@ -1,20 +1,22 @@
 """One timeline under test. Whatever several checks need is worked out once, on first use."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from pytest_isplay.gate.secrets import Secrets, in_files, in_history
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
-from pytest_isplay.model.values import JsonObject
-from pytest_isplay.project.documents import read_json
+from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.fixtures import File, Fixture
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.query_sidecar import QueryCheck, QuerySidecar, read_query_sidecar
-from pytest_isplay.project.timeline import Timeline, learn_secrets
+from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.rules.fact_pattern import parse_fact_pattern
 from pytest_isplay.runner.asking import Answer, Asker, FactWatch, Question
+from pytest_isplay.runner.nested import Mismatch, first_mismatch, shown
 from pytest_isplay.runner.recorded import Recorded, recorded_results
 from pytest_isplay.runner.replay import Replayed, Watcher, replay
 
@@ -34,16 +36,25 @@ class Run:
 class Subject:
     """Of a fixture, of a timeline that has no files, or of a fixture with its timeline replaced."""
 
-    def __init__(self, project: Project, fixture: Fixture | None = None, timeline: Timeline | None = None) -> None:
+    def __init__(
+        self,
+        project: Project,
+        fixture: Fixture | None = None,
+        timeline: Timeline | None = None,
+        *,
+        keeps_history: bool = False,
+        secrets: Secrets | None = None,
+    ) -> None:
+        """`keeps_history` saves a replay for whoever will ask for `history`. Subjects may share their `secrets`."""
         self.project, self.fixture, self._given = project, fixture, timeline
-        self.watchers: list[Watcher] = []
-        """Further watchers for the replay, if it hasn't happened yet."""
-        self.keeps_history = False
+        self._keeps_history = keeps_history
         self._failure: IsplayError | None = None
+        if secrets:
+            self.secrets = self._noted_in(secrets)
 
     def release(self) -> None:
         """Forget what is large. A long run would otherwise hold every fixture's replay."""
-        for name in ("timeline", "recorded", "run", "history", "redactor"):
+        for name in ("timeline", "recorded", "run", "history", "secrets"):
             self.__dict__.pop(name, None)
         self._failure = None
 
@@ -53,7 +64,8 @@ class Subject:
         if self._given is not None:
             return self._given
         assert self.fixture is not None
-        if len(twins := self.fixture.folder.timelines.get(self.fixture.stem, ())) > 1:
+        twins = self.fixture.folder.timelines.get(self.fixture.stem, ())
+        if len(twins) > 1 and self.project.holds_fixtures(self.fixture.folder.path):
             cause = f"{' and '.join(twins)} would share one expected file"
             raise InputError(Diagnostic(cause, Location(self.fixture.name), remedy="Rename one of them."))
         return self.project.read_timeline(self.fixture.path, self.fixture.name)
@@ -81,8 +93,11 @@ class Subject:
     @property
     def questions(self) -> list[Question]:
         asked = [self.question(check) for check in self.query_checks if check.query]
-        asked += [recorded.question for recorded in self.recorded if isinstance(recorded.question, Question)]
-        return list(dict.fromkeys(asked))
+        return list(dict.fromkeys([*asked, *self.recorded_questions]))
+
+    @property
+    def recorded_questions(self) -> list[Question]:
+        return [recorded.question for recorded in self.recorded if isinstance(recorded.question, Question)]
 
     @cached_property
     def run(self) -> Run:
@@ -94,17 +109,27 @@ class Subject:
             with suppress(InputError):  # That check reports it.
                 patterns += [parse_fact_pattern(check.never, rulebook.package)] if check.never and rulebook else []
         watch = FactWatch(patterns)
-        watchers: list[Watcher] = [*self.watchers, *([asker] if asker.has_due else []), *([watch] if patterns else [])]
-        if rulebook and (self.keeps_history or any(check.support for check in self.query_checks)):
-            from pytest_isplay.proofs.history import History
-
-            watchers.append(history := History(rulebook, timeline))
-            self.history = history
+        watchers: list[Watcher] = [*([asker] if asker.has_due else []), *([watch] if patterns else [])]
         try:
-            return Run(replay(self.project.world(), timeline, watchers), asker.answers, watch)
+            replayed = self.replay(watchers, history=self._keeps_history or any(c.support for c in self.query_checks))
         except IsplayError as error:
             self._failure = error
             raise
+        self.secrets.note(answer.rows for answer in asker.answers.values())
+        return Run(replayed, asker.answers, watch)
+
+    def replay(self, watchers: Sequence[Watcher] = (), *, history: bool = False) -> Replayed:
+        """One more replay, whose secrets the redactor will know. With rules, `history` keeps it as far as it gets."""
+        timeline = self.timeline
+        if history and (rulebook := self.project.rulebook):
+            from pytest_isplay.proofs.history import History
+
+            self.history = History(rulebook, timeline)
+            self.secrets.note(in_history(self.history))
+            watchers = [self.history, *watchers]
+        replayed = replay(self.project.world(), timeline, watchers)
+        self.secrets.note([replayed.snapshot])
+        return replayed
 
     @property
     def snapshot(self) -> JsonObject:
@@ -117,10 +142,9 @@ class Subject:
     @cached_property
     def history(self) -> "History":
         """For rules only. Unless the replay kept it, this costs a second one."""
-        from pytest_isplay.proofs.history import record_history
-
         assert self.project.rulebook is not None
-        return record_history(self.project.rulebook, self.timeline)
+        self.replay(history=True)
+        return self.history
 
     @property
     def sidecar_files(self) -> list[File]:
@@ -128,17 +152,28 @@ class Subject:
         return list(filter(None, (self.fixture.queries, self.fixture.branches))) if self.fixture else []
 
     @cached_property
+    def secrets(self) -> Secrets:
+        return self._noted_in(Secrets(self.project.redactor()))
+
+    def _noted_in(self, secrets: Secrets) -> Secrets:
+        secrets.note(in_files(self.project, self.fixture) if self.fixture else ())
+        secrets.note(self._given.observations if self._given else ())
+        return secrets
+
+    @property
     def redactor(self) -> Redactor:
-        """For whatever is said about this timeline: it knows the secrets in all of its files."""
-        redactor = self.project.redactor()
-        if self.fixture:
-            learn_secrets(self.fixture.path, redactor, self.project.limits)
-            for file in (*self.sidecar_files, self.fixture.expected()):
-                with suppress(InputError):
-                    redactor.learn(read_json(file.path, file.name, self.project.limits, unique_keys=False).value)
-        for observation in self._given.observations if self._given else ():
-            redactor.learn(observation)
-        if self.has_replayed:
-            redactor.learn(self.snapshot)
-            redactor.learn([answer.rows for answer in self.run.answers.values()])
-        return redactor
+        """For whatever is said about this timeline: it knows the secrets in all of its files and replays."""
+        return self.secrets.redactor
+
+    def explore(self) -> Redactor:
+        """The redactor, after a replay as far as one goes: `v` in a payload may be `password` in a row."""
+        with suppress(IsplayError):
+            self.replay(history=True)
+        return self.redactor
+
+    def contrast(self, left: Json, right: Json, labels: tuple[str, str]) -> tuple[Mismatch, list[str]] | None:
+        """Where two values first differ, and a line for each that shows it there."""
+        if (mismatch := first_mismatch(left, right)) is None:
+            return None
+        self.secrets.note([left, right])
+        return mismatch, [f"{labels[0]} {shown(mismatch.left)}", f"{labels[1]} {shown(mismatch.right)}"]

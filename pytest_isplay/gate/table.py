@@ -1,51 +1,54 @@
-"""The checks that stand between a replay and its expected file. The gate has no override."""
+"""The one table of checks. Verify makes items of it, and bless runs all of it: the gate has no override."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import partial
+from typing import NamedTuple
 
 from pytest_isplay.gate.checks.determinism import check_determinism, check_survives
+from pytest_isplay.gate.checks.provenance import check_provenance
 from pytest_isplay.gate.checks.queries import check_recorded, check_sidecar
 from pytest_isplay.gate.checks.redaction import check_secrets
-from pytest_isplay.gate.checks.rejections import check_declared, check_rollback
+from pytest_isplay.gate.checks.rejections import check_declared
+from pytest_isplay.gate.checks.rollback import check_rollback
 from pytest_isplay.gate.checks.shadow import check_shadow
+from pytest_isplay.gate.checks.unique_keys import check_unique_keys
 from pytest_isplay.gate.mode import Check, Mode
-from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, passed, skipped, verdict
+from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, passed
 from pytest_isplay.gate.subject import Subject
-from pytest_isplay.model.jsontext import duplicate_key
 from pytest_isplay.project.project import Project
 
-
-def check_provenance(subject: Subject, mode: Mode) -> Outcome:
-    if subject.project.rulebook is None:
-        return skipped("proofs need rules, and this project has its own evaluator")
-    from pytest_isplay.proofs.audit import provenance_problems
-
-    _ = subject.run
-    count, problems = provenance_problems(subject.history)
-    return verdict("check_failed", problems, evidence={"proofs": count})
+GOLDEN = "golden"
+QUERIES = "queries"
 
 
-def check_unique_keys(subject: Subject, _: Mode) -> Outcome:
-    timeline, problems = subject.timeline, []
-    for head in range(1, len(timeline.observations) + 1):
-        if (key := duplicate_key(timeline.text_at(head).lstrip("\ufeff"))) is not None:
-            cause = f"the key `{key}` appears twice in one object"
-            problems.append(timeline.problem(head, cause, "Keep one. Only the last would be read."))
-    return verdict("replay_failed", problems)
+class Entry(NamedTuple):
+    item: str
+    """The item that runs it, outside bless. `queries` stands for an item for each check in the sidecar."""
+    check: Check
+    plain: bool = False
+    """Whether it runs without verify too."""
+    of_branches: bool = True
+    """False if it is about a fixture's own files."""
+    of_agents: bool = False
+    """Whether it is an item in a project that has only an agent."""
 
 
-def output_checks(project: Project, mode: Mode) -> Mapping[str, Check]:
-    """What verify adds, by item name, in the gate's order."""
-    if project.config.evaluator:
-        # A flaky evaluator would disagree with any shadow, so flakiness is ruled out first.
-        checks: dict[str, Check] = {
-            "determinism": check_determinism,
-            "shadow": check_shadow,
-            "rollback": check_rollback,
-        }
-    else:
-        checks = {"shadow": check_shadow, "determinism": check_determinism}
-    return {**checks, "redaction": check_secrets, "provenance": check_provenance, **mode.added_checks}
+def table(project: Project, mode: Mode) -> list[Entry]:
+    """In the gate's order."""
+    determinism, shadow = Entry("determinism", check_determinism), Entry("shadow", check_shadow)
+    # A flaky evaluator would disagree with any shadow, so flakiness is ruled out first.
+    with_an_evaluator = [determinism, shadow, Entry("rollback", check_rollback)]
+    return [
+        Entry(GOLDEN, check_unique_keys, of_branches=False),
+        Entry(GOLDEN, check_survives),
+        Entry(GOLDEN, check_declared, plain=True, of_branches=False),
+        *(with_an_evaluator if project.config.evaluator else [shadow, determinism]),
+        Entry("redaction", check_secrets, of_agents=True),
+        Entry(GOLDEN, check_recorded, plain=True, of_branches=False),
+        Entry(QUERIES, check_sidecar, plain=True, of_branches=False),
+        Entry("provenance", check_provenance),
+        *(Entry(name, check, of_agents=True) for name, check in mode.added_checks.items()),
+    ]
 
 
 def first_failure(subject: Subject, mode: Mode, checks: Iterable[Check]) -> Outcome:
@@ -58,17 +61,10 @@ def first_failure(subject: Subject, mode: Mode, checks: Iterable[Check]) -> Outc
     return passed("\n".join(filter(None, notes)))
 
 
-def examine_output(subject: Subject, mode: Mode) -> Outcome:
-    """The part of the gate that any timeline can pass, a branch's too."""
-    subject.keeps_history = True
-    return first_failure(subject, mode, [check_survives, *output_checks(subject.project, mode).values()])
-
-
 def examine(subject: Subject, mode: Mode) -> Outcome:
     """The whole gate."""
-    subject.keeps_history = True
-    before: list[Check] = [check_unique_keys, check_survives, check_declared]
-    after: list[Check] = [check_recorded, check_sidecar]
-    checks = dict(output_checks(subject.project, mode))
-    last = [checks.pop(name) for name in ("provenance", *mode.added_checks)]
-    return as_refusal(first_failure(subject, mode, [*before, *checks.values(), *after, *last]))
+    return as_refusal(first_failure(subject, mode, (entry.check for entry in table(subject.project, mode))))
+
+
+def examine_branch(subject: Subject, mode: Mode) -> Outcome:
+    return first_failure(subject, mode, (entry.check for entry in table(subject.project, mode) if entry.of_branches))

@@ -14,7 +14,7 @@ from pytest_isplay.model.values import Json
 KNOWN_FORMATS = "Known formats are OpenAI chat and Responses, Anthropic Messages, LangChain messages and OTLP JSON."
 
 _STRAYS = {"```": "a Markdown code fence", ",": "a comma between records"}
-_BETWEEN_VALUES = re.compile(r"(?:[\s\ufeff]+|(?:#|//).*)*")
+_BETWEEN_VALUES = re.compile(r"(?:\s+|(?:#|//).*)*")
 _UNFINISHED_WORD = re.compile(r"[\w.+\\-]{0,8}\s*")
 
 

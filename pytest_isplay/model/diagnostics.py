@@ -33,6 +33,8 @@ class Diagnostic:
     remedy: str = ""
     command: tuple[str | Location, ...] = ()
     """A command to run, word by word. A Location is printed as a path from the user's folder."""
+    blames: Location | None = None
+    """The timeline's line to look at, if `where` is in another file."""
 
     def __str__(self) -> str:
         heading = f"{self.where}: {self.cause}" if self.where else self.cause
@@ -86,3 +88,8 @@ def nearest(word: str, known: Iterable[str]) -> str:
 def counted(number: int, noun: str) -> str:
     """`1 row`, `2 rows`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def and_more(left_out: int, what: str = "") -> list[str]:
+    """The line that ends a shortened list, if it was shortened."""
+    return [f"... and {left_out:,} more {what}".rstrip()] if left_out > 0 else []

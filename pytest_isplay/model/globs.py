@@ -1,10 +1,10 @@
 """Patterns for places in a JSON value: `*` is one segment and `**` any number of them."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Self, TypeAlias
 
+from pytest_isplay.model.pointers import is_pointer, segments
 from pytest_isplay.model.values import MISSING, FieldPath, Json, thaw
 
 Progress: TypeAlias = frozenset[FieldPath]
@@ -23,9 +23,11 @@ class PathGlobs:
         return cls(tuple(text.split(".")) for text in texts)
 
     @classmethod
-    def pointers(cls, texts: Iterable[str]) -> Self:
+    def pointers(cls, texts: Sequence[str]) -> Self:
         """From RFC 6901 pointers. Raises ValueError for anything else."""
-        return cls(map(_pointer_segments, texts))
+        if wrong := [text for text in texts if not is_pointer(text)]:
+            raise ValueError(f"`{wrong[0]}` isn't a JSON pointer, which starts with / and writes ~ as ~0")
+        return cls(map(segments, texts))
 
     def __bool__(self) -> bool:
         return bool(self.globs)
@@ -72,12 +74,6 @@ def _progress(globs: Iterable[FieldPath]) -> Progress:
             glob = glob[1:]
             found.add(glob)
     return frozenset(found)
-
-
-def _pointer_segments(text: str) -> FieldPath:
-    if text[:1] not in ("", "/") or re.search("~(?![01])", text):
-        raise ValueError(f"`{text}` isn't a JSON pointer, which starts with / and writes ~ as ~0")
-    return tuple(segment.replace("~1", "/").replace("~0", "~") for segment in text.split("/")[1:])
 
 
 def _replace(value: Json, progress: Progress, replacement: Json) -> Json:

@@ -14,6 +14,7 @@ from pytest_isplay.gate.cases import fixture_cases, orphan_case
 from pytest_isplay.gate.mode import Case
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.plugin.items import CaseFile
+from pytest_isplay.plugin.options import measures_coverage
 from pytest_isplay.project.discovery import is_sidecar, is_timeline
 from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project, absolute
@@ -25,7 +26,7 @@ class TimelineFile(CaseFile):
 
     def __init__(self, *, fixture: Fixture, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.subject = Subject(self.project, fixture)
+        self.subject = Subject(self.project, fixture, keeps_history=self.mode.gates or measures_coverage(self.config))
 
     def cases(self) -> Iterable[Case]:
         return fixture_cases(self.subject, self.mode)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_isplay.plugin import hookspecs, options
+from pytest_isplay.plugin.inbox import Inbox
 from pytest_isplay.project.discovery import PROJECT_FILES, is_misnamed_sidecar, is_sidecar, is_timeline, project_file_in
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ def _project_file(config: pytest.Config, folder: Path) -> Path | None:
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(hookspecs)
+    # We have no asserts to explain, and where pytest can't cache its rewriting it compiles all of us in every run.
+    getattr(pluginmanager.rewrite_hook, "_must_rewrite", set()).discard("pytest_isplay")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -54,10 +56,7 @@ def pytest_load_initial_conftests(
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "isplay: a check of a timeline, collected by pytest-isplay")
     options.check_usage(config)
-    if os.environ.get("GITHUB_ACTIONS") == "true" or "isplay_annotations" in getattr(config, "workerinput", ()):
-        from pytest_isplay.plugin.reporters.annotations import Annotations
-
-        config.pluginmanager.register(Annotations(config), "isplay-annotations")
+    Inbox(config)
     if options.any_given(config):
         from pytest_isplay.plugin.reporters.registry import register_reporters
 

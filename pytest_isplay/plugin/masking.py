@@ -2,17 +2,18 @@
 
 import pytest
 
+from pytest_isplay.gate.secrets import Secrets
 from pytest_isplay.plugin.items import CaseItem
-from pytest_isplay.redact.redactor import Redactor
 
-REDACTORS = pytest.StashKey[list[Redactor]]()
+SECRETS = pytest.StashKey[list[Secrets]]()
 """On an ordinary test: one for each timeline that it replayed."""
 
 
 def mask_report(item: pytest.Item, report: pytest.TestReport) -> None:
     if not (report.sections or report.failed):
         return
-    for redactor in [item.file.redactor()] if isinstance(item, CaseItem) else item.stash.get(REDACTORS, ()):
+    replayed = (secrets.redactor for secrets in item.stash.get(SECRETS, ()))
+    for redactor in [item.file.redactor()] if isinstance(item, CaseItem) else replayed:
         mask = redactor.mask_text
         report.sections = [(title, mask(content)) for title, content in report.sections]
         ours = isinstance(item, CaseItem) and isinstance(report.longrepr, str)  # Masked already.

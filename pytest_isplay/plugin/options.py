@@ -70,6 +70,23 @@ def check_usage(config: pytest.Config) -> None:
     ):
         if given and not option.isplay_bless:
             raise pytest.UsageError(f"{flag} goes with --bless")
+    if not 0 <= (least := option.isplay_cov_fail_under or 0) <= 100:
+        raise pytest.UsageError(f"--isplay-cov-fail-under takes a percentage from 0 to 100, not {least:g}")
+
+
+def shows_coverage(config: pytest.Config) -> bool:
+    option = config.option
+    return (option.isplay_cov or option.isplay_cov_fail_under is not None) and not option.collectonly
+
+
+def measures_coverage(config: pytest.Config) -> bool:
+    """A bundle and a report show it too."""
+    option = config.option
+    return shows_coverage(config) or bool((option.isplay_bundle or option.isplay_report) and not option.collectonly)
+
+
+def is_worker(config: pytest.Config) -> bool:
+    return hasattr(config, "workerinput")
 
 
 def spellings(config: pytest.Config) -> dict[str, str]:

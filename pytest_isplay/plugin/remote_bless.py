@@ -15,8 +15,8 @@ import pytest
 from pytest_isplay.gate.mode import Case
 from pytest_isplay.gate.outcomes import failed
 from pytest_isplay.model.diagnostics import Diagnostic, Location
+from pytest_isplay.plugin.corpus import corpus_files
 from pytest_isplay.plugin.items import CaseItem
-from pytest_isplay.plugin.reporters.corpus import corpus_files
 
 _KEY = "isplay_token"
 

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_isplay.gate.secrets import Secrets, in_timeline_file
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.plugin.items import terminal_for
-from pytest_isplay.plugin.masking import REDACTORS
+from pytest_isplay.plugin.masking import SECRETS
 from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.project import Project, absolute, find_project
-from pytest_isplay.project.timeline import Timeline, learn_secrets, timeline_text
+from pytest_isplay.project.timeline import Timeline, timeline_text
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.text.terminal import Terminal
-from pytest_isplay.runner.replay import steps
+from pytest_isplay.runner.replay import play
 from pytest_isplay.world.base import Step, World
 
 if TYPE_CHECKING:
@@ -34,8 +35,9 @@ class Replay(World):
         self._world = project.world()
         self.name = timeline.name
         """The timeline's path from the project's folder."""
+        self.steps: list[Step] = []
         try:
-            self.steps = list(steps(self._world, timeline))
+            play(self._world, timeline, [lambda _, step: self.steps.extend(filter(None, [step]))])
         except BaseException:
             self._world.close()
             raise
@@ -51,7 +53,7 @@ class Replay(World):
         return step
 
     def _advance(self, observation: JsonObject) -> Step:
-        self.steps.append(step := self._world._advance(observation))
+        self.steps.append(step := self._world.append(observation))
         self.head = step.head
         return step
 
@@ -93,15 +95,15 @@ class Replayer(ExitStack):
     ) -> Replay:
         """A path is tried from the test's folder, its project's and the working one. So is `project`."""
         __tracebackhide__ = True
-        terminal = Terminal()
+        owner, secrets = None, Secrets(Redactor())
         try:
             path = self._find(timeline) if isinstance(timeline, str | os.PathLike) else None
             owner = self._project(self._find(project) if project is not None else path)
-            terminal = terminal_for(self._item.config, owner, redactor := owner.redactor())
-            self._item.stash.setdefault(REDACTORS, []).append(redactor)
+            self._item.stash.setdefault(SECRETS, []).append(secrets := Secrets(owner.redactor()))
             owner.load()
-            return self.enter_context(Replay(owner, _read(owner, path, timeline, redactor)))
+            return self.enter_context(Replay(owner, _read(owner, path, timeline, secrets)))
         except IsplayError as error:
+            terminal = terminal_for(self._item.config, owner, secrets.redactor) if owner else Terminal()
             message = terminal.problems(error.diagnostics)
         pytest.fail(message, pytrace=False)
 
@@ -116,11 +118,10 @@ class Replayer(ExitStack):
         return self._session.project(found or find_project(self._item.path).file)
 
 
-def _read(project: Project, path: Path | None, source: Any, redactor: Redactor) -> Timeline:
+def _read(project: Project, path: Path | None, source: Any, secrets: Secrets) -> Timeline:
     if path:
-        learn_secrets(path, redactor, project.limits)
+        secrets.note(in_timeline_file(path, project.limits))
         return project.read_timeline(path)
     observations = [to_json(item, f"observation {number}", project.limits) for number, item in enumerate(source, 1)]
-    for observation in observations:
-        redactor.learn(observation)
+    secrets.note(observations)
     return project.parse_timeline(timeline_text(observations), "<observations>")

@@ -34,6 +34,7 @@ class Session:
         option = config.option
         self._projects: dict[Path, Project] = {}
         self._left_out: list[str] = []
+        self._reports_all = any_given(config)
         self.mode = Mode(
             Helpers(),
             verify=option.isplay_verify or option.isplay_cross_engines,
@@ -92,7 +93,7 @@ class Session:
             return OrphanFile.from_parent(parent, path=path, project=project, mode=self.mode)
         if path.name not in fixture.folder.timelines.get(fixture.stem, ()):
             return None
-        mode = self.gate_mode(parent) if self.mode.verify or self.mode.bless else self.mode
+        mode = self.gate_mode(parent) if self.mode.gates else self.mode
         if mode.bless and parent.config.args_source is _NAMED and parent.session.isinitpath(path):
             mode = replace(mode, rewrite=True)
         return TimelineFile.from_parent(parent, path=path, project=project, mode=mode, fixture=fixture)
@@ -113,6 +114,10 @@ class Session:
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         mask_report(item, report)
+        if self._reports_all or report.failed:
+            from pytest_isplay.plugin.messages import send
+
+            send(item, report)
         return report
 
 

@@ -62,7 +62,7 @@ class _Extension(SingleFileSnapshotExtension):
             pytest.fail(
                 f"isplay_snapshot compares what isplay_replay returns, not a `{type(data).__name__}`", pytrace=False
             )
-        subject, snapshot = Subject(data._project, timeline=data._whole_timeline()), data.snapshot()
+        subject, snapshot = Subject(data._project, timeline=data._whole_timeline(), keeps_history=True), data.snapshot()
         if self.gated_item:  # Only raising from here stops syrupy's first write.
             _pass_the_gate(self.gated_item, subject, snapshot)
         text = _Serialized(expected_text(snapshot))
@@ -89,5 +89,5 @@ def _changes(actual: _Serialized, stored: str, *, explain: bool) -> list[str]:
     if not isinstance(expected, dict):
         return ["There is no stored snapshot that can be read."]
     if explain:
-        actual.subject.redactor.learn([expected, actual.snapshot])
+        actual.subject.secrets.note([expected, actual.snapshot])
     return changes(actual.subject, expected, actual.snapshot, explain=explain)

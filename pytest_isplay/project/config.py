@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, Location
 from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
+from pytest_isplay.model.pointers import is_pointer
 from pytest_isplay.project.discovery import has_our_table
 from pytest_isplay.project.documents import Document, read_toml
 from pytest_isplay.redact.settings import RedactSettings
@@ -100,7 +101,7 @@ def _conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
                 "Set `evaluator`, or remove it. Rules have a shadow built in.",
             )
     for pointer in config.volatile:
-        if not re.fullmatch(r"/(state|outputs)(/([^~]|~[01])*)?|/\*\*/([^~]|~[01])+", pointer):
+        if not (is_pointer(pointer) and re.match(r"/(state|outputs)(/|$)|/\*\*/.", pointer)):
             yield "volatile", f"`{pointer}` isn't a place in the output", "Start it with /state, /outputs or /**."
     for folder in config.fixtures:
         if PureWindowsPath(folder).anchor or ".." in PureWindowsPath(folder).parts:

@@ -3,6 +3,7 @@
 Every pytest run imports this, so it imports only the standard library, and little of that.
 """
 
+import json
 import os
 import re
 from pathlib import Path
@@ -38,14 +39,13 @@ def project_file_in(folder: Path) -> Path | None:
 
 def has_our_table(pyproject: Path) -> bool:
     try:
-        content = pyproject.read_bytes().replace(b"\0", b"")
+        content = pyproject.read_bytes()
     except (OSError, ValueError):
         return False
-    if b"isplay" not in content:
+    if "isplay" not in (text := content.decode(json.detect_encoding(content), "replace")):
         return False
     import tomllib
 
-    text = content.lstrip(b"\xef\xbb\xbf\xff\xfe").decode(errors="replace")
     try:
         return "isplay" in tomllib.loads(text).get("tool", {})
     except tomllib.TOMLDecodeError:  # Loading the project will say what is wrong with it.

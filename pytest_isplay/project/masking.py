@@ -20,7 +20,7 @@ class Masked(NamedTuple):
 
 
 def mask_timeline(text: str, redactor: Redactor, limits: Limits) -> Masked:
-    """For a timeline that parses. It may still have its byte-order mark and its own line endings."""
+    """For a timeline that parses. It may still have its own line endings."""
     masker = NumberedMasker(redactor, text)
     ending = "\n" if "\n" in text else "\r"
     lines = list(map(_trimmed, text.split(ending)))

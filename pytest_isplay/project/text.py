@@ -1,18 +1,12 @@
 """Reading a text file however it was saved."""
 
 import codecs
+import json
 import re
 from pathlib import Path
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _CONFLICT = re.compile(r"^(<{7}|={7}|>{7})( |$)", re.MULTILINE)
 
 
@@ -24,22 +18,23 @@ def read_bytes(path: Path, name: str) -> bytes:
         raise InputError(Diagnostic(cause, Location(name), remedy="Check the path and its permissions.")) from None
 
 
-def encoding_of(content: bytes) -> str:
-    """A codec that decodes a byte-order mark as a character, so that encoding again gives the same bytes."""
-    marked = next((encoding for mark, encoding in _MARKS if content.startswith(mark)), None)
-    unmarked = {(False, True): "utf-16-le", (True, False): "utf-16-be"}
-    return marked or unmarked.get(tuple(byte == 0 for byte in content[:2]), "utf-8")  # type: ignore[arg-type]
+def encoded_like(original: bytes, text: str) -> bytes:
+    """For editing a file in place, in its own encoding."""
+    encoding = json.detect_encoding(original)
+    if original.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):  # Those codecs write the machine's order.
+        return f"\ufeff{text}".encode(f"{encoding}-be")
+    return text.encode(encoding)
 
 
 def decode(content: bytes, name: str) -> str:
-    encoding = encoding_of(content)
+    """UTF-8, 16 or 32, without its byte-order mark."""
     try:
-        return content.decode(encoding)
+        return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
-        where = Location(name, content.count(b"\n", 0, error.start) + 1)
+        where = Location(name, error.object.count(b"\n", 0, error.start) + 1)
         if error.reason in ("unexpected end of data", "truncated data"):
             raise InputError(Diagnostic("is cut off within a character", where, remedy="Restore the file.")) from None
-        cause = f"isn't {encoding.upper()} text: byte 0x{content[error.start]:02X} doesn't belong here"
+        cause = f"isn't {error.encoding.upper()} text: byte 0x{error.object[error.start]:02X} doesn't belong here"
         raise InputError(Diagnostic(cause, where, remedy="Save the file as UTF-8.")) from None
 
 
@@ -49,9 +44,10 @@ def read_text(path: Path, name: str) -> str:
 
 
 def tidy(text: str, name: str) -> str:
-    text = text.removeprefix("\ufeff").removesuffix("\x1a")
+    text = text.removesuffix("\x1a")
     if "\r" in text:
         text = text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
+    text = text.replace("\n\ufeff", "\n")  # Left by joining files.
     if text.startswith("version https://git-lfs"):
         cause = "this is a Git LFS pointer, not the file itself"
         raise InputError(Diagnostic(cause, Location(name, 1), remedy="Fetch it:", command=("git", "lfs", "pull")))

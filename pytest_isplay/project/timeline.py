@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from pytest_isplay.model.jsontext import JsonSyntaxError, one_line, parse
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.text import read_text
-from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.world.base import not_an_observation
 
 
@@ -47,7 +45,7 @@ def is_comment(line: str) -> bool:
 
 
 def read_timeline(path: Path, name: str, kind_field: str, limits: Limits) -> Timeline:
-    _refuse_long_lines(path, name, limits)
+    refuse_long_lines(path, name, limits)
     timeline = parse_timeline(read_text(path, name), name, kind_field, limits)
     if not timeline.observations:
         remedy = f'Write one observation a line: {{"{kind_field}": "shop.order", "payload": {{...}}}}.'
@@ -55,7 +53,7 @@ def read_timeline(path: Path, name: str, kind_field: str, limits: Limits) -> Tim
     return timeline
 
 
-def _refuse_long_lines(path: Path, name: str, limits: Limits) -> None:
+def refuse_long_lines(path: Path, name: str, limits: Limits) -> None:
     """Before reading the whole file, which might not fit in memory."""
     if not os.access(path, os.R_OK) or not path.is_file() or path.stat().st_size <= limits.line_bytes:
         return
@@ -69,10 +67,8 @@ def _refuse_long_lines(path: Path, name: str, limits: Limits) -> None:
 def parse_timeline(text: str, name: str, kind_field: str, limits: Limits) -> Timeline:
     timeline = Timeline(name, text.split("\n"))
     for number, line in enumerate(timeline.lines, 1):
-        if not line.startswith("{"):
-            line = line.replace("\ufeff", " ", 1) if line.startswith("\ufeff") else line  # Left by joining files.
-            if not line.strip() or is_comment(line):
-                continue
+        if not line.startswith("{") and (not line.strip() or is_comment(line)):
+            continue
         try:
             observation = parse(line, limits)
             if type(observation) is not dict or type(observation.get(kind_field)) is not str:
@@ -117,14 +113,3 @@ def _names(declared: Json) -> frozenset[str]:
             Diagnostic("`rejected_by` takes a name, or a list of names", remedy="Name the guard, in quotes.")
         )
     return frozenset(names)
-
-
-def learn_secrets(path: Path, redactor: Redactor, limits: Limits) -> None:
-    """Teach a redactor the secrets of whichever lines can be read, before anything is said about the file."""
-    with suppress(InputError):
-        _refuse_long_lines(path, "", limits)
-        for line in read_text(path, "").split("\n"):
-            try:
-                redactor.learn(parse(line, limits))
-            except (JsonSyntaxError, InputError):
-                redactor.learn(line)

@@ -90,7 +90,7 @@ def secrets_in(text: str, name: str, redactor: Redactor) -> list[tuple[int, Find
 
 def _scan(text: str, redactor: Redactor) -> list[tuple[int, Finding]]:
     try:
-        return [(0, finding) for finding in redactor.findings(parse(text.removeprefix("\ufeff")))]
+        return [(0, finding) for finding in redactor.findings(parse(text))]
     except (JsonSyntaxError, InputError):
         return redactor.text_findings(text)
 

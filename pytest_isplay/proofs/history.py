@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 
 from pytest_isplay.engine.evaluator import Engine
 from pytest_isplay.model.diagnostics import EvaluationError
@@ -13,8 +12,8 @@ from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.proofs.lifetimes import FOREVER, Lifetime, Lifetimes, Moment, tentative
 from pytest_isplay.rules.fact_pattern import FactPattern
 from pytest_isplay.rules.tree import Read, Source
-from pytest_isplay.runner.replay import steps
-from pytest_isplay.world.base import World
+from pytest_isplay.runner.replay import play, until
+from pytest_isplay.world.base import Step, World
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
 
@@ -40,7 +39,7 @@ class History:
         self.rejections: dict[int, Rejection] = {}
         self._tables: _Tables | None = None
 
-    def __call__(self, world: World) -> None:
+    def __call__(self, world: World, step: Step | None = None) -> None:
         assert isinstance(world, RulesWorld)
         assert world.head == len(self.events), "a history must see every head"
         transition, evaluator = world.last_transition, world.evaluator
@@ -103,10 +102,7 @@ class History:
 
 def record_history(rulebook: Rulebook, timeline: Timeline, up_to: int | None = None) -> History:
     """Replay the timeline, or its first `up_to` observations."""
-    history, world = History(rulebook, timeline), RulesWorld(rulebook)
-    history(world)
-    for _ in islice(steps(world, timeline), up_to):
-        history(world)
+    play(RulesWorld(rulebook), timeline, [history := History(rulebook, timeline), until(up_to)])
     return history
 
 

@@ -2,10 +2,12 @@
 
 import functools
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_isplay.model.canonical import digest
-from pytest_isplay.model.values import FieldPath, Json, follow
+from pytest_isplay.model.pointers import in_context
+from pytest_isplay.model.values import MISSING, FieldPath, Json, follow
 from pytest_isplay.redact.known import KnownSecrets
 from pytest_isplay.redact.rewriter import Rewriter
 from pytest_isplay.redact.scanner import Scanner
@@ -70,8 +72,14 @@ class Redactor:
         return self._masker.text(text)
 
     def mask(self, value: Json) -> Json:
-        """The same for a plain value, with which the result shares its unmasked parts."""
+        """The same for a plain value, which it learns first. The result shares the unmasked parts."""
+        self.learn(value)
         return self._masker.value(value)
+
+    def mask_at(self, path: Sequence[str], value: Json) -> Json:
+        """As it would be masked at that place."""
+        masked = follow(self.mask(in_context(path, value)), tuple(path))
+        return REDACTED if masked is MISSING else masked
 
     def _is_allowed(self, secret: str) -> bool:
         if not self._allowed:

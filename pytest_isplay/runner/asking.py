@@ -11,7 +11,7 @@ from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.fact_pattern import FactPattern
 from pytest_isplay.runner.replay import Watcher, replay
-from pytest_isplay.world.base import QueryDenied, World
+from pytest_isplay.world.base import QueryDenied, Step, World
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
@@ -66,7 +66,7 @@ class Asker:
     def has_due(self) -> bool:
         return bool(self._due)
 
-    def __call__(self, world: World) -> None:
+    def __call__(self, world: World, step: Step | None = None) -> None:
         for question in self._due.get(world.head, ()):
             self.answers[question] = _ask(world, question)
 
@@ -90,7 +90,7 @@ class FactWatch:
         self._patterns = list(patterns)
         self.sightings: dict[FactPattern, tuple[int, Row]] = {}
 
-    def __call__(self, world: World) -> None:
+    def __call__(self, world: World, step: Step | None = None) -> None:
         assert isinstance(world, RulesWorld)
         for pattern in self._patterns:
             if pattern in self.sightings:

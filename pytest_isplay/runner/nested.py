@@ -1,9 +1,10 @@
 """Pointing at differences inside nested values."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from pytest_isplay.model.canonical import show
+from pytest_isplay.model.pointers import pointer
 from pytest_isplay.model.values import MISSING, Json, same
 
 
@@ -17,19 +18,8 @@ class Mismatch(NamedTuple):
         return pointer(self.path)
 
 
-def pointer(path: Iterable[str | int]) -> str:
-    return "".join("/" + str(segment).replace("~", "~0").replace("/", "~1") for segment in path)
-
-
 def shown(value: Json) -> str:
     return "nothing" if value is MISSING else show(value)
-
-
-def in_context(path: Sequence[str | int], value: Json) -> Json:
-    """A value under the keys that lead to it, which may be all that marks it as a secret."""
-    for key in reversed(path):
-        value = {str(key): value}
-    return value
 
 
 def mismatches(whole: Mismatch) -> Iterator[Mismatch]:

@@ -12,7 +12,7 @@ from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import MISSING, JsonObject, same
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.asking import Answer, Question
-from pytest_isplay.runner.nested import first_mismatch, pointer, shown
+from pytest_isplay.runner.nested import first_mismatch, shown
 from pytest_isplay.world.base import payload_of
 
 _EDIT_ROWS = "If the change is intended, edit the recorded rows to say so, and then refresh the digests."
@@ -93,7 +93,7 @@ def _content_problem(timeline: Timeline, recorded: Recorded, answer: Answer) -> 
         return None
     details = [f"recorded: {shown(mismatch.left)}", f"replayed: {shown(mismatch.right)}"]
     details += [str(answer.denial)] if answer.denial else []
-    cause = f"`{pointer(mismatch.path)[1:]}` of this recorded result differs from what replay gives"
+    cause = f"`{mismatch.pointer[1:]}` of this recorded result differs from what replay gives"
     return Diagnostic(cause, timeline.where(recorded.head), details=tuple(details), remedy=_EDIT_ROWS)
 
 
@@ -124,7 +124,7 @@ def _with_field(line: str, name: str, value: str, kind_field: str, limits: Limit
     """The line with one field of its payload changed, and no other byte. A row may hold the same key."""
 
     def payload(text: str) -> JsonObject:
-        return dict(payload_of(parse(text.lstrip("\ufeff"), limits), kind_field))
+        return dict(payload_of(parse(text, limits), kind_field))
 
     wanted = {**payload(line), name: value}
     for match in re.finditer(rf'"{name}"\s*:\s*("(?:[^"\\]|\\.)*"|null)', line):

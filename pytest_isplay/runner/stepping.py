@@ -1,41 +1,52 @@
 """What each step of a replay changed, as plain JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Container
 from dataclasses import asdict
 
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.values import MISSING, Json, JsonObject
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.runner.nested import explained_mismatches
-from pytest_isplay.runner.replay import steps
-from pytest_isplay.world.base import World, payload_of
+from pytest_isplay.world.base import Step, World, payload_of
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rules_world import RulesWorld
 
 
-def step_records(world: World, timeline: Timeline, kind_field: str, redactor: Redactor) -> Iterator[JsonObject]:
-    """Unmasked. A changed value is given without its key, so the redactor is taught each state."""
-    state = world.state() if isinstance(world, PythonWorld) else None
-    redactor.learn(state)
-    for step in steps(world, timeline):
-        observation = timeline.observations[step.head - 1]
+class Stepper:
+    """A watcher that keeps an unmasked record of each step, or of those in `heads`.
+
+    A changed value is given without its key, so `saw` is shown each whole state.
+    """
+
+    def __init__(
+        self, timeline: Timeline, kind_field: str, saw: Callable[[Json], None], heads: Container[int] | None = None
+    ) -> None:
+        self._timeline, self._kind_field, self._saw, self._heads = timeline, kind_field, saw, heads
+        self._state: Json = None
+        self.records: list[JsonObject] = []
+
+    def __call__(self, world: World, step: Step | None) -> None:
+        before = self._state
+        if isinstance(world, PythonWorld):
+            self._state = world.state()
+            self._saw(self._state)
+        if step is None or not (self._heads is None or step.head in self._heads):
+            return
+        timeline, observation = self._timeline, self._timeline.observations[step.head - 1]
         record = {
             "head": step.head,
             "line": timeline.where(step.head).line,
-            "kind": observation[kind_field],
-            "payload": payload_of(observation, kind_field),
+            "kind": observation[self._kind_field],
+            "payload": payload_of(observation, self._kind_field),
             "violations": list(map(asdict, step.violations)),
             "as_declared": {violation.name for violation in step.violations} == timeline.declared.get(step.head, set()),
         }
         if isinstance(world, RulesWorld):
             record |= _row_changes(world)
             record["effects"] = [{"id": effect.id, "tool": effect.tool, "args": effect.args} for effect in step.effects]
-        elif isinstance(world, PythonWorld):
-            before, state = state, world.state()
-            redactor.learn(state)
-            record |= {"output": step.output, "changes": _state_changes(before, state)}
-        yield record
+        else:
+            record |= {"output": step.output, "changes": _state_changes(before, self._state)}
+        self.records.append(record)
 
 
 def _row_changes(world: RulesWorld) -> JsonObject:

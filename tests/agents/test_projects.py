@@ -145,6 +145,7 @@ def test_a_change_that_only_a_branch_reaches_fails_that_branch(support):
         ("str(__import__('os').stat('support.py').st_size)", ["raised FileNotFoundError", "beside `__file__`"]),
     ],
 )
+@pytest.mark.fresh_processes
 def test_bless_refuses_a_flaky_agent(support, reply, says):
     support.write({EXPECTED: None}).edit("support.py", '"A colleague will look into this."', reply)
     support.pytest("--bless", exits=1, says=["refused: nondeterministic", *says])

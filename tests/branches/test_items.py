@@ -164,3 +164,19 @@ def test_trials_that_disagree_support_nothing_and_are_not_frozen(shop):
     assert analysis["labels"] == ["model_nondeterministic", "unsupported"]
     assert {effect["status"] for effect in analysis["effects"]} == {"inconclusive"}
     shop.box.pytest(*BLESS, exits=1, says="refused: nondeterministic")
+
+
+@pytest.mark.parametrize("name", ["x.json", "x.JSON"])
+def test_every_tool_fixture_that_is_loaded_is_searched_for_secrets(shop, name):
+    secret = "hunter" + "2-Zq81xw"
+    content = {"projectId": "shop", "toolName": "other", "matcher": {}, "output": {"password": secret}}
+    shop.branch().box.write({f"tool-fixtures/{name}": content})
+    shop.box.pytest("--isplay-verify", "-k", "redaction", exits=1, says=f"tool-fixtures/{name}", failed=1)
+    shop.box.pytest("--bless", exits=1, says="refused: secret_found", never_says=secret)
+
+
+@pytest.mark.parametrize(("key", "path"), [("a/b", "/a~1b"), ("a~b", "/a~0b")])
+def test_a_patch_at_an_escaped_pointer_is_masked(shop, key, path):
+    shop.box.write({"isplay.toml": f'name = "shop"\n[redact]\nfields = ["payload.{key}"]'})
+    shop.branch({"head": 4, "patch": [{"op": "add", "path": path, "value": "abc"}]})
+    shop.box.isplay("analyze", shop.id, says="[REDACTED]", never_says="abc", changes=...)

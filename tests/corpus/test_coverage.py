@@ -66,6 +66,7 @@ def test_what_is_dead_is_named_by_file_and_line(doors):
     ]
 
 
+@pytest.mark.slow
 def test_it_is_the_same_under_xdist(doors):
     pytest.importorskip("xdist")
     doors.write({"conftest.py": SAVE})

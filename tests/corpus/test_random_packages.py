@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_isplay.corpus.coverage import CoverageWatch
+from pytest_isplay.corpus.coverage import covered_rules
 from pytest_isplay.corpus.promote.incidents import FactIncident
 from pytest_isplay.corpus.promote.narrowing import PromotionError, promote
 from pytest_isplay.model.diagnostics import EvaluationError
@@ -12,7 +12,6 @@ from pytest_isplay.proofs.proof import walk
 from pytest_isplay.proofs.prover import Prover
 from pytest_isplay.rules.fact_pattern import FactPattern
 from pytest_isplay.rules.tree import Const
-from pytest_isplay.runner.replay import replay
 from pytest_isplay.world.rules_world import RulesWorld
 from tests.support.histories import random_history
 
@@ -29,11 +28,10 @@ def arrivals(history):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_each_rule_in_a_proof_is_covered_and_each_covered_rule_gave_a_row(seed):
     history = random_history(seed)
-    watch, prover = CoverageWatch(history.rulebook, history.package.rules), Prover(history)
-    replay(RulesWorld(history.rulebook), history.timeline, [watch])
+    covered, prover = covered_rules(history, history.package.rules), Prover(history)
     proofs = [prover.prove(name, row, head) for head, name, row in arrivals(history)]
-    assert {step.rule for step in walk(*proofs) if step.rule} <= watch.covered
-    assert {rule.name for rule in watch.covered if rule.kind == "derive"} <= {proof.name for proof in proofs}
+    assert {step.rule for step in walk(*proofs) if step.rule} <= covered
+    assert {rule.name for rule in covered if rule.kind == "derive"} <= {proof.name for proof in proofs}
 
 
 @pytest.mark.parametrize("seed", SEEDS)

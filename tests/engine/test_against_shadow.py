@@ -3,6 +3,8 @@
 from collections import Counter
 from contextlib import closing
 
+import pytest
+
 from pytest_isplay.engine.evaluator import Engine
 from pytest_isplay.model.diagnostics import EvaluationError
 from pytest_isplay.rules.package import load_package
@@ -28,6 +30,7 @@ STEP_FEATURES = [
 ]
 
 
+@pytest.mark.slow
 def test_the_engine_and_the_shadow_agree_at_every_head():
     exercised = Counter()
     for seed in SEEDS:

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.harness import line
 
+pytestmark = pytest.mark.slow
+
 CAPPED = "import resource, sys, pytest; resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30)); sys.exit(pytest.main())"
 
 

@@ -17,7 +17,7 @@ def on_github(box, monkeypatch):
 
 
 @pytest.mark.usefixtures("on_github")
-@pytest.mark.parametrize("options", [[], ["--isplay-cov"], ["-n1"]])
+@pytest.mark.parametrize("options", [[], ["--isplay-cov"], pytest.param(["-n1"], marks=pytest.mark.slow)])
 def test_each_of_our_failures_points_at_its_line(options, mixed, monkeypatch):
     if "-n1" in options:
         pytest.importorskip("xdist")

@@ -3,6 +3,8 @@ import pytest
 from tests.support.harness import line
 from tests.support.proofs import BRANCHES, EVALUATOR, TOOL_FIXTURE, checks_of, order
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("xdist")
 GOLDEN = "fixtures/review.jsonl::golden"
 

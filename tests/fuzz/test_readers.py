@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from tests.support.fuzz_targets import SAMPLES, Target
 
+pytestmark = pytest.mark.slow
+
 fuzzing = settings(
     max_examples=70, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )

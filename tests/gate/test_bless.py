@@ -103,6 +103,7 @@ def test_a_full_or_read_only_disk_leaves_the_old_file_and_nothing_else(refunds, 
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+@pytest.mark.slow
 def test_a_killed_bless_leaves_the_old_file_and_the_next_run_is_clean(refunds):
     refunds.edit(EXPECTED, "5000", "1").write(
         {"conftest.py": "import os\nos.fsync = lambda _: os.kill(os.getpid(), 9)"}
@@ -114,6 +115,7 @@ def test_a_killed_bless_leaves_the_old_file_and_the_next_run_is_clean(refunds):
     assert refunds.files().keys() == before.keys()
 
 
+@pytest.mark.slow
 def test_racing_blesses_leave_whole_files(refunds):
     model = refunds.read(EXPECTED)
     refunds.write({f"fixtures/copy{n}.jsonl": refunds.read(TIMELINE) for n in range(15)})
@@ -135,3 +137,8 @@ def test_a_link_cannot_lead_a_write_out_of_the_project(box):
 def test_a_glob_in_testpaths_names_no_timeline(refunds):
     refunds.write({"pytest.ini": "[pytest]\ntestpaths = fixtures/*.jsonl"}).edit(EXPECTED, "5000", "1")
     refunds.pytest("--bless", exits=1, says="add --all", passed=4, failed=1)
+
+
+def test_verify_fails_on_a_duplicate_key_as_bless_does(refunds):
+    refunds.edit(TIMELINE, '"cents": 100', '"cents": 1, "cents": 100').pytest(passed=5)
+    refunds.pytest("--isplay-verify", "-k", "golden", exits=1, says="`cents` appears twice", failed=1)

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.harness import line
 
+pytestmark = pytest.mark.fresh_processes
+
 PRELUDE = "import datetime, itertools, os, random, sys, time, uuid\nimport pytest_isplay as isplay\n"
 SOURCES = {
     "random": "random.random()",
@@ -80,6 +82,7 @@ def is_running(pid):
         return False
 
 
+@pytest.mark.slow
 def test_misbehaving_code_is_refused_and_no_process_is_left(box, tmp_path):
     log = str(tmp_path / "pids")
     child = "__import__('subprocess').Popen([sys.executable, '-c', 'import time; time.sleep(600)']).pid"
@@ -185,6 +188,7 @@ def test_an_exit_with_status_0_is_no_pass(box):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
 def test_the_helpers_end_when_pytest_is_killed(box, tmp_path):
     note = f"__import__('pathlib').Path({str(tmp_path / 'pid')!r} + str(os.getpid())).touch()"
     project(box, "evaluator", {"a": f"[{note}, os.kill(os.getppid(), 9), time.sleep(600)]"})

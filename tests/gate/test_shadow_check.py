@@ -128,6 +128,7 @@ def test_a_proof_that_does_not_check_refuses(refunds, monkeypatch):
 
 
 @needs_data
+@pytest.mark.slow
 def test_the_airline_runs_bless_pass_and_cross_engines(box):
     box.write({"isplay.toml": "", "airline.rules": (DATA / "airline.rules").read_bytes()})
     box.isplay("import", DATA / "airline/runs.json", "--messages", "traj", "-o", "fixtures", changes=...)

@@ -49,6 +49,7 @@ def test_options_that_need_bless_say_so(refunds):
         ("pytest_timeout", ["--timeout=120"]),
     ],
 )
+@pytest.mark.slow
 def test_beside_other_plugins(box, monkeypatch, module, args):
     pytest.importorskip(module)
     monkeypatch.setenv("PYTEST_ADDOPTS", "" if module == "pytest_asyncio" else "-p no:asyncio")

@@ -5,7 +5,9 @@ import pytest
 from tests.support.harness import line
 
 TIMELINE, EXPECTED = "fixtures/review.jsonl", "fixtures/review.expected.json"
-BOTH_WAYS = pytest.mark.parametrize("workers", [[], ["-n", "2"]], ids=["plain", "xdist"])
+BOTH_WAYS = pytest.mark.parametrize(
+    "workers", [[], pytest.param(["-n", "2"], marks=pytest.mark.slow)], ids=["plain", "xdist"]
+)
 
 
 def test_items_are_named_after_their_checks(refunds):

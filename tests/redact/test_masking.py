@@ -139,10 +139,15 @@ def test_masked_values_have_no_findings_and_masking_is_idempotent(settings):
 
 @pytest.mark.parametrize("settings", [RedactSettings(), SETTINGS])
 def test_the_quick_test_hides_nothing(settings, monkeypatch):
-    rng, redactor = random.Random(2), Redactor(settings)
-    redactor.learn({"password": "hunter2"})
+    rng = random.Random(2)
     values = [[random_value(rng)] for _ in range(1500)]
-    quick = [(redactor.findings(value), redactor.mask(value)) for value in values]
+
+    def results(value):
+        redactor = Redactor(settings)
+        redactor.learn({"password": "hunter2"})
+        return redactor.findings(value), redactor.mask(value)
+
+    quick = list(map(results, values))
     monkeypatch.setattr(Scanner, "is_clean", lambda *_, **__: False)
     for value, expected in zip(values, quick, strict=True):
-        assert (redactor.findings(value), redactor.mask(value)) == expected, value
+        assert results(value) == expected, value

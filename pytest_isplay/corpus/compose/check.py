@@ -7,12 +7,13 @@ from dataclasses import replace
 from pytest_isplay.corpus.compose.composition import Composition, ConfigurationError
 from pytest_isplay.corpus.compose.interleavings import Interleavings, Race
 from pytest_isplay.gate.outcomes import Outcome, failed, skipped, verdict
+from pytest_isplay.gate.secrets import Secrets
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, counted, did_you_mean
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.proofs.learning import learn_by_replay
 
 # Counts, never times, so that every machine tries the same.
 _OBSERVATIONS_TO_REPLAY = 200_000
@@ -84,10 +85,10 @@ def _shortest_race(searches: dict[Interleavings, int]) -> Race | None:
 
 
 def _race_json(race: Race, project: Project, timelines: list[Timeline]) -> JsonObject:
-    redactor, name = project.redactor(), race.timelines[0].name
+    secrets, name = Secrets(project.redactor()), race.timelines[0].name
     whole = next(timeline for timeline in timelines if timeline.name == name)
     for timeline in (whole, *race.timelines):  # A line that shrinking dropped may be all that gives a secret away.
-        learn_by_replay(redactor, project, timeline)
+        redactor = Subject(project, timeline=timeline, secrets=secrets).explore()
     sides = [
         {
             "first": agent,

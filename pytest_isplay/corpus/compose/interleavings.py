@@ -14,7 +14,7 @@ from pytest_isplay.corpus.shrinking import excerpt, shrink
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.runner.replay import steps
+from pytest_isplay.runner.replay import play
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
 
@@ -141,7 +141,7 @@ def _ending(rulebook: Rulebook, timeline: Timeline) -> frozenset[str]:
     """The final facts, and the mutating effects whenever they were opened."""
     world, relations = RulesWorld(rulebook), rulebook.package.relations
     try:
-        deque(steps(world, timeline), maxlen=0)
+        play(world, timeline)
     except IsplayError as error:
         return frozenset([_ERROR + error.diagnostics[0].cause])
     facts = [name for name, relation in relations.items() if not (relation.private or name.startswith("effect."))]

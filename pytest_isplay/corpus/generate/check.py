@@ -9,16 +9,17 @@ from pytest_isplay.corpus.generate.scenarios import Line, Mutator
 from pytest_isplay.corpus.promote.drafts import Draft
 from pytest_isplay.corpus.shrinking import excerpt
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
+from pytest_isplay.gate.secrets import Secrets
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, counted
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.scratch import SCRATCH, save_scratch
-from pytest_isplay.project.timeline import Timeline, learn_secrets, timeline_text
+from pytest_isplay.project.timeline import Timeline, timeline_text
 from pytest_isplay.project.writer import WriteError
 from pytest_isplay.proofs.explain.explanations import short_violation
 from pytest_isplay.proofs.history import record_history
-from pytest_isplay.proofs.learning import learn_by_replay
 from pytest_isplay.redact.redactor import Redactor
 
 _SAVED = f"{SCRATCH}/counterexample.jsonl"
@@ -78,13 +79,11 @@ def _sound_fixtures(project: Project, refuter: Refuter) -> tuple[list[Timeline],
 
 def _redactor_for(project: Project, corpus: list[Timeline], lines: list[Line], scenario: Timeline) -> Redactor:
     """An altered line may hold a value from any fixture."""
-    redactor, files = project.redactor(), {line.origin.file for line in lines}
+    secrets, files = Secrets(project.redactor()), {line.origin.file for line in lines}
     for timeline in corpus:
         if timeline.name in files or any(line.altered for line in lines):
-            learn_secrets(project.root / timeline.name, redactor, project.limits)
-            learn_by_replay(redactor, project, timeline)
-    learn_by_replay(redactor, project, scenario)
-    return redactor
+            Subject(project, project.fixture(project.root / timeline.name), timeline, secrets=secrets).explore()
+    return Subject(project, timeline=scenario, secrets=secrets).explore()
 
 
 def _counterexample(

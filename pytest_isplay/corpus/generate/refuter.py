@@ -1,6 +1,5 @@
 """What no input may bring about: a broken invariant, an evaluation error, or a disagreement with the shadow."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +13,8 @@ from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
 from pytest_isplay.model.values import Row, freeze
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.runner.replay import steps
+from pytest_isplay.runner.replay import play
+from pytest_isplay.world.base import Step, World
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
 
@@ -66,7 +66,7 @@ class Refuter:
     def _raised(self, timeline: Timeline) -> Refutation | None:
         with self._project.world() as world:
             try:
-                deque(steps(world, timeline), maxlen=0)
+                play(world, timeline)
             except IsplayError as error:
                 return Refutation("error", error.diagnostics[0].cause, error.diagnostics[0], world.head + 1)
         return None
@@ -97,15 +97,20 @@ def _disagreement(problem: Diagnostic | None) -> Refutation | None:
 
 def _in_engine(rulebook: Rulebook, timeline: Timeline) -> Refutation | None:
     world, invariants = RulesWorld(rulebook), {rule.name: rule for rule in rulebook.package.of_kind("invariant")}
+    found: list[Refutation] = []
+
+    def watch(_: World, step: Step | None) -> bool:
+        if step and (broken := next((each for each in step.violations if each.name in invariants), None)):
+            where = invariants[broken.name].span.where
+            remedy = f"Mend the rules or, if bad input may trip it, make it a guard at {where}."
+            problem = timeline.problem(step.head, f"this observation breaks the invariant `{broken.name}`", remedy)
+            found.append(Refutation("invariant", broken.name, problem, step.head, freeze([*broken.row.values()])))
+        return bool(found)
+
     try:
-        for step in steps(world, timeline):
-            if broken := next((each for each in step.violations if each.name in invariants), None):
-                where = invariants[broken.name].span.where
-                remedy = f"Mend the rules or, if bad input may trip it, make it a guard at {where}."
-                problem = timeline.problem(step.head, f"this observation breaks the invariant `{broken.name}`", remedy)
-                return Refutation("invariant", broken.name, problem, step.head, freeze([*broken.row.values()]))
+        play(world, timeline, [watch])
     except IsplayError as error:
         problem = error.diagnostics[0]
         rule = next((line for line in problem.details if line.startswith("in ")), "")
         return Refutation("error", rule, problem, world.head + 1)
-    return None
+    return next(iter(found), None)

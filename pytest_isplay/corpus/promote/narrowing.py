@@ -14,7 +14,8 @@ from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.proofs.history import History
 from pytest_isplay.proofs.proof import NoProofError, heads_of
-from pytest_isplay.runner.replay import steps
+from pytest_isplay.runner.replay import Watcher, play
+from pytest_isplay.world.base import Step, World
 
 Progress: TypeAlias = Callable[[int, int | None], None]
 _PROGRESS_EVERY = 256
@@ -46,6 +47,21 @@ def promote(project: Project, log: Timeline, incident: Incident, progress: Progr
 
 def reproduces(project: Project, timeline: Timeline, incident: Incident) -> bool:
     return _Promoter(project, lambda *_: None).reproduces(timeline, incident)
+
+
+@dataclass
+class _Lookout:
+    """A watcher that stops at the incident."""
+
+    incident: Incident
+    count: Callable[[], None]
+    sighting: Sighting | None = None
+
+    def __call__(self, world: World, step: Step | None) -> bool:
+        if step:
+            self.count()
+        self.sighting = self.incident.sighted(world, step)
+        return self.sighting is not None
 
 
 class _Promoter:
@@ -80,26 +96,21 @@ class _Promoter:
     def _first(self, log: Timeline, incident: Incident, taken: Timeline, history: History | None) -> Sighting:
         """Replay into `taken`, up to the incident. As in production, a line that raises leaves no trace."""
         rejections: set[str] = set()
+
+        def take(_: World, step: Step | None) -> None:
+            if step:
+                at = step.head + len(self._errors) - 1
+                taken.observations.append(log.observations[at])
+                taken.line_numbers.append(log.line_numbers[at])
+                rejections.update(violation.name for violation in step.violations)
+
+        lookout = _Lookout(incident, lambda: self._count(len(log.observations)))
         with self._project.world() as world:
-            watch = history or (lambda _: None)
-            watch(world)
-            if sighting := incident.sighted(world, None):
-                return sighting
-            for head, observation in enumerate(log.observations, 1):
-                self._count(len(log.observations))
-                try:
-                    step = world._advance(observation)
-                except IsplayError as error:
-                    self._errors += error.at(log.where(head), log.text_at(head)).diagnostics[:1]
-                    continue
-                taken.observations.append(observation)
-                taken.line_numbers.append(log.line_numbers[head - 1])
-                watch(world)
-                if sighting := incident.sighted(world, step):
-                    return sighting
-                if step.violations:
-                    rejections.update(violation.name for violation in step.violations)
-        raise self._not_found(log, incident, rejections)
+            watchers: list[Watcher] = [take, *filter(None, [history]), lookout]
+            play(world, log, watchers, pass_over=lambda error: self._errors.append(error.diagnostics[0]))
+        if lookout.sighting is None:
+            raise self._not_found(log, incident, rejections)
+        return lookout.sighting
 
     def _not_found(self, log: Timeline, incident: Incident, rejections: set[str]) -> PromotionError:
         cause = f"none of these {counted(len(log.observations), 'observation')} gives {incident}"
@@ -117,19 +128,15 @@ class _Promoter:
 
     def reproduces(self, timeline: Timeline, incident: Incident) -> bool:
         """With no error on the way, or the fixture would be red for the wrong reason."""
+        lookout = _Lookout(incident, lambda: self._count(None))
         try:
             with self._project.world() as world:
-                if incident.sighted(world, None):
-                    return True
-                for step in steps(world, timeline):
-                    self._count(None)
-                    if incident.sighted(world, step):
-                        return True
+                play(world, timeline, [lookout])
         except LoadError:
             raise
         except IsplayError:
-            pass
-        return False
+            return False
+        return lookout.sighting is not None
 
     def _count(self, total: int | None) -> None:
         self._replayed += 1

@@ -10,14 +10,14 @@ from pytest_isplay.corpus.promote.drafts import Draft
 from pytest_isplay.corpus.promote.incidents import FactIncident, Incident
 from pytest_isplay.corpus.promote.narrowing import Progress, PromotionError, promote, reproduces
 from pytest_isplay.corpus.shrinking import excerpt
+from pytest_isplay.gate.secrets import Secrets
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, Location, UsageError
 from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, is_timeline, project_file_above
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.query_sidecar import sidecar_text
 from pytest_isplay.project.timeline import Timeline, timeline_text
 from pytest_isplay.project.writer import write_files
-from pytest_isplay.proofs.learning import learn_by_replay
-from pytest_isplay.redact.redactor import Redactor
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ class Promoted:
 
 
 class NewFixture:
-    """Its name is checked at once, before any long replay. `redactor` must know the log's secrets by then."""
+    """Its name is checked at once, before any long replay. `secrets` must hold the log's by then."""
 
-    def __init__(self, project: Project, path: Path, redactor: Redactor) -> None:
-        self._project, self._redactor = project, redactor
+    def __init__(self, project: Project, path: Path, secrets: Secrets) -> None:
+        self._project, self._secrets = project, secrets
         self._fixture = fixture = project.fixture(path)
         if not is_timeline(path.name) or path.name.startswith("."):
             raise self._unfit("isn't a timeline's name", "End it in .jsonl, and don't start it with a dot.")
@@ -80,8 +80,8 @@ class NewFixture:
         return Promoted(failure.problem.cause, where, lines.line_numbers, draft.secrets, files)
 
     def _draft(self, lines: Timeline) -> Draft:
-        learn_by_replay(self._redactor, self._project, lines)
-        return Draft(self._project, lines.observations, lines.line_numbers, self._redactor)
+        redactor = Subject(self._project, timeline=lines, secrets=self._secrets).explore()
+        return Draft(self._project, lines.observations, lines.line_numbers, redactor)
 
     def _proven(self, draft: Draft, lines: Timeline, gives_it: Callable[[Timeline], bool]) -> Timeline:
         for version in filter(gives_it, draft.versions(self._fixture.name)):
@@ -99,5 +99,5 @@ class NewFixture:
         if never:
             check = {"name": "the incident never happens", "never": never}
             files[fixture.beside(f"{fixture.stem}.queries.json").path] = sidecar_text({"checks": [check]})
-        write_files(files, project.root, self._redactor, overwrite=False)
+        write_files(files, project.root, self._secrets.redactor, overwrite=False)
         return tuple(map(project.name_of, files))

@@ -5,38 +5,41 @@ from functools import partial
 
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
+from pytest_isplay.gate.secrets import in_branch
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, counted
 
 _REMEDY = "If the change is intended, record this run again."
 
 
-def agent_cases(subject: Subject, mode: Mode) -> list[Case]:
-    return [Case("agent", partial(_check, subject))] if subject.project.config.agent else []
+def agent_cases(subject: Subject) -> list[Case]:
+    asks = list if subject.project.has_only_an_agent else None
+    return [Case("agent", partial(_check, subject), asks=asks)] if subject.project.config.agent else []
 
 
 def _check(subject: Subject, _: Mode) -> Outcome:
     from pytest_isplay.agents.divergence import first_divergence
-    from pytest_isplay.agents.rerun import is_agents, rerun_alone
+    from pytest_isplay.agents.rerun import AS_RECORDED, is_agents
+    from pytest_isplay.branches.bench import Bench
+    from pytest_isplay.calls.ids import ReplayId
     from pytest_isplay.calls.resolver import Fork
-    from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
+    from pytest_isplay.calls.tools import Tools
 
     project, timeline = subject.project, subject.timeline
     if not is_agents(project, timeline):
         return skipped("this timeline holds no `tool.call` and no output, so it isn't a run of the agent")
-    replay, rerun = rerun_alone(project, timeline, load_tool_fixtures(project))
+    run = Bench(project, timeline, alone=Tools(project.config.tools, [project.rulebook])).open(AS_RECORDED)
+    rerun = run.rerun(replay := run.begin(ReplayId(timeline.name)))
+    subject.secrets.note(in_branch(replay))
     try:
         rerun.drive()
     except Fork:
         replay.errors.append(Diagnostic("a call diverges, and variants answer it", timeline.where(0), remedy=_REMEDY))
-    for line in rerun.lines():
-        replay.trace.add(line)
-    subject.redactor.learn([requirement.as_json() for requirement in replay.requirements])
+    run.finish(replay, rerun)
     evidence = {"comparability": replay.comparability, "metrics": asdict(replay.metrics)}
     problems = [*replay.errors]
     for requirement in replay.requirements:
-        near = next((near.where for near in requirement.nearest if near.candidate == "recorded call"), None)
-        problem = requirement.problem(near or timeline.where(0))
+        problem = requirement.problem(requirement.recorded or timeline.where(0))
         problems.append(replace(problem, remedy=f"{_REMEDY} To go on from here instead: {problem.remedy}"))
     if problems := problems or list(filter(None, [first_divergence(replay, timeline, _REMEDY)])):
         return failed("agent_diverged", *problems, evidence=evidence)

@@ -11,8 +11,9 @@ from pytest_isplay.gate.checks.determinism import difference_between, flaky_agen
 from pytest_isplay.gate.checks.expectation import compare_with
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, failed, passed
+from pytest_isplay.gate.secrets import in_branch
 from pytest_isplay.gate.subject import Subject
-from pytest_isplay.gate.table import examine_output
+from pytest_isplay.gate.table import examine_branch
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.branch_sidecar import Branch, BranchSidecar, read_branch_sidecar
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _MOST_RECORDED = 200
 
 
-def branch_cases(subject: Subject, mode: Mode) -> list[Case]:
+def branch_cases(subject: Subject) -> list[Case]:
     fixture = subject.fixture
     assert fixture is not None
     if fixture.branches is None:
@@ -60,15 +61,13 @@ def _check(subject: Subject, sidecar: BranchSidecar, branch: Branch, mode: Mode)
 
 def _with_record(subject: Subject, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
     from pytest_isplay.branches.bench import Bench
-    from pytest_isplay.branches.record import Record, teach
+    from pytest_isplay.branches.record import Record
 
     run = Bench(subject.project, subject.timeline, sidecar).run(branch, _tool_fixtures)
+    for replay in run.replays:
+        subject.secrets.note(in_branch(replay))
     outcome = attempt(lambda: _judge(subject, run, mode))
-    for replay in run.replays if outcome.failed or mode.bless else ():
-        teach(subject.redactor, replay)
-        subject.redactor.learn(replay.snapshot)
-    redactor = subject.project.redactor()
-    records = [Record(run, replay, redactor, _MOST_RECORDED).whole() for replay in run.replays]
+    records = [Record(run, replay, subject.redactor, _MOST_RECORDED).whole() for replay in run.replays]
     return replace(outcome, evidence={"branch": branch.name, "replays": records})
 
 
@@ -88,13 +87,13 @@ def _judge(subject: Subject, run: "BranchRun", mode: Mode) -> Outcome:
         cause = f"this branch and the timeline `{stem}` would share one expected file"
         return failed("branch_incomplete", Diagnostic(cause, run.where, remedy="Rename one of them."))
     frozen, notes = [replay for replay in run.replays if replay.id.trial == 1], []
-    for replay in frozen if mode.bless or mode.verify else ():
+    for replay in frozen if mode.gates else ():
         if (examined := _examine(subject, run, replay, mode)).failed:
             return examined
         if flaky := _disagreeing_trial(run, replay):
             return failed("nondeterministic", flaky)
         notes.append(examined.note)
-    if (mode.bless or mode.verify) and frozen[0].recomputed and (flaky := flaky_agent(subject, mode, run)):
+    if mode.gates and frozen[0].recomputed and (flaky := flaky_agent(subject, mode, run)):
         return failed("nondeterministic", flaky)
     file, actual = subject.fixture.expected(run.branch.name), _expected_content(frozen)
     outcome = freeze(subject, mode, file, actual) if mode.bless else compare_with(subject, file, actual, explain=False)
@@ -104,8 +103,8 @@ def _judge(subject: Subject, run: "BranchRun", mode: Mode) -> Outcome:
 def _examine(subject: Subject, run: "BranchRun", replay: "Replay", mode: Mode) -> Outcome:
     from pytest_isplay.branches.bench import timeline_of
 
-    own = Subject(run.project, subject.fixture, timeline_of(replay))
-    outcome = examine_output(own, mode)
+    own = Subject(run.project, subject.fixture, timeline_of(replay), keeps_history=True, secrets=subject.secrets)
+    outcome = examine_branch(own, mode)
     if outcome.failed:
         return outcome
     varied = "the branch itself, and a plain replay of what it observed"

@@ -10,9 +10,9 @@ from pytest_isplay.model.values import Fact, Json
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.asking import Question
 from pytest_isplay.runner.nested import first_mismatch, shown
-from pytest_isplay.runner.replay import steps
+from pytest_isplay.runner.replay import play
 from pytest_isplay.shadow.evaluator import Shadow
-from pytest_isplay.world.base import QueryDenied
+from pytest_isplay.world.base import QueryDenied, Step, World
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
 
@@ -26,37 +26,59 @@ def first_disagreement(
     """At head 0 or one of `heads`. An error of the engine's own is raised."""
     product = RulesWorld(rulebook)
     with closing(Shadow(rulebook.package, rulebook.limits)) as shadow:
-        for lines in _comparisons(product, shadow, timeline, heads, questions):
-            if lines:
-                cause = f"the engine and its shadow disagree at head {product.head}"
-                return timeline.problem(product.head, cause, _OUR_FAULT, lines)
-    return None
+        play(product, timeline, [follower := _Follower(product, shadow, timeline, heads, questions)])
+    if not follower.lines:
+        return None
+    cause = f"the engine and its shadow disagree at head {product.head}"
+    return timeline.problem(product.head, cause, _OUR_FAULT, follower.lines)
 
 
-def _comparisons(
-    product: RulesWorld, shadow: Shadow, timeline: Timeline, heads: Collection[int], questions: Collection[Question]
-) -> Iterator[list[str]]:
-    plain, events = RulesWorld(product.rulebook, shadow), list[Event]()
-    plain.event_of = lambda *_: _same_event(product)
-    yield list(_differences(product, plain, questions))
-    progress = steps(product, timeline)
-    for head, observation in enumerate(timeline.observations, 1):
+class _Follower:
+    """A watcher that takes the engine's step in the shadow too, and stops where they differ."""
+
+    def __init__(
+        self,
+        product: RulesWorld,
+        shadow: Shadow,
+        timeline: Timeline,
+        heads: Collection[int],
+        questions: Collection[Question],
+    ) -> None:
+        self._product, self._shadow, self._observations = product, shadow, timeline.observations
+        self._heads, self._questions = heads, questions
+        self._plain, self._events = RulesWorld(product.rulebook, shadow), list[Event]()
+        self._plain.event_of = lambda *_: _same_event(product)
+        self.lines: list[str] = []
+
+    def __call__(self, _: World, step: Step | None) -> bool:
+        product = self._product
+        if step and step.accepted and product.last_event:
+            self._events.append(product.last_event)
         try:
-            if head in heads and plain.head != product.head:  # It sat some steps out, so it starts from the engine.
-                stored = {name: product.evaluator.rows(name) for name in product.rulebook.package.stored}
-                shadow.restore(stored, events, product.evaluator.effects())
-                plain.head = product.head
-            if next(progress).accepted and product.last_event:
-                events.append(product.last_event)
-            if head in heads:
-                plain._advance(observation)
-                yield list(_differences(product, plain, questions))
+            if product.head == 0 or product.head in self._heads:
+                self.lines = self._compare()
+            if product.head + 1 in self._heads and self._plain.head != product.head:
+                self._catch_up()
         except EvaluationError as error:
-            if error.diagnostics[0].where:  # The engine's: only the runner gives an error its line.
-                raise
-            yield [f"only the shadow fails: {error}"]
-    if len(heads) > product.head and canonical(product.snapshot()) != canonical(plain.snapshot()):
-        yield ["their canonical output differs"]
+            self.lines = [f"only the shadow fails: {error}"]
+        return bool(self.lines)
+
+    def _compare(self) -> list[str]:
+        product, plain = self._product, self._plain
+        if product.head:
+            plain.append(self._observations[product.head - 1])
+        lines = list(_differences(product, plain, self._questions))
+        saw_it_all = len(self._heads) > product.head == len(self._observations)
+        if not lines and saw_it_all and canonical(product.snapshot()) != canonical(plain.snapshot()):
+            return ["their canonical output differs"]
+        return lines
+
+    def _catch_up(self) -> None:
+        """It sat some steps out, so it starts from the engine."""
+        evaluator = self._product.evaluator
+        stored = {name: evaluator.rows(name) for name in self._product.rulebook.package.stored}
+        self._shadow.restore(stored, self._events, evaluator.effects())
+        self._plain.head = self._product.head
 
 
 def _same_event(product: RulesWorld) -> Event:

@@ -12,7 +12,6 @@ from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location
 from pytest_isplay.model.values import Json, JsonObject, follow
 from pytest_isplay.runner.asking import Question, output_of, replay_output
-from pytest_isplay.runner.nested import first_mismatch, shown
 
 if TYPE_CHECKING:
     from pytest_isplay.branches.bench import BranchRun
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
 # Each further run halves the chance that a coin's toss, or a set of two, comes out the same by luck.
 _HELPERS_FOR_RULES_ALONE = 3
 _RESEEDED_RUNS = 16
+_LABELS = ("first:", "later:")
 _SOURCES = "Look for random numbers, UUIDs, the clock, a set's order, id(), the environment, or state kept in a module."
 
 
@@ -65,7 +65,7 @@ def check_determinism(subject: Subject, mode: Mode) -> Outcome:
     first = output_of(subject.snapshot, subject.run.answers, subject.questions)
     problem = next(_again_here(subject, first), None)
     replies = mode.helpers.replies()
-    if (misbehaved := _misbehaviour(subject, replies)).failed:
+    if (misbehaved := _misbehaviour(subject, replies)).failed:  # With rules alone, nothing has waited for them yet.
         return misbehaved
     problem = problem or _differing_reply(subject, first, replies) or _leftover_state(subject, replies[0])
     return verdict("nondeterministic", filter(None, [problem]), evidence={"fresh_processes": len(replies)})
@@ -73,14 +73,12 @@ def check_determinism(subject: Subject, mode: Mode) -> Outcome:
 
 def _leftover_state(subject: Subject, reply: Reply) -> Diagnostic | None:
     """Replaying again can't show this if the writes are idempotent, but the next fixture would inherit them."""
-    if (mismatch := first_mismatch(*reply.starts)) is None:
+    if (found := subject.contrast(reply.starts[0], reply.starts[1], _LABELS)) is None:
         return None
-    subject.redactor.learn(list(reply.starts))
+    mismatch, details = found
     cause = f"a new evaluator doesn't start clean: earlier replays have changed /state{mismatch.pointer}"
     remedy = "Keep state on the instance, not in a class or a module, and give each replay a new database."
-    return subject.timeline.problem(
-        0, cause, remedy, [f"first: {shown(mismatch.left)}", f"later: {shown(mismatch.right)}"]
-    )
+    return subject.timeline.problem(0, cause, remedy, details)
 
 
 def flaky_agent(subject: Subject, mode: Mode, run: "BranchRun") -> Diagnostic | None:
@@ -139,11 +137,11 @@ def _failed_only_there(subject: Subject, problem: Diagnostic, varied: str) -> Di
 
 
 def difference_between(subject: Subject, first: JsonObject, later: Json, varied: str) -> Diagnostic | None:
-    if (mismatch := first_mismatch(first, later)) is None:
+    if (found := subject.contrast(first, later, _LABELS)) is None:
         return None
-    subject.redactor.learn(later)
+    mismatch, details = found
     head = follow(first, (*map(str, mismatch.path[:2]), "head")) if mismatch.path[0] != "state" else None
-    details = [f"first: {shown(mismatch.left)}", f"later: {shown(mismatch.right)}", f"varied: {varied}"]
+    details.append(f"varied: {varied}")
     remedy = _SOURCES + (
         " If the value may vary, list it under `volatile`." if subject.project.config.evaluator else ""
     )

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from pytest_isplay.gate.outcomes import Outcome, failed, passed
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import show
-from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, and_more
 from pytest_isplay.model.jsontext import one_line
-from pytest_isplay.model.values import MISSING, Json, JsonObject, freeze
+from pytest_isplay.model.values import MISSING, Json, JsonObject, Row, freeze
 from pytest_isplay.project.expected import read_expected
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.runner.compare import Difference, RowDifference, ValueDifference, differences
@@ -45,20 +45,40 @@ def compare_with(subject: Subject, file: File, actual: JsonObject, *, explain: b
         cause, remedy = "this expected file is missing", "Check the output below, and freeze it:"
         missing = Diagnostic(cause, Location(file.name), remedy=remedy, command=bless_command(subject))
         return replace(failed("expected_missing", missing), actual=actual)
-    if not (lines := changes(subject, expected, actual, explain=explain)):
+    if not (found := _differences(subject, expected, actual)):
         return passed()
+    explain = explain and subject.project.rulebook is not None
     cause, remedy = "the replay differs from this expected file", "If the change is intended:"
-    problem = Diagnostic(cause, Location(file.name), "", tuple(lines), remedy, bless_command(subject))
-    return replace(failed("mismatch", problem), actual=actual)
+    lines, head = tuple(describe(subject, found, explain=explain)), _first_head(subject, found, explain=explain)
+    problem = Diagnostic(cause, Location(file.name), "", lines, remedy, bless_command(subject))
+    return replace(failed("mismatch", replace(problem, blames=subject.timeline.where(head))), actual=actual)
+
+
+def _differences(subject: Subject, expected: JsonObject, actual: JsonObject) -> list[Difference]:
+    rulebook = subject.project.rulebook
+    return differences(expected, actual, rulebook.package.relations if rulebook else {})
+
+
+def _first_head(subject: Subject, found: list[Difference], *, explain: bool) -> int:
+    """The first at which a row differs, or else the first that explains one."""
+    by_rows = [difference for difference in found if isinstance(difference, RowDifference)]
+    heads = (
+        row.get("head") for each in by_rows for row in (*each.missing, *each.unexpected, *(r for r, _ in each.changed))
+    )
+    if heads_there := [head for head in heads if type(head) is int and 0 < head <= len(subject.timeline.observations)]:
+        return min(heads_there)
+    from pytest_isplay.proofs.explain.explanations import first_head
+
+    facts = (_fact_of(subject, *entry) for entry in _worth_explaining(found)) if explain else ()
+    return next(filter(None, (first_head(subject.history, *fact) for fact in facts if isinstance(fact, tuple))), 0)
 
 
 def changes(
     subject: Subject, expected: JsonObject, actual: JsonObject, *, explain: bool = False, wording: Wording = AS_FAILURE
 ) -> list[str]:
     """Empty exactly if the two are equal."""
-    rulebook = subject.project.rulebook
-    found = differences(expected, actual, rulebook.package.relations if rulebook else {})
-    return describe(subject, found, explain=explain and rulebook is not None, wording=wording)
+    explain = explain and subject.project.rulebook is not None
+    return describe(subject, _differences(subject, expected, actual), explain=explain, wording=wording)
 
 
 def describe(
@@ -103,8 +123,7 @@ def _rows(
             if new is not MISSING:
                 yield from (f"  {line}" for line in _nested(subject, "", row, new, wording))
             yield from (f"    {line}" for line in reasons.get(id(row), ()))
-        if len(entries) > _MOST_ROWS:
-            yield f"... and {len(entries) - _MOST_ROWS:,} more {label}"
+        yield from and_more(len(entries) - _MOST_ROWS, label)
 
 
 def _nested(subject: Subject, prefix: str, expected: Json, actual: Json, wording: Wording) -> Iterator[str]:
@@ -114,8 +133,7 @@ def _nested(subject: Subject, prefix: str, expected: Json, actual: Json, wording
     mismatches = explained_mismatches(*masked)
     for mismatch in mismatches[:_MOST_PLACES]:
         yield f"{prefix}{mismatch.pointer}: {wording.values.format(shown(mismatch.left), shown(mismatch.right))}"
-    if len(mismatches) > _MOST_PLACES:
-        yield f"... and {len(mismatches) - _MOST_PLACES:,} more places"
+    yield from and_more(len(mismatches) - _MOST_PLACES, "places")
     if not mismatches:
         yield f"{prefix or 'it'} differs only in masked values"
 
@@ -123,6 +141,12 @@ def _nested(subject: Subject, prefix: str, expected: Json, actual: Json, wording
 def _why(subject: Subject, difference: RowDifference, entry: JsonObject) -> list[str]:
     from pytest_isplay.proofs.explain.explanations import short_explanation
 
+    fact = _fact_of(subject, difference, entry)
+    return short_explanation(subject.history, *fact) if isinstance(fact, tuple) else fact
+
+
+def _fact_of(subject: Subject, difference: RowDifference, entry: JsonObject) -> tuple[str, Row, int] | list[str]:
+    """Its relation, row and head, or the lines that say why it has none."""
     assert subject.project.rulebook is not None
     last = len(subject.timeline.observations)
     name, row, head = {
@@ -136,4 +160,4 @@ def _why(subject: Subject, difference: RowDifference, entry: JsonObject) -> list
     columns = [column.name for column in relation.columns]
     if not (isinstance(row, dict) and row.keys() == set(columns) and type(head) is int and 0 <= head <= last):
         return []
-    return short_explanation(subject.history, relation.name, freeze([row[column] for column in columns]), head)
+    return relation.name, freeze([row[column] for column in columns]), head

@@ -1,6 +1,7 @@
 """The checks of a `.queries.json`, and what bless fills in for them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from msgspec import UNSET
 
@@ -76,6 +77,7 @@ def _never(subject: Subject, sidecar: QuerySidecar, check: QueryCheck, rulebook:
     problem = sidecar.problem(
         check, cause, "Mend what leads to it: the rules, or whatever produced this timeline.", details
     )
+    problem = replace(problem, blames=subject.timeline.where(head))
     return failed("query_check_failed", problem, evidence={"never": str(pattern), "head": head})
 
 

@@ -10,6 +10,7 @@ from pytest_isplay.model.diagnostics import Diagnostic, Location
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.project.text import read_text
 from pytest_isplay.project.timeline import is_comment
+from pytest_isplay.project.tool_fixture_files import tool_fixture_files
 from pytest_isplay.project.writer import secret_problem, secrets_in
 from pytest_isplay.redact.redactor import Finding
 
@@ -48,6 +49,8 @@ def _findings(subject: Subject) -> Iterator[Sighting]:
 
 
 def _hand_written(subject: Subject) -> list[File]:
-    project, uses_tools = subject.project, subject.fixture and subject.fixture.branches
-    tool_fixtures = sorted(project.root.glob("tool-fixtures/*.json")) if uses_tools else []
-    return [*subject.sidecar_files, *(File(path, project.name_of(path)) for path in tool_fixtures)]
+    project, uses_tools = (
+        subject.project,
+        subject.fixture and (subject.fixture.branches or subject.project.config.agent),
+    )
+    return [*subject.sidecar_files, *(tool_fixture_files(project.root) if uses_tools else ())]

@@ -1,18 +1,14 @@
-"""Rejections must be exactly the declared ones, and must leave nothing behind."""
+"""Rejections must be exactly the declared ones."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from pytest_isplay.gate.mode import Mode
-from pytest_isplay.gate.outcomes import Outcome, passed, verdict
+from pytest_isplay.gate.outcomes import Outcome, verdict
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, nearest
-from pytest_isplay.model.values import Json, JsonObject, freeze
-from pytest_isplay.runner.nested import first_mismatch, shown
-from pytest_isplay.runner.replay import replay
-from pytest_isplay.world.base import World
-from pytest_isplay.world.python_world import PythonWorld
+from pytest_isplay.model.values import JsonObject, freeze
 
 _MOST_EXPLAINED = 3
 
@@ -97,30 +93,3 @@ def _why_accepted(subject: Subject, head: int, declared: frozenset[str]) -> list
 
     guards = sorted(declared - {"malformed"}) if subject.project.rulebook else []
     return [line for name in guards for line in short_non_violation(subject.history, head, name)]
-
-
-def check_rollback(subject: Subject, _: Mode) -> Outcome:
-    """A user's evaluator must reject before it changes anything."""
-    heads = [violation["head"] for violation in subject.snapshot["violations"]]
-    if not heads:
-        return passed(evidence={"rejections": 0})
-    wanted, states = {*heads, *(head - 1 for head in heads)}, dict[int, Json]()
-
-    def keep_state(world: World) -> None:
-        if world.head in wanted and isinstance(world, PythonWorld):
-            states[world.head] = world.state()
-
-    replay(subject.project.world(), subject.timeline, [keep_state])
-    problems = [
-        subject.timeline.problem(
-            head,
-            f"this observation was rejected, but it changed /state{mismatch.pointer}",
-            "Raise Rejected before changing anything.",
-            [f"before: {shown(mismatch.left)}", f"after:  {shown(mismatch.right)}"],
-        )
-        for head in heads
-        if (mismatch := first_mismatch(states[head - 1], states[head]))
-    ]
-    if problems:
-        subject.redactor.learn(list(states.values()))
-    return verdict("check_failed", problems, evidence={"rejections": len(heads)})

@@ -10,9 +10,8 @@ from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.runner.asking import Asker
-from pytest_isplay.runner.nested import first_mismatch, shown
 from pytest_isplay.runner.replay import replay
-from pytest_isplay.world.base import World
+from pytest_isplay.world.base import Step, World
 from pytest_isplay.world.user_code import UserCodeError
 
 _EVERY_HEAD_UP_TO = 500
@@ -48,9 +47,9 @@ def between_evaluators(subject: Subject, reference: str, heads: Collection[int])
         return replace(error.diagnostics[0], remedy="Only the shadow fails here. Mend it, or retire it.")
     for head in sorted(heads):
         common = ours[head].keys() & theirs[head].keys()
-        if mismatch := first_mismatch(*({key: side[head][key] for key in sorted(common)} for side in (ours, theirs))):
-            subject.redactor.learn([ours[head], theirs[head]])
-            details = [f"evaluator: {shown(mismatch.left)}", f"shadow:    {shown(mismatch.right)}"]
+        left, right = ({key: side[head][key] for key in sorted(common)} for side in (ours, theirs))
+        if found := subject.contrast(left, right, ("evaluator:", "shadow:   ")):
+            mismatch, details = found
             cause = f"the evaluator and its shadow disagree at head {head}, in {mismatch.pointer}"
             return subject.timeline.problem(head, cause, "Mend whichever of the two is wrong.", details)
     return None
@@ -59,7 +58,7 @@ def between_evaluators(subject: Subject, reference: str, heads: Collection[int])
 def _snapshots(subject: Subject, world: World, heads: Collection[int]) -> dict[int, JsonObject]:
     asker, seen = Asker(subject.questions, None, len(subject.timeline.observations)), dict[int, JsonObject]()
 
-    def keep(world: World) -> None:
+    def keep(world: World, _: Step | None) -> None:
         if world.head in heads:
             seen[world.head] = world.snapshot()
 

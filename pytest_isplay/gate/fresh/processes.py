@@ -58,6 +58,11 @@ class Reply:
     starts: Sequence[Json] = (None, None)
     """A new evaluator's state before any replay in that process, and after this one."""
 
+    @classmethod
+    def of(cls, varied: Perturbation, line: bytes) -> "Reply":
+        fields = json.loads(line)
+        return cls(varied, **fields | {"problems": tuple(map(_diagnostic, fields.get("problems", ())))})
+
 
 class _Helper:
     def __init__(self, varied: Perturbation) -> None:
@@ -113,10 +118,8 @@ class _Helper:
         while self._process.poll() is None or not self._lines.empty():
             with suppress(queue.Empty):
                 if (line := self._lines.get(timeout=0.05)).endswith(b"\n"):
-                    self.busy, reply = False, json.loads(line)
-                    return Reply(
-                        self._varied, **reply | {"problems": tuple(map(_diagnostic, reply.get("problems", ())))}
-                    )
+                    self.busy = False
+                    return Reply.of(self._varied, line)
         return Reply(self._varied, ending=self._ending())
 
     def _ending(self) -> Diagnostic:

@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 import time
-from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -15,11 +14,10 @@ from typing import NoReturn
 
 import time_machine
 
+from pytest_isplay.gate.fresh.answers import answer
 from pytest_isplay.model.diagnostics import IsplayError
-from pytest_isplay.model.values import Json, JsonObject, same
+from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
-from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.runner.asking import Question, replay_output
 
 _exit = os._exit
 
@@ -30,10 +28,10 @@ class _Watchdog:
     def __init__(self, seconds: float) -> None:
         self._seconds, self._due = seconds, 0.0
 
-    def __call__(self, *_: object) -> None:
-        if (now := time.monotonic()) >= self._due:
+    def __call__(self, steps: int = 1) -> None:
+        if (now := time.monotonic()) >= self._due or steps > 1:
             self._due = now + self._seconds / 10  # Setting it starts a thread: too dear for every step.
-            faulthandler.dump_traceback_later(self._seconds * 1.1, exit=True)
+            faulthandler.dump_traceback_later(self._seconds * steps * 1.1, exit=True)
 
 
 @cache
@@ -48,33 +46,9 @@ def _loaded(file: str, *rule_files: str) -> Project:
     return project
 
 
-def _state_at_start(project: Project) -> Json:
-    """None with rules, or if the evaluator can't give one before its first observation."""
-    if project.config.evaluator:
-        with suppress(IsplayError), project.python_world(project.config.evaluator) as world:
-            return world.state()
-    return None
-
-
-@cache
-def _pristine_state(project: Project) -> Json:
-    """Before any replay in this process. None too if it varies by itself."""
-    state = _state_at_start(project)
-    return state if same(state, _state_at_start(project)) else None
-
-
 def _traced_exit(status: int) -> NoReturn:
     faulthandler.dump_traceback(all_threads=False)
     _exit(status)
-
-
-def _agents_deeds(project: Project, timeline: Timeline, name: str) -> JsonObject:
-    from pytest_isplay.branches.lookup import select
-    from pytest_isplay.calls.ids import ReplayId
-
-    # An agent takes no steps that could be watched, so it gets the time of all of them at once.
-    _Watchdog(project.limits.hang_seconds * (len(timeline.observations) + 1))()
-    return select(project, project.fixture(project.root / timeline.name), ReplayId(timeline.name, name)).run.deeds()
 
 
 def _answer(request: JsonObject, printed: Path) -> JsonObject:
@@ -84,12 +58,7 @@ def _answer(request: JsonObject, printed: Path) -> JsonObject:
         project = _loaded(*request["project"])
         sys.stdout.flush()
         start = printed.stat().st_size
-        timeline = project.parse_timeline(request["text"], request["name"])
-        if "branch" in request:
-            return {"output": _agents_deeds(project, timeline, request["branch"])}
-        questions, pristine = [Question.of(*question) for question in request["questions"]], _pristine_state(project)
-        output = replay_output(project, timeline, questions, [watchdog])
-        starts = [pristine, None if pristine is None else _state_at_start(project)]
+        reply = answer(project, request, watchdog)
     except IsplayError as error:
         return {"problems": [asdict(problem) for problem in error.diagnostics]}
     finally:
@@ -97,7 +66,7 @@ def _answer(request: JsonObject, printed: Path) -> JsonObject:
     sys.stdout.flush()
     with printed.open("rb") as file:
         file.seek(start)
-        return {"output": output, "starts": starts, "printed": file.read().decode(errors="replace")}
+        return {**reply, "printed": "" if "branch" in request else file.read().decode(errors="replace")}
 
 
 def _end_with_parent(parent: int) -> None:

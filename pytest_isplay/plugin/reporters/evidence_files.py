@@ -7,16 +7,17 @@ from typing import Any
 import pytest
 
 from pytest_isplay.model.diagnostics import IsplayError
-from pytest_isplay.plugin.reporters.gathering import Gatherer
+from pytest_isplay.plugin.reporters.gathering import gather
+from pytest_isplay.plugin.surveyor import Surveyor
 from pytest_isplay.report.bundle.shape import Bundle, verdict_text
 from pytest_isplay.report.saving import SCRATCH_NAME, check_destination, save
 from pytest_isplay.report.text.terminal import Terminal
 
 
 class EvidenceFiles:
-    def __init__(self, config: pytest.Config, gatherer: Gatherer, files: Mapping[str, Callable[[Bundle], str]]) -> None:
+    def __init__(self, config: pytest.Config, surveyor: Surveyor, files: Mapping[str, Callable[[Bundle], str]]) -> None:
         """`files` gives, for each name on the command line, what renders it."""
-        self._here, self._gatherer, self._files = config.invocation_params.dir, gatherer, files
+        self._here, self._surveyor, self._files = config.invocation_params.dir, surveyor, files
         self._lines: list[str] = []
         try:
             for name in files:
@@ -33,7 +34,7 @@ class EvidenceFiles:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if session.exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
-        bundle = self._gatherer.bundle(session)
+        bundle = gather(session, self._surveyor)
         checks = (check for project in bundle.projects for check in project.checks)
         problems = [problem for check in checks if check.code == "workers_differ" for problem in check.problems]
         self._lines += ["\n  ".join([problem.cause, *problem.details, problem.remedy]) for problem in problems]

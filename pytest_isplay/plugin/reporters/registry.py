@@ -1,26 +1,33 @@
-"""Which of our reporters a run needs. Each is a small plugin of its own."""
+"""What a run needs once it is given any of our options: senders where items run, and reporters where they end up."""
 
 from collections.abc import Callable
+from functools import partial
 
 import pytest
 
 from pytest_isplay.plugin.fixtures_only import FixturesOnly
+from pytest_isplay.plugin.messages import SENDERS, Place, received
+from pytest_isplay.plugin.options import is_worker, measures_coverage, shows_coverage
 from pytest_isplay.plugin.remote_bless import TokenCheck, Tokens
-from pytest_isplay.plugin.reporters.coverage import register_coverage
-from pytest_isplay.plugin.reporters.results import Results, is_worker
-from pytest_isplay.plugin.reporters.summary import Summary
+from pytest_isplay.plugin.reporters.coverage import Coverage
+from pytest_isplay.plugin.reporters.results import ResultsFile
 from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.report.bundle.shape import Bundle
 
 
 def register_reporters(config: pytest.Config) -> None:
-    """For a run that was given any of our options. A plain run needs none of this."""
     option, register = config.option, config.pluginmanager.register
+    config.stash[SENDERS] = []
     if folder := option.isplay_fixtures_only:
         register(FixturesOnly(config, _own_folder(config) if is_worker(config) else folder), "isplay-fixtures-only")
-    register(results := Results(config), "isplay-results")
-    register(Summary(config, results.records), "isplay-summary")
-    register_coverage(config)
+    if option.isplay_results and not is_worker(config):
+        register(ResultsFile(), "isplay-results")
+    if measures_coverage(config):
+        from pytest_isplay.plugin.meters import Meters
+
+        config.stash[SENDERS].append(Meters())
+    if shows_coverage(config) and not is_worker(config):
+        register(Coverage(config), "isplay-coverage")
     if option.isplay_bless:
         register(TokenCheck() if is_worker(config) else Tokens(), "isplay-remote-bless")
     if option.isplay_bundle or option.isplay_report:
@@ -35,7 +42,7 @@ def _own_folder(config: pytest.Config) -> str:
 
 def _register_evidence(config: pytest.Config) -> None:
     from pytest_isplay.plugin.reporters.evidence_files import EvidenceFiles
-    from pytest_isplay.plugin.reporters.gathering import Gatherer, Surveyor
+    from pytest_isplay.plugin.surveyor import Surveyor
     from pytest_isplay.report.saving import export_text
 
     option, register = config.option, config.pluginmanager.register
@@ -43,12 +50,23 @@ def _register_evidence(config: pytest.Config) -> None:
     if len({(config.invocation_params.dir / name).resolve() for name in names}) < len(names):
         raise pytest.UsageError("--isplay-bundle and --isplay-report name the same file")
     register(surveyor := Surveyor(), "isplay-surveyor")
+    config.stash[SENDERS].append(surveyor)
     files: dict[str, Callable[[Bundle], str]] = {option.isplay_bundle: export_text} if option.isplay_bundle else {}
     if option.isplay_report:
-        from pytest_isplay.plugin.reporters.walkthroughs import Walkthroughs
+        from pytest_isplay.plugin.walkthroughs import Walkthroughs
 
-        register(walkthroughs := Walkthroughs(surveyor), "isplay-walkthroughs")
-        files[option.isplay_report] = walkthroughs.page
+        register(walkthroughs := Walkthroughs(), "isplay-walkthroughs")
+        config.stash[SENDERS].append(walkthroughs)
+        files[option.isplay_report] = partial(_page, config)
     if not is_worker(config):
-        register(gatherer := Gatherer(surveyor), "isplay-gatherer")
-        register(EvidenceFiles(config, gatherer, files), "isplay-evidence-files")
+        register(EvidenceFiles(config, surveyor, files), "isplay-evidence-files")
+
+
+def _page(config: pytest.Config, bundle: Bundle) -> str:
+    from pytest_isplay.report.html.page import page_text
+
+    walkthroughs: dict[Place, str] = {}
+    for report, message in received(config):
+        if message.place and message.walkthrough and (report.failed or message.place not in walkthroughs):
+            walkthroughs[message.place] = message.walkthrough
+    return page_text(bundle, walkthroughs)

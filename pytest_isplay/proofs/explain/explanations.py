@@ -1,13 +1,14 @@
 """Why a fact holds, why it doesn't, or why it no longer does: in full as data, and in short for a failure."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 from pytest_isplay.model.values import Row
 from pytest_isplay.proofs.explain.conditions import rejection_text
 from pytest_isplay.proofs.explain.explainer import Explainer, exactly
-from pytest_isplay.proofs.explain.reasons import Reason, reason_lines
+from pytest_isplay.proofs.explain.reasons import Reason, nested, reason_lines
 from pytest_isplay.proofs.explain.wording import lines_text
 from pytest_isplay.proofs.history import History
 from pytest_isplay.proofs.lifetimes import tentative
@@ -63,6 +64,18 @@ def short_explanation(history: History, relation: str, row: Row, head: int) -> l
     except NoProofError as error:
         return [str(error)]
     return [f"{explanation.heading}:", *_indented(reason_lines(explanation.reasons, _SHORT_LINES - 1))]
+
+
+def first_head(history: History, relation: str, row: Row, head: int) -> int:
+    """The observation with which an explanation of that row begins, or 0."""
+    with suppress(NoProofError):
+        explanation = explain(history, exactly(relation, row), min(head, history.head))
+        cited = [
+            *heads_of(*explanation.proofs[:1]),
+            *(at for why, _ in nested(explanation.reasons) for at in why.heads),
+        ]
+        return next(filter(None, cited), 0)
+    return 0
 
 
 def short_violation(history: History, head: int, name: str, row: Row) -> list[str]:

@@ -6,10 +6,11 @@ from typing import TypeVar, get_args
 import msgspec
 from msgspec.structs import replace
 
-from pytest_isplay.gate.cases import GOLDEN
+from pytest_isplay.gate.table import GOLDEN
 from pytest_isplay.model.canonical import canonical
-from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
-from pytest_isplay.report.bundle.shape import Check, Coverable, FixtureResult, ProjectResult, Reason
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, and_more
+from pytest_isplay.report.bundle.shape import Check, Coverable, FixtureResult, ProjectResult
+from pytest_isplay.report.result import Reason
 
 Member = TypeVar("Member")
 _PRECEDENCE = ("failed", "expected_failure", "passed", *get_args(Reason), "skipped")
@@ -70,7 +71,7 @@ def check_same_corpus(shards: Mapping[str, Sequence[ProjectResult]]) -> None:
     (first_name, first), *others = shards.items()
     for name, other in others:
         if found := list(differences(first, other)):
-            more = [f"... and {len(found) - _MOST_DIFFERENCES:,} more"] * (len(found) > _MOST_DIFFERENCES)
+            more = and_more(len(found) - _MOST_DIFFERENCES)
             cause = f"can't be merged with {first_name}: {found[0]}"
             remedy = "Run every shard on the same commit, from the same folder."
             raise InputError(Diagnostic(cause, Location(name), "", (*found[1:_MOST_DIFFERENCES], *more), remedy))
@@ -108,3 +109,30 @@ def _project_differences(left: ProjectResult, right: ProjectResult, folder: str)
             yield f"the timeline {folder}{file} differs"
         elif ours[file].sidecars_digest != theirs[file].sidecars_digest:
             yield f"the sidecars or expected files of {folder}{file} differ"
+
+
+def with_checks(
+    projects: list[ProjectResult], results: Iterable[tuple[tuple[str, str], Check, str | None]]
+) -> list[ProjectResult]:
+    """Each result has a project's path with a file (none for the project's own), a check, and an output's digest."""
+    checks: dict[tuple[str, str], list[Check]] = {}
+    goldens: dict[tuple[str, str], list[tuple[object, str]]] = {}
+    for place, check, output_digest in results:
+        checks.setdefault(place, []).append(check)
+        if output_digest:
+            goldens.setdefault(place, []).append((precedence(check), output_digest))
+    return [
+        replace(
+            project,
+            checks=merged_checks([*project.checks, *checks.get((project.path, ""), ())]),
+            fixtures=[
+                replace(
+                    fixture,
+                    checks=merged_checks([*fixture.checks, *checks.get(place := (project.path, fixture.file), ())]),
+                    output_digest=min(goldens[place])[1] if place in goldens else None,
+                )
+                for fixture in project.fixtures
+            ],
+        )
+        for project in projects
+    ]

@@ -13,24 +13,9 @@ from pytest_isplay.model.values import Json
 from pytest_isplay.project.branch_sidecar import Count, Ordinal
 from pytest_isplay.project.documents import read_json
 from pytest_isplay.report.exports.formats import Digest, Export, Identity, Shape
-
-Reason = Literal[
-    "not_applicable", "expected_failure", "marked", "load_failed", "not_reached", "not_selected", "verify_only"
-]
-"""Why a check is skipped, from the most that can be known about it to the least."""
+from pytest_isplay.report.result import Problem, Reason
 
 _WRAPPED_VALUES = Limits(nesting=400)
-
-
-class Problem(Shape, frozen=True):
-    """`file` starts at the project's folder."""
-
-    file: str | None
-    line: Ordinal | None
-    cause: str
-    details: list[str]
-    remedy: str
-    command: list[str]
 
 
 class Check(Shape, frozen=True, omit_defaults=True):

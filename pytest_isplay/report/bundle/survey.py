@@ -16,9 +16,9 @@ from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.tool_fixture_files import tool_fixture_files
 from pytest_isplay.report.bundle.portable import portable
-from pytest_isplay.report.bundle.shape import Check, FixtureResult, Problem, ProjectResult, Reason
-from pytest_isplay.report.data import problem_json
+from pytest_isplay.report.bundle.shape import Check, FixtureResult, ProjectResult
 from pytest_isplay.report.exports.identity import files_digest, identity_of, timeline_digest
+from pytest_isplay.report.result import Problem, Reason, problem_json
 
 NOTES: dict[Reason, str] = {
     "verify_only": "runs only under verify",

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 import msgspec
 
 from pytest_isplay.corpus.compose.composition import composition_analysis
-from pytest_isplay.gate.subject import Run, Subject
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import digest, fact_id, row_order
 from pytest_isplay.model.diagnostics import Diagnostic, UsageError
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
-from pytest_isplay.proofs.learning import learn_by_replay, learn_rows
 from pytest_isplay.proofs.prover import Prover
 from pytest_isplay.report.exports import formats
 from pytest_isplay.report.exports.identity import identity_of, timeline_digest
@@ -41,9 +40,7 @@ def composition_export(project: Project) -> formats.CompositionExport:
 
 
 def _masked(project: Project, content: JsonObject) -> JsonObject:
-    redactor = project.redactor()
-    redactor.learn(content)
-    return {"format": 1, "package": msgspec.to_builtins(identity_of(project)), **redactor.mask(content)}
+    return {"format": 1, "package": msgspec.to_builtins(identity_of(project)), **project.redactor().mask(content)}
 
 
 def _columns(columns: Iterable[Column]) -> list[JsonObject]:
@@ -88,18 +85,8 @@ def heading(subject: Subject) -> tuple[str, str]:
     return subject.redactor.mask_text(subject.timeline.name), timeline_digest(subject.timeline)
 
 
-def run_of(subject: Subject) -> Run:
-    """The subject's replay, with its history. After this its redactor knows the secrets in every row."""
-    subject.keeps_history = True
-    run = subject.run
-    if subject.project.rulebook:
-        learn_rows(subject.redactor, subject.history)
-    return run
-
-
 def observations_of(subject: Subject) -> formats.Observations:
-    learn_by_replay(subject.redactor, subject.project, subject.timeline)
-    timeline, mask, (file, own_digest) = subject.timeline, subject.redactor.mask, heading(subject)
+    timeline, mask, (file, own_digest) = subject.timeline, subject.explore().mask, heading(subject)
     observations = [
         formats.Observation(
             f"{file}:{line}", head, line, mask(observation), mask(sorted(timeline.declared.get(head, ())))
@@ -110,7 +97,7 @@ def observations_of(subject: Subject) -> formats.Observations:
 
 
 def facts_of(subject: Subject) -> formats.Facts:
-    snapshot = run_of(subject).replayed.snapshot
+    snapshot = subject.snapshot
     masked = subject.redactor.mask(snapshot)
     facts = [
         formats.Fact(fact_id(relation, tuple(row.values())), relation, row)
@@ -125,7 +112,6 @@ def graph_of(subject: Subject) -> formats.Graph:
     if subject.project.rulebook is None:
         cause = "the provenance graph comes from rules, and this project has an evaluator of its own"
         raise UsageError(Diagnostic(cause, subject.project.setting("evaluator"), remedy="Export its `facts`."))
-    run_of(subject)
     history, prover = subject.history, Prover(subject.history)
     proofs = [
         prover.prove(name, row, history.head)
@@ -138,7 +124,6 @@ def graph_of(subject: Subject) -> formats.Graph:
         for head, rejection in history.rejections.items()
         for name, row in sorted(rejection.violations, key=lambda fact: fact_id(*fact))
     ]
-    graph = proofs_json(proofs, subject.timeline)
-    subject.redactor.learn(graph)
+    subject.secrets.note([graph := proofs_json(proofs, subject.timeline)])
     nodes = [formats.Node(name, **subject.redactor.mask(node)) for name, node in graph["nodes"].items()]
     return formats.Graph(*heading(subject), graph["roots"], nodes)

@@ -9,10 +9,9 @@ from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import MISSING, Row, Value, fits, thaw
 from pytest_isplay.proofs.history import History
 from pytest_isplay.report.exports import formats
-from pytest_isplay.report.exports.contents import heading, run_of
+from pytest_isplay.report.exports.contents import heading
 from pytest_isplay.rules.tree import Const, Rule, Source, Var
 from pytest_isplay.runner.asking import Answer, Asker, Question
-from pytest_isplay.runner.replay import replay
 
 _MOST_BINDINGS = 10_000
 
@@ -21,7 +20,7 @@ def projections_of(subject: Subject) -> formats.Projections:
     """What the sidecar and the timeline ask, and then every other answer with rows at the final head."""
     if isinstance(subject.sidecar, InputError):
         raise subject.sidecar
-    run = run_of(subject)
+    run = subject.run
     answers = {question: run.answers[question] for question in subject.questions}
     incomplete: dict[str, str] = {}
     if rulebook := subject.project.rulebook:
@@ -35,7 +34,7 @@ def projections_of(subject: Subject) -> formats.Projections:
             ]
             incomplete |= {name: gap} if gap else {}
         asker = Asker(questions, rulebook, last)
-        replay(subject.project.world(), subject.timeline, [asker])
+        subject.replay([asker])
         for question in questions:
             if (answer := asker.answers[question]).error:
                 incomplete[question.query] = f"it fails for some parameters: {answer.error.diagnostics[0].cause}"
@@ -43,7 +42,7 @@ def projections_of(subject: Subject) -> formats.Projections:
                 answers.setdefault(question, answer)
     else:
         incomplete = {q.query: answer.unasked or "only what a fixture asks is known" for q, answer in answers.items()}
-    subject.redactor.learn([[question.params, answer.rows] for question, answer in answers.items()])
+    subject.secrets.note([question.params, answer.rows] for question, answer in answers.items())
     projections = [_projection(subject, question, answer) for question, answer in answers.items() if not answer.unasked]
     reasons = {name: subject.redactor.mask_text(reason) for name, reason in incomplete.items()}
     return formats.Projections(*heading(subject), projections, reasons)

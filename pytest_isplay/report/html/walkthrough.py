@@ -1,42 +1,47 @@
 """One fixture, step by step, with the proof of each fact where it came. Masked first, and abridged after."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.diagnostics import IsplayError
-from pytest_isplay.model.values import MISSING, Fact, JsonObject, follow
-from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.model.pointers import segments
+from pytest_isplay.model.values import Fact, JsonObject
 from pytest_isplay.proofs.history import History
-from pytest_isplay.proofs.learning import learn_rows
 from pytest_isplay.proofs.proof import NoProofError, Proof
 from pytest_isplay.proofs.prover import Prover
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.redact.spans import REDACTED
 from pytest_isplay.report.bundle.portable import portable
 from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
 from pytest_isplay.report.text.proofs import proofs_json
-from pytest_isplay.runner.nested import in_context
-from pytest_isplay.runner.stepping import step_records
+from pytest_isplay.runner.stepping import Stepper
 from pytest_isplay.world.base import payload_of
 
 _FIRST_STEPS, _LAST_STEPS, _NEAR_FAILURE = 250, 50, 25
 _MOST_NODES = 3000
 
 
-def walkthrough(subject: Subject, blamed: Callable[[Timeline], int | None]) -> JsonObject:
-    """`blamed` gives the line around which a long timeline is kept too."""
+def walkthrough(subject: Subject, line: int | None) -> JsonObject:
+    """A long timeline is kept at its ends, and around `line`."""
     try:
         timeline = subject.timeline
     except IsplayError as error:
         return {"observations": 0, "steps": [], "start": [], "nodes": {}, "error": _message(subject, error)}
-    last, line = len(timeline.observations), blamed(timeline)
+    last = len(timeline.observations)
     focus = timeline.line_numbers.index(line) + 1 if line in timeline.line_numbers else 0
     kept = {*range(_FIRST_STEPS + 1), *range(last - _LAST_STEPS + 1, last + 1)}
     kept.update(range(focus - _NEAR_FAILURE, focus + _NEAR_FAILURE + 1))
-    steps, history, error_text = _replay(subject, kept)
-    subject.redactor.learn(steps)
+    stepper, error_text = Stepper(timeline, subject.project.kind_field, subject.secrets.learn, kept), None
+    try:
+        subject.replay([stepper], history=True)
+    except IsplayError as error:  # What came before it is how one finds its cause.
+        error_text = _message(subject, error)
+    subject.secrets.note([stepper.records])
+    steps, history = (
+        [step | _in_place(subject, step) for step in stepper.records],
+        subject.project.rulebook and subject.history,
+    )
     start: JsonObject = {"head": 0}
     nodes = (
         _add_proofs(subject, history, sorted([start, *steps], key=lambda step: abs(step["head"] - focus)))
@@ -59,24 +64,6 @@ def _message(subject: Subject, error: IsplayError) -> str:
     return str(abridged(portable(text, subject.project.root)))
 
 
-def _replay(subject: Subject, kept: set[int]) -> tuple[list[JsonObject], History | None, str | None]:
-    """What came before an error is how one finds its cause, so it is kept."""
-    project, timeline, steps = subject.project, subject.timeline, list[JsonObject]()
-    history = History(project.rulebook, timeline) if project.rulebook else None
-    try:
-        with project.world() as world:
-            if history:
-                history(world)
-            for step in step_records(world, timeline, project.kind_field, subject.redactor):
-                if history:
-                    history(world)
-                if step["head"] in kept:
-                    steps.append(step | _in_place(subject, step))
-    except IsplayError as error:
-        return steps, history, _message(subject, error)
-    return steps, history, None
-
-
 def _in_place(subject: Subject, step: JsonObject) -> JsonObject:
     """The parts of a step that must be masked where they lay, since a path may be all that marks a secret."""
     kind_field, observation = (
@@ -92,18 +79,12 @@ def _in_place(subject: Subject, step: JsonObject) -> JsonObject:
 
 
 def _masked_change(redactor: Redactor, change: JsonObject) -> JsonObject:
-    path = [key.replace("~1", "/").replace("~0", "~") for key in change["path"].split("/")[1:]]
-    masked = dict(change)
-    for side in change.keys() - {"path"}:
-        redactor.learn(placed := in_context(path, change[side]))
-        value = follow(redactor.mask(placed), tuple(path))
-        masked[side] = REDACTED if value is MISSING else value
-    return masked
+    path = segments(change["path"])
+    return {side: value if side == "path" else redactor.mask_at(path, value) for side, value in change.items()}
 
 
 def _add_proofs(subject: Subject, history: History, steps: list[JsonObject]) -> JsonObject:
     """Each step's `added` and `broken` become pairs of a fact and its proof's node, while there is room for those."""
-    learn_rows(subject.redactor, history)
     prover, seen = Prover(history), set[int]()
     entries, proofs = [], []
     for step in steps:
@@ -118,8 +99,7 @@ def _add_proofs(subject: Subject, history: History, steps: list[JsonObject]) -> 
                         proofs.append(proof := _prove(prover, key, fact, head))
                         entries.append(entry)
                         seen.update(_new_steps(proof, seen))
-    graph = proofs_json(proofs, subject.timeline)
-    subject.redactor.learn(graph)
+    subject.secrets.note([graph := proofs_json(proofs, subject.timeline)])
     nodes = dict(list(graph["nodes"].items())[: 2 * _MOST_NODES])
     for entry, root in zip(entries, graph["roots"], strict=True):
         entry["proof"] = root

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from pytest_isplay.model.canonical import show
-from pytest_isplay.model.diagnostics import counted
+from pytest_isplay.model.diagnostics import and_more, counted
 from pytest_isplay.model.values import JsonObject
 
 _SIGNS = {"base": "-", "branch": "+"}
@@ -62,7 +62,7 @@ def diff_lines(record: JsonObject) -> Iterator[str]:
     for diff in record["diffs"]:
         by_kind.setdefault(diff["kind"], []).extend(_diff(diff))
     for kind, count in record["diffs_left_out"].items():
-        by_kind[kind].append(f"... and {count:,} more; --full shows all")
+        by_kind[kind] += (f"{line}; --full shows all" for line in and_more(count))
     for kind, lines in by_kind.items():
         yield from (kind, *(f"  {line}" for line in lines))
     if not by_kind:

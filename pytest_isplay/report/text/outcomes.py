@@ -1,13 +1,10 @@
-"""An outcome as a failure report and as JSON."""
+"""An outcome as a failure report."""
 
 from collections.abc import Callable
 
 from pytest_isplay.gate.outcomes import Outcome
-from pytest_isplay.model.diagnostics import counted
-from pytest_isplay.model.values import JsonObject
+from pytest_isplay.model.diagnostics import and_more, counted
 from pytest_isplay.project.expected import expected_text
-from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.report.data import problem_json
 from pytest_isplay.report.text.terminal import Terminal
 
 _LONGEST_INLINE = 80
@@ -20,7 +17,7 @@ def failure_text(outcome: Outcome, terminal: Terminal, save: Callable[[str], str
     if outcome.refused:
         blocks[0] = f"refused: {outcome.code}\n{blocks[0]}"
     if outcome.hints:
-        hints = [*outcome.hints[:_MOST_HINTS], *(["..."] if len(outcome.hints) > _MOST_HINTS else [])]
+        hints = [*outcome.hints[:_MOST_HINTS], *and_more(len(outcome.hints) - _MOST_HINTS)]
         blocks.append(terminal.text("\n".join(f"note: {hint}" for hint in hints)))
     if outcome.actual is not None:
         actual = expected_text(terminal.redactor.mask(outcome.actual))
@@ -32,19 +29,3 @@ def failure_text(outcome: Outcome, terminal: Terminal, save: Callable[[str], str
             else f"actual output ({counted(lines, 'line')}): {save(actual)}"
         )
     return "\n\n".join(blocks)
-
-
-def outcome_json(outcome: Outcome, redactor: Redactor) -> JsonObject:
-    mask = redactor.mask_text
-    return {
-        "status": outcome.status,
-        "code": outcome.code,
-        "refused": outcome.refused,
-        "note": mask(outcome.note),
-        "problems": [problem_json(problem, redactor) for problem in outcome.problems],
-        "hints": list(map(mask, outcome.hints)),
-        "written": [
-            {"file": w.name, "created": w.created, "changes": list(map(mask, w.changes))} for w in outcome.written
-        ],
-        "evidence": redactor.mask(outcome.evidence),
-    }

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from pytest_isplay.model.diagnostics import Location, counted
+from pytest_isplay.model.diagnostics import Location, and_more, counted
 from pytest_isplay.model.values import JsonObject, thaw
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.proofs.explain.conditions import premise_text, tests_text
@@ -25,8 +25,8 @@ def explanation_lines(explanation: Explanation, timeline: Timeline) -> list[str]
     if explanation.proofs and explanation.reasons:
         lines += ["", "nothing has retracted it"]
     lines += [f"  {line}" for line in reason_lines(explanation.reasons, _MOST_LINES)]
-    if more := explanation.rows - len(explanation.proofs):
-        lines += ["", f"... and {counted(more, 'more row')}. Put a value in place of a `_` to see one of them."]
+    for more in and_more(explanation.rows - len(explanation.proofs), "rows"):
+        lines += ["", f"{more}. Put a value in place of a `_` to see one of them."]
     if not explanation.complete:
         lines.append("  ... not every cause was followed. Ask about a fact named above to go on from there.")
     return lines

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_isplay.model.diagnostics import Diagnostic, Location, counted
+from pytest_isplay.model.diagnostics import Diagnostic, Location, and_more, counted
 from pytest_isplay.redact.redactor import Redactor
 
 _WIDEST_LINE = 400
@@ -61,9 +61,7 @@ class Terminal:
     def problems(self, problems: Iterable[Diagnostic]) -> str:
         listed = list(problems)
         blocks = [self.problem(problem) for problem in listed[:_MOST_PROBLEMS]]
-        if len(listed) > _MOST_PROBLEMS:
-            blocks.append(f"... and {counted(len(listed) - _MOST_PROBLEMS, 'more problem')}")
-        return "\n\n".join(blocks)
+        return "\n\n".join([*blocks, *and_more(len(listed) - _MOST_PROBLEMS, "problems")])
 
     def problem(self, problem: Diagnostic) -> str:
         where = problem.where and replace(problem.where, file=self.path(problem.where.file))

@@ -7,23 +7,19 @@ import pytest
 
 from pytest_isplay.plugin.collectors import TimelineFile
 from pytest_isplay.plugin.items import CaseItem
-from pytest_isplay.plugin.reporters.gathering import Place, Surveyor
-from pytest_isplay.report.blame import blamed_line
-from pytest_isplay.report.bundle.shape import Bundle
-from pytest_isplay.report.html.page import MOST_WALKTHROUGHS, page_text
+from pytest_isplay.plugin.messages import Message
+from pytest_isplay.report.html.page import MOST_WALKTHROUGHS
 from pytest_isplay.report.html.walkthrough import walkthrough
 
 _TEXT = pytest.StashKey[str]()
 
 
 class Walkthroughs:
-    """Each costs a replay, so only the first fixtures of a run get one, and the first that fail."""
+    """A plugin, and a `Sender`. Each costs a replay, so only a run's first fixtures and failures get one."""
 
-    def __init__(self, surveyor: Surveyor) -> None:
-        self._surveyor = surveyor
+    def __init__(self) -> None:
         self._first_items: set[pytest.Item] = set()
         self._failed: set[TimelineFile] = set()
-        self._received: dict[Place, str] = {}
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         first: dict[TimelineFile, pytest.Item] = {}
@@ -49,22 +45,9 @@ class Walkthroughs:
             self._failed.add(file)
         elif item not in self._first_items:
             return
-        content = walkthrough(subject, lambda timeline: blamed_line(outcome.problems, timeline))
-        item.stash[_TEXT] = json.dumps(content, separators=(",", ":"))
+        line = outcome.line_in(file.project.name_of(item.path))
+        item.stash[_TEXT] = json.dumps(walkthrough(subject, line), separators=(",", ":"))
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
-        if _TEXT in item.stash and isinstance(item, CaseItem):
-            report.isplay_walkthrough = [*self._surveyor.place_of(item), item.stash[_TEXT]]  # type: ignore[attr-defined]
-            del item.stash[_TEXT]
-        return report
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if sent := getattr(report, "isplay_walkthrough", None):
-            path, file, text = sent
-            if report.failed or (path, file) not in self._received:
-                self._received[path, file] = text
-
-    def page(self, bundle: Bundle) -> str:
-        return page_text(bundle, self._received)
+    def __call__(self, item: pytest.Item, report: pytest.TestReport, message: Message) -> None:
+        if report.when == "call":
+            message.walkthrough = item.stash.get(_TEXT, None)

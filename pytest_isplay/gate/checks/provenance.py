@@ -1,0 +1,15 @@
+"""Every row must have a proof that the independent checker confirms."""
+
+from pytest_isplay.gate.mode import Mode
+from pytest_isplay.gate.outcomes import Outcome, skipped, verdict
+from pytest_isplay.gate.subject import Subject
+
+
+def check_provenance(subject: Subject, mode: Mode) -> Outcome:
+    if subject.project.rulebook is None:
+        return skipped("proofs need rules, and this project has its own evaluator")
+    from pytest_isplay.proofs.audit import provenance_problems
+
+    _ = subject.run
+    count, problems = provenance_problems(subject.history)
+    return verdict("check_failed", problems, evidence={"proofs": count})

@@ -1,0 +1,82 @@
+"""What an item tells the reporters. It rides on pytest's own report, as JSON, so that it crosses xdist."""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import msgspec
+import pytest
+
+from pytest_isplay.gate.outcomes import Outcome
+from pytest_isplay.model.jsontext import one_line
+from pytest_isplay.model.values import whole
+from pytest_isplay.plugin.inbox import Inbox
+from pytest_isplay.plugin.items import CaseItem
+from pytest_isplay.project.project import Project
+from pytest_isplay.report.bundle.shape import Check, ProjectResult
+from pytest_isplay.report.result import CheckResult, Reason
+from pytest_isplay.report.saving import plain
+
+Place: TypeAlias = tuple[str, str]
+"""A project's path in the bundle, and a fixture's file in it. For a check of the project itself, the file is empty."""
+
+
+class Message(msgspec.Struct, omit_defaults=True):
+    """All but the result is there only if the run asked for it."""
+
+    result: CheckResult | None = None
+    coverage: dict[str, Any] | None = None
+    place: Place | None = None
+    check: Check | None = None
+    output_digest: str | None = None
+    survey: list[ProjectResult] | None = None
+    walkthrough: str | None = None
+
+
+Sender: TypeAlias = Callable[[pytest.Item, pytest.TestReport, Message], None]
+SENDERS = pytest.StashKey[list[Sender]]()
+"""Each may add to a message, in turn."""
+
+
+def send(item: pytest.Item, report: pytest.TestReport) -> None:
+    message, senders = Message(), item.config.stash.get(SENDERS, ())
+    if isinstance(item, CaseItem) and (report.when == "call" or not report.passed):  # The last word so far.
+        message.result = _result(item, report)
+    for add in senders:
+        add(item, report, message)
+    if content := plain(message):
+        # xdist can't send half a surrogate pair, which the message of a user's exception may hold.
+        report.isplay = one_line(content).encode(errors="replace").decode()  # type: ignore[attr-defined]
+
+
+def received(config: pytest.Config) -> list[tuple[pytest.TestReport, Message]]:
+    """Each report that has a message or has failed, in order."""
+    return [(report, _message(getattr(report, "isplay", "{}"))) for report in Inbox.of(config).reports]
+
+
+def _message(text: str) -> Message:
+    # `1.0` is `1` in a bundle that is read back, so it is here too.
+    return msgspec.convert(json.loads(text, parse_float=lambda number: whole(float(number))), Message)
+
+
+def folder_of(project: Project, config: pytest.Config) -> str:
+    return Path(os.path.relpath(project.root, config.rootpath)).as_posix()
+
+
+def _result(item: CaseItem, report: pytest.TestReport) -> CheckResult:
+    """Its status is pytest's last word on the item, whatever the check said."""
+    outcome, project = item.outcome, item.file.project
+    reason: Reason | None = "not_applicable" if report.skipped else None
+    if outcome is None or outcome.status != report.outcome:  # A mark, a timeout or a crash had the last word.
+        note = report.longrepr[2] if isinstance(report.longrepr, tuple) else f"{report.outcome} in {report.when}"
+        reason = "marked" if report.skipped else None
+        if report.skipped and hasattr(report, "wasxfail"):
+            reason, note = "expected_failure", "expected to fail"
+        outcome = replace(outcome or Outcome(report.outcome), status=report.outcome, note=note)
+    has_values = outcome.failed or outcome.note or outcome.written or outcome.evidence or outcome.hints
+    redactor = item.file.redactor() if has_values else project.redactor()
+    folder, file = folder_of(project, item.config), project.name_of(item.path)
+    return CheckResult.of(outcome, redactor, folder, file, item.case.name, reason)
