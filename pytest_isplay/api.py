@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from pytest_isplay.model.diagnostics import Diagnostic, LoadError
+from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.project import project as projects
 from pytest_isplay.world.base import World
 
@@ -24,7 +24,7 @@ class Project:
 def load(path: str | os.PathLike[str] = ".") -> Project:
     """Load and check the project that a folder or a file belongs to. Raises LoadError."""
     if not Path(path).exists():
-        raise LoadError(Diagnostic(f"`{os.fspath(path)}` doesn't exist", remedy="Give the project's folder."))
+        raise LoadError.of(f"`{os.fspath(path)}` doesn't exist", "Give the project's folder.")
     project = projects.find_project(path)
     project.load()
     return Project(project)

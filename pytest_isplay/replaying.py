@@ -22,7 +22,7 @@ from pytest_isplay.gate.secrets import Secrets, in_branch
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, UsageError
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.branch_sidecar import read_branch_sidecar
-from pytest_isplay.project.project import Project, absolute
+from pytest_isplay.project.project import absolute
 from pytest_isplay.report.text.terminal import Terminal
 from pytest_isplay.world.user_code import is_plumbing
 
@@ -35,26 +35,18 @@ def replay(path: str | os.PathLike[str], branch: str | None = None) -> "ReplayBl
     return ReplayBlock(absolute(path), branch or "")
 
 
-class _NoProject(Project):
-    """The defaults, for a timeline that lies in no project."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder / "isplay.toml")
-        self._error, self.own_rule_files = None, []
-
-
 class ReplayBlock:
     """The `run` of `with isplay.replay(...) as run`."""
 
     def __init__(self, path: Path, branch: str) -> None:
-        self._project = project = project_for(path) or _NoProject(path.parent)
+        self._project = project = project_for(path)
         self._timeline = timeline = project.read_timeline(path)
         wanted, sidecar, chosen = ReplayId(timeline.name), None, AS_RECORDED
         if branch:
             wanted, file = ReplayId.parse(f"{timeline.name}::{branch}"), project.fixture(path).branches
             if file is None:
                 remedy = f"Write {path.stem}.branches.json beside it."
-                raise UsageError(Diagnostic("this timeline has no branches", Location(timeline.name), remedy=remedy))
+                raise UsageError.of("this timeline has no branches", remedy, Location(timeline.name))
             sidecar = read_branch_sidecar(file, project.limits)
             chosen = sidecar.branch(wanted.branch)
         # A fixture goes through the project's world, so that its metrics are those of its own test items.
@@ -97,12 +89,12 @@ class ReplayBlock:
 
     def _ended(self) -> Replay:
         if not self._rerun.run.is_over:
-            raise UsageError(Diagnostic("the replay is still running", remedy="Read this after the `with` block."))
+            raise UsageError.of("the replay is still running", "Read this after the `with` block.")
         return self._replay
 
     def __enter__(self) -> "ReplayBlock":
         if self._rerun.run.is_over:
-            raise UsageError(Diagnostic("this replay has ended", remedy="Call `isplay.replay` again."))
+            raise UsageError.of("this replay has ended", "Call `isplay.replay` again.")
         self._block.__enter__()
         return self
 
@@ -130,7 +122,7 @@ class ReplayBlock:
             replay.errors += error.diagnostics
 
     def _problem(self, needed: Requirement) -> Diagnostic:
-        if isinstance(self._project, _NoProject) or Path(self._timeline.name).is_absolute():
+        if not self._project.exists or Path(self._timeline.name).is_absolute():
             remedy = "Record the run again or, to give this call a tool fixture, keep the timeline in a project."
             return replace(needed.problem(), remedy=remedy, command=())
         return needed.with_args_hash().problem()  # The command can't run this test to find the call.

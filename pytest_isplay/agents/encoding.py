@@ -79,7 +79,7 @@ class Encoder:
             raise InputError(replace(problem, remedy=f"{problem.remedy} {mend}".strip())) from None
         except Exception as error:
             remedy = f"Convert it to plain values first. {mend}".strip()
-            raise InputError(Diagnostic(f"reading {name} raised {_told(error)}", remedy=remedy)) from None
+            raise InputError.of(f"reading {name} raised {_told(error)}", remedy) from None
         return plain
 
 
@@ -99,7 +99,7 @@ def _encoded(tool: Tool, value: Any) -> Any:
         return tool.encode(value) if tool.encode else value
     except Exception as error:
         remedy = "It is called with what the function returned."
-        raise InputError(Diagnostic(f"the `encode` of `{tool.name}` raised {_told(error)}", remedy=remedy)) from None
+        raise InputError.of(f"the `encode` of `{tool.name}` raised {_told(error)}", remedy) from None
 
 
 def _whole_floats(value: Any, plain: Json, path: list[str]) -> Iterator[list[str]]:

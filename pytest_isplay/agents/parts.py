@@ -6,7 +6,7 @@ from itertools import pairwise
 from pytest_isplay.agents.run import is_output
 from pytest_isplay.calls.events import Exchange, Line, Trace
 from pytest_isplay.calls.interventions import Script
-from pytest_isplay.model.diagnostics import Diagnostic, InputError
+from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import JsonObject
 
 
@@ -25,7 +25,7 @@ class Parts:
             if applied.head in self.deeds and applied.action != "insert":
                 cause = f"`{applied.label}` changes head {applied.head}, which the agent makes afresh in a branch"
                 remedy = "Change an input or a `tool.result`, and see what the agent does."
-                raise InputError(Diagnostic(cause, script.base.where(applied.head), remedy=remedy))
+                raise InputError.of(cause, remedy, script.base.where(applied.head))
 
     def is_input(self, head: int | None) -> bool:
         """An inserted line has no head, and is one."""

@@ -35,9 +35,7 @@ class Recording(Run):
         self._block, self._closed = Opened(self), False
         super().__init__(Config())
         try:
-            project = project_for(absolute(path))
-            config = project.config if project else Config()
-            super().__init__(config)
+            super().__init__(config := project_for(absolute(path)).config)
             self._tape = Tape(absolute(path), self._redactor, config.limits, overwrite)
         except (OSError, LoadError) as error:  # Without the project file, there is no telling what must be masked.
             self._give_up("nothing is recorded", error)

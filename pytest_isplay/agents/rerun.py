@@ -1,6 +1,7 @@
 """One replay of an agent: it runs against a Playback, and what it did becomes a timeline."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Final
 
@@ -38,18 +39,17 @@ class Rerun:
 
     def drive(self) -> None:
         """Call the project's `agent`. Raises Fork, and a LoadError."""
-        reference, awaiter = self._project.config.agent or "", Awaiter()
+        reference = self._project.config.agent or ""
         raised: BaseException | None = None
         with Opened(self.run):
             try:
                 # A call that the module makes while it is imported mustn't run either.
                 handle = self._project.callable_at(reference, "agent")
                 try:
-                    awaiter.result(handle(self.run))
+                    with closing(Awaiter()) as awaiter:
+                        awaiter.result(handle(self.run))
                 except (*USER_FAILURES, BaseExceptionGroup) as error:
                     raised = error
-                finally:
-                    awaiter.close()
             except Paused as paused:
                 raised = paused
         if self.end(raised) and raised:

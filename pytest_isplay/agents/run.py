@@ -70,11 +70,9 @@ def is_output(observation: JsonObject, kind_field: str) -> bool:
     return observation.get(EMITTED, observation[kind_field] == REPLY) is True
 
 
-def project_for(timeline: Path) -> Project | None:
+def project_for(timeline: Path) -> Project:
     """The one that the file lies in or, for a file that is kept elsewhere, the working folder's."""
     file = project_file_above(timeline.parent) or project_file_above(absolute(os.curdir))
-    if file is None:
-        return None
-    project = Project(file)
+    project = Project(file or timeline.with_name("isplay.toml"), exists=file is not None)
     project.check_config()
     return project

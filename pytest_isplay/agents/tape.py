@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
-from pytest_isplay.model.diagnostics import Diagnostic, Location
+from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import JsonObject
@@ -28,7 +28,7 @@ class Tape:
             path.open("wb" if overwrite else "xb").close()
         except FileExistsError:
             remedy = "Choose another name, or pass overwrite=True."
-            raise WriteError(Diagnostic("exists already", Location(os.fspath(path)), remedy=remedy)) from None
+            raise WriteError.of("exists already", remedy, Location(os.fspath(path))) from None
 
     def append(self, observation: JsonObject) -> None:
         """If this raises, the file is as it was."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast, overload
 
 from pytest_isplay.agents.context import current
-from pytest_isplay.model.diagnostics import Diagnostic, UsageError, nearest
+from pytest_isplay.model.diagnostics import UsageError, nearest
 from pytest_isplay.model.evaluator import EFFECT_CLASSES
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -90,21 +90,21 @@ def tool(  # type: ignore[misc]
     `decode` turns that back; by default the return annotation says how.
     """
     if effect not in EFFECT_CLASSES:
-        raise _misuse(f"`{effect}` isn't an effect class", nearest(str(effect), EFFECT_CLASSES))
+        raise UsageError.of(f"`{effect}` isn't an effect class", nearest(str(effect), EFFECT_CLASSES))
     for option, value in {"key": key, "encode": encode, "decode": decode}.items():
         if not (value is None or callable(value)):
-            raise _misuse(f"`{option}` must be a function", f"Write {option}=lambda ...: ...")
+            raise UsageError.of(f"`{option}` must be a function", f"Write {option}=lambda ...: ...")
 
     def decorate(function: Any) -> Any:
         if isinstance(function, staticmethod | classmethod):
             return type(function)(decorate(function.__func__))
         if not callable(function):
-            raise _misuse("`tool` wraps a function", 'Give options by keyword: @isplay.tool(effect="read").')
+            raise UsageError.of("`tool` wraps a function", 'Give options by keyword: @isplay.tool(effect="read").')
         own_name = name or getattr(function, "__name__", None)
         if not isinstance(own_name, str) or own_name == "<lambda>":
-            raise _misuse("this tool has no name to be recorded under", 'Give it one: name="search".')
+            raise UsageError.of("this tool has no name to be recorded under", 'Give it one: name="search".')
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise _misuse(f"`{own_name}` is a generator, which has no one result", "Return a list of the items.")
+            raise UsageError.of(f"`{own_name}` is a generator, which has no one result", "Return a list of the items.")
         return _wrapper(Tool(function, own_name, effect, key, encode, decode))
 
     return decorate if function is None else decorate(function)
@@ -128,7 +128,3 @@ def _wrapper(tool: Tool) -> Callable[..., Any]:
     # A sync decorator in between still hands back the coroutine of the function under it.
     is_async = any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function), type(function).__call__)))
     return functools.wraps(function)(cast(Any, call_async if is_async else call))
-
-
-def _misuse(cause: str, remedy: str) -> UsageError:
-    return UsageError(Diagnostic(cause, remedy=remedy))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Final
 
 from pytest_isplay.branches.diffs import MESSAGE, Diffs, Pair
-from pytest_isplay.branches.validity import Validity, cited
+from pytest_isplay.branches.validity import Validity
 from pytest_isplay.calls.events import CALL
 from pytest_isplay.calls.metrics import first_step_after
 from pytest_isplay.calls.result import Replay
@@ -134,7 +134,7 @@ def _bounded(candidate: Candidate, replay: Replay, validity: Validity) -> Candid
         candidate = replace(candidate, status="inconclusive", finding=f"{candidate.finding} However, {why}.")
     compared = validity.variants if candidate.type == "fixture_sensitive" else []
     if fixtures := dict.fromkeys(fixture for other in [replay, *compared] for fixture in other.fixtures):
-        condition = f"This is conditional on {' and '.join(map(cited, fixtures))}."
+        condition = f"This is conditional on {' and '.join(map(str, fixtures))}."
         candidate = replace(candidate, finding=f"{candidate.finding} {condition}", conditional=True)
     return candidate
 

@@ -72,7 +72,7 @@ def find_target(selection: Selection, tool: str, args_hash: str | None) -> Targe
     if args_hash:
         return Target(selection.wanted, Call(tool, MISSING, args_hash), effect_class)
     remedy = nearest(tool, {call.tool for _, call in needed}) or "To add one ahead of need, give --args-hash."
-    raise UsageError(Diagnostic(f"`{selection.wanted}` has no open requirement for `{tool}`", remedy=remedy))
+    raise UsageError.of(f"`{selection.wanted}` has no open requirement for `{tool}`", remedy)
 
 
 def copied(selection: Selection, target: Target, source: str) -> JsonObject:
@@ -81,7 +81,7 @@ def copied(selection: Selection, target: Target, source: str) -> JsonObject:
     trace = cited_trace(project, source, selection.replays[0].trace.tools)
     if trace is None:
         remedy = "Copy it into the project, so that the tool fixture can always be checked against it."
-        raise UsageError(Diagnostic(f"`{source}` is outside the project", remedy=remedy))
+        raise UsageError.of(f"`{source}` is outside the project", remedy)
     own = list(recorded_results(trace, call.tool))
     results = [result for other, result in own if other.key == call.key]
     if not results:
@@ -152,7 +152,7 @@ def _refuse_useless(selection: Selection, target: Target, new: ToolFixtureFile) 
 
     if not matches(new) and has_mask(call.args):
         cause = "these arguments hold a mask, which stands for another value in each timeline"
-        raise UsageError(Diagnostic(cause, remedy="Give the output with --file, for this replay or this branch."))
+        raise UsageError.of(cause, "Give the output with --file, for this replay or this branch.")
     for other in filter(matches, load_tool_fixtures(project)):
         ours, theirs = new.content, other.content
         apart = ours.variant and theirs.variant and ours.variant != theirs.variant
@@ -160,4 +160,4 @@ def _refuse_useless(selection: Selection, target: Target, new: ToolFixtureFile) 
             agree = same([ours.status, ours.output], [theirs.status, theirs.output])
             cause = f"this tool fixture answers that call already, with {'the same' if agree else 'another'} output"
             remedy = 'Edit or delete it. To try both outputs, give it a "variant", and the new one another --variant.'
-            raise InputError(Diagnostic(cause, Location(other.file.name), remedy=remedy))
+            raise InputError.of(cause, remedy, Location(other.file.name))

@@ -14,7 +14,7 @@ from pytest_isplay.calls.events import Line, Trace, recorded_trace
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.metrics import DECIMALS
-from pytest_isplay.calls.requirements import Requirement, replay_argument
+from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.resolver import Fork, Resolver
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
@@ -130,7 +130,7 @@ class BranchRun:
         if missed and self.bench.sidecar:
             where = self.bench.sidecar.document.locate(one_line(self.branch.name), '"expect"')
             remedy = "If the change is intended, edit `expect`: bless never does. To see what happened:"
-            command = ("isplay", "replay", "diff", replay_argument(replay.id))
+            command = ("isplay", "replay", "diff", Location(str(replay.id)))
             yield Diagnostic(f"`{replay.id}` misses its `expect`", where, "", tuple(missed), remedy, command)
 
 
@@ -157,7 +157,7 @@ class Bench:
             if step:
                 trace.add(Line(observations[step.head - 1], step.head), step.effects, step.accepted)
 
-        return Base(trace, replay_timeline(project.world(), self.timeline, [add]).snapshot)
+        return Base(trace, replay_timeline(project.world(), self.timeline, [add]))
 
     def open(self, branch: Branch, load: Loader = load_tool_fixtures) -> BranchRun:
         """With no replays yet. Raises if the branch can't be set up."""
@@ -209,17 +209,10 @@ class Bench:
         where, files = self.where(script.branch, swaps[0]), []
         if self.project.config.evaluator:
             cause = "`rules` swaps rule files, but this project has its own evaluator"
-            raise InputError(Diagnostic(cause, where, remedy="Remove that intervention."))
+            raise InputError.of(cause, "Remove that intervention.", where)
         for pattern in (pattern for index in swaps for pattern in script.applied[index].intervention.rules or ()):
             try:
                 files += self.project.rule_files([pattern])
             except LoadError as error:  # It would point into the project file.
                 raise LoadError(*(replace(problem, where=where, excerpt="") for problem in error.diagnostics)) from None
         return self.project.with_rules(files)
-
-
-def timeline_of(replay: Replay) -> Timeline:
-    """What the replay observed, as a timeline that any check can replay."""
-    observations = replay.trace.observations
-    numbers = list(range(1, len(observations) + 1))
-    return Timeline(str(replay.id), list(map(one_line, observations)), observations, numbers)

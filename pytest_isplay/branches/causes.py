@@ -35,9 +35,7 @@ class _Side:
 
     @cached_property
     def _history(self) -> History:
-        observations = self.trace.observations
-        numbers = list(range(1, len(observations) + 1))
-        return record_history(self._rulebook, Timeline("", [""] * len(numbers), observations, numbers))
+        return record_history(self._rulebook, Timeline.of("", self.trace.observations))
 
     @cached_property
     def _prover(self) -> Prover:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -30,16 +31,16 @@ def resume_live(selection: Selection, author: str | None, saved: Callable[[ToolF
     """Run and save each call that may run, until the branch ends or needs one that may not."""
     branch, bench = selection.run.branch, selection.run.bench
     if "PYTEST_CURRENT_TEST" in os.environ or "PYTEST_VERSION" in os.environ:  # Child processes inherit these.
-        raise UsageError(Diagnostic("nothing runs live under pytest", remedy="Run this command from a shell."))
+        raise UsageError.of("nothing runs live under pytest", "Run this command from a shell.")
     if branch.policy != "live-readonly":
         cause = f"--live needs the policy `live-readonly`, and `{branch.name}` has `{branch.policy}`"
-        raise UsageError(Diagnostic(cause, selection.run.where, remedy='Set "policy": "live-readonly".'))
+        raise UsageError.of(cause, 'Set "policy": "live-readonly".', selection.run.where)
     project, tried = bench.project, set()
     while runnable := _first_runnable(selection):
         place, requirement = runnable
         if place in tried:
             cause = f"`{requirement.call.tool}` gets other arguments in each replay, so no saved output can match"
-            raise UsageError(Diagnostic(cause, selection.run.where, remedy="List what varies in its `ignore_args`."))
+            raise UsageError.of(cause, "List what varies in its `ignore_args`.", selection.run.where)
         tried.add(place)
         reference = project.config.tools[requirement.call.tool].call or ""
         taken = "\n".join([*bench.timeline.lines, *(f.document.text for r in selection.replays for f in r.fixtures)])
@@ -89,11 +90,9 @@ class _OnlyHarmless(Run):
 
     def result(self, name: str, function: Callable[..., Any], args: Json) -> JsonObject:
         """Call the function, and give the fields that a recording would have for what it returns."""
-        self._own, awaiter = getattr(function, "__wrapped__", None), Awaiter()
-        try:
+        self._own = getattr(function, "__wrapped__", None)
+        with closing(Awaiter()) as awaiter:
             returned = awaiter.result(function(**args) if type(args) is dict else function(args))
-        finally:
-            awaiter.close()
         return self._encoder.result(self._tool or Tool(function, name, "unknown", None, None, None), returned)
 
     def call(self, invocation: Invocation) -> Any:
@@ -113,7 +112,7 @@ class _OnlyHarmless(Run):
         if self._refused:
             cause = f"`{reference}` leads to {self._refused}, and a mutating tool is never run"
             remedy = "If it only reads, say so in its `effect`. Otherwise add a tool fixture."
-            raise UserCodeError(Diagnostic(cause, remedy=remedy)) from None
+            raise UserCodeError.of(cause, remedy) from None
 
     def _observe(self, observation: JsonObject, given: Any) -> Json:
         self.inputs.append(observation)

@@ -48,7 +48,7 @@ def find_fixture(project: Project, wanted: ReplayId, for_a_test: bool = False) -
             return project.fixture(path)
     names = [fixture.name for fixture in project.fixtures() if fixture.branches]
     remedy = f"A replay id is TIMELINE::BRANCH. {nearest(Path(wanted.timeline).as_posix(), names)}"
-    raise UsageError(Diagnostic(f"`{wanted.timeline}` isn't a timeline in a fixture folder", remedy=remedy.strip()))
+    raise UsageError.of(f"`{wanted.timeline}` isn't a timeline in a fixture folder", remedy.strip())
 
 
 def select(project: Project, fixture: Fixture, wanted: ReplayId, for_a_test: bool = False) -> Selection:
@@ -60,7 +60,7 @@ def select(project: Project, fixture: Fixture, wanted: ReplayId, for_a_test: boo
         remedy = (
             f'Write {fixture.stem}.branches.json beside it: {{"branches": [{{"name": ..., "interventions": [...]}}]}}.'
         )
-        raise UsageError(Diagnostic("this timeline has no branches", Location(fixture.name), remedy=remedy))
+        raise UsageError.of("this timeline has no branches", remedy, Location(fixture.name))
     sidecar = read_branch_sidecar(fixture.branches, project.limits)
     if not wanted.branch:
         ids = tuple(f"{wanted.timeline}::{branch.name}" for branch in sidecar.branches)

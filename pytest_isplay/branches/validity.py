@@ -12,7 +12,6 @@ from pytest_isplay.calls.tool_fixtures import STRENGTHS
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import counted
 from pytest_isplay.model.values import same
-from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 
 FACTORS: Final = {
     "exact": 1,
@@ -93,7 +92,7 @@ class Validity:
         replay = self._replay
         for fixture in replay.fixtures:
             strength = STRENGTHS[fixture.content.provenance]
-            yield f"A result came from {cited(fixture)}, not from the base. As a stand-in that is {strength}."
+            yield f"A result came from {fixture}, not from the base. As a stand-in that is {strength}."
         if self.lone_substitute:
             yield "A substituted output has fewer than two variants. Add another with `--variant`."
         if self.trials_disagree:
@@ -109,13 +108,6 @@ class Validity:
                 "Recorded agent messages after the divergence were not recomputed: "
                 f"{counted(kept, 'later observation')} of the base replayed as recorded."
             )
-
-
-def cited(fixture: ToolFixtureFile) -> str:
-    content = fixture.content
-    approval = f"; approved by: {content.metadata['approvedBy']}" if "approvedBy" in content.metadata else ""
-    origin = f"author: {content.author or 'not given'}; source: {content.source or 'not given'}{approval}"
-    return f"the tool fixture {fixture.file.name} ({content.provenance}; {origin})"
 
 
 def _recorded_after_divergence(replay: Replay) -> int:

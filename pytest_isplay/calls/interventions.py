@@ -39,7 +39,7 @@ class Script:
         self.substituted: set[int] = set()
         if branch.checkpoint > len(base.observations):
             cause = f"`from` is {branch.checkpoint}, but the timeline ends at head {len(base.observations)}"
-            raise InputError(Diagnostic(cause, sidecar.where(branch) if sidecar else None, remedy="Lower it."))
+            raise InputError.of(cause, "Lower it.", sidecar.where(branch) if sidecar else None)
         for index, intervention in enumerate(branch.interventions):
             try:
                 self._apply(branch.label(index), intervention)

@@ -36,7 +36,7 @@ class Requirement:
 
     @property
     def command(self) -> tuple[str | Location, ...]:
-        add = ("isplay", "fixtures", "add", replay_argument(self.replay))
+        add = ("isplay", "fixtures", "add", Location(str(self.replay)))
         return (*add, "--tool", self.call.tool, *self.options) if self.options else ()
 
     @property
@@ -89,11 +89,6 @@ class Requirement:
             yield from (f"  missed on {miss.on}: {miss.detail}" for miss in near.misses)
         if self.sample is not MISSING:
             yield f"sample output: {show(self.sample)}"
-
-
-def replay_argument(replay: ReplayId) -> Location:
-    """The id as a word of a command, so that its path is printed from the user's folder."""
-    return Location(str(replay))
 
 
 def nearest_recorded(call: Call, pool: Pool, timeline: Timeline) -> NearMiss | None:

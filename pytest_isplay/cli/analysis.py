@@ -4,23 +4,18 @@ from pathlib import PurePosixPath
 
 import click
 
+from pytest_isplay.branches.record import Record
 from pytest_isplay.cli import branch_output as output
 from pytest_isplay.cli.branch_output import full_option, takes_replay_id
 from pytest_isplay.cli.console import Console
 from pytest_isplay.model.jsontext import indented
+from pytest_isplay.project.scratch import SCRATCH, save_scratch
 from pytest_isplay.report.text import branches as text
+from pytest_isplay.report.text.terminal import printable
 
-
-@click.group()
-def effects() -> None:
-    """Rank what an intervention may have caused."""
-
-
-@effects.command()
-@takes_replay_id
-def replay(console: Console, replay_id: str) -> None:
-    """Rank the candidate effects of a replay, each with its status. An ID is TIMELINE::BRANCH."""
-    output.show(console, replay_id, lambda record: record.analysis(), text.effect_lines)
+_RANKS = "Rank the candidate effects of a replay, each with its status. An ID is TIMELINE::BRANCH."
+effects = click.Group("effects", help="Rank what an intervention may have caused.")
+effects.add_command(output.showing("replay", Record.analysis, text.effect_lines, _RANKS))
 
 
 @click.command(short_help="Report what a branch supports, and save the report.")
@@ -31,9 +26,6 @@ def analyze(console: Console, replay_id: str, full: bool) -> None:
 
     An ID is TIMELINE::BRANCH. A paused branch has no conclusion yet: see `isplay replay --help`.
     """
-    from pytest_isplay.project.scratch import SCRATCH, save_scratch
-    from pytest_isplay.report.text.terminal import printable
-
     selection = output.selected(console, replay_id)
     found = output.records(console, selection, lambda record: record.whole(), full)
     data, lines = output.with_others(found), output.text_of(found, text.report_lines)

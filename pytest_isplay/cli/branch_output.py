@@ -4,21 +4,19 @@ import getpass
 import os
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import redirect_stdout
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import click
 
+from pytest_isplay.branches.lookup import Selection, find_fixture, select
+from pytest_isplay.branches.record import Record
+from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.cli.console import Command, Console, json_option
 from pytest_isplay.gate.secrets import in_branch
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.report.result import problem_json
 from pytest_isplay.report.text.branches import heading
-
-if TYPE_CHECKING:
-    from pytest_isplay.branches.lookup import Selection
-    from pytest_isplay.branches.record import Record
 
 Part = Callable[["Record"], JsonObject]
 Renderer = Callable[[JsonObject], Iterable[str]]
@@ -34,20 +32,14 @@ def takes_replay_id(command: Command) -> Command:
 
 def selected(console: Console, replay_id: str, for_a_test: bool = False) -> "Selection":
     """Replay the branch that an id names, with the secrets of all of its files learnt first."""
-    from pytest_isplay.branches.lookup import find_fixture, select
-    from pytest_isplay.calls.ids import ReplayId
-
     wanted = ReplayId.parse(replay_id)
     project = console.project(wanted.timeline if os.path.isfile(wanted.timeline) else ".")  # noqa: PTH113 - it never raises
     fixture = find_fixture(project, wanted, for_a_test)
     console.subject(project, fixture.path)
-    with redirect_stdout(sys.stderr):  # What an agent prints is no part of the result.
-        return select(project, fixture, wanted, for_a_test)
+    return select(project, fixture, wanted, for_a_test)
 
 
 def records(console: Console, selection: "Selection", part: Part, full: bool = False) -> list[JsonObject]:
-    from pytest_isplay.branches.record import Record
-
     console.secrets.note(value for replay in selection.replays for value in in_branch(replay))
     redactor, limit = console.terminal.redactor, None if full else _MOST_SHOWN
     made = [Record(selection.run, replay, redactor, limit) for replay in selection.replays]
@@ -67,7 +59,7 @@ def finish(console: Console, selection: "Selection", data: JsonObject, lines: It
     problems, redactor = selection.problems, console.terminal.redactor
     console.result({"ok": not problems, **data, "problems": [problem_json(p, redactor) for p in problems]}, lines)
     if problems and not console.as_json:
-        click.echo("\n" + console.terminal.problems(problems))
+        click.echo("\n" + console.terminal.problems(problems), console.stdout)
     sys.exit(1 if problems else 0)
 
 
@@ -76,10 +68,15 @@ def with_others(found: list[JsonObject]) -> JsonObject:
     return {**found[0], "others": found[1:]}
 
 
-def show(console: Console, replay_id: str, part: Part, render: Renderer, full: bool = False) -> NoReturn:
-    selection = selected(console, replay_id)
-    found = records(console, selection, part, full)
-    finish(console, selection, with_others(found), text_of(found, render))
+def showing(name: str, part: Part, render: Renderer, help_text: str, *, has_lists: bool = False) -> click.Command:
+    """A command that shows one part of a replay's record."""
+
+    @takes_replay_id
+    def show(console: Console, replay_id: str, full: bool = False) -> None:
+        found = records(console, selection := selected(console, replay_id), part, full)
+        finish(console, selection, with_others(found), text_of(found, render))
+
+    return click.command(name, help=help_text)(full_option(show) if has_lists else show)
 
 
 def suggestion(console: Console, selection: "Selection", purpose: str, *words: str) -> list[str]:

@@ -4,22 +4,21 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from pytest_isplay.gate.secrets import Secrets
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, UsageError
 from pytest_isplay.model.values import Json
+from pytest_isplay.project.discovery import project_file_above
+from pytest_isplay.project.project import Project, absolute, find_project
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.result import problem_json
 from pytest_isplay.report.text.terminal import Terminal
-
-if TYPE_CHECKING:
-    from pytest_isplay.gate.subject import Subject
-    from pytest_isplay.project.project import Project
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -29,13 +28,8 @@ class Console:
     """A command gets this with `@click.pass_obj`. It reports a problem by raising an IsplayError."""
 
     def __init__(self) -> None:
-        self.as_json = False
-        self.mind(None)
-
-    def mind(self, project: "Project | None") -> None:
-        """Start afresh, with the settings of a project or the defaults."""
-        self.secrets = Secrets(project.redactor() if project else Redactor())
-        self._root = project.root if project else None
+        self.as_json, self.stdout = False, sys.stdout
+        self.secrets, self._root = Secrets(Redactor()), Path.cwd()
 
     @property
     def terminal(self) -> Terminal:
@@ -43,22 +37,25 @@ class Console:
 
     def project(self, path: Path | str = ".") -> "Project":
         """The project of a path, or else of the working folder. From here on, its secrets are masked too."""
-        from pytest_isplay.project.discovery import project_file_above
-        from pytest_isplay.project.project import absolute, find_project
-
         try:
             project = find_project(path if project_file_above(absolute(path)) else ".")
         except LoadError as error:
             raise UsageError(*error.diagnostics) from None
-        self.mind(project)
+        self.secrets, self._root = Secrets(project.redactor()), project.root
+        # What users' code prints is no part of a result.
+        click.get_current_context().with_resource(redirect_stdout(sys.stderr))
         project.check_config()
         return project
 
+    def surroundings(self, path: Path) -> Project:
+        """For a command that also works outside a project."""
+        if project_file_above(absolute(path)):
+            return self.project(path)
+        self.secrets, self._root = Secrets(Redactor()), Path.cwd()
+        return Project(self._root / "isplay.toml", exists=False)
+
     def subject(self, project: "Project", path: Path) -> "Subject":
         """A command's way to a timeline. The secrets in its files and its replays are masked, even if it fails."""
-        from pytest_isplay.gate.subject import Subject
-        from pytest_isplay.project.project import absolute
-
         return Subject(project, project.fixture(absolute(path)), secrets=self.secrets)
 
     def result(self, data: Json, lines: Iterable[str]) -> None:
@@ -66,7 +63,7 @@ class Console:
         terminal = self.terminal
         masked = terminal.redactor.mask(data)
         for text in [json.dumps(masked, indent=2)] if self.as_json else map(terminal.text, lines):
-            click.echo(text)
+            click.echo(text, self.stdout)
 
     def note(self, text: str) -> None:
         click.echo(self.terminal.text(text), err=True)
@@ -77,7 +74,7 @@ class Console:
     def fail(self, error: IsplayError) -> int:
         if self.as_json:
             problems = [problem_json(problem, self.terminal.redactor) for problem in error.diagnostics]
-            click.echo(json.dumps({"ok": False, "problems": problems}, indent=2))
+            click.echo(json.dumps({"ok": False, "problems": problems}, indent=2), self.stdout)
         else:
             self.problems(error.diagnostics)
         return 2 if isinstance(error, UsageError) else 1

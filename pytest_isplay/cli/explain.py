@@ -5,7 +5,11 @@ from pathlib import Path
 import click
 
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
-from pytest_isplay.model.diagnostics import Diagnostic, InputError, UsageError, counted
+from pytest_isplay.model.diagnostics import InputError, UsageError, counted
+from pytest_isplay.proofs.explain import explanations
+from pytest_isplay.report.text.proofs import explanation_json, explanation_lines
+from pytest_isplay.rules.fact_pattern import parse_fact_pattern
+from pytest_isplay.runner.replay import until
 
 
 @click.command(short_help="Say why a fact holds, why it doesn't, or why it no longer does.")
@@ -19,16 +23,11 @@ def explain(console: Console, path: Path, fact: str, head: int | None) -> None:
 
     Write FACT as a rule would, with `_` for any value: 'order("o-1", _, 12000)'.
     """
-    from pytest_isplay.proofs.explain import explanations
-    from pytest_isplay.report.text.proofs import explanation_json, explanation_lines
-    from pytest_isplay.rules.fact_pattern import parse_fact_pattern
-    from pytest_isplay.runner.replay import until
-
     project = console.project(path)
     if (rulebook := project.rulebook) is None:
         cause = "explanations come from rules, and this project has an evaluator of its own"
         remedy = "To see its state after each observation, use `isplay replay`."
-        raise UsageError(Diagnostic(cause, project.setting("evaluator"), remedy=remedy))
+        raise UsageError.of(cause, remedy, project.setting("evaluator"))
     timeline = (subject := console.subject(project, path)).timeline
     try:
         pattern = parse_fact_pattern(fact, rulebook.package)
@@ -37,7 +36,7 @@ def explain(console: Console, path: Path, fact: str, head: int | None) -> None:
     last = len(timeline.observations)
     if head is not None and not 0 <= head <= last:
         cause = f"there is no head {head}: {timeline.name} has {counted(last, 'observation')}"
-        raise UsageError(Diagnostic(cause, remedy=f"Choose a head from 0 to {last}."))
+        raise UsageError.of(cause, f"Choose a head from 0 to {last}.")
     subject.replay([until(head)], history=True)
     explanation = explanations.explain(subject.history, pattern, subject.history.head)
     console.result(explanation_json(explanation, timeline), explanation_lines(explanation, timeline))

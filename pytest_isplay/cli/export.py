@@ -3,7 +3,6 @@
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TypeVar
 
@@ -52,22 +51,14 @@ def _options(command: Command) -> Command:
 
 def _deliver(console: Console, text: str, output: str | None, ok: bool = True) -> None:
     if output is None:
-        click.echo(utf8(text), nl=False)
+        click.echo(utf8(text), console.stdout, nl=False)
     else:
         save(Path(output), output, text)
         console.result({"ok": ok, "file": output}, [f"wrote {output}"])
 
 
-def _loaded(console: Console, path: Path | None) -> Project:
-    project = console.project(path or ".")
-    with redirect_stdout(sys.stderr):  # What users' code prints is no part of the export.
-        project.load()
-    return project
-
-
-def _each_timeline(
-    console: Console, project: Project, path: Path | None, part: Callable[[Subject], Part]
-) -> list[Part]:
+def _each_timeline(console: Console, path: Path | None, part: Callable[[Subject], Part]) -> tuple[Project, list[Part]]:
+    (project := console.project(path or ".")).load()
     place = absolute(path) if path else project.root
     if place.is_dir():
         fixtures = [fixture for fixture in project.fixtures() if fixture.path.is_relative_to(place)]
@@ -77,9 +68,9 @@ def _each_timeline(
         fixtures = [project.fixture(place)] if is_timeline(place.name) else []
     if not fixtures:
         remedy = "Name a timeline, or a folder with fixtures in it."
-        raise UsageError(Diagnostic("there is no timeline here", Location(project.name_of(place)), remedy=remedy))
+        raise UsageError.of("there is no timeline here", remedy, Location(project.name_of(place)))
     parts = []
-    with console.progress("timelines") as progress, redirect_stdout(sys.stderr):
+    with console.progress("timelines") as progress:
         for fixture in sorted(fixtures, key=lambda fixture: fixture.name):
             subject = Subject(project, fixture, keeps_history=True)  # Each with its own secrets.
             try:
@@ -88,21 +79,21 @@ def _each_timeline(
                 console.secrets = subject.secrets
                 raise
             progress(len(parts), len(fixtures))
-    return parts
+    return project, parts
 
 
 @export.command()
 @_options
 def package(console: Console, path: Path | None, output: str | None) -> None:
     """The relations, rules and queries, and their digest."""
-    _deliver(console, export_text(exports.package_export(_loaded(console, path))), output)
+    _deliver(console, export_text(exports.package_export(console.project(path or "."))), output)
 
 
 @export.command()
 @_options
 def observations(console: Console, path: Path | None, output: str | None) -> None:
     """Each timeline's observations, with their heads and lines."""
-    timelines = _each_timeline(console, _loaded(console, path), path, exports.observations_of)
+    _, timelines = _each_timeline(console, path, exports.observations_of)
     _deliver(console, export_text(formats.ObservationsExport(1, timelines)), output)
 
 
@@ -110,7 +101,7 @@ def observations(console: Console, path: Path | None, output: str | None) -> Non
 @_options
 def facts(console: Console, path: Path | None, output: str | None) -> None:
     """What holds after each timeline."""
-    timelines = _each_timeline(console, project := _loaded(console, path), path, exports.facts_of)
+    project, timelines = _each_timeline(console, path, exports.facts_of)
     _deliver(console, export_text(formats.FactsExport(1, identity_of(project), timelines)), output)
 
 
@@ -118,7 +109,7 @@ def facts(console: Console, path: Path | None, output: str | None) -> None:
 @_options
 def projections(console: Console, path: Path | None, output: str | None) -> None:
     """The results of the declared queries."""
-    timelines = _each_timeline(console, project := _loaded(console, path), path, projections_of)
+    project, timelines = _each_timeline(console, path, projections_of)
     _deliver(console, export_text(formats.ProjectionsExport(1, identity_of(project), timelines)), output)
 
 
@@ -127,7 +118,7 @@ def projections(console: Console, path: Path | None, output: str | None) -> None
 @_options
 def graph(console: Console, path: Path | None, output: str | None, form: str | None) -> None:
     """The provenance graph, as JSON or for Graphviz."""
-    timelines = _each_timeline(console, project := _loaded(console, path), path, exports.graph_of)
+    project, timelines = _each_timeline(console, path, exports.graph_of)
     whole = formats.GraphExport(1, identity_of(project), timelines)
     as_dot = form == "dot" if form else Path(output or "").suffix.lower() in (".dot", ".gv")
     _deliver(console, dot_text(whole) if as_dot else export_text(whole), output)
@@ -137,7 +128,7 @@ def graph(console: Console, path: Path | None, output: str | None, form: str | N
 @_options
 def composition(console: Console, path: Path | None, output: str | None) -> None:
     """What each agent defines, and every read across agents."""
-    _deliver(console, export_text(exports.composition_export(_loaded(console, path))), output)
+    _deliver(console, export_text(exports.composition_export(console.project(path or "."))), output)
 
 
 @export.command(context_settings={"ignore_unknown_options": True}, short_help="Verify, and give every check's result.")
@@ -169,7 +160,7 @@ def _verified(arguments: Sequence[str]) -> tuple[Bundle, int]:
 def _merged(names: Sequence[str]) -> Bundle:
     remedy = "Name the bundles of the shards, and nothing else."
     if not names:
-        raise UsageError(Diagnostic("--merge has nothing to merge", remedy=remedy))
+        raise UsageError.of("--merge has nothing to merge", remedy)
     if missing := [name for name in names if not Path(name).is_file()]:
         raise UsageError(*(Diagnostic("there is no such file", Location(name), remedy=remedy) for name in missing))
     shards = {name: read_bundle(Path(name), name).projects for name in names}

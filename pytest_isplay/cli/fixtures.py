@@ -4,13 +4,16 @@ from pathlib import Path
 
 import click
 
+from pytest_isplay.branches.authoring import Draft, add_tool_fixture, copied, find_target
 from pytest_isplay.cli import branch_output as output
 from pytest_isplay.cli.console import EXISTING_FILE, Console
 from pytest_isplay.cli.replay import requirements
 from pytest_isplay.cli.template import template
-from pytest_isplay.model.diagnostics import Diagnostic, UsageError
+from pytest_isplay.model.diagnostics import UsageError
 from pytest_isplay.model.evaluator import RESULT_STATUSES
 from pytest_isplay.model.values import MISSING
+from pytest_isplay.project.documents import read_json
+from pytest_isplay.project.project import absolute
 from pytest_isplay.project.tool_fixture_files import PROVENANCES, SCOPES, is_args_hash
 
 
@@ -62,21 +65,17 @@ def add(
     Give the output with --file, or copy a recorded one with --from. No tool is run. Then go on with
     `isplay replay resume ID`.
     """
-    from pytest_isplay.branches.authoring import Draft, add_tool_fixture, copied, find_target
-    from pytest_isplay.project.documents import read_json
-    from pytest_isplay.project.project import absolute
-
     if (file is None) == (timeline is None):
-        raise _misuse("give either --file or --from", "--file takes the output as JSON, and --from a timeline.")
+        raise UsageError.of("give either --file or --from", "--file takes the output as JSON, and --from a timeline.")
     if timeline and (status or source or provenance not in (None, "recorded")):
-        raise _misuse("--from sets the status, the source and the provenance", "Leave those options out.")
+        raise UsageError.of("--from sets the status, the source and the provenance", "Leave those options out.")
     if provenance == "live_explicit" and not (approved_by and source):
-        raise _misuse("`live_explicit` needs --approved-by and --source", "They are its audit trail.")
+        raise UsageError.of("`live_explicit` needs --approved-by and --source", "They are its audit trail.")
     if args_hash is not None and not is_args_hash(args_hash):
-        raise _misuse("--args-hash takes 64 hex digits, with no prefix", "Copy it from the requirement.")
+        raise UsageError.of("--args-hash takes 64 hex digits, with no prefix", "Copy it from the requirement.")
     selection = output.selected(console, replay_id, for_a_test=args_hash is not None)
     if not selection.wanted.branch and (variant or scope == "branch"):
-        raise _misuse("--variant and --scope branch need a branch", "Give an id of the form TIMELINE::BRANCH.")
+        raise UsageError.of("--variant and --scope branch need a branch", "Give an id of the form TIMELINE::BRANCH.")
     home, target = selection.run.project, find_target(selection, tool, args_hash)
     if timeline:
         _ = console.subject(home, timeline).timeline
@@ -97,7 +96,3 @@ def add(
     else:
         lines += output.suggestion(console, selection, "To go on:", "replay", "resume")
     console.result({"ok": True, "file": written.file.name, "tool_fixture": written.document.value}, lines)
-
-
-def _misuse(cause: str, remedy: str) -> UsageError:
-    return UsageError(Diagnostic(cause, remedy=remedy))

@@ -8,13 +8,12 @@ from pathlib import Path
 import click
 
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
-from pytest_isplay.cli.surroundings import Surroundings
 from pytest_isplay.importers.logs import FORMATS, ImportedLog, Importer
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, UsageError, counted
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.project.project import absolute
+from pytest_isplay.project.project import Project, absolute
 from pytest_isplay.project.text import read_text
-from pytest_isplay.project.writer import WriteError
+from pytest_isplay.project.writer import WriteError, write_files
 
 
 @click.command("import", short_help="Turn logs of agent runs into timelines.")
@@ -39,8 +38,8 @@ def import_logs(
     Reads OpenAI chat and Responses, Anthropic Messages, LangChain messages and OpenTelemetry traces, as JSON or
     JSON Lines. If any log can't be read, nothing is written.
     """
-    place = Surroundings.of(output, console)
-    importer = Importer(place.config.kind_field, place.config.limits, place.redactor(), messages, format_name)
+    place = console.surroundings(output)
+    importer = Importer(place.kind_field, place.limits, place.redactor(), messages, format_name)
     logs: dict[Path, ImportedLog] = {}
     problems: list[Diagnostic] = []
     for path in {absolute(path): path for path in files}.values():
@@ -55,12 +54,12 @@ def import_logs(
     timelines = _destinations(logs, output, place)
     _check_existing(list(timelines), files, place, force)
     with console.progress(f"Writing {counted(len(timelines), 'timeline')}"):
-        place.write(timelines, output, overwrite=force)
+        write_files(timelines, output, place.redactor(), overwrite=force, name_of=place.name_of)
     summaries = [_summary(path, log, output) for path, log in logs.items()]
     console.result({"ok": True, "logs": summaries}, (line for summary in summaries for line in _lines(summary)))
 
 
-def _destinations(logs: dict[Path, ImportedLog], output: Path, place: Surroundings) -> dict[Path, str]:
+def _destinations(logs: dict[Path, ImportedLog], output: Path, place: Project) -> dict[Path, str]:
     timelines: dict[Path, str] = {}
     sources: dict[str, Path] = {}
     for path, log in logs.items():
@@ -70,25 +69,23 @@ def _destinations(logs: dict[Path, ImportedLog], output: Path, place: Surroundin
             if first != path:
                 cause = f"this log and `{first.as_posix()}` would both be written to `{name}`"
                 remedy = "Rename one of them, or import them into different folders."
-                raise UsageError(Diagnostic(cause, Location(place.name_of(path)), remedy=remedy))
+                raise UsageError.of(cause, remedy, Location(place.name_of(path)))
             timelines[output / name] = text
     return timelines
 
 
-def _check_existing(targets: list[Path], logs: tuple[Path, ...], place: Surroundings, force: bool) -> None:
+def _check_existing(targets: list[Path], logs: tuple[Path, ...], place: Project, force: bool) -> None:
     existing = list(filter(os.path.lexists, targets))
     for target in existing:
         where = Location(place.name_of(target))
         if target.is_dir():
-            raise WriteError(Diagnostic("is a folder", where, remedy="Move it away, or rename the log."))
+            raise WriteError.of("is a folder", "Move it away, or rename the log.", where)
         if target.exists() and any(map(target.samefile, logs)):
-            raise UsageError(
-                Diagnostic("the log would be replaced by a timeline", where, remedy="Give -o another folder.")
-            )
+            raise UsageError.of("the log would be replaced by a timeline", "Give -o another folder.", where)
     if existing and not force:
         others = f", as with {counted(len(existing) - 1, 'other timeline')}" if existing[1:] else ""
         remedy = "Nothing was written. Pass --force to replace what is there, or give -o another folder."
-        raise WriteError(Diagnostic(f"exists already{others}", Location(place.name_of(existing[0])), remedy=remedy))
+        raise WriteError.of(f"exists already{others}", remedy, Location(place.name_of(existing[0])))
 
 
 def _summary(path: Path, log: ImportedLog, output: Path) -> JsonObject:

@@ -1,22 +1,18 @@
 """`isplay promote`."""
 
-import sys
 from collections.abc import Iterator
-from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
-from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, UsageError, counted, nearest
+from pytest_isplay.corpus.promote.incidents import FactIncident, Incident, ViolationIncident
+from pytest_isplay.corpus.promote.new_fixture import NewFixture, Promoted
+from pytest_isplay.model.diagnostics import InputError, Location, UsageError, counted, nearest
+from pytest_isplay.project.project import Project, absolute
 from pytest_isplay.report.result import problem_json
 from pytest_isplay.report.text.terminal import Terminal
-
-if TYPE_CHECKING:
-    from pytest_isplay.corpus.promote.incidents import Incident
-    from pytest_isplay.corpus.promote.new_fixture import Promoted
-    from pytest_isplay.project.project import Project
+from pytest_isplay.rules.fact_pattern import parse_fact_pattern
 
 
 @click.command(short_help="Turn an incident in a log into a small, masked, failing fixture.")
@@ -32,17 +28,13 @@ def promote(console: Console, path: Path, fact: str | None, violation: str | Non
 
     The fixture fails, and can't be blessed, until the incident no longer follows. No file is overwritten.
     """
-    from pytest_isplay.corpus.promote.new_fixture import NewFixture
-    from pytest_isplay.project.project import absolute
-
     if (fact is not None) + (violation is not None) + failure != 1:
         raise click.UsageError("Give exactly one of --fact, --violation and --failure.")
     project = console.project(output)
-    with redirect_stdout(sys.stderr):  # What users' code prints is no part of the result.
-        project.load()
+    project.load()
     incident = _incident(project, fact, violation)
     fixture = NewFixture(project, absolute(output), console.secrets)
-    with console.progress("Promoting, observations replayed") as report, redirect_stdout(sys.stderr):
+    with console.progress("Promoting, observations replayed") as report:
         log = console.subject(project, path).timeline
         promoted = fixture.from_incident(log, incident, report) if incident else fixture.from_failure(log, report)
     data = {
@@ -60,20 +52,17 @@ def promote(console: Console, path: Path, fact: str | None, violation: str | Non
 
 
 def _incident(project: "Project", fact: str | None, violation: str | None) -> "Incident | None":
-    from pytest_isplay.corpus.promote.incidents import FactIncident, ViolationIncident
-    from pytest_isplay.rules.fact_pattern import parse_fact_pattern
-
     rulebook = project.rulebook
     if violation is not None:
         if rulebook and violation not in rulebook.violation_shapes:
             remedy = nearest(violation, rulebook.violation_shapes)
-            raise UsageError(Diagnostic(f"no guard or invariant is named `{violation}`", remedy=remedy))
+            raise UsageError.of(f"no guard or invariant is named `{violation}`", remedy)
         return ViolationIncident(violation)
     if fact is None:
         return None
     if rulebook is None:
         cause = "facts come from rules, and this project has an evaluator of its own"
-        raise UsageError(Diagnostic(cause, project.setting("evaluator"), remedy="Name a rejection, with --violation."))
+        raise UsageError.of(cause, "Name a rejection, with --violation.", project.setting("evaluator"))
     try:
         return FactIncident(parse_fact_pattern(fact, rulebook.package))
     except InputError as error:

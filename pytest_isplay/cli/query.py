@@ -2,14 +2,14 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from pytest_isplay.cli.console import EXISTING_FILE, Command, Console, json_option
 from pytest_isplay.model.canonical import digest
-from pytest_isplay.model.diagnostics import Diagnostic, InputError, UsageError, counted
+from pytest_isplay.model.diagnostics import InputError, UsageError, counted
 from pytest_isplay.model.jsontext import JsonSyntaxError, one_line, parse
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
@@ -30,7 +30,7 @@ def parse_params(project: Project, query_name: str, pairs: Sequence[str]) -> Jso
     for name, equals, value in (pair.partition("=") for pair in pairs):
         if not equals or name in params:
             cause = f"--param `{name}` {'is given twice' if equals else 'has no value'}"
-            raise UsageError(Diagnostic(cause, remedy="Write --param NAME=VALUE, once for each parameter."))
+            raise UsageError.of(cause, "Write --param NAME=VALUE, once for each parameter.")
         params[name] = value
         if name not in texts or value.startswith('"'):
             with suppress(JsonSyntaxError, InputError):
@@ -50,17 +50,15 @@ def query(
 ) -> None:
     """Ask a declared query of a timeline. A denial exits with 1."""
     project = console.project(timeline)
-    with redirect_stdout(sys.stderr):  # What users' code prints is no part of the result.
-        project.load()
+    project.load()
     last = len((subject := console.subject(project, timeline)).timeline.observations)
     question = Question.of(name, parse_params(project, name, params), caller, last if head is None else head)
     asker = Asker([question], project.rulebook, last)
-    if asker.has_due:
-        with redirect_stdout(sys.stderr):
-            subject.replay([asker, until(question.head)])
+    if asker.due:
+        subject.replay([asker, until(question.head)])
     answer = asker.answers[question]
     if answer.error or answer.unasked:
-        raise answer.error or UsageError(Diagnostic(answer.unasked, remedy="Add `query(name, params, caller)` to it."))
+        raise answer.error or UsageError.of(answer.unasked, "Add `query(name, params, caller)` to it.")
     if answer.denial:
         console.result(
             {"ok": False, "denied": answer.denial.reason, "message": str(answer.denial)}, [str(answer.denial)]

@@ -7,13 +7,11 @@ from typing import NamedTuple
 import click
 
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
-from pytest_isplay.cli.surroundings import Surroundings
-from pytest_isplay.gate.secrets import in_timeline_file
 from pytest_isplay.model.diagnostics import Location, counted
 from pytest_isplay.project.masking import Masked, mask_timeline
 from pytest_isplay.project.project import absolute
 from pytest_isplay.project.text import decode, encoded_like, read_bytes
-from pytest_isplay.project.timeline import read_timeline
+from pytest_isplay.project.writer import write_files
 
 
 class _Redaction(NamedTuple):
@@ -40,21 +38,18 @@ def redact(console: Console, files: tuple[Path, ...]) -> None:
     for path, masked, original in redactions:
         if masked.secrets:
             target = path.resolve()  # A link stays a link.
-            Surroundings.of(path, console).write(
-                {target: encoded_like(original, masked.text)}, target.parent, overwrite=True
-            )
+            place, content = console.surroundings(path), encoded_like(original, masked.text)
+            write_files({target: content}, target.parent, place.redactor(), name_of=place.name_of)
     counts = [{"file": path.as_posix(), "masked": masked.secrets} for path, masked, _ in redactions]
     console.result({"ok": True, "files": counts}, _lines(redactions, console))
 
 
 def _redaction(path: Path, console: Console) -> _Redaction:
-    place = Surroundings.of(path, console)
-    name, limits = place.name_of(path), place.config.limits
-    console.secrets.note(in_timeline_file(path, limits))
+    place = console.surroundings(path)
     # A line that doesn't parse can't be searched field by field, and mustn't be called clean.
-    read_timeline(path, name, place.config.kind_field, limits)
+    name = console.subject(place, path).timeline.name
     content = read_bytes(path, name)
-    return _Redaction(path, mask_timeline(decode(content, name), place.redactor(), limits), content)
+    return _Redaction(path, mask_timeline(decode(content, name), place.redactor(), place.limits), content)
 
 
 def _lines(redactions: list[_Redaction], console: Console) -> Iterator[str]:
@@ -62,11 +57,7 @@ def _lines(redactions: list[_Redaction], console: Console) -> Iterator[str]:
         yield f"{path.as_posix()}: " + (
             f"masked {counted(masked.secrets, 'secret')}" if masked.secrets else "no secrets"
         )
-    changed = [
-        Location(str(absolute(path)) if console.terminal.root else path.as_posix())
-        for path, masked, _ in redactions
-        if masked.secrets
-    ]
+    changed = [Location(str(absolute(path))) for path, masked, _ in redactions if masked.secrets]
     if changed:
         yield "Rules now see the masks, so an expected file may need blessing again:"
         yield "    " + console.terminal.command(["isplay", "test", "--bless", *changed])

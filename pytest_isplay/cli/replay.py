@@ -1,13 +1,13 @@
 """`isplay replay`: a timeline step by step, or the replay of one of its branches."""
 
 import os
-import sys
-from contextlib import redirect_stdout
 
 import click
 
+from pytest_isplay.branches.live import obstacle, resume_live
+from pytest_isplay.branches.record import Record
 from pytest_isplay.cli import branch_output as output
-from pytest_isplay.cli.branch_output import full_option, takes_replay_id
+from pytest_isplay.cli.branch_output import takes_replay_id
 from pytest_isplay.cli.console import Console
 from pytest_isplay.cli.stepping import steps
 from pytest_isplay.model.diagnostics import counted
@@ -45,36 +45,18 @@ def replay() -> None:
 
 
 replay.add_command(steps)
-
-
-@replay.command()
-@takes_replay_id
-def get(console: Console, replay_id: str) -> None:
-    """Show a replay's status, interventions and metrics."""
-    output.show(console, replay_id, lambda record: record.summary(), text.summary_lines)
-
-
-@replay.command()
-@full_option
-@takes_replay_id
-def events(console: Console, replay_id: str, full: bool) -> None:
-    """List a replay's events, marking those from interventions and tool fixtures."""
-    output.show(console, replay_id, lambda record: record.events(), text.event_lines, full)
-
-
-@replay.command()
-@full_option
-@takes_replay_id
-def diff(console: Console, replay_id: str, full: bool) -> None:
-    """Show how a replay (+) differs from its base (-), and why."""
-    output.show(console, replay_id, lambda record: record.diffs(), text.diff_lines, full)
-
-
-@replay.command()
-@takes_replay_id
-def metrics(console: Console, replay_id: str) -> None:
-    """Show a replay's four metrics, and its comparability."""
-    output.show(console, replay_id, lambda record: record.metrics(), text.metric_lines)
+for name, part, render, help_text in (
+    ("get", Record.summary, text.summary_lines, "Show a replay's status, interventions and metrics."),
+    (
+        "events",
+        Record.events,
+        text.event_lines,
+        "List a replay's events, marking those from interventions and tool fixtures.",
+    ),
+    ("diff", Record.diffs, text.diff_lines, "Show how a replay (+) differs from its base (-), and why."),
+    ("metrics", Record.metrics, text.metric_lines, "Show a replay's four metrics, and its comparability."),
+):
+    replay.add_command(output.showing(name, part, render, help_text, has_lists=name in ("events", "diff")))
 
 
 @replay.command()
@@ -101,14 +83,12 @@ def resume(console: Console, replay_id: str, live: bool) -> None:
     """
     selection, saved, notes = output.selected(console, replay_id), list[str](), list[str]()
     if live:
-        from pytest_isplay.branches.live import obstacle, resume_live
 
         def announce(fixture: ToolFixtureFile) -> None:
             saved.append(fixture.file.name)
             console.note(f"ran {fixture.content.tool_name} and wrote {console.terminal.path(fixture.file.name)}")
 
-        with redirect_stdout(sys.stderr):  # What a tool prints is no part of the result.
-            selection = resume_live(selection, output.current_user(), announce)
+        selection = resume_live(selection, output.current_user(), announce)
         waiting = (requirement for replay in selection.replays for requirement in replay.requirements)
         notes = list(dict.fromkeys(filter(None, (obstacle(selection.run.project, needed) for needed in waiting))))
     found = output.records(console, selection, lambda record: record.summary())

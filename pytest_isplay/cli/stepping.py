@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import redirect_stdout
 from pathlib import Path
 
 import click
@@ -23,11 +22,10 @@ def steps(console: Console, timeline: Path) -> None:
     project = console.project(timeline)
     records: list[JsonObject] = []
     try:
-        with redirect_stdout(sys.stderr):  # What users' code prints is no part of the result.
-            subject = console.subject(project, timeline)
-            stepper = Stepper(subject.timeline, project.kind_field, console.secrets.learn)
-            records = stepper.records
-            snapshot = subject.replay([stepper]).snapshot
+        subject = console.subject(project, timeline)
+        stepper = Stepper(subject.timeline, project.kind_field, console.secrets.learn)
+        records = stepper.records
+        snapshot = subject.replay([stepper])
     except IsplayError:
         if not console.as_json:  # What came before the error is how one finds its cause.
             console.result(records, _lines(console, records))

@@ -11,7 +11,15 @@ FIXTURES = "fixtures"
 def project_cases(project: Project, mode: Mode) -> list[Case]:
     if next(project.fixtures(), None) is None or not all(folder.is_dir() for folder in project.fixture_roots):
         return [Case(FIXTURES, lambda _: _no_fixtures(project))]
-    return _verify_cases(project, mode)
+    if not mode.verify:
+        return []
+    from pytest_isplay.corpus.compose.check import check_composition
+    from pytest_isplay.corpus.generate.check import check_generated
+
+    cases = [Case("generated", lambda _: check_generated(project))]
+    if project.config.agents or project.config.composition.commute:
+        cases.append(Case("composition", lambda _: check_composition(project)))
+    return cases
 
 
 def _no_fixtures(project: Project) -> Outcome:
@@ -23,15 +31,3 @@ def _no_fixtures(project: Project) -> Outcome:
         absent = next(folder for folder in folders if not (project.root / folder).is_dir())
         cause, remedy = f"the fixture folder {absent} doesn't exist", "Correct its name, or take it off the list."
     return failed("no_fixtures", Diagnostic(cause, project.setting("fixtures"), remedy=remedy))
-
-
-def _verify_cases(project: Project, mode: Mode) -> list[Case]:
-    if not mode.verify:
-        return []
-    from pytest_isplay.corpus.compose.check import check_composition
-    from pytest_isplay.corpus.generate.check import check_generated
-
-    cases = [Case("generated", lambda _: check_generated(project))]
-    if project.config.agents or project.config.composition.commute:
-        cases.append(Case("composition", lambda _: check_composition(project)))
-    return cases

@@ -42,13 +42,7 @@ def _bless(subject: Subject, mode: Mode) -> Outcome:
         if lines:
             content, text = _with_lines(fixture, lines)
             edits[fixture] = content, f"refreshed the digests on line {', '.join(map(str, lines))}"
-            subject = Subject(
-                project,
-                fixture,
-                project.parse_timeline(text, fixture.name),
-                keeps_history=True,
-                secrets=subject.secrets,
-            )
+            subject = subject.with_timeline(project.parse_timeline(text, fixture.name), project)
     if (examined := examine(subject, mode)).failed:
         return examined
     if fixture.queries and (filled := filled_sidecar(subject)):

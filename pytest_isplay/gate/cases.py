@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 from pytest_isplay.gate.bless import bless
-from pytest_isplay.gate.checks.agent import agent_cases
-from pytest_isplay.gate.checks.branches import branch_cases
 from pytest_isplay.gate.checks.expectation import compare_with
 from pytest_isplay.gate.checks.queries import check_query, check_sidecar
 from pytest_isplay.gate.mode import Case, Mode
@@ -14,6 +12,7 @@ from pytest_isplay.gate.outcomes import Outcome, failed
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.gate.table import GOLDEN, QUERIES, first_failure, table
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
+from pytest_isplay.project.branch_sidecar import read_branch_sidecar
 from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, is_sidecar
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.project.query_sidecar import QueryCheck
@@ -25,7 +24,11 @@ def fixture_cases(subject: Subject, mode: Mode) -> list[Case]:
     """Only sidecars are read here. The timeline and the rules wait until an item runs."""
     only_an_agent = subject.project.has_only_an_agent
     cases = _unchecked_sidecars(subject) if only_an_agent else _golden_and_queries(subject)
-    cases += [*agent_cases(subject), *branch_cases(subject)]
+    if subject.project.config.agent:
+        from pytest_isplay.gate.checks.agent import check_agent
+
+        cases.append(Case("agent", partial(check_agent, subject), asks=list if only_an_agent else None))
+    cases += _branches(subject)
     for entry in table(subject.project, mode) if mode.verify else ():
         if entry.item not in (GOLDEN, QUERIES) and (entry.of_agents or not only_an_agent):
             cases.append(Case(entry.item, partial(entry.check, subject)))
@@ -69,13 +72,37 @@ def _query(subject: Subject, check: QueryCheck, mode: Mode) -> Outcome:
     return check_query(subject, check, filling=mode.bless)
 
 
+def _branches(subject: Subject) -> list[Case]:
+    fixture, cases = subject.fixture, {}
+    assert fixture is not None
+    if fixture.branches:
+        from pytest_isplay.gate.checks.branches import check_branch
+
+        try:
+            sidecar = read_branch_sidecar(fixture.branches, subject.project.limits)
+        except InputError as error:
+            outcome = failed("branch_incomplete", *error.diagnostics)
+            return [Case("branches", lambda mode: replace(outcome, refused=mode.bless))]
+        cases = {
+            b.name: Case(f"branch[{b.name}]", partial(check_branch, subject, sidecar, b)) for b in sidecar.branches
+        }
+    for name in sorted(set(fixture.folder.branch_files.get(fixture.stem, ())) - cases.keys()):
+        cause = f"no branch is named `{name}`, so nothing checks this expected file"
+        remedy = "Restore the branch or, if it was renamed or removed, do the same with this file."
+        cases[name] = _orphans(f"branch[{name}]", [fixture.expected(name)], cause, remedy)
+    return list(cases.values())
+
+
+def _orphans(name: str, files: list[File], cause: str, remedy: str) -> Case:
+    return Case(name, lambda _: failed("orphan", *(Diagnostic(cause, Location(f.name), remedy=remedy) for f in files)))
+
+
 def _unchecked_sidecars(subject: Subject) -> list[Case]:
     """With only an agent, nothing would look at these: the rules may have been lost."""
     assert subject.fixture is not None
     files = [file for file in (subject.fixture.expected(), subject.fixture.queries) if file and file.path.exists()]
     cause, remedy = "the project has no rules or evaluator, so nothing checks this file", "Restore them, or delete it."
-    problems = [Diagnostic(cause, Location(file.name), remedy=remedy) for file in files]
-    return [Case(GOLDEN, lambda _: failed("orphan", *problems))] if problems else []
+    return [_orphans(GOLDEN, files, cause, remedy)] if files else []
 
 
 def orphan_case(sidecar: File) -> Case:
@@ -84,4 +111,4 @@ def orphan_case(sidecar: File) -> Case:
     if not is_sidecar(sidecar.path.name):
         cause = "this is named almost like a sidecar, so nothing checks it"
         remedy = f"Rename it. Sidecars are JSON, and end in {', '.join(SIDECAR_SUFFIXES)}."
-    return Case("orphan", lambda _: failed("orphan", Diagnostic(cause, Location(sidecar.name), remedy=remedy)))
+    return _orphans("orphan", [sidecar], cause, remedy)

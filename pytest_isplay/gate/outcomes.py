@@ -38,7 +38,7 @@ Code: TypeAlias = Literal[
 class Written:
     """A file that bless wrote."""
 
-    name: str
+    file: str
     created: bool
     changes: tuple[str, ...] = ()
 

@@ -15,7 +15,7 @@ from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.pointers import in_context, segments
 from pytest_isplay.model.values import Json
 from pytest_isplay.project.documents import read_json
-from pytest_isplay.project.fixtures import Fixture
+from pytest_isplay.project.fixtures import File, Fixture
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.text import read_text
 from pytest_isplay.project.timeline import refuse_long_lines
@@ -59,10 +59,17 @@ def in_timeline_file(path: Path, limits: Limits) -> Iterator[Json]:
                 yield line
 
 
+def hand_written(project: Project, fixture: Fixture) -> list[File]:
+    uses_tools = fixture.branches or project.config.agent
+    return [
+        *filter(None, (fixture.queries, fixture.branches)),
+        *(tool_fixture_files(project.root) if uses_tools else ()),
+    ]
+
+
 def in_files(project: Project, fixture: Fixture) -> Iterator[Json]:
     yield from in_timeline_file(fixture.path, project.limits)
-    tool_fixtures = tool_fixture_files(project.root) if fixture.branches or project.config.agent else []
-    for file in filter(None, (fixture.queries, fixture.branches, fixture.expected(), *tool_fixtures)):
+    for file in (*hand_written(project, fixture), fixture.expected()):
         with suppress(InputError):
             yield read_json(file.path, file.name, project.limits, unique_keys=False).value
 
@@ -77,9 +84,7 @@ def in_history(history: "History") -> Iterator[Json]:
 
 def in_branch(replay: "Replay") -> Iterator[Json]:
     """What it brings beyond its base."""
-    yield from (
-        line.observation for line in replay.trace.lines if line.interventions or line.fixture or not line.base_head
-    )
+    yield from (new.observation for new in replay.trace.lines if new.interventions or new.fixture or not new.base_head)
     for operation in (step for intervention in replay.branch.interventions for step in intervention.patch or ()):
         yield {"payload": in_context(segments(str(operation.get("path"))), operation.get("value"))}
     yield from (requirement.as_json() for requirement in replay.requirements)

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pytest_isplay.gate.secrets import Secrets, in_files, in_history
-from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
+from pytest_isplay.model.diagnostics import InputError, IsplayError, Location
 from pytest_isplay.model.values import Json, JsonObject
-from pytest_isplay.project.fixtures import File, Fixture
+from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.query_sidecar import QueryCheck, QuerySidecar, read_query_sidecar
 from pytest_isplay.project.timeline import Timeline
@@ -18,7 +18,7 @@ from pytest_isplay.rules.fact_pattern import parse_fact_pattern
 from pytest_isplay.runner.asking import Answer, Asker, FactWatch, Question
 from pytest_isplay.runner.nested import Mismatch, first_mismatch, shown
 from pytest_isplay.runner.recorded import Recorded, recorded_results
-from pytest_isplay.runner.replay import Replayed, Watcher, replay
+from pytest_isplay.runner.replay import Watcher, replay
 
 if TYPE_CHECKING:
     from pytest_isplay.proofs.history import History
@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Run:
-    """The one replay that serves all of a fixture's checks."""
+    """The replay that a fixture's items share."""
 
-    replayed: Replayed
+    snapshot: JsonObject
     answers: dict[Question, Answer]
     watch: FactWatch
 
@@ -52,6 +52,9 @@ class Subject:
         if secrets:
             self.secrets = self._noted_in(secrets)
 
+    def with_timeline(self, timeline: Timeline, project: Project) -> "Subject":
+        return Subject(project, self.fixture, timeline, keeps_history=True, secrets=self.secrets)
+
     def release(self) -> None:
         """Forget what is large. A long run would otherwise hold every fixture's replay."""
         for name in ("timeline", "recorded", "run", "history", "secrets"):
@@ -60,14 +63,13 @@ class Subject:
 
     @cached_property
     def timeline(self) -> Timeline:
-        self.project.load()
         if self._given is not None:
             return self._given
         assert self.fixture is not None
         twins = self.fixture.folder.timelines.get(self.fixture.stem, ())
         if len(twins) > 1 and self.project.holds_fixtures(self.fixture.folder.path):
             cause = f"{' and '.join(twins)} would share one expected file"
-            raise InputError(Diagnostic(cause, Location(self.fixture.name), remedy="Rename one of them."))
+            raise InputError.of(cause, "Rename one of them.", Location(self.fixture.name))
         return self.project.read_timeline(self.fixture.path, self.fixture.name)
 
     @cached_property
@@ -103,23 +105,25 @@ class Subject:
     def run(self) -> Run:
         if self._failure:
             raise self._failure
+        self.project.load()
         timeline, rulebook = self.timeline, self.project.rulebook
         asker, patterns = Asker(self.questions, rulebook, len(timeline.observations)), []
         for check in self.query_checks:
             with suppress(InputError):  # That check reports it.
                 patterns += [parse_fact_pattern(check.never, rulebook.package)] if check.never and rulebook else []
         watch = FactWatch(patterns)
-        watchers: list[Watcher] = [*([asker] if asker.has_due else []), *([watch] if patterns else [])]
+        watchers: list[Watcher] = [*([asker] if asker.due else []), *([watch] if patterns else [])]
         try:
-            replayed = self.replay(watchers, history=self._keeps_history or any(c.support for c in self.query_checks))
+            snapshot = self.replay(watchers, history=self._keeps_history or any(c.support for c in self.query_checks))
         except IsplayError as error:
             self._failure = error
             raise
         self.secrets.note(answer.rows for answer in asker.answers.values())
-        return Run(replayed, asker.answers, watch)
+        return Run(snapshot, asker.answers, watch)
 
-    def replay(self, watchers: Sequence[Watcher] = (), *, history: bool = False) -> Replayed:
+    def replay(self, watchers: Sequence[Watcher] = (), *, history: bool = False) -> JsonObject:
         """One more replay, whose secrets the redactor will know. With rules, `history` keeps it as far as it gets."""
+        self.project.load()
         timeline = self.timeline
         if history and (rulebook := self.project.rulebook):
             from pytest_isplay.proofs.history import History
@@ -127,13 +131,13 @@ class Subject:
             self.history = History(rulebook, timeline)
             self.secrets.note(in_history(self.history))
             watchers = [self.history, *watchers]
-        replayed = replay(self.project.world(), timeline, watchers)
-        self.secrets.note([replayed.snapshot])
-        return replayed
+        snapshot = replay(self.project.world(), timeline, watchers)
+        self.secrets.note([snapshot])
+        return snapshot
 
     @property
     def snapshot(self) -> JsonObject:
-        return self.run.replayed.snapshot
+        return self.run.snapshot
 
     @property
     def has_replayed(self) -> bool:
@@ -145,11 +149,6 @@ class Subject:
         assert self.project.rulebook is not None
         self.replay(history=True)
         return self.history
-
-    @property
-    def sidecar_files(self) -> list[File]:
-        """Those that people write."""
-        return list(filter(None, (self.fixture.queries, self.fixture.branches))) if self.fixture else []
 
     @cached_property
     def secrets(self) -> Secrets:

@@ -9,7 +9,7 @@ from pytest_isplay.importers.langchain import as_chat_message
 from pytest_isplay.importers.logfile import KNOWN_FORMATS, Record, decoded
 from pytest_isplay.importers.messages import is_message, message_entries, uses_chat_tools
 from pytest_isplay.importers.responses import is_item, item_entries
-from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
+from pytest_isplay.model.diagnostics import InputError, Location
 from pytest_isplay.model.values import MISSING, Json, JsonObject, follow
 
 
@@ -114,7 +114,7 @@ def _under_key(record: Record, key: str) -> Conversation:
 def _unknown(cause: str, record: Record) -> InputError:
     key = next(_message_keys(record.value, depth=3), None)
     remedy = f"Its messages seem to be under `{key}`: pass `--messages {key}`." if key else KNOWN_FORMATS
-    return InputError(Diagnostic(cause, record.where, remedy=remedy))
+    return InputError.of(cause, remedy, record.where)
 
 
 def _message_keys(value: Json, depth: int) -> Iterator[str]:

@@ -50,7 +50,7 @@ def read_records(text: str, name: str, limits: Limits) -> list[Record]:
     except RecursionError:
         raise limits.exceeded("nesting", "the depth of the log").at(Location(name, 1)) from None
     if not spans:
-        raise InputError(Diagnostic("the log is empty", Location(name, 1), remedy="Export it again."))
+        raise InputError.of("the log is empty", "Export it again.", Location(name, 1))
     records, line, reached = [], 1, 0
     for start, value in spans:
         line, reached = line + text.count("\n", reached, start), start

@@ -88,7 +88,7 @@ class Importer:
         fitting = run.formats or FORMATS[:3]
         if self.format and self.format not in fitting:
             cause, remedy = f"this is {fitting[0]}, not {self.format}", "Leave out --format, or correct it."
-            raise InputError(Diagnostic(cause, run.where, remedy=remedy))
+            raise InputError.of(cause, remedy, run.where)
         log.formats.update([self.format] if self.format else run.formats[:1])
         try:
             transcript = Transcript(run.entries, self.kind_field, self.limits)

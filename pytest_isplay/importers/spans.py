@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from pytest_isplay.importers.entries import as_list, as_object, as_text, first_of
 from pytest_isplay.importers.logfile import Record, decoded
-from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
+from pytest_isplay.model.diagnostics import InputError, Location
 from pytest_isplay.model.values import Json, JsonObject
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
@@ -40,7 +40,7 @@ def read_traces(records: list[Record]) -> list[list[TraceSpan]]:
     spans: dict[tuple[str, str], TraceSpan] = {}
     for value, where in records:
         if not is_telemetry(value):
-            raise InputError(Diagnostic("this isn't OTLP JSON, as the rest is", where, remedy="Remove the record."))
+            raise InputError.of("this isn't OTLP JSON, as the rest is", "Remove the record.", where)
         nested = _nested(value, "resourceSpans", "scopeSpans", "spans")
         for span in [_sdk_span(value, where)] if _is_sdk_span(value) else [_span(raw, where) for raw in nested]:
             spans[span.trace, span.id or f"#{len(spans)}"] = span

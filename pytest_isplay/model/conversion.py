@@ -14,7 +14,7 @@ from types import GeneratorType
 from typing import Any
 
 from pytest_isplay.model.canonical import canonical, order
-from pytest_isplay.model.diagnostics import Diagnostic, InputError
+from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits, integer_too_big
 from pytest_isplay.model.pointers import pointer
 from pytest_isplay.model.values import INT_MAX, INT_MIN, Json, whole
@@ -52,7 +52,7 @@ def to_json(value: object, name: str = "the value", limits: Limits = DEFAULT_LIM
         raise limits.exceeded("nesting", f"the depth of {name}") from None
     except _NoJsonFormError as error:
         place = f" at {pointer(reversed(error.path))}" if error.path else ""
-        raise InputError(Diagnostic(f"{name}{place} {error.fault}", remedy=error.remedy)) from None
+        raise InputError.of(f"{name}{place} {error.fault}", error.remedy) from None
 
 
 class _TooDeepError(Exception):

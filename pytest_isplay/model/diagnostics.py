@@ -49,6 +49,10 @@ class IsplayError(Exception):
         super().__init__(*diagnostics)
         self.diagnostics = diagnostics
 
+    @classmethod
+    def of(cls, cause: str, remedy: str = "", where: Location | None = None) -> Self:
+        return cls(Diagnostic(cause, where, remedy=remedy))
+
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))
 

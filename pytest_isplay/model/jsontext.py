@@ -9,7 +9,7 @@ from decimal import Decimal
 import orjson
 
 from pytest_isplay.model.conversion import is_plain, to_json
-from pytest_isplay.model.diagnostics import Diagnostic, InputError
+from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits, integer_too_big
 from pytest_isplay.model.values import INT_MAX, INT_MIN, Json, JsonObject, whole
 
@@ -57,7 +57,7 @@ def parse_number(text: str) -> int | float:
         return int(text)
     number = float(text)
     if not math.isfinite(number):
-        raise InputError(Diagnostic(f"the number {text} is too large", remedy="Write it as text, in quotes."))
+        raise InputError.of(f"the number {text} is too large", "Write it as text, in quotes.")
     if 2**53 <= abs(number) <= 2**63:
         exact = Decimal(text)
         if exact == exact.to_integral_value() and INT_MIN <= exact <= INT_MAX:
@@ -66,7 +66,7 @@ def parse_number(text: str) -> int | float:
 
 
 def _refuse_constant(word: str) -> Json:
-    raise InputError(Diagnostic(f"{word} isn't a JSON value", remedy="Write null, or text in quotes."))
+    raise InputError.of(f"{word} isn't a JSON value", "Write null, or text in quotes.")
 
 
 _EXACT = json.JSONDecoder(parse_int=parse_number, parse_float=parse_number, parse_constant=_refuse_constant)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from pytest_isplay.model.diagnostics import Diagnostic, InputError
+from pytest_isplay.model.diagnostics import InputError
 
 
 class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -16,7 +16,7 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def exceeded(self, name: str, what: str) -> "LimitError":
         cause = f"{what} exceeds the limit `{name}` ({getattr(self, name):,})"
         remedy = f"If that is intended, raise `{name}` under [limits] in the project file."
-        return LimitError(Diagnostic(cause, remedy=remedy))
+        return LimitError.of(cause, remedy)
 
 
 class LimitError(InputError):
@@ -28,4 +28,4 @@ DEFAULT_LIMITS = Limits()
 
 def integer_too_big(digits: str) -> LimitError:
     cause = f"the integer {digits} exceeds the limit of signed 64 bits"
-    return LimitError(Diagnostic(cause, remedy="It would be rounded, so write it as text, in quotes."))
+    return LimitError.of(cause, "It would be rounded, so write it as text, in quotes.")

@@ -17,7 +17,7 @@ from pytest_isplay.plugin.inbox import Inbox
 from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.project.project import Project
 from pytest_isplay.report.bundle.shape import Check, ProjectResult
-from pytest_isplay.report.result import CheckResult, Reason
+from pytest_isplay.report.result import CheckResult, Problem, Reason, problem_json
 from pytest_isplay.report.saving import plain
 
 Place: TypeAlias = tuple[str, str]
@@ -78,5 +78,10 @@ def _result(item: CaseItem, report: pytest.TestReport) -> CheckResult:
         outcome = replace(outcome or Outcome(report.outcome), status=report.outcome, note=note)
     has_values = outcome.failed or outcome.note or outcome.written or outcome.evidence or outcome.hints
     redactor = item.file.redactor() if has_values else project.redactor()
-    folder, file = folder_of(project, item.config), project.name_of(item.path)
-    return CheckResult.of(outcome, redactor, folder, file, item.case.name, reason)
+    mask, file = redactor.mask_text, project.name_of(item.path)
+    place = folder_of(project, item.config), file, mask(item.case.name), reason, outcome.line_in(file)
+    verdict = outcome.status, outcome.code, outcome.refused, mask(outcome.note)
+    problems = [Problem(**problem_json(problem, redactor)) for problem in outcome.problems]
+    written = [replace(each, changes=tuple(map(mask, each.changes))) for each in outcome.written]
+    hints, evidence = list(map(mask, outcome.hints)), redactor.mask(outcome.evidence)
+    return CheckResult(*place, *verdict, problems, hints, written, evidence)

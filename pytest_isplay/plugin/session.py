@@ -10,6 +10,7 @@ import pytest
 from pytest_isplay.gate.fresh.processes import Helpers
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.model.diagnostics import LoadError
+from pytest_isplay.plugin.added_checks import added_checks
 from pytest_isplay.plugin.collectors import FixtureFolder, OrphanFile, ProjectFile, TimelineFile
 from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.plugin.masking import mask_report
@@ -52,8 +53,6 @@ class Session:
 
     def gate_mode(self, node: pytest.Collector | pytest.Item) -> Mode:
         """The mode with the checks that the conftests above a node add."""
-        from pytest_isplay.plugin.added_checks import added_checks
-
         return replace(self.mode, added_checks=added_checks(node))
 
     def mind_testpaths(self, config: pytest.Config, file: Path) -> None:

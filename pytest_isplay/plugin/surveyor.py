@@ -52,9 +52,8 @@ class Surveyor:
             linked = [one.subject.fixture for one in files if isinstance(one, TimelineFile) and one.subject.fixture]
             projects.append(survey(project, path, [*project.fixtures(), *linked], mode_in))
         selected = (item for item in session.items if isinstance(item, CaseItem))
-        return with_checks(
-            projects, [(self._place(item), unrun(_name_of(item), "not_reached"), None) for item in selected]
-        )
+        unreached = [(self._place(item), unrun(_name_of(item), "not_reached"), None) for item in selected]
+        return with_checks(projects, unreached)
 
     def _place(self, item: CaseItem) -> Place:
         project = item.file.project

@@ -96,7 +96,7 @@ class BranchSidecar:
         by_name = {branch.name: branch for branch in self.branches}
         if name not in by_name:
             remedy = nearest(name, by_name)
-            raise UsageError(Diagnostic(f"no branch is named `{name}`", Location(self.file.name), remedy=remedy))
+            raise UsageError.of(f"no branch is named `{name}`", remedy, Location(self.file.name))
         return by_name[name]
 
     def where(self, branch: Branch, intervention: int | None = None) -> Location:

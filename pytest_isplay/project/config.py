@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, Location
+from pytest_isplay.model.diagnostics import InputError, LoadError, Location
 from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
 from pytest_isplay.model.pointers import is_pointer
 from pytest_isplay.project.discovery import has_our_table
@@ -66,7 +66,7 @@ class Config(Strict, frozen=True):
 def read_config(file: Path) -> tuple[Config, Document]:
     if file.name != "pyproject.toml" and has_our_table(file.with_name("pyproject.toml")):
         cause = "pyproject.toml has a [tool.isplay] table too, which would be ignored"
-        raise LoadError(Diagnostic(cause, Location(file.name), remedy="Keep the settings in one of the two."))
+        raise LoadError.of(cause, "Keep the settings in one of the two.", Location(file.name))
     try:
         document = read_toml(file, file.name)
         if file.name == "pyproject.toml":

@@ -96,7 +96,7 @@ def _choices(info: Any, path: list[str]) -> list[str]:
 def read_json(path: Path, name: str, limits: Limits = DEFAULT_LIMITS, *, unique_keys: bool = True) -> Document:
     text = read_text(path, name)
     if not text.strip():
-        raise InputError(Diagnostic("the file is empty", Location(name, 1), remedy="Restore it, or delete it."))
+        raise InputError.of("the file is empty", "Restore it, or delete it.", Location(name, 1))
     try:
         # A file's own structure doesn't count against the values in it.
         document = Document(name, text, parse(text, msgspec.structs.replace(limits, nesting=limits.nesting + 8)))

@@ -18,8 +18,8 @@ from pytest_isplay.project.discovery import (
 class Folder:
     """One listing of a fixture folder, so that pairing its files costs no further reads."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, prefix: str) -> None:
+        self.path, self.prefix = path, prefix
         self.timelines: dict[str, list[str]] = {}
         """File names by stem. More than one for a stem is a mistake: they would share sidecars."""
         self._sidecars: dict[tuple[str, str], str] = {}
@@ -89,7 +89,7 @@ class Fixture(File):
         return self.path.name.rpartition(".")[0]
 
     def beside(self, filename: str) -> File:
-        return File(self.folder.path / filename, self.name[: -len(self.path.name)] + filename)
+        return File(self.folder.path / filename, self.folder.prefix + filename)
 
     def expected(self, branch: str = "") -> File:
         """Where the expected file is, or would be."""

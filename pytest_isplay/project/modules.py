@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any, ClassVar
 
 from pytest_isplay.model.canonical import hex_digest
-from pytest_isplay.model.diagnostics import Diagnostic, LoadError, did_you_mean, nearest
+from pytest_isplay.model.diagnostics import LoadError, did_you_mean, nearest
 from pytest_isplay.project.discovery import project_file_in
 from pytest_isplay.world.user_code import users_code
 
@@ -76,26 +76,23 @@ class ProjectModules:
         """What `module:attribute` names."""
         module_name, colon, path = reference.rpartition(":")
         if not (colon and module_name and path):
-            remedy = 'Write "module:name", as in "ledger:Ledger".'
-            raise LoadError(Diagnostic(f"`{reference}` names no attribute", remedy=remedy))
+            raise LoadError.of(f"`{reference}` names no attribute", 'Write "module:name", as in "ledger:Ledger".')
         module = self.module(module_name)
         try:
             found: Callable[..., Any] = attrgetter(path)(module)
         except AttributeError:
             public = [name for name, value in vars(module).items() if callable(value) and not name.startswith("_")]
-            raise LoadError(Diagnostic(f"`{module_name}` has no `{path}`", remedy=nearest(path, public))) from None
+            raise LoadError.of(f"`{module_name}` has no `{path}`", nearest(path, public)) from None
         if not callable(found):
             remedy = "Name a class or a function: it is called afresh for each replay."
-            raise LoadError(Diagnostic(f"`{reference}` can't be called", remedy=remedy))
+            raise LoadError.of(f"`{reference}` can't be called", remedy)
         return found
 
     def _not_found(self, reference: str, suffix: str) -> LoadError:
         remedy = (
             did_you_mean(reference, [name + suffix for name in self._names]) or "Install it, with `pip install -e`."
         )
-        return LoadError(
-            Diagnostic(f"`{reference}` isn't in the project's folder or its src/, or installed", remedy=remedy)
-        )
+        return LoadError.of(f"`{reference}` isn't in the project's folder or its src/, or installed", remedy)
 
     def _import_file(self, reference: str) -> ModuleType:
         path = self._root / reference.replace("\\", "/")

@@ -48,17 +48,20 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 class Project:
     """Each part loads on first use, and raises LoadError if it can't."""
 
-    def __init__(self, file: Path) -> None:
-        self.file, self.root = file, file.parent
+    def __init__(self, file: Path, *, exists: bool = True) -> None:
+        """One that doesn't exist has the default settings and no rules, for files that lie in no project."""
+        self.file, self.root, self.exists = file, file.parent, exists
         self.modules = ProjectModules(self.root)
-        self._folders: dict[Path, tuple[Folder, str]] = {}
+        self._folders: dict[Path, Folder] = {}
         self._error: LoadError | None = None
+        self.config, self._document = Config(), Document(file.name, "", {})
         try:
-            self.config, self._document = read_config(file)
-        except LoadError as error:
-            # The defaults still tell which files are fixtures, so that those fail rather than vanish.
-            self.config, self._document, self._error = Config(), Document(file.name, "", {}), error
+            if exists:
+                self.config, self._document = read_config(file)
+        except LoadError as error:  # The defaults still tell which files are fixtures, so those fail, and don't vanish.
+            self._error = error
         self.name = self.config.name or self.root.name
+        self.runs_python = bool(self.config.evaluator or self.config.mappers)
         self.limits, self.kind_field = self.config.limits, self.config.kind_field
         if self.limits.nesting > DEFAULT_LIMITS.nesting:
             sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + _FRAMES_PER_LEVEL * self.limits.nesting))
@@ -77,6 +80,7 @@ class Project:
 
     def name_of(self, path: Path) -> str:
         """A file as a Location names it."""
+        path = path if path.is_absolute() else absolute(path)
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 
     @cached_property
@@ -87,16 +91,12 @@ class Project:
         return any(map(folder.is_relative_to, self.fixture_roots))
 
     def folder(self, path: Path) -> Folder:
-        return self._listed(path)[0]
-
-    def _listed(self, path: Path) -> tuple[Folder, str]:
         if path not in self._folders:
-            self._folders[path] = Folder(path), "" if path == self.root else self.name_of(path) + "/"
+            self._folders[path] = Folder(path, "" if path == self.root else self.name_of(path) + "/")
         return self._folders[path]
 
     def fixture(self, path: Path) -> Fixture:
-        folder, prefix = self._listed(path.parent)
-        return Fixture(path, prefix + path.name, folder)
+        return Fixture(path, (folder := self.folder(path.parent)).prefix + path.name, folder)
 
     def fixtures(self) -> Iterator[Fixture]:
         """Every timeline in the fixture folders, but not those of a project nested there."""
@@ -131,7 +131,7 @@ class Project:
     @cached_property
     def own_rule_files(self) -> list[Path]:
         config = self.config
-        if config.evaluator:
+        if config.evaluator or not self.exists:
             return []
         shared = _DEFAULT_RULES if config.rules is None else config.rules
         return self.rule_files([*shared, *(pattern for agent in config.agents.values() for pattern in agent.rules)])
@@ -181,12 +181,10 @@ class Project:
             found = [mapper for value in list(vars(module).values()) for mapper in mappers_of(value)]
             if not found:
                 remedy = 'Decorate a function with @isplay.mapper("kind", emits=[...]).'
-                raise LoadError(Diagnostic(f"`{reference}` holds no mapper", where, remedy=remedy))
+                raise LoadError.of(f"`{reference}` holds no mapper", remedy, where)
             for mapper in found:
                 if (first := by_kind.setdefault(mapper.kind, mapper)) != mapper:
-                    raise LoadError(
-                        Diagnostic(f"{first} and {mapper} both map `{mapper.kind}`", where, remedy="Keep one.")
-                    )
+                    raise LoadError.of(f"{first} and {mapper} both map `{mapper.kind}`", "Keep one.", where)
         return list(by_kind.values())
 
     def callable_at(self, reference: str, *keys: str) -> Callable[..., Any]:
@@ -208,7 +206,7 @@ class Project:
         elif not (self.has_evaluator or self.config.agent):
             cause = "the project has no rules, evaluator or agent, so its expected files would prove nothing"
             remedy = 'Add a .rules file, or set `evaluator = "module:factory"`.'
-            raise LoadError(Diagnostic(cause, Location(self.file.name), remedy=remedy))
+            raise LoadError.of(cause, remedy, Location(self.file.name))
 
     def world(self) -> World:
         """A clean world at head 0."""

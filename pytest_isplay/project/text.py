@@ -15,7 +15,7 @@ def read_bytes(path: Path, name: str) -> bytes:
         return path.read_bytes()
     except OSError as error:
         cause = f"can't be read: {error.strerror or error}"
-        raise InputError(Diagnostic(cause, Location(name), remedy="Check the path and its permissions.")) from None
+        raise InputError.of(cause, "Check the path and its permissions.", Location(name)) from None
 
 
 def encoded_like(original: bytes, text: str) -> bytes:
@@ -33,9 +33,9 @@ def decode(content: bytes, name: str) -> str:
     except UnicodeDecodeError as error:
         where = Location(name, error.object.count(b"\n", 0, error.start) + 1)
         if error.reason in ("unexpected end of data", "truncated data"):
-            raise InputError(Diagnostic("is cut off within a character", where, remedy="Restore the file.")) from None
+            raise InputError.of("is cut off within a character", "Restore the file.", where) from None
         cause = f"isn't {error.encoding.upper()} text: byte 0x{error.object[error.start]:02X} doesn't belong here"
-        raise InputError(Diagnostic(cause, where, remedy="Save the file as UTF-8.")) from None
+        raise InputError.of(cause, "Save the file as UTF-8.", where) from None
 
 
 def read_text(path: Path, name: str) -> str:
@@ -53,5 +53,5 @@ def tidy(text: str, name: str) -> str:
         raise InputError(Diagnostic(cause, Location(name, 1), remedy="Fetch it:", command=("git", "lfs", "pull")))
     if ("<<<<<<<" in text or ">>>>>>>" in text) and (marker := _CONFLICT.search(text)):
         where = Location(name, text.count("\n", 0, marker.start()) + 1)
-        raise InputError(Diagnostic("merge conflict markers", where, remedy="Resolve the conflict, and remove them."))
+        raise InputError.of("merge conflict markers", "Resolve the conflict, and remove them.", where)
     return text

@@ -26,6 +26,10 @@ class Timeline:
     declared: dict[int, frozenset[str]] = field(default_factory=dict)
     """For each head with a `rejected_by`, its names."""
 
+    @classmethod
+    def of(cls, name: str, observations: list[JsonObject]) -> "Timeline":
+        return cls(name, list(map(one_line, observations)), observations, list(range(1, len(observations) + 1)))
+
     def where(self, head: int) -> Location:
         return Location(self.name, self.line_numbers[head - 1] if head else 0)
 
@@ -49,7 +53,7 @@ def read_timeline(path: Path, name: str, kind_field: str, limits: Limits) -> Tim
     timeline = parse_timeline(read_text(path, name), name, kind_field, limits)
     if not timeline.observations:
         remedy = f'Write one observation a line: {{"{kind_field}": "shop.order", "payload": {{...}}}}.'
-        raise InputError(Diagnostic("the timeline is empty: it has no observations", Location(name, 1), remedy=remedy))
+        raise InputError.of("the timeline is empty: it has no observations", remedy, Location(name, 1))
     return timeline
 
 
@@ -92,9 +96,9 @@ def _wrong_layout(rest: str, parsed: Json) -> InputError | None:
     """The error, if what starts here is an array or spreads over several lines."""
     remedy = "Write one observation a line, with no commas between them. `jq -c` does that."
     if isinstance(parsed, list) or (parsed is None and rest.lstrip().startswith("[")):
-        return InputError(Diagnostic("this is a JSON array, not JSON Lines", remedy=remedy.replace("-c", "-c '.[]'")))
+        return InputError.of("this is a JSON array, not JSON Lines", remedy.replace("-c", "-c '.[]'"))
     if parsed is None and _starts_with_object(rest):
-        return InputError(Diagnostic("this object is pretty-printed over several lines", remedy=remedy))
+        return InputError.of("this object is pretty-printed over several lines", remedy)
     return None
 
 
@@ -109,7 +113,5 @@ def _starts_with_object(text: str) -> bool:
 def _names(declared: Json) -> frozenset[str]:
     names = [declared] if isinstance(declared, str) else declared
     if not (isinstance(names, list) and all(isinstance(name, str) and name for name in names)):
-        raise InputError(
-            Diagnostic("`rejected_by` takes a name, or a list of names", remedy="Name the guard, in quotes.")
-        )
+        raise InputError.of("`rejected_by` takes a name, or a list of names", "Name the guard, in quotes.")
     return frozenset(names)

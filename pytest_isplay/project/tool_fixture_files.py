@@ -80,6 +80,12 @@ class ToolFixtureFile:
     document: Document
     content: ToolFixture
 
+    def __str__(self) -> str:
+        content = self.content
+        approval = f"; approved by: {content.metadata['approvedBy']}" if "approvedBy" in content.metadata else ""
+        origin = f"author: {content.author or 'not given'}; source: {content.source or 'not given'}{approval}"
+        return f"the tool fixture {self.file.name} ({content.provenance}; {origin})"
+
     def citation(self) -> JsonObject:
         """What every result that rests on it must say."""
         content = self.content

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,14 +27,19 @@ def write_files(
     redactor: Redactor | None,
     *,
     overwrite: bool = True,
+    name_of: Callable[[Path], str] | None = None,
 ) -> None:
     """Write all of the files or, as far as a file system allows, none. Each must lie inside `within`.
+
+    Messages name them from there, unless `name_of` says otherwise.
 
     Only an export goes without a redactor. Its values were masked before they were encoded, and in the
     encoded text `"password: ","next"` would look like a secret.
     """
+    name_of = name_of or (lambda path: (path.relative_to(within) if path.is_relative_to(within) else path).as_posix())
     for path, content in files.items():
-        _check(path, content if isinstance(content, str) else decode(content, path.name), within, redactor, overwrite)
+        text = content if isinstance(content, str) else decode(content, path.name)
+        _check(path, name_of(path), text, within, redactor, overwrite)
     staged: dict[Path, Path] = {}
     try:
         for path, content in files.items():
@@ -46,27 +51,21 @@ def write_files(
     except OSError as error:
         cause = f"can't be written: {error.strerror or error}"
         remedy = "The file is as it was. Check the folder's permissions and the free space."
-        raise WriteError(Diagnostic(cause, _location(path, within), remedy=remedy)) from None
+        raise WriteError.of(cause, remedy, Location(name_of(path))) from None
     finally:
         for temporary in staged.values():
             with suppress(OSError):
                 temporary.unlink()
 
 
-def _location(path: Path, within: Path, line: int = 0) -> Location:
-    return Location((path.relative_to(within) if path.is_relative_to(within) else path).as_posix(), line)
-
-
-def _check(path: Path, text: str, within: Path, redactor: Redactor | None, overwrite: bool) -> None:
-    where = _location(path, within)
+def _check(path: Path, name: str, text: str, within: Path, redactor: Redactor | None, overwrite: bool) -> None:
+    where = Location(name)
     if "\0" in str(path) or not path.resolve().is_relative_to(within.resolve()):
-        raise WriteError(
-            Diagnostic("lies outside the folder to be written", where, remedy="Check its name, and any link.")
-        )
+        raise WriteError.of("lies outside the folder to be written", "Check its name, and any link.", where)
     if not overwrite and os.path.lexists(path):
-        raise WriteError(Diagnostic("exists already", where, remedy="Move it away, or choose another name."))
+        raise WriteError.of("exists already", "Move it away, or choose another name.", where)
     if redactor and (findings := secrets_in(text, path.name, redactor)):
-        raise SecretError(*(secret_problem(finding, _location(path, within, line)) for line, finding in findings))
+        raise SecretError(*(secret_problem(finding, Location(name, line)) for line, finding in findings))
 
 
 def _stage(temporary: Path, content: bytes, target: Path) -> None:

@@ -1,15 +1,16 @@
 """The one record of a check's result. It is masked, and every report is made from it."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import msgspec
 
-from pytest_isplay.gate.outcomes import Outcome, Status
+from pytest_isplay.gate.outcomes import Status, Written
 from pytest_isplay.model.diagnostics import Diagnostic, Location
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.branch_sidecar import Ordinal
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.exports.formats import Shape
+from pytest_isplay.report.text.terminal import shell_command
 
 Reason = Literal[
     "not_applicable", "expected_failure", "marked", "load_failed", "not_reached", "not_selected", "verify_only"
@@ -27,6 +28,11 @@ class Problem(Shape, frozen=True):
     remedy: str
     command: list[str]
 
+    def lines(self) -> list[str]:
+        place = ":".join(str(part) for part in (self.file, self.line) if part)
+        rest = [*self.details, self.remedy, shell_command(self.command)]
+        return [f"{place}: {self.cause}" if place else self.cause, *(f"  {line}" for line in rest if line)]
+
 
 def problem_json(problem: Diagnostic, redactor: Redactor) -> JsonObject:
     where, mask = problem.where, redactor.mask_text
@@ -38,12 +44,6 @@ def problem_json(problem: Diagnostic, redactor: Redactor) -> JsonObject:
         "remedy": mask(problem.remedy),
         "command": [mask(word.file if isinstance(word, Location) else word) for word in problem.command],
     }
-
-
-class WrittenFile(msgspec.Struct, frozen=True):
-    file: str
-    created: bool
-    changes: list[str]
 
 
 class CheckResult(msgspec.Struct, frozen=True):
@@ -59,26 +59,5 @@ class CheckResult(msgspec.Struct, frozen=True):
     note: str
     problems: list[Problem]
     hints: list[str]
-    written: list[WrittenFile]
+    written: list[Written]
     evidence: Any
-
-    @classmethod
-    def of(
-        cls, outcome: Outcome, redactor: Redactor, project: str, file: str, check: str, reason: Reason | None
-    ) -> Self:
-        mask = redactor.mask_text
-        return cls(
-            project,
-            file,
-            mask(check),
-            reason,
-            outcome.line_in(file),
-            outcome.status,
-            outcome.code,
-            outcome.refused,
-            mask(outcome.note),
-            [Problem(**problem_json(problem, redactor)) for problem in outcome.problems],
-            list(map(mask, outcome.hints)),
-            [WrittenFile(each.name, each.created, list(map(mask, each.changes))) for each in outcome.written],
-            redactor.mask(outcome.evidence),
-        )

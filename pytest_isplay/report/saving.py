@@ -4,11 +4,11 @@ from pathlib import Path
 
 import msgspec
 
-from pytest_isplay.model.diagnostics import Diagnostic, Location, UsageError
+from pytest_isplay.model.diagnostics import Location, UsageError
 from pytest_isplay.model.jsontext import indented
 from pytest_isplay.model.values import Json
 from pytest_isplay.project.discovery import PROJECT_FILES, is_sidecar, is_timeline
-from pytest_isplay.project.writer import WriteError, write_files
+from pytest_isplay.project.writer import write_files
 
 SCRATCH_NAME = ".isplay-scratch"
 """A file that the `isplay` command asks its pytest for, and that is no news to the user."""
@@ -30,17 +30,13 @@ def utf8(text: str) -> bytes:
 
 def check_destination(path: Path, name: str) -> None:
     if path.exists() and not path.is_file():
-        raise UsageError(Diagnostic("isn't a regular file", Location(name), remedy="Name the file to write."))
+        raise UsageError.of("isn't a regular file", "Name the file to write.", Location(name))
     is_source = path.name in PROJECT_FILES or path.suffix.lower() in (".rules", ".py")
     if is_source or is_timeline(path.name) or is_sidecar(path.name):
         cause = "has the name of a project's own file, so no export is written there"
-        raise UsageError(Diagnostic(cause, Location(name), remedy="Choose another name."))
+        raise UsageError.of(cause, "Choose another name.", Location(name))
 
 
 def save(path: Path, name: str, text: str) -> None:
     check_destination(path, name)
-    try:
-        write_files({path: utf8(text)}, path.resolve().parent, None)
-    except WriteError as error:
-        problems = (Diagnostic(problem.cause, Location(name), remedy=problem.remedy) for problem in error.diagnostics)
-        raise WriteError(*problems) from None
+    write_files({path: utf8(text)}, path.resolve().parent, None, name_of=lambda _: name)

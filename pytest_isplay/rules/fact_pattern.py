@@ -30,17 +30,15 @@ def parse_fact_pattern(text: str, package: Package) -> FactPattern:
     """Raises an InputError without a place, for a misspelt relation, arity or type too."""
     source = parse_rules("", f"rule {text.strip().removesuffix('.')}.")
     if source.problems or len(source.declarations) != 1 or source.declarations[0].children[1] is not None:
-        raise InputError(Diagnostic(f"`{text}` isn't a fact", remedy=_FORM))
+        raise InputError.of(f"`{text}` isn't a fact", _FORM)
     call, scope = source.declarations[0].children[0], Scope(source)
     if (name := call.children[0]) not in package.relations:
-        raise InputError(
-            Diagnostic(f"in `{text}`, no relation is named `{name}`", remedy=nearest(name, package.relations))
-        )
+        raise InputError.of(f"in `{text}`, no relation is named `{name}`", nearest(name, package.relations))
     try:
         (read,) = BodyReader(package.relations, ()).sources(scope, [call])
     except LoadError as error:
         raise InputError(*(Diagnostic(f"in `{text}`, {d.cause}", remedy=d.remedy) for d in error.diagnostics)) from None
     assert isinstance(read, Read)
     if any(isinstance(term, Var) and term.written != "_" for term in read.terms):
-        raise InputError(Diagnostic(f"`{text}` holds a variable or an expression", remedy=_FORM))
+        raise InputError.of(f"`{text}` holds a variable or an expression", _FORM)
     return FactPattern(read.relation, tuple(term if isinstance(term, Const) else None for term in read.terms))

@@ -49,7 +49,7 @@ class Asker:
 
     def __init__(self, questions: Iterable[Question], rulebook: Rulebook | None, last_head: int) -> None:
         self.answers: dict[Question, Answer] = {}
-        self._due: dict[int, list[Question]] = {}
+        self.due: dict[int, list[Question]] = {}
         for question in dict.fromkeys(questions):
             try:
                 # Denials are decided here, where no world exists yet, so a denied query reads nothing.
@@ -60,14 +60,10 @@ class Asker:
             except QueryDenied as denial:
                 self.answers[question] = Answer(denial=denial)
             else:
-                self._due.setdefault(question.head, []).append(question)
-
-    @property
-    def has_due(self) -> bool:
-        return bool(self._due)
+                self.due.setdefault(question.head, []).append(question)
 
     def __call__(self, world: World, step: Step | None = None) -> None:
-        for question in self._due.get(world.head, ()):
+        for question in self.due.get(world.head, ()):
             self.answers[question] = _ask(world, question)
 
 
@@ -110,4 +106,4 @@ def replay_output(
     project: Project, timeline: Timeline, questions: Sequence[Question], watchers: Sequence[Watcher] = ()
 ) -> JsonObject:
     asker = Asker(questions, project.rulebook, len(timeline.observations))
-    return output_of(replay(project.world(), timeline, [*watchers, asker]).snapshot, asker.answers, questions)
+    return output_of(replay(project.world(), timeline, [*watchers, asker]), asker.answers, questions)

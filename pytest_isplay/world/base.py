@@ -140,13 +140,13 @@ class World(ABC):
 def not_an_observation(value: Json, kind_field: str) -> InputError:
     shape = f'{{"{kind_field}": "shop.order", "payload": {{...}}}}'
     if type(value) is not dict:
-        return InputError(Diagnostic(f"an observation is an object, not {type_name(value)}", remedy=f"Write {shape}."))
+        return InputError.of(f"an observation is an object, not {type_name(value)}", f"Write {shape}.")
     if kind_field in value:
         cause = f"`{kind_field}` must be text, not {type_name(value[kind_field])}"
-        return InputError(Diagnostic(cause, remedy=f"Write {shape}."))
+        return InputError.of(cause, f"Write {shape}.")
     other = next((key for key in value if key.strip().lower() in ("kind", "type", "event", "event_type")), "type")
     remedy = f'Write {shape}, or set `kind_field = "{other}"` in the project file if that names the kind.'
-    return InputError(Diagnostic(f"the observation has no `{kind_field}`", remedy=remedy))
+    return InputError.of(f"the observation has no `{kind_field}`", remedy)
 
 
 def payload_of(observation: JsonObject, kind_field: str) -> Json:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from pytest_isplay.model.conversion import to_json
-from pytest_isplay.model.diagnostics import Diagnostic, InputError
+from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import JsonObject, thaw, type_name
 from pytest_isplay.world.user_code import UserCodeError, users_code
@@ -66,14 +66,14 @@ class Mapper:
     def _checked(self, atom: object, limits: Limits) -> tuple[str, JsonObject]:
         if not isinstance(atom, Atom):
             cause = f"{self} gave a `{type(atom).__name__}`, not an atom"
-            raise UserCodeError(Diagnostic(cause, remedy="Return or yield `isplay.Atom(name, fields)`."))
+            raise UserCodeError.of(cause, "Return or yield `isplay.Atom(name, fields)`.")
         if atom.name not in self.emits:
             cause = f"{self} emitted `{atom.name}`, which it doesn't declare"
-            raise UserCodeError(Diagnostic(cause, remedy="Add that name to its `emits`."))
+            raise UserCodeError.of(cause, "Add that name to its `emits`.")
         fields = to_json(atom.fields, f"the atom `{atom.name}` of {self}", limits)
         if type(fields) is not dict:
             cause = f"{self} gave `{atom.name}` {type_name(fields)} for its fields"
-            raise InputError(Diagnostic(cause, remedy="An atom's fields are a dict."))
+            raise InputError.of(cause, "An atom's fields are a dict.")
         return atom.name, fields
 
 

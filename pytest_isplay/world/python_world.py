@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from pytest_isplay.model.conversion import to_json
-from pytest_isplay.model.diagnostics import Diagnostic, LoadError, UsageError
+from pytest_isplay.model.diagnostics import LoadError, UsageError
 from pytest_isplay.model.globs import PathGlobs
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject, thaw
@@ -37,7 +37,7 @@ class PythonWorld(World):
                     remedy = (
                         "An evaluator has `append(observation)` and `snapshot()`. A generator needs @contextmanager."
                     )
-                    raise LoadError(Diagnostic(cause, remedy=remedy))
+                    raise LoadError.of(cause, remedy)
             self._cleanup = cleanup.pop_all()
 
     def _enter(self, made: Any, cleanup: ExitStack) -> Any:
@@ -78,7 +78,7 @@ class PythonWorld(World):
         return callable(getattr(self._evaluator, "query", None))
 
     def facts(self, relation: str) -> list[JsonObject]:
-        raise UsageError(Diagnostic(f"`{self._name}` has no relations", remedy='Read `world.snapshot()["state"]`.'))
+        raise UsageError.of(f"`{self._name}` has no relations", 'Read `world.snapshot()["state"]`.')
 
     def query(self, name: str, params: Mapping[str, Any] | None = None, *, caller: str | None = None) -> Json:
         if not self.answers_queries:
@@ -89,7 +89,7 @@ class PythonWorld(World):
         """The snapshot's `state`, without the cost of its history."""
         if (state := self._ask("snapshot")) is None:
             cause = f"`{self._name}.snapshot` returned None, which would prove nothing"
-            raise UserCodeError(Diagnostic(cause, remedy="Return the state, or {} if there is none."))
+            raise UserCodeError.of(cause, "Return the state, or {} if there is none.")
         return self._volatile.replace({"state": state}, VOLATILE)["state"]
 
     def snapshot(self) -> JsonObject:

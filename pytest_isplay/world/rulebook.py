@@ -7,7 +7,7 @@ from typing import Any
 from pytest_isplay.engine.evaluator import Engine
 from pytest_isplay.model.canonical import fact_id, show
 from pytest_isplay.model.conversion import to_json
-from pytest_isplay.model.diagnostics import Diagnostic, EvaluationError, InputError, IsplayError, LoadError, nearest
+from pytest_isplay.model.diagnostics import EvaluationError, InputError, IsplayError, LoadError, nearest
 from pytest_isplay.model.evaluator import RESULT_STATUSES, Event
 from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
 from pytest_isplay.model.scalars import describe
@@ -68,7 +68,7 @@ class Rulebook:
                 observation = observation | ({"payload": payload} if "payload" in observation else {"status": "ok"})
             elif type(payload["status"]) is not str or payload["status"] not in RESULT_STATUSES:
                 cause = f"a tool.result can't have the status {show(payload['status'])}"
-                raise EvaluationError(Diagnostic(cause, remedy='Write "ok", "error" or "unknown".'))
+                raise EvaluationError.of(cause, 'Write "ok", "error" or "unknown".')
         mapper = self.mappers.get(kind)
         atoms = mapper.atoms(observation, self.limits) if mapper else ((kind, payload),)
         return Event(head, kind, payload, observation, atoms)
@@ -77,9 +77,7 @@ class Rulebook:
         payload = payload_of(observation, self.kind_field)
         if type(payload) is not dict and kind in self._read_by_field and kind not in self.mappers:
             cause = f"rules read fields of `{kind}`, but this payload is {type_name(payload)}"
-            raise EvaluationError(
-                Diagnostic(cause, remedy="Make the payload an object, or write a mapper for this kind.")
-            )
+            raise EvaluationError.of(cause, "Make the payload an object, or write a mapper for this kind.")
         return payload
 
     def is_untrusted(self, observation: JsonObject, event: Event | None) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_isplay.engine.evaluator import Engine
 from pytest_isplay.model.canonical import canonical, row_order
-from pytest_isplay.model.diagnostics import Diagnostic, EvaluationError, UsageError, nearest
+from pytest_isplay.model.diagnostics import EvaluationError, UsageError, nearest
 from pytest_isplay.model.evaluator import EffectRecord, Evaluator, Event, Transition
 from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.values import JsonObject, Row, thaw
@@ -74,7 +74,7 @@ class RulesWorld(World):
     def facts(self, relation: str) -> list[JsonObject]:
         shapes = self.rulebook.shapes
         if relation not in shapes:
-            raise UsageError(Diagnostic(f"no relation is named `{relation}`", remedy=nearest(relation, shapes)))
+            raise UsageError.of(f"no relation is named `{relation}`", nearest(relation, shapes))
         return shapes[relation].listed(self.evaluator.rows(relation))
 
     def query(

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_isplay.corpus.compose.composition import composition_analysis
+from pytest_isplay.corpus.compose.composition import Composition
 from pytest_isplay.project.project import find_project
 from tests.support.harness import REPOSITORY, line
 
@@ -155,7 +155,7 @@ def test_mistakes_in_the_configuration(agents, old, new, says):
 
 
 def test_the_analysis_marks_negation_and_aggregates():
-    analysis = composition_analysis(find_project(REPOSITORY / "example_project"))
+    analysis = Composition(find_project(REPOSITORY / "example_project")).as_json()
     reads = {(read["reader"], read["owner"], read["relation"], read["rule"]): read for read in analysis["reads"]}
     assert reads["fraud", "intake", "claim", "on_hold"]["through"] == []
     assert reads["payout", "fraud", "on_hold", "proposal._sound"]["through"] == ["negation"]

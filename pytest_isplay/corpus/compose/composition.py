@@ -140,11 +140,6 @@ class Composition:
         return {"agents": agents, "commute": commute, "reads": reads, "conflicts": conflicts}
 
 
-def composition_analysis(project: Project) -> JsonObject:
-    """Unmasked. With no agents its lists are empty. Raises LoadError."""
-    return Composition(project).as_json()
-
-
 def _intent_for(relation: str) -> str:
     return f"intent.{relation.removeprefix('effect.')}" if relation.startswith("effect.") else relation
 

@@ -89,7 +89,7 @@ class _Promoter:
             raise PromotionError(taken.problem(first.head, cause, remedy))
         if not (kept := shrink(start, enough)):
             cause = f"{incident} holds at head 0, before any observation, so there is no line to promote"
-            raise PromotionError(Diagnostic(cause, Location(log.name), remedy="Name the fact more exactly."))
+            raise PromotionError.of(cause, "Name the fact more exactly.", Location(log.name))
         where = taken.where(first.head)
         return Promotion(excerpt(taken, kept), incident, first, where, self._replayed, tuple(self._errors))
 

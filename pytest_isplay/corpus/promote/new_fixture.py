@@ -50,10 +50,10 @@ class NewFixture:
         taken += filter(None, (fixture.folder.sidecar(fixture.stem, suffix) for suffix in SIDECAR_SUFFIXES))
         if taken:
             where = Location(fixture.beside(taken[0]).name)
-            raise UsageError(Diagnostic("exists already", where, remedy="Move it away, or choose another name."))
+            raise UsageError.of("exists already", "Move it away, or choose another name.", where)
 
     def _unfit(self, cause: str, remedy: str) -> UsageError:
-        return UsageError(Diagnostic(cause, Location(self._fixture.name), remedy=remedy))
+        return UsageError.of(cause, remedy, Location(self._fixture.name))
 
     def from_incident(self, log: Timeline, incident: Incident, progress: Progress) -> Promoted:
         promotion = promote(self._project, log, incident, progress)
@@ -72,7 +72,7 @@ class NewFixture:
         refuter = Refuter(self._project, real_input=True)
         if (failure := refuter.failure(log)) is None:
             cause = "it breaks no invariant, raises no evaluation error, and no shadow disagrees about it"
-            raise PromotionError(Diagnostic(cause, Location(log.name), remedy="Try --fact or --violation."))
+            raise PromotionError.of(cause, "Try --fact or --violation.", Location(log.name))
         lines = excerpt(log, refuter.shrunk(failure, log, progress))
         draft = self._draft(lines)
         files = self._write(self._proven(draft, lines, lambda version: refuter.recurs(failure, version)), None)
@@ -91,7 +91,7 @@ class NewFixture:
             "Nothing was written. If the fact names a secret, put `_` there. "
             "If the rules look inside one, replace it with a harmless value that they treat alike."
         )
-        raise PromotionError(Diagnostic(cause, Location(lines.name), remedy=remedy))
+        raise PromotionError.of(cause, remedy, Location(lines.name))
 
     def _write(self, timeline: Timeline, never: str | None) -> tuple[str, ...]:
         fixture, project = self._fixture, self._project

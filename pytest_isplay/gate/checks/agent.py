@@ -1,9 +1,14 @@
 """The `::agent` item: today's code must still make the recorded calls."""
 
 from dataclasses import asdict, replace
-from functools import partial
 
-from pytest_isplay.gate.mode import Case, Mode
+from pytest_isplay.agents.divergence import first_divergence
+from pytest_isplay.agents.rerun import AS_RECORDED, is_agents
+from pytest_isplay.branches.bench import Bench
+from pytest_isplay.calls.ids import ReplayId
+from pytest_isplay.calls.resolver import Fork
+from pytest_isplay.calls.tools import Tools
+from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
 from pytest_isplay.gate.secrets import in_branch
 from pytest_isplay.gate.subject import Subject
@@ -12,19 +17,7 @@ from pytest_isplay.model.diagnostics import Diagnostic, counted
 _REMEDY = "If the change is intended, record this run again."
 
 
-def agent_cases(subject: Subject) -> list[Case]:
-    asks = list if subject.project.has_only_an_agent else None
-    return [Case("agent", partial(_check, subject), asks=asks)] if subject.project.config.agent else []
-
-
-def _check(subject: Subject, _: Mode) -> Outcome:
-    from pytest_isplay.agents.divergence import first_divergence
-    from pytest_isplay.agents.rerun import AS_RECORDED, is_agents
-    from pytest_isplay.branches.bench import Bench
-    from pytest_isplay.calls.ids import ReplayId
-    from pytest_isplay.calls.resolver import Fork
-    from pytest_isplay.calls.tools import Tools
-
+def check_agent(subject: Subject, _: Mode) -> Outcome:
     project, timeline = subject.project, subject.timeline
     if not is_agents(project, timeline):
         return skipped("this timeline holds no `tool.call` and no output, so it isn't a run of the agent")

@@ -1,68 +1,39 @@
-"""The test items of a `.branches.json`."""
+"""A branch must run to its end, pass the gate, and match its expected file."""
 
 import json
-from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
-from functools import lru_cache, partial
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
+from pytest_isplay.branches.bench import Bench, BranchRun
+from pytest_isplay.branches.recomputing import deeds_of
+from pytest_isplay.branches.record import Record
+from pytest_isplay.branches.validity import agree
+from pytest_isplay.calls.result import Replay
+from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
 from pytest_isplay.gate.bless import freeze
 from pytest_isplay.gate.checks.determinism import difference_between, flaky_agent
 from pytest_isplay.gate.checks.expectation import compare_with
-from pytest_isplay.gate.mode import Case, Mode
+from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, failed, passed
 from pytest_isplay.gate.secrets import in_branch
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.gate.table import examine_branch
-from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
+from pytest_isplay.model.diagnostics import Diagnostic, Location
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.project.branch_sidecar import Branch, BranchSidecar, read_branch_sidecar
-from pytest_isplay.project.fixtures import Fixture
-from pytest_isplay.project.project import Project
-from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
+from pytest_isplay.project.branch_sidecar import Branch, BranchSidecar
+from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.world.base import FORMAT
 
-if TYPE_CHECKING:
-    from pytest_isplay.branches.bench import BranchRun
-    from pytest_isplay.calls.result import Replay
-
 _MOST_RECORDED = 200
+_tool_fixtures = lru_cache(maxsize=1)(load_tool_fixtures)  # Once for a run, not once for each branch.
 
 
-def branch_cases(subject: Subject) -> list[Case]:
-    fixture = subject.fixture
-    assert fixture is not None
-    if fixture.branches is None:
-        return list(_orphans(fixture, []))
-    try:
-        sidecar = read_branch_sidecar(fixture.branches, subject.project.limits)
-    except InputError as error:
-        outcome = failed("branch_incomplete", *error.diagnostics)
-        return [Case("branches", lambda mode: replace(outcome, refused=mode.bless))]
-    cases = [Case(f"branch[{branch.name}]", partial(_check, subject, sidecar, branch)) for branch in sidecar.branches]
-    return [*cases, *_orphans(fixture, sidecar.branches)]
-
-
-def _orphans(fixture: Fixture, branches: list[Branch]) -> Iterator[Case]:
-    for name in sorted(set(fixture.folder.branch_files.get(fixture.stem, ())) - {branch.name for branch in branches}):
-        cause = f"no branch is named `{name}`, so nothing checks this expected file"
-        remedy = "Restore the branch or, if it was renamed or removed, do the same with this file."
-        yield Case(f"branch[{name}]", _failing(Diagnostic(cause, Location(fixture.expected(name).name), remedy=remedy)))
-
-
-def _failing(problem: Diagnostic) -> Callable[[Mode], Outcome]:
-    return lambda _: failed("orphan", problem)
-
-
-def _check(subject: Subject, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
+def check_branch(subject: Subject, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
     outcome = attempt(lambda: _with_record(subject, sidecar, branch, mode))
     return as_refusal(outcome) if mode.bless else outcome
 
 
 def _with_record(subject: Subject, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
-    from pytest_isplay.branches.bench import Bench
-    from pytest_isplay.branches.record import Record
-
     run = Bench(subject.project, subject.timeline, sidecar).run(branch, _tool_fixtures)
     for replay in run.replays:
         subject.secrets.note(in_branch(replay))
@@ -71,15 +42,7 @@ def _with_record(subject: Subject, sidecar: BranchSidecar, branch: Branch, mode:
     return replace(outcome, evidence={"branch": branch.name, "replays": records})
 
 
-@lru_cache(maxsize=1)
-def _tool_fixtures(project: Project) -> list[ToolFixtureFile]:
-    """Read once for a run, not once for each branch."""
-    from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
-
-    return load_tool_fixtures(project)
-
-
-def _judge(subject: Subject, run: "BranchRun", mode: Mode) -> Outcome:
+def _judge(subject: Subject, run: BranchRun, mode: Mode) -> Outcome:
     assert subject.fixture is not None
     if problems := run.problems(run.replays):
         return failed("branch_incomplete", *problems)
@@ -100,22 +63,17 @@ def _judge(subject: Subject, run: "BranchRun", mode: Mode) -> Outcome:
     return replace(outcome, note="\n".join(filter(None, dict.fromkeys(notes))))
 
 
-def _examine(subject: Subject, run: "BranchRun", replay: "Replay", mode: Mode) -> Outcome:
-    from pytest_isplay.branches.bench import timeline_of
-
-    own = Subject(run.project, subject.fixture, timeline_of(replay), keeps_history=True, secrets=subject.secrets)
-    outcome = examine_branch(own, mode)
-    if outcome.failed:
+def _examine(subject: Subject, run: BranchRun, replay: Replay, mode: Mode) -> Outcome:
+    own = subject.with_timeline(Timeline.of(str(replay.id), replay.trace.observations), run.project)
+    if (outcome := examine_branch(own, mode)).failed:
         return outcome
     varied = "the branch itself, and a plain replay of what it observed"
     problem = difference_between(own, replay.snapshot, own.snapshot, varied)
     return failed("nondeterministic", problem) if problem else passed(outcome.note)
 
 
-def _disagreeing_trial(run: "BranchRun", first: "Replay") -> Diagnostic | None:
+def _disagreeing_trial(run: BranchRun, first: Replay) -> Diagnostic | None:
     """A trial with tool fixtures of its own may differ. Any other would make the frozen branch a flaky test."""
-    from pytest_isplay.branches.validity import agree
-
     for later in run.replays:
         if (later.id.variants, later.fixtures) == (first.id.variants, first.fixtures) and not agree(first, later):
             command = ("isplay", "replay", "events", Location(str(first.id)))
@@ -123,9 +81,7 @@ def _disagreeing_trial(run: "BranchRun", first: "Replay") -> Diagnostic | None:
     return None
 
 
-def _expected_content(replays: list["Replay"]) -> JsonObject:
-    from pytest_isplay.branches.recomputing import deeds_of
-
+def _expected_content(replays: list[Replay]) -> JsonObject:
     content: JsonObject = {"format": FORMAT}
     for replay in replays:
         own = {

@@ -23,10 +23,6 @@ _LABELS = ("first:", "later:")
 _SOURCES = "Look for random numbers, UUIDs, the clock, a set's order, id(), the environment, or state kept in a module."
 
 
-def _runs_user_code(subject: Subject) -> bool:
-    return bool(subject.project.config.evaluator or subject.project.config.mappers)
-
-
 def _start_helpers(subject: Subject, mode: Mode) -> None:
     def request() -> JsonObject:
         questions = [
@@ -36,14 +32,14 @@ def _start_helpers(subject: Subject, mode: Mode) -> None:
         project = [str(subject.project.file), *map(str, subject.project.own_rule_files)]  # A branch may swap them.
         return {"project": project, "name": subject.timeline.name, "text": text, "questions": questions}
 
-    count = len(PERTURBATIONS) if _runs_user_code(subject) else _HELPERS_FOR_RULES_ALONE
+    count = len(PERTURBATIONS) if subject.project.runs_python else _HELPERS_FOR_RULES_ALONE
     mode.helpers.start(subject.timeline, request, count, in_turn=bool(subject.project.config.evaluator))
 
 
 def check_survives(subject: Subject, mode: Mode) -> Outcome:
     """Users' code runs in the helpers first, where a hang or an exit can't take pytest with it."""
     _start_helpers(subject, mode)
-    return _misbehaviour(subject, mode.helpers.replies() if _runs_user_code(subject) else [])
+    return _misbehaviour(subject, mode.helpers.replies() if subject.project.runs_python else [])
 
 
 def _misbehaviour(subject: Subject, replies: list[Reply]) -> Outcome:
@@ -104,7 +100,7 @@ def _differing_reply(subject: Subject, first: JsonObject, replies: list[Reply]) 
 
 
 def _again_here(subject: Subject, first: JsonObject) -> Iterator[Diagnostic]:
-    state = random.getstate() if _runs_user_code(subject) else None
+    state = random.getstate() if subject.project.runs_python else None
     # Without the queries, in case answering one changes the state. The helpers do ask them.
     varied = "a second replay in the same process" + (", in which no query was asked" if subject.questions else "")
     yield from _rerun(subject, {**first, "queries": []}, [], varied)

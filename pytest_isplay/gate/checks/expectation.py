@@ -62,9 +62,7 @@ def _differences(subject: Subject, expected: JsonObject, actual: JsonObject) -> 
 def _first_head(subject: Subject, found: list[Difference], *, explain: bool) -> int:
     """The first at which a row differs, or else the first that explains one."""
     by_rows = [difference for difference in found if isinstance(difference, RowDifference)]
-    heads = (
-        row.get("head") for each in by_rows for row in (*each.missing, *each.unexpected, *(r for r, _ in each.changed))
-    )
+    heads = (row.get("head") for d in by_rows for row in (*d.missing, *d.unexpected, *(old for old, _ in d.changed)))
     if heads_there := [head for head in heads if type(head) is int and 0 < head <= len(subject.timeline.observations)]:
         return min(heads_there)
     from pytest_isplay.proofs.explain.explanations import first_head
@@ -85,9 +83,7 @@ def describe(
     subject: Subject, found: list[Difference], *, explain: bool = False, wording: Wording = AS_FAILURE
 ) -> list[str]:
     lines: list[str] = []
-    reasons = (
-        {id(row): _why(subject, difference, row) for difference, row in _worth_explaining(found)} if explain else {}
-    )
+    reasons = {id(row): _why(subject, each, row) for each, row in _worth_explaining(found)} if explain else {}
     for difference in found:
         if isinstance(difference, ValueDifference):
             lines += _nested(subject, f"/{difference.section}", difference.expected, difference.actual, wording)

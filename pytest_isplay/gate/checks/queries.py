@@ -46,7 +46,7 @@ def check_query(subject: Subject, check: QueryCheck, *, filling: bool) -> Outcom
         if answer.error:
             raise answer.error.at(sidecar.where(check))
         if answer.unasked:
-            raise InputError(Diagnostic(answer.unasked, remedy="Add `query(name, params, caller)` to it."))
+            raise InputError.of(answer.unasked, "Add `query(name, params, caller)` to it.")
         problems = [
             sidecar.problem(check, cause, _CORRECT, details) for cause, details in _faults(subject, check, answer)
         ]
@@ -70,14 +70,13 @@ def _never(subject: Subject, sidecar: QuerySidecar, check: QueryCheck, rulebook:
     from pytest_isplay.proofs.explain.explanations import short_explanation
 
     head, row = sighting
-    cause = (
-        f"{fact_id(pattern.relation, row)} must never hold, but does at head {head} ({subject.timeline.where(head)})"
-    )
+    where = subject.timeline.where(head)
+    cause = f"{fact_id(pattern.relation, row)} must never hold, but does at head {head} ({where})"
     details = tuple(short_explanation(subject.history, pattern.relation, row, head))
     problem = sidecar.problem(
         check, cause, "Mend what leads to it: the rules, or whatever produced this timeline.", details
     )
-    problem = replace(problem, blames=subject.timeline.where(head))
+    problem = replace(problem, blames=where)
     return failed("query_check_failed", problem, evidence={"never": str(pattern), "head": head})
 
 
@@ -115,7 +114,7 @@ def _check_columns(rulebook: Rulebook, check: QueryCheck, row: JsonObject) -> No
     columns = [column.name for column in rulebook.package.queries[check.query or ""].columns]
     for name in row:
         if name not in columns:
-            raise InputError(Diagnostic(f"`{check.query}` has no column `{name}`", remedy=nearest(name, columns)))
+            raise InputError.of(f"`{check.query}` has no column `{name}`", nearest(name, columns))
 
 
 def filled_sidecar(subject: Subject) -> str | None:

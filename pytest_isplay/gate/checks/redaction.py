@@ -5,12 +5,11 @@ from dataclasses import asdict
 
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, verdict
+from pytest_isplay.gate.secrets import hand_written
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, Location
-from pytest_isplay.project.fixtures import File
 from pytest_isplay.project.text import read_text
 from pytest_isplay.project.timeline import is_comment
-from pytest_isplay.project.tool_fixture_files import tool_fixture_files
 from pytest_isplay.project.writer import secret_problem, secrets_in
 from pytest_isplay.redact.redactor import Finding
 
@@ -41,16 +40,8 @@ def _findings(subject: Subject) -> Iterator[Sighting]:
         if not line.startswith("{") and is_comment(line):
             for _, finding in redactor.text_findings(line):
                 yield Location(timeline.name, number), " in a comment", finding
-    for file in _hand_written(subject):
+    for file in hand_written(subject.project, subject.fixture) if subject.fixture else ():
         for number, finding in secrets_in(read_text(file.path, file.name), file.name, redactor):
             yield Location(file.name, number), "", finding
     for finding in redactor.findings(subject.snapshot):
         yield Location(timeline.name), " in the output", finding
-
-
-def _hand_written(subject: Subject) -> list[File]:
-    project, uses_tools = (
-        subject.project,
-        subject.fixture and (subject.fixture.branches or subject.project.config.agent),
-    )
-    return [*subject.sidecar_files, *(tool_fixture_files(project.root) if uses_tools else ())]

@@ -76,10 +76,10 @@ def _remedy(subject: Subject, names: set[str]) -> str:
 
 
 def _reasons(subject: Subject, head: int, violations: list[JsonObject]) -> list[str]:
-    if fault := subject.run.replayed.faults.get(head):
-        return [line for problem in fault.diagnostics for line in (problem.cause, *problem.details)]
     if subject.project.rulebook is None:
         return []
+    if fault := subject.history.rejections[head].fault:
+        return [line for problem in fault.diagnostics for line in (problem.cause, *problem.details)]
     from pytest_isplay.proofs.explain.explanations import short_violation
 
     first = violations[:_MOST_EXPLAINED]

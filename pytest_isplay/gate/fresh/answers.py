@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
+from pytest_isplay.branches.lookup import select
+from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import Json, JsonObject, same
 from pytest_isplay.project.project import Project
@@ -38,7 +40,4 @@ def _pristine_state(project: Project) -> Json:
 
 
 def _agents_deeds(project: Project, timeline: Timeline, name: str) -> JsonObject:
-    from pytest_isplay.branches.lookup import select
-    from pytest_isplay.calls.ids import ReplayId
-
     return select(project, project.fixture(project.root / timeline.name), ReplayId(timeline.name, name)).run.deeds()

@@ -78,13 +78,7 @@ class _Helper:
             "PWD": str(home / "work"),
             "TZ": "ISP" + varied.utc_offset.translate(str.maketrans("+-", "-+")),  # POSIX counts westwards.
         }
-        command = [
-            sys.executable,
-            "-m",
-            f"{__package__}.worker",
-            str(varied.days_ahead * _DAY),
-            str(home / "stdout"),
-        ]
+        command = [sys.executable, "-m", f"{__package__}.worker", str(varied.days_ahead * _DAY), str(home / "stdout")]
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 command,

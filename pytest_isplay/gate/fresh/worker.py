@@ -20,6 +20,7 @@ from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
 
 _exit = os._exit
+_project = cache(lambda file: Project(Path(file)))
 
 
 class _Watchdog:
@@ -32,11 +33,6 @@ class _Watchdog:
         if (now := time.monotonic()) >= self._due or steps > 1:
             self._due = now + self._seconds / 10  # Setting it starts a thread: too dear for every step.
             faulthandler.dump_traceback_later(self._seconds * steps * 1.1, exit=True)
-
-
-@cache
-def _project(file: str) -> Project:
-    return Project(Path(file))
 
 
 @cache

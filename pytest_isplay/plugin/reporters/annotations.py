@@ -7,9 +7,10 @@ from typing import Any
 
 import pytest
 
+from pytest_isplay.model.diagnostics import and_more
 from pytest_isplay.plugin.messages import received
-from pytest_isplay.report.result import CheckResult, Problem
-from pytest_isplay.report.text.terminal import Terminal, shell_command
+from pytest_isplay.report.result import CheckResult
+from pytest_isplay.report.text.terminal import Terminal
 
 _MOST = 50
 _MOST_LINES = 30
@@ -33,8 +34,8 @@ def _command(config: pytest.Config, result: CheckResult) -> str:
     # Where no line of the timeline is to blame, a rule or a sidecar's check may be.
     places = [(result.file, result.line), *((problem.file, problem.line) for problem in result.problems)]
     file, number = next((place for place in places if place[1]), (result.file, 1))
-    lines = [line for problem in result.problems for line in _lines(problem)] or [result.note]
-    message = "\n".join([*lines[:_MOST_LINES], *["..."] * (len(lines) > _MOST_LINES)])
+    lines = [line for problem in result.problems for line in problem.lines()] or [result.note]
+    message = "\n".join([*lines[:_MOST_LINES], *and_more(len(lines) - _MOST_LINES)])
     properties = {
         "file": _from_workspace(config, config.rootpath / result.project / (file or "")),
         "line": str(number),
@@ -52,9 +53,3 @@ def _from_workspace(config: pytest.Config, path: Path) -> str:
     with suppress(ValueError):  # On another drive.
         path = Path(os.path.relpath(path, os.environ.get("GITHUB_WORKSPACE") or config.invocation_params.dir))
     return path.as_posix()
-
-
-def _lines(problem: Problem) -> list[str]:
-    place = ":".join(str(part) for part in (problem.file, problem.line) if part)
-    rest = [*problem.details, problem.remedy, shell_command(problem.command)]
-    return [f"{place}: {problem.cause}" if place else problem.cause, *(f"  {line}" for line in rest if line)]

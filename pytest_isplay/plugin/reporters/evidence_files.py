@@ -37,7 +37,7 @@ class EvidenceFiles:
         bundle = gather(session, self._surveyor)
         checks = (check for project in bundle.projects for check in project.checks)
         problems = [problem for check in checks if check.code == "workers_differ" for problem in check.problems]
-        self._lines += ["\n  ".join([problem.cause, *problem.details, problem.remedy]) for problem in problems]
+        self._lines += [line for problem in problems for line in problem.lines()]
         in_order = not problems
         for name, render in self._files.items():
             try:

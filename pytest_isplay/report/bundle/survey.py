@@ -68,7 +68,7 @@ def _fixture(project: Project, fixture: Fixture, mode: Mode, mask: Callable[[str
     except InputError:
         timeline = None
     expected = map(fixture.expected, ["", *fixture.folder.branch_files.get(fixture.stem, ())])
-    sidecars = files_digest(project, [*subject.sidecar_files, *expected])
+    sidecars = files_digest(project, [*filter(None, (fixture.queries, fixture.branches)), *expected])
     checks = _unrun(lambda mode: fixture_cases(subject, mode), mode, mask)
     return FixtureResult(mask(fixture.name), timeline, sidecars, None, checks)
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import msgspec
 
-from pytest_isplay.corpus.compose.composition import composition_analysis
+from pytest_isplay.corpus.compose.composition import Composition
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import digest, fact_id, row_order
-from pytest_isplay.model.diagnostics import Diagnostic, UsageError
+from pytest_isplay.model.diagnostics import UsageError
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
 from pytest_isplay.proofs.prover import Prover
@@ -36,7 +36,7 @@ def package_export(project: Project) -> formats.PackageExport:
 
 def composition_export(project: Project) -> formats.CompositionExport:
     project.load()
-    return msgspec.convert(_masked(project, composition_analysis(project)), formats.CompositionExport)
+    return msgspec.convert(_masked(project, Composition(project).as_json()), formats.CompositionExport)
 
 
 def _masked(project: Project, content: JsonObject) -> JsonObject:
@@ -111,7 +111,7 @@ def facts_of(subject: Subject) -> formats.Facts:
 def graph_of(subject: Subject) -> formats.Graph:
     if subject.project.rulebook is None:
         cause = "the provenance graph comes from rules, and this project has an evaluator of its own"
-        raise UsageError(Diagnostic(cause, subject.project.setting("evaluator"), remedy="Export its `facts`."))
+        raise UsageError.of(cause, "Export its `facts`.", subject.project.setting("evaluator"))
     history, prover = subject.history, Prover(subject.history)
     proofs = [
         prover.prove(name, row, history.head)
