@@ -26,5 +26,6 @@ def load(path: str | os.PathLike[str] = ".") -> Project:
     if not Path(path).exists():
         raise LoadError.of(f"`{os.fspath(path)}` doesn't exist", "Give the project's folder.")
     project = projects.find_project(path)
+    project.stage = None
     project.load()
     return Project(project)

@@ -8,6 +8,7 @@ from pytest_isplay.calls.events import Exchange, Line, Trace
 from pytest_isplay.calls.interventions import Script
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import JsonObject
+from pytest_isplay.world.base import kind_of
 
 
 class Parts:
@@ -44,7 +45,7 @@ class Parts:
         for head, seen in enumerate(self.base.observations, 1):
             if self.is_input(head) or self.is_orphan(head):
                 line = self.script.line(head)
-                queues[seen[self.base.kind_field]].append(line.observation if line else None)
+                queues[kind_of(seen, self.base.kind_field)].append(line.observation if line else None)
         return queues
 
     def overtaken_by(self, exchange: Exchange) -> Exchange | None:

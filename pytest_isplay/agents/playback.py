@@ -23,7 +23,7 @@ from pytest_isplay.calls.result import step_limit
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.values import Json, JsonObject, follow, thaw
 from pytest_isplay.project.config import Config
-from pytest_isplay.world.base import payload_of
+from pytest_isplay.world.base import kind_of, payload_of
 
 _POLL_SECONDS: Final = 0.002
 _PATIENCE: Final = 100
@@ -160,7 +160,7 @@ class Playback(Run):
 
     def _result(self, deed: Deed) -> JsonObject:
         last = deed.lines[-1].observation
-        payload = {} if last[self._kind_field] == CALL else payload_of(last, self._kind_field)
+        payload = {} if kind_of(last, self._kind_field) == CALL else payload_of(last, self._kind_field)
         return payload if type(payload) is dict else {"output": payload}
 
     def _outcome(self, tool: Tool, deed: Deed) -> Any:
@@ -185,7 +185,7 @@ class Playback(Run):
 
     def _observe(self, observation: JsonObject, given: Any) -> Json:
         __tracebackhide__ = True
-        kind = observation[self._kind_field]
+        kind = kind_of(observation, self._kind_field)
         with self._lock:
             if self._unobserved[kind]:
                 recorded = self._unobserved[kind].popleft()
@@ -196,13 +196,16 @@ class Playback(Run):
 
     def _emit(self, observation: JsonObject) -> None:
         __tracebackhide__ = True
-        with self._lock, self._doing(observation[self._kind_field], Line(thaw(observation)), leads=True) as deed:
+        with (
+            self._lock,
+            self._doing(kind_of(observation, self._kind_field), Line(thaw(observation)), leads=True) as deed,
+        ):
             if head := self._recorded_output(observation):
                 del self._unrepeated[head]
                 deed.lines, deed.heads = [self._parts.base.lines[head - 1]], [head]
 
     def _recorded_output(self, observation: JsonObject) -> int | None:
-        base, kind = self._parts.base, observation[self._kind_field]
+        base, kind = self._parts.base, kind_of(observation, self._kind_field)
         path = ("type",) if kind == CRASH else ()  # A message may hold an address or a time.
         of_kind = (head for head in self._unrepeated if base.events[head - 1].name == kind)
         payload = follow(observation["payload"], path)

@@ -21,6 +21,7 @@ from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.redact.numbering import NumberedMasker
 from pytest_isplay.world.awaiting import Awaiter
+from pytest_isplay.world.base import kind_of
 from pytest_isplay.world.user_code import USER_FAILURES, user_failure
 
 AS_RECORDED: Final = Branch(name="")
@@ -41,13 +42,13 @@ class Rerun:
         """Call the project's `agent`. Raises Fork, and a LoadError."""
         reference = self._project.config.agent or ""
         raised: BaseException | None = None
-        with Opened(self.run):
+        with self._project.staged("agent") as scene, Opened(self.run):
             try:
                 # A call that the module makes while it is imported mustn't run either.
                 handle = self._project.callable_at(reference, "agent")
                 try:
-                    with closing(Awaiter()) as awaiter:
-                        awaiter.result(handle(self.run))
+                    with closing(Awaiter(scene.loop)) as awaiter:
+                        awaiter.result(handle(self.run, **scene.arguments))
                 except (*USER_FAILURES, BaseExceptionGroup) as error:
                     raised = error
             except Paused as paused:
@@ -84,5 +85,5 @@ class Rerun:
 def is_agents(project: Project, timeline: Timeline) -> bool:
     """Whether the project's agent drives it. Beside rules, a timeline may have nothing to do with the agent."""
     field = project.kind_field
-    acts = (seen[field] == CALL or is_output(seen, field) for seen in timeline.observations)
+    acts = (kind_of(seen, field) == CALL or is_output(seen, field) for seen in timeline.observations)
     return bool(project.config.agent) and (not project.has_evaluator or any(acts))

@@ -14,6 +14,7 @@ from pytest_isplay.project.config import Config
 from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.project import Project, absolute
 from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.world.base import kind_of
 
 EMITTED: Final = "emitted"
 """The envelope's mark of an output."""
@@ -67,7 +68,7 @@ class Run(ABC):
 
 
 def is_output(observation: JsonObject, kind_field: str) -> bool:
-    return observation.get(EMITTED, observation[kind_field] == REPLY) is True
+    return observation.get(EMITTED, kind_of(observation, kind_field) == REPLY) is True
 
 
 def project_for(timeline: Path) -> Project:

@@ -8,7 +8,7 @@ from pytest_isplay.calls.resolver import Resolver
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.tools import Call
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.world.base import World
+from pytest_isplay.world.base import World, kind_of
 
 
 class AgentSplice(Splice):
@@ -54,8 +54,8 @@ def deeds_of(replay: Replay) -> list[JsonObject]:
     """The agent's calls and outputs, without ids or ignored arguments."""
     trace, deeds = replay.trace, []
     for head, seen in enumerate(trace.observations, 1):
-        if seen[trace.kind_field] == CALL and (call := trace.tools.call_in(trace.payload(head))):
+        if kind_of(seen, trace.kind_field) == CALL and (call := trace.tools.call_in(trace.payload(head))):
             deeds.append({"call": call.tool, "args": trace.tools.identifying(call.tool, call.args)})
         elif is_output(seen, trace.kind_field):
-            deeds.append({"emit": seen[trace.kind_field], "payload": trace.payload(head)})
+            deeds.append({"emit": kind_of(seen, trace.kind_field), "payload": trace.payload(head)})
     return deeds

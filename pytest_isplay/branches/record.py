@@ -16,6 +16,7 @@ from pytest_isplay.model.pointers import segments
 from pytest_isplay.model.values import MISSING, Json, JsonObject
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.runner.nested import Mismatch, mismatches
+from pytest_isplay.world.base import kind_of
 
 _EVENTS_BEFORE_DIVERGENCE = 20
 _LONGEST_PROVED = 20_000
@@ -82,7 +83,7 @@ class Record:
                 "id": branch.label(index),
                 "action": action,
                 "head": head,
-                "kind": target[self._replay.base.kind_field] if target else intervention.kind,
+                "kind": kind_of(target, self._replay.base.kind_field) if target else intervention.kind,
                 "base_digest": digest(target) if target else None,
                 "value": list(map(self._operation, intervention.patch or ()))
                 or self._each(getattr(intervention, action)),

@@ -10,7 +10,7 @@ from pytest_isplay.calls.tools import Call, Tools
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
-from pytest_isplay.world.base import Effect, payload_of
+from pytest_isplay.world.base import Effect, kind_of, payload_of
 
 CALL: Final = "tool.call"
 RESULT: Final = "tool.result"
@@ -76,7 +76,7 @@ class Trace:
         """Append an observation and the effects that it opened. Returns the calls that this newly makes."""
         self.lines.append(line)
         head, observation, made = len(self.lines), line.observation, []
-        name = kind = observation[self.kind_field]
+        name = kind = kind_of(observation, self.kind_field)
         if kind in (CALL, RESULT) and (call := self.tools.call_in(payload := self.payload(head))):
             name, observation = f"{kind}:{call.tool}", self._comparable(observation, kind, call)
             if kind == RESULT:
@@ -169,4 +169,4 @@ def with_payload(observation: JsonObject, payload: Json, kind_field: str) -> Jso
     if "payload" in observation:
         return {**observation, "payload": payload}
     fields = payload if type(payload) is dict else {"payload": payload}
-    return {kind_field: observation[kind_field], **{key: fields[key] for key in fields if key != kind_field}}
+    return {kind_field: kind_of(observation, kind_field), **{key: fields[key] for key in fields if key != kind_field}}

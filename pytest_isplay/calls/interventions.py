@@ -9,7 +9,7 @@ from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError,
 from pytest_isplay.model.values import Json, JsonObject, follow, same, thaw
 from pytest_isplay.project.branch_sidecar import Branch, BranchSidecar, Intervention
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.world.base import not_an_observation, payload_of
+from pytest_isplay.world.base import kind_of, not_an_observation, payload_of
 
 _MOST_HEADS_SHOWN = 10
 _OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
@@ -74,14 +74,14 @@ class Script:
             observation = with_payload(observation, payload, self.kind_field)
         elif intervention.substitute:
             payload = payload_of(observation, self.kind_field)
-            if observation[self.kind_field] != RESULT or type(follow(payload, ("tool",))) is not str:
-                cause = f"`{label}` substitutes head {head}, which is a `{observation[self.kind_field]}`"
+            if kind_of(observation, self.kind_field) != RESULT or type(follow(payload, ("tool",))) is not str:
+                cause = f"`{label}` substitutes head {head}, which is a `{kind_of(observation, self.kind_field)}`"
                 raise _fault(cause, "Pick a `tool.result` that names its tool.")
             self.substituted.add(head)
         self.changed[head] = None if intervention.drop else Line(observation, head, (*line.interventions, label))
 
     def _insertion(self, label: str, observation: JsonObject) -> Line:
-        if type(observation.get(self.kind_field)) is not str:
+        if type(kind_of(observation, self.kind_field)) is not str:
             raise not_an_observation(observation, self.kind_field)
         return Line({key: value for key, value in observation.items() if key != "rejected_by"}, None, (label,))
 
@@ -100,9 +100,11 @@ class Script:
 
     def _search(self, label: str, intervention: Intervention) -> int:
         kind, where, nth = intervention.kind or "", intervention.where or {}, intervention.nth
-        of_kind = {head: seen for head, seen in enumerate(self.base.observations, 1) if seen[self.kind_field] == kind}
+        of_kind = {
+            head: seen for head, seen in enumerate(self.base.observations, 1) if kind_of(seen, self.kind_field) == kind
+        }
         if not of_kind:
-            kinds = {seen[self.kind_field] for seen in self.base.observations}
+            kinds = {kind_of(seen, self.kind_field) for seen in self.base.observations}
             raise _fault(f"`{label}` matches nothing: the timeline has no `{kind}`", nearest(kind, kinds))
         heads = [head for head, seen in of_kind.items() if self._has(seen, where)]
         if not heads:

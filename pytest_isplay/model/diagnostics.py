@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 
@@ -35,6 +35,11 @@ class Diagnostic:
     """A command to run, word by word. A Location is printed as a path from the user's folder."""
     blames: Location | None = None
     """The timeline's line to look at, if `where` is in another file."""
+    raised: BaseException | None = field(default=None, compare=False, repr=False)
+    """What users' code raised, for a debugger. It stays in this process."""
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Diagnostic, (self.cause, self.where, self.excerpt, self.details, self.remedy, self.command, self.blames)
 
     def __str__(self) -> str:
         heading = f"{self.where}: {self.cause}" if self.where else self.cause

@@ -15,6 +15,7 @@ from pytest_isplay.model.pointers import is_pointer
 from pytest_isplay.project.discovery import has_our_table
 from pytest_isplay.project.documents import Document, read_toml
 from pytest_isplay.redact.settings import RedactSettings
+from pytest_isplay.world.addresses import Address
 
 EffectClass = Literal["none", "read", "model", "write", "external_mutation", "unknown"]
 Text = Annotated[str, Meta(min_length=1)]
@@ -55,6 +56,8 @@ class Config(Strict, frozen=True):
     shadow: Text | None = None
     volatile: tuple[Text, ...] = ()
     agent: Text | None = None
+    pytest_fixtures: bool | None = None
+    network: tuple[Text, ...] | None = None
     redact: RedactSettings = msgspec.field(default_factory=RedactSettings)
     limits: Limits = DEFAULT_LIMITS
     tools: dict[str, ToolSettings] = {}
@@ -103,6 +106,13 @@ def _conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
     for pointer in config.volatile:
         if not (is_pointer(pointer) and re.match(r"/(state|outputs)(/|$)|/\*\*/.", pointer)):
             yield "volatile", f"`{pointer}` isn't a place in the output", "Start it with /state, /outputs or /**."
+    for entry in config.network or ():
+        if Address.parse(entry) is None:
+            yield (
+                "network",
+                f"`{entry}` isn't an address",
+                'Write "host", "host:port", "[::1]:port" or a socket\'s path.',
+            )
     for folder in config.fixtures:
         if PureWindowsPath(folder).anchor or ".." in PureWindowsPath(folder).parts:
             yield "fixtures", f"`{folder}` isn't inside the project", "A file belongs to the nearest project above it."

@@ -5,6 +5,7 @@ import glob
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from pytest_isplay.project.discovery import project_file_above, project_file_in
 from pytest_isplay.project.documents import Document
 from pytest_isplay.project.fixtures import Fixture, Folder
 from pytest_isplay.project.modules import ProjectModules
+from pytest_isplay.project.stage import Role, Stage, required_parameters
 from pytest_isplay.project.text import read_text
 from pytest_isplay.project.timeline import Timeline, parse_timeline, read_timeline
 from pytest_isplay.redact.redactor import Redactor
@@ -25,6 +27,7 @@ from pytest_isplay.world.mappers import Mapper, mappers_of
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
+from pytest_isplay.world.scene import Scene
 
 _DEFAULT_RULES = ("*.rules", "rules/**/*.rules")
 _FRAMES_PER_LEVEL = 4
@@ -52,6 +55,8 @@ class Project:
         """One that doesn't exist has the default settings and no rules, for files that lie in no project."""
         self.file, self.root, self.exists = file, file.parent, exists
         self.modules = ProjectModules(self.root)
+        self.stage: Stage | None = Stage()
+        """None in production, where users' code runs with no guard."""
         self._folders: dict[Path, Folder] = {}
         self._error: LoadError | None = None
         self.config, self._document = Config(), Document(file.name, "", {})
@@ -167,7 +172,7 @@ class Project:
             texts = {self.name_of(path): read_text(path, self.name_of(path)) for path in files}
         except InputError as error:
             raise LoadError(*error.diagnostics) from None
-        return Rulebook(texts, self._mappers, self.kind_field, self.limits)
+        return Rulebook(texts, self._mappers, self.kind_field, self.limits, lambda: self.staged("mappers"))
 
     @cached_property
     def _mappers(self) -> list[Mapper]:
@@ -195,14 +200,22 @@ class Project:
             raise error.at(self.setting(*keys)) from error.__cause__
 
     @cached_property
-    def _factories(self) -> dict[str, Callable[[], Any]]:
-        references = {"evaluator": self.config.evaluator, "shadow": self.config.shadow}
-        return {reference: self.callable_at(reference, key) for key, reference in references.items() if reference}
+    def factories(self) -> dict[Role, Callable[..., Any]]:
+        references: dict[Role, str | None] = {"evaluator": self.config.evaluator, "shadow": self.config.shadow}
+        return {role: self.callable_at(reference, role) for role, reference in references.items() if reference}
+
+    def fixture_names(self, role: Role) -> tuple[str, ...]:
+        """The pytest fixtures that a factory takes. An agent's module is imported only within its replay."""
+        return required_parameters(self.factories[role]) if role in ("evaluator", "shadow") else ()
+
+    def staged(self, role: Role, *, sealed: bool = False) -> AbstractContextManager[Scene]:
+        """Whatever replays users' code does so within this."""
+        return self.stage.scene(self, role, sealed=sealed) if self.stage else Stage().fixtures(self, role)
 
     def load(self) -> None:
         """Load everything that a replay needs."""
         if self.rulebook is None:
-            _ = self._factories
+            _ = self.factories
         elif not (self.has_evaluator or self.config.agent):
             cause = "the project has no rules, evaluator or agent, so its expected files would prove nothing"
             remedy = 'Add a .rules file, or set `evaluator = "module:factory"`.'
@@ -212,15 +225,19 @@ class Project:
         """A clean world at head 0."""
         if self.config.mappers or self.config.agent:
             self.modules.activate()
-        return RulesWorld(self.rulebook) if self.rulebook else self.python_world(self.config.evaluator or "")
+        return RulesWorld(self.rulebook) if self.rulebook else self.python_world("evaluator")
 
-    def python_world(self, reference: str) -> PythonWorld:
-        volatile, factory = PathGlobs.pointers(self.config.volatile), self._factories[reference]
+    def python_world(self, role: Role) -> PythonWorld:
+        volatile, factory, reference = (
+            PathGlobs.pointers(self.config.volatile),
+            self.factories[role],
+            getattr(self.config, role),
+        )
         self.modules.activate()
         try:
-            return PythonWorld(reference, factory, volatile, self.kind_field, self.limits)
+            return PythonWorld(reference, factory, self.staged(role), volatile, self.kind_field, self.limits)
         except LoadError as error:
-            raise error.at(self.setting(reference)) from error.__cause__
+            raise error.at(self.setting(role)) from error.__cause__
 
 
 def _any_case_suffix(pattern: str) -> str:

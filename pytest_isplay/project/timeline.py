@@ -12,7 +12,7 @@ from pytest_isplay.model.jsontext import JsonSyntaxError, one_line, parse
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.text import read_text
-from pytest_isplay.world.base import not_an_observation
+from pytest_isplay.world.base import kind_of, not_an_observation
 
 
 @dataclass
@@ -75,7 +75,7 @@ def parse_timeline(text: str, name: str, kind_field: str, limits: Limits) -> Tim
             continue
         try:
             observation = parse(line, limits)
-            if type(observation) is not dict or type(observation.get(kind_field)) is not str:
+            if type(observation) is not dict or type(kind_of(observation, kind_field)) is not str:
                 raise _wrong_layout(text, observation) or not_an_observation(observation, kind_field)
             if "rejected_by" in observation:
                 timeline.declared[len(timeline.observations) + 1] = _names(observation.pop("rejected_by"))

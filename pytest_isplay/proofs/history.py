@@ -102,7 +102,8 @@ class History:
 
 def record_history(rulebook: Rulebook, timeline: Timeline, up_to: int | None = None) -> History:
     """Replay the timeline, or its first `up_to` observations."""
-    play(RulesWorld(rulebook), timeline, [history := History(rulebook, timeline), until(up_to)])
+    with RulesWorld(rulebook) as world:
+        play(world, timeline, [history := History(rulebook, timeline), until(up_to)])
     return history
 
 

@@ -12,6 +12,7 @@ from pytest_isplay.proofs.lifetimes import Lifetime, Moment, head_of, tentative
 from pytest_isplay.proofs.proof import NoProofError, Proof
 from pytest_isplay.proofs.search import Group, Match, Search
 from pytest_isplay.rules.tree import Body, Not, Read
+from pytest_isplay.world.base import kind_of
 
 _Task: TypeAlias = Generator[Any, Any, Any]
 """Yields each task whose result it needs. `_run` does the calling, so that depth costs no stack."""
@@ -132,7 +133,7 @@ class Prover:
 
     def _whole_observation(self, moment: Moment) -> Proof:
         observation = self._history.timeline.observations[head_of(moment) - 1]
-        return self._observation(observation[self._history.rulebook.kind_field], moment, 0)
+        return self._observation(kind_of(observation, self._history.rulebook.kind_field), moment, 0)
 
 
 def _run(task: _Task) -> Any:

@@ -13,7 +13,7 @@ from pytest_isplay.model.values import MISSING, JsonObject, same
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.asking import Answer, Question
 from pytest_isplay.runner.nested import first_mismatch, shown
-from pytest_isplay.world.base import payload_of
+from pytest_isplay.world.base import kind_of, payload_of
 
 _EDIT_ROWS = "If the change is intended, edit the recorded rows to say so, and then refresh the digests."
 
@@ -31,7 +31,7 @@ def recorded_results(timeline: Timeline, kind_field: str) -> list[Recorded]:
     requests: dict[str, JsonObject] = {}
     found = []
     for head, observation in enumerate(timeline.observations, 1):
-        if (kind := observation[kind_field]) in ("query.request", "query.result"):
+        if (kind := kind_of(observation, kind_field)) in ("query.request", "query.result"):
             payload = payload_of(observation, kind_field)
             payload = payload if isinstance(payload, dict) else {}
             identity = canonical(payload.get("request_id"))

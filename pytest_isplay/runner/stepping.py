@@ -7,7 +7,7 @@ from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.values import MISSING, Json, JsonObject
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.nested import explained_mismatches
-from pytest_isplay.world.base import Step, World, payload_of
+from pytest_isplay.world.base import Step, World, kind_of, payload_of
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rules_world import RulesWorld
 
@@ -36,7 +36,7 @@ class Stepper:
         record = {
             "head": step.head,
             "line": timeline.where(step.head).line,
-            "kind": observation[self._kind_field],
+            "kind": kind_of(observation, self._kind_field),
             "payload": payload_of(observation, self._kind_field),
             "violations": list(map(asdict, step.violations)),
             "as_declared": {violation.name for violation in step.violations} == timeline.declared.get(step.head, set()),

@@ -9,7 +9,7 @@ from pytest_isplay.model.evaluator import SETTLED
 from pytest_isplay.model.values import MISSING, Json, JsonObject, follow, freeze
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.tree import Const, Package, Pattern
-from pytest_isplay.world.base import payload_of
+from pytest_isplay.world.base import kind_of, payload_of
 from pytest_isplay.world.rulebook import Rulebook
 
 Seen = tuple[Json, JsonObject]
@@ -22,7 +22,7 @@ def unread_notes(rulebook: Rulebook, timeline: Timeline, snapshot: JsonObject | 
     """The kinds that no rule reads, and the pattern fields that no atom of their kind had."""
     atoms: defaultdict[str, list[Seen]] = defaultdict(list)
     for observation in timeline.observations:
-        if (kind := observation[rulebook.kind_field]) not in rulebook.mappers:
+        if (kind := kind_of(observation, rulebook.kind_field)) not in rulebook.mappers:
             atoms[kind].append((payload_of(observation, rulebook.kind_field), observation))
     for atom in snapshot["atoms"] if snapshot else ():
         atoms[atom["name"]].append((atom["fields"], timeline.observations[atom["head"] - 1]))
@@ -53,7 +53,9 @@ def _idle_results(rulebook: Rulebook, timeline: Timeline, snapshot: JsonObject) 
     asked = {canonical([effect["tool"], effect["args"]]) for effect in snapshot["effects"] if effect["tool"] in waiting}
     for head, observation in enumerate(timeline.observations if waiting else (), 1):
         result = (
-            payload_of(observation, rulebook.kind_field) if observation[rulebook.kind_field] == "tool.result" else {}
+            payload_of(observation, rulebook.kind_field)
+            if kind_of(observation, rulebook.kind_field) == "tool.result"
+            else {}
         )
         tool = follow(result, ("tool",))
         if isinstance(tool, str) and tool in waiting and canonical([tool, result.get("args", {})]) not in asked:

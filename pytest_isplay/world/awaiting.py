@@ -9,9 +9,10 @@ if TYPE_CHECKING:
 
 
 class Awaiter:
-    """One private event loop, made on first need, since connections belong to the loop that opened them."""
+    """One event loop, the given or a private one, since connections belong to the loop that opened them."""
 
-    def __init__(self) -> None:
+    def __init__(self, loop: "asyncio.AbstractEventLoop | None" = None) -> None:
+        self._loop = loop
         self._runner: asyncio.Runner | None = None
 
     def result(self, value: Any) -> Any:
@@ -19,6 +20,8 @@ class Awaiter:
             return value
         import asyncio
 
+        if self._loop:
+            return self._loop.run_until_complete(_awaited(value))
         runner = self._runner = self._runner or asyncio.Runner(loop_factory=asyncio.new_event_loop)
         return _outside_any_loop(lambda: runner.run(_awaited(value)))
 

@@ -9,7 +9,7 @@ from pytest_isplay.model.canonical import digest, hex_digest
 from pytest_isplay.model.conversion import is_plain, to_json
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, nearest
 from pytest_isplay.model.limits import Limits
-from pytest_isplay.model.values import Json, JsonObject, Row, type_name
+from pytest_isplay.model.values import MISSING, Json, JsonObject, Row, follow, type_name
 
 FORMAT: Final = 1
 DENIALS: Final = ("unknown_query", "forbidden", "bad_parameter", "unknown_head")
@@ -85,7 +85,7 @@ class World(ABC):
         plain: Json = observation
         if not is_plain(plain, self._limits.nesting):
             plain = to_json(observation, "the observation", self._limits)
-        if type(plain) is not dict or type(plain.get(self._kind_field)) is not str:
+        if type(plain) is not dict or type(kind_of(plain, self._kind_field)) is not str:
             raise not_an_observation(plain, self._kind_field)
         if "rejected_by" in plain:
             plain = {key: value for key, value in plain.items() if key != "rejected_by"}
@@ -127,7 +127,8 @@ class World(ABC):
     def _query_digest(self, name: str) -> str:
         return digest({"form": 1, "query": name})
 
-    def close(self) -> None:  # noqa: B027 - rules hold nothing to release
+    @abstractmethod
+    def close(self) -> None:
         """Leave your evaluator's context manager, if it has one."""
 
     def __enter__(self) -> Self:
@@ -141,12 +142,17 @@ def not_an_observation(value: Json, kind_field: str) -> InputError:
     shape = f'{{"{kind_field}": "shop.order", "payload": {{...}}}}'
     if type(value) is not dict:
         return InputError.of(f"an observation is an object, not {type_name(value)}", f"Write {shape}.")
-    if kind_field in value:
-        cause = f"`{kind_field}` must be text, not {type_name(value[kind_field])}"
+    if (kind := kind_of(value, kind_field)) is not MISSING:
+        cause = f"`{kind_field}` must be text, not {type_name(kind)}"
         return InputError.of(cause, f"Write {shape}.")
     other = next((key for key in value if key.strip().lower() in ("kind", "type", "event", "event_type")), "type")
     remedy = f'Write {shape}, or set `kind_field = "{other}"` in the project file if that names the kind.'
     return InputError.of(f"the observation has no `{kind_field}`", remedy)
+
+
+def kind_of(observation: JsonObject, kind_field: str) -> Any:
+    """Text in a valid observation. A key with that very name comes before a dotted path."""
+    return observation[kind_field] if kind_field in observation else follow(observation, tuple(kind_field.split(".")))
 
 
 def payload_of(observation: JsonObject, kind_field: str) -> Json:

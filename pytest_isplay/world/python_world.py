@@ -1,7 +1,8 @@
 """A world that a user's own evaluator decides."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
 from typing import Any
 
 from pytest_isplay.model.conversion import to_json
@@ -11,6 +12,7 @@ from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.world.awaiting import Awaiter
 from pytest_isplay.world.base import FORMAT, QueryDenied, Rejected, Step, Violation, World
+from pytest_isplay.world.scene import Scene
 from pytest_isplay.world.user_code import UserCodeError, users_code
 
 VOLATILE = "[VOLATILE]"
@@ -18,17 +20,24 @@ VOLATILE = "[VOLATILE]"
 
 class PythonWorld(World):
     def __init__(
-        self, name: str, factory: Callable[[], Any], volatile: PathGlobs, kind_field: str, limits: Limits
+        self,
+        name: str,
+        factory: Callable[..., Any],
+        staged: AbstractContextManager[Scene],
+        volatile: PathGlobs,
+        kind_field: str,
+        limits: Limits,
     ) -> None:
         super().__init__(kind_field, limits)
         self._name, self._volatile = name, volatile
         self._outputs: list[JsonObject] = []
         self._violations: list[JsonObject] = []
-        self._awaiter = Awaiter()
         with ExitStack() as cleanup:
+            scene = cleanup.enter_context(staged)
+            self._awaiter = Awaiter(scene.loop)
             cleanup.callback(self._awaiter.close)
             try:
-                self._evaluator = self._enter(self._call("()", factory), cleanup)
+                self._evaluator = self._enter(self._call("()", partial(factory, **scene.arguments)), cleanup)
             except UserCodeError as error:
                 raise LoadError(*error.diagnostics) from error.__cause__
             for method in ("append", "snapshot"):

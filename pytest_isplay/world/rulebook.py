@@ -1,6 +1,7 @@
 """A loaded package with its mappers: all that every world of a project shares, and no facts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from pytest_isplay.model.scalars import describe
 from pytest_isplay.model.values import Json, JsonObject, Row, fits, follow, freeze, type_name
 from pytest_isplay.rules.package import load_package
 from pytest_isplay.rules.tree import Const, Pattern
-from pytest_isplay.world.base import QueryDenied, payload_of
+from pytest_isplay.world.base import QueryDenied, kind_of, payload_of
 from pytest_isplay.world.mappers import Mapper
 from pytest_isplay.world.shapes import Shape
 
@@ -26,9 +27,11 @@ class Rulebook:
         mappers: Iterable[Mapper] = (),
         kind_field: str = "kind",
         limits: Limits = DEFAULT_LIMITS,
+        staged: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> None:
+        """`staged` surrounds each world, if there are mappers."""
         self.mappers = {mapper.kind: mapper for mapper in mappers}
-        self.kind_field, self.limits = kind_field, limits
+        self.kind_field, self.limits, self.staged = kind_field, limits, staged if self.mappers else nullcontext
         self.package = package = load_package(files, {kind: mapper.emits for kind, mapper in self.mappers.items()})
         self.shapes = {name: Shape(relation.columns) for name, relation in package.relations.items()}
         self.violation_shapes = {name: Shape(rule.columns) for name, rule in package.constraints.items()}
@@ -58,7 +61,7 @@ class Rulebook:
 
     def event(self, observation: JsonObject, head: int) -> Event:
         """The observation as rules see it."""
-        kind = observation[self.kind_field]
+        kind = kind_of(observation, self.kind_field)
         payload = observation.get("payload")
         if type(payload) is not dict:
             payload = self._unusual_payload(observation, kind)
@@ -82,7 +85,10 @@ class Rulebook:
 
     def is_untrusted(self, observation: JsonObject, event: Event | None) -> bool:
         """Whether an `untrusted` covers the observation or, if it got as far as having any, one of its atoms."""
-        own = (observation[self.kind_field], event.payload if event else payload_of(observation, self.kind_field))
+        own = (
+            kind_of(observation, self.kind_field),
+            event.payload if event else payload_of(observation, self.kind_field),
+        )
         return any(
             marked.kind == name and _has_constants(marked, fields, observation)
             for name, fields in (own, *(event.atoms if event else ()))

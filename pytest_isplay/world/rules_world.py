@@ -1,6 +1,7 @@
 """A world that rules decide."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 from pytest_isplay.engine.evaluator import Engine
@@ -33,6 +34,12 @@ class RulesWorld(World):
         self._retracted: list[Entry] = []
         self._contradictions: list[Entry] = []
         self._violations: list[Entry] = []
+        self._cleanup = ExitStack()
+        if evaluator is None:  # The shadow is given the engine's atoms, and runs no mapper.
+            self._cleanup.enter_context(rulebook.staged())
+
+    def close(self) -> None:
+        self._cleanup.close()
 
     def _advance(self, observation: JsonObject) -> Step:
         rulebook, head, event = self.rulebook, self.head + 1, None

@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
+from pytest_isplay.world.network import check_guards
 
 USER_FAILURES = (Exception, SystemExit)
 
+_DEBUGGER_QUITS = ("BdbQuit", "Exit")
 _STDLIB = Path(sysconfig.get_path("stdlib"))
 _PLUMBING = (
     Path(__file__).parent.parent,
@@ -33,7 +35,11 @@ def users_code(culprit: str, kind: type[IsplayError] = UserCodeError) -> Iterato
     except (IsplayError, KeyboardInterrupt):
         raise
     except BaseException as error:
+        if type(error).__name__ in _DEBUGGER_QUITS:
+            raise
+        check_guards()
         raise kind(user_failure(culprit, error)) from error
+    check_guards()
 
 
 def user_failure(culprit: str, error: BaseException) -> Diagnostic:
@@ -43,4 +49,4 @@ def user_failure(culprit: str, error: BaseException) -> Diagnostic:
         link.stack[:] = [frame for frame in link.stack if not is_plumbing(frame.filename)]
         link = link.__cause__ or link.__context__
     action = "tried to exit the process" if isinstance(error, SystemExit) else f"raised {type(error).__name__}"
-    return Diagnostic(f"{culprit} {action}", details=("".join(report.format()).rstrip(),))
+    return Diagnostic(f"{culprit} {action}", details=("".join(report.format()).rstrip(),), raised=error)

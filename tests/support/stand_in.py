@@ -1,7 +1,7 @@
 """In place of the gate's fresh processes, which most tests aren't about: the same requests, answered right here."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -18,7 +18,7 @@ def stand_in(monkeypatch):
         try:
             return json.dumps(answer(loaded(*request["project"]), request, lambda _: None))
         except IsplayError as error:
-            return json.dumps({"problems": [asdict(problem) for problem in error.diagnostics]})
+            return json.dumps({"problems": [asdict(replace(problem, raised=None)) for problem in error.diagnostics]})
 
     @lru_cache
     def loaded(file, *rule_files):

@@ -141,7 +141,8 @@ def _ending(rulebook: Rulebook, timeline: Timeline) -> frozenset[str]:
     """The final facts, and the mutating effects whenever they were opened."""
     world, relations = RulesWorld(rulebook), rulebook.package.relations
     try:
-        play(world, timeline)
+        with world:
+            play(world, timeline)
     except IsplayError as error:
         return frozenset([_ERROR + error.diagnostics[0].cause])
     facts = [name for name, relation in relations.items() if not (relation.private or name.startswith("effect."))]

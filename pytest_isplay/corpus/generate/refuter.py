@@ -73,11 +73,11 @@ class Refuter:
 
     def _against_shadow(self, timeline: Timeline) -> Refutation | None:
         """Where a user's evaluator raises, the timeline ends for both."""
-        if not (shadow := self._project.config.shadow):
+        if not self._project.config.shadow:
             return None
         heads = _heads_to_compare(timeline, every_head=True)
         try:
-            return _disagreement(between_evaluators(Subject(self._project, timeline=timeline), shadow, heads))
+            return _disagreement(between_evaluators(Subject(self._project, timeline=timeline), heads))
         except LoadError:
             raise
         except IsplayError as error:
@@ -108,7 +108,8 @@ def _in_engine(rulebook: Rulebook, timeline: Timeline) -> Refutation | None:
         return bool(found)
 
     try:
-        play(world, timeline, [watch])
+        with world:
+            play(world, timeline, [watch])
     except IsplayError as error:
         problem = error.diagnostics[0]
         rule = next((line for line in problem.details if line.startswith("in ")), "")

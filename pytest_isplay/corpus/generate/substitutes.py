@@ -7,6 +7,7 @@ from pytest_isplay.corpus.generate.fields import Families, Field, around, leaves
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.values import FieldPath, Json, JsonObject
 from pytest_isplay.rules.tree import Package
+from pytest_isplay.world.base import kind_of
 
 _WEIGHT_OF_A_READ_FIELD = 3
 
@@ -43,12 +44,12 @@ class Substitutes:
 
     def _slots(self, observation: JsonObject) -> Iterator[Slot]:
         """Those of the payload, and those of the envelope that a rule reads."""
-        kind, flat = observation[self._kind_field], "payload" not in observation
+        kind, flat = kind_of(observation, self._kind_field), "payload" not in observation
         for path, value in leaves(observation):
             field: Field = (kind, True, path)
             if field not in self._families.read:
                 field = (kind, False, path if flat else path[1:])
-            if path[0] != self._kind_field and (field[1] or flat or path[0] == "payload"):
+            if ".".join(path) != self._kind_field and (field[1] or flat or path[0] == "payload"):
                 yield Slot(path, field, value, self._families.of(field), sort_of(value))
 
     def choices(self, observation: JsonObject, scenario: list[JsonObject]) -> list[tuple[Slot, list[list[Json]]]]:

@@ -15,7 +15,7 @@ from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.proofs.history import History
 from pytest_isplay.proofs.proof import NoProofError, heads_of
 from pytest_isplay.runner.replay import Watcher, play
-from pytest_isplay.world.base import Step, World
+from pytest_isplay.world.base import Step, World, kind_of
 
 Progress: TypeAlias = Callable[[int, int | None], None]
 _PROGRESS_EVERY = 256
@@ -155,7 +155,7 @@ def _growing(timeline: Timeline, heads: set[int], kind_field: str) -> Iterator[l
     values = [{value for _, value in leaves(observation)} for observation in timeline.observations]
     lines_with = Counter(value for line in values for value in line)
     shared = {value for head in heads for value in values[head - 1]}
-    shared.update(observation[kind_field] for observation in timeline.observations)
+    shared.update(kind_of(observation, kind_field) for observation in timeline.observations)
 
     def remoteness(head: int) -> tuple[int, int]:
         return min(map(lines_with.__getitem__, values[head - 1] & shared), default=len(values)), -head

@@ -24,8 +24,7 @@ def first_disagreement(
     rulebook: Rulebook, timeline: Timeline, heads: Collection[int], questions: Collection[Question] = ()
 ) -> Diagnostic | None:
     """At head 0 or one of `heads`. An error of the engine's own is raised."""
-    product = RulesWorld(rulebook)
-    with closing(Shadow(rulebook.package, rulebook.limits)) as shadow:
+    with RulesWorld(rulebook) as product, closing(Shadow(rulebook.package, rulebook.limits)) as shadow:
         play(product, timeline, [follower := _Follower(product, shadow, timeline, heads, questions)])
     if not follower.lines:
         return None

@@ -27,7 +27,7 @@ def check_shadow(subject: Subject, mode: Mode) -> Outcome:
     if project.rulebook:
         problem = first_disagreement(project.rulebook, subject.timeline, heads, subject.questions)
     elif project.config.shadow:
-        problem = between_evaluators(subject, project.config.shadow, heads)
+        problem = between_evaluators(subject, heads)
     elif mode.cross_engines:
         remedy = 'Name a second implementation in the project file: `shadow = "module:factory"`.'
         problem = Diagnostic("--cross-engines needs a `shadow`", project.setting("evaluator"), remedy=remedy)
@@ -38,11 +38,11 @@ def check_shadow(subject: Subject, mode: Mode) -> Outcome:
     return verdict("engines_disagree", filter(None, [problem]), note, {"heads": sampled or "all"})
 
 
-def between_evaluators(subject: Subject, reference: str, heads: Collection[int]) -> Diagnostic | None:
+def between_evaluators(subject: Subject, heads: Collection[int]) -> Diagnostic | None:
     # One after the other, since both may want the same database.
     ours = _snapshots(subject, subject.project.world(), heads)
     try:
-        theirs = _snapshots(subject, subject.project.python_world(reference), heads)
+        theirs = _snapshots(subject, subject.project.python_world("shadow"), heads)
     except UserCodeError as error:
         return replace(error.diagnostics[0], remedy="Only the shadow fails here. Mend it, or retire it.")
     for head in sorted(heads):

@@ -27,7 +27,7 @@ def answer(project: Project, request: JsonObject, allow: Callable[[int], None]) 
 def _state_at_start(project: Project) -> Json:
     """None with rules, or if the evaluator can't give one before its first observation."""
     if project.config.evaluator:
-        with suppress(IsplayError), project.python_world(project.config.evaluator) as world:
+        with suppress(IsplayError), project.python_world("evaluator") as world:
             return world.state()
     return None
 

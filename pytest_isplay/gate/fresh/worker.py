@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from typing import NoReturn
@@ -56,7 +56,7 @@ def _answer(request: JsonObject, printed: Path) -> JsonObject:
         start = printed.stat().st_size
         reply = answer(project, request, watchdog)
     except IsplayError as error:
-        return {"problems": [asdict(problem) for problem in error.diagnostics]}
+        return {"problems": [asdict(replace(problem, raised=None)) for problem in error.diagnostics]}
     finally:
         faulthandler.cancel_dump_traceback_later()
     sys.stdout.flush()

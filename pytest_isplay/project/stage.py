@@ -1,0 +1,67 @@
+"""Where replays run. The core gives them the network guard, and the plugin adds pytest's fixtures."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from pytest_isplay.model.diagnostics import LoadError
+from pytest_isplay.world.addresses import Address
+from pytest_isplay.world.network import NetworkGuard
+from pytest_isplay.world.scene import Scene
+
+if TYPE_CHECKING:
+    from pytest_isplay.project.project import Project
+
+Role: TypeAlias = Literal["evaluator", "shadow", "mappers", "agent"]
+"""The setting that names the code to be run."""
+
+_MOCK = "Mock that call in a pytest fixture."
+_LIST = "List what it may reach under `network`, and all else is stopped"
+_WRAP = "Wrap the function that makes that call in `@isplay.tool`, and record the run again."
+
+
+class Stage:
+    def __init__(self, *, strict: bool = False) -> None:
+        self.strict = strict
+        """Whether the network is closed even without a `network` setting, as under bless and verify."""
+        self.notes: list[str] = []
+        """What the user should hear of, for whoever reports to take away."""
+
+    @contextmanager
+    def scene(self, project: "Project", role: Role, *, sealed: bool = False) -> Iterator[Scene]:
+        """Around one replay. `sealed` makes this one strict."""
+        with self.fixtures(project, role) as scene, self.guard(project, role, sealed=sealed):
+            yield scene
+
+    def fixtures(self, project: "Project", role: Role) -> AbstractContextManager[Scene]:
+        if names := project.fixture_names(role):
+            cause = (
+                f"the {role} takes the pytest fixture `{names[0]}`, so only pytest and the `isplay` command can run it"
+            )
+            remedy = "In a test, use `isplay_replay`. Elsewhere, give its parameters defaults."
+            raise LoadError.of(cause, remedy, project.setting(role))
+        return nullcontext(Scene())
+
+    def guard(self, project: "Project", role: Role, *, sealed: bool = False) -> NetworkGuard:
+        entries, remedy = project.config.network, _WRAP if role == "agent" else _MOCK
+        if entries is None and not (self.strict or sealed):
+            return NetworkGuard((), project.root, remedy, lambda text: self.notes.append(f"{text}. {_LIST}"))
+        if entries is None:
+            entries = () if role == "agent" else ("localhost",)
+        return NetworkGuard(filter(None, map(Address.parse, entries)), project.root, remedy)
+
+
+def required_parameters(function: Callable[..., Any], given: int = 0) -> tuple[str, ...]:
+    """Those without defaults, after the first few. What `mock.patch` decorators pass isn't among them."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # Some built-in types have no signature.
+        return ()
+    patches = getattr(function.__init__ if isinstance(function, type) else function, "patchings", ())  # type: ignore[misc]
+    given += sum(
+        not patch.attribute_name and patch.new is sys.modules[type(patch).__module__].DEFAULT for patch in patches
+    )
+    named = (each for each in parameters[given:] if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY))
+    return tuple(each.name for each in named if each.default is each.empty)
