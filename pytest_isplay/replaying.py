@@ -24,7 +24,7 @@ from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.branch_sidecar import read_branch_sidecar
 from pytest_isplay.project.project import absolute
 from pytest_isplay.report.text.terminal import Terminal
-from pytest_isplay.world.user_code import is_plumbing
+from pytest_isplay.world.user_code import users_frames
 
 
 def replay(path: str | os.PathLike[str], branch: str | None = None) -> "ReplayBlock":
@@ -110,7 +110,7 @@ class ReplayBlock:
         problems = [*replay.errors, *map(self._problem, replay.requirements)] or ([stop.problem] if stop else [])
         if problems:
             paused = Paused(self._terminal().problems(problems))
-            raise paused.with_traceback(_users_frames(stop.raised) if stop and stop.raised else None) from None
+            raise paused.with_traceback(users_frames(stop.raised) if stop and stop.raised else None) from None
 
     def _trace(self) -> None:
         replay = self._replay
@@ -131,15 +131,3 @@ class ReplayBlock:
         secrets = Secrets(self._project.redactor())
         secrets.note([*self._timeline.observations, *in_branch(self._replay)])
         return Terminal(secrets.redactor, self._project.root)
-
-
-def _users_frames(error: BaseException) -> TracebackType | None:
-    """The way to the call that paused. pytest would print the arguments of our own frames, unmasked."""
-    entries, entry, kept = [], error.__traceback__, None
-    while entry:
-        entries.append(entry)
-        entry = entry.tb_next
-    for entry in reversed(entries):
-        if not is_plumbing(entry.tb_frame.f_code.co_filename):
-            kept = TracebackType(kept, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
-    return kept

@@ -1,7 +1,7 @@
 """One replay of an agent: it runs against a Playback, and what it did becomes a timeline."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import Final
 
@@ -40,19 +40,20 @@ class Rerun:
 
     def drive(self) -> None:
         """Call the project's `agent`. Raises Fork, and a LoadError."""
-        reference = self._project.config.agent or ""
+        project, reference = self._project, self._project.config.agent or ""
         raised: BaseException | None = None
-        with self._project.staged("agent") as scene, Opened(self.run):
-            try:
-                # A call that the module makes while it is imported mustn't run either.
-                handle = self._project.callable_at(reference, "agent")
+        try:
+            # A call that the module makes while it is imported mustn't run either.
+            with project.stage.guard(project, "agent") if project.stage else nullcontext(), Opened(self.run):
+                handle = project.callable_at(reference, "agent")
+            with project.staged("agent") as scene, Opened(self.run):
                 try:
                     with closing(Awaiter(scene.loop)) as awaiter:
                         awaiter.result(handle(self.run, **scene.arguments))
                 except (*USER_FAILURES, BaseExceptionGroup) as error:
                     raised = error
-            except Paused as paused:
-                raised = paused
+        except Paused as paused:
+            raised = paused
         if self.end(raised) and raised:
             remedy = "Mend the agent or, if it was given what can't happen, the intervention or the tool fixture."
             failure = user_failure(f"`{reference}`", raised)

@@ -30,10 +30,11 @@ def takes_replay_id(command: Command) -> Command:
     return click.argument("replay_id", metavar="ID")(json_option(click.pass_obj(command)))  # type: ignore[return-value]
 
 
-def selected(console: Console, replay_id: str, for_a_test: bool = False) -> "Selection":
+def selected(console: Console, replay_id: str, for_a_test: bool = False, *, live: bool = False) -> "Selection":
     """Replay the branch that an id names, with the secrets of all of its files learnt first."""
     wanted = ReplayId.parse(replay_id)
-    project = console.project(wanted.timeline if os.path.isfile(wanted.timeline) else ".")  # noqa: PTH113 - it never raises
+    place = wanted.timeline if os.path.isfile(wanted.timeline) else "."  # noqa: PTH113 - it never raises
+    project = console.project(place, replays=not live)  # Nothing runs live under pytest.
     fixture = find_fixture(project, wanted, for_a_test)
     console.subject(project, fixture.path)
     return select(project, fixture, wanted, for_a_test)

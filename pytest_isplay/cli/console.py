@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar, cast
 
 import click
 
@@ -24,33 +24,64 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
+class NeedsPytest(Exception):  # noqa: N818 - a request, not an error
+    def __init__(self, project: Project, place: Path) -> None:
+        self.project, self.place = project, place
+
+
+class _Masked:
+    """A stream for users' code to print to."""
+
+    def __init__(self, console: "Console", stream: TextIO) -> None:
+        self._console, self._stream = console, stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(self._console.secrets.redactor.mask_text(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 class Console:
     """A command gets this with `@click.pass_obj`. It reports a problem by raising an IsplayError."""
 
     def __init__(self) -> None:
         self.as_json, self.stdout = False, sys.stdout
+        self.staged: Project | None = None
+        self._project: Project | None = None
         self.secrets, self._root = Secrets(Redactor()), Path.cwd()
 
     @property
     def terminal(self) -> Terminal:
         return Terminal(self.secrets.redactor, self._root)
 
-    def project(self, path: Path | str = ".") -> "Project":
-        """The project of a path, or else of the working folder. From here on, its secrets are masked too."""
+    def project(self, path: Path | str = ".", *, replays: bool = True) -> Project:
+        """The project of a path, or else of the working folder. From here on, its secrets are masked too.
+
+        If the command `replays` users' code, it starts over within pytest.
+        """
         try:
             project = find_project(path if project_file_above(absolute(path)) else ".")
         except LoadError as error:
             raise UsageError(*error.diagnostics) from None
         self.secrets, self._root = Secrets(project.redactor()), project.root
-        # What users' code prints is no part of a result.
-        click.get_current_context().with_resource(redirect_stdout(sys.stderr))
         project.check_config()
-        return project
+        if replays and (project.runs_python or project.config.agent) and self.staged is None:
+            raise NeedsPytest(project, absolute(path))
+        # What users' code prints is no part of a result.
+        click.get_current_context().with_resource(redirect_stdout(cast("TextIO", _Masked(self, sys.stderr))))
+        self._project = self.staged if self.staged and self.staged.file == project.file else project
+        return self._project
+
+    def tell_notes(self) -> None:
+        for note in dict.fromkeys(self._project.stage.notes if self._project and self._project.stage else ()):
+            self.note(f"note: {note}")
 
     def surroundings(self, path: Path) -> Project:
         """For a command that also works outside a project."""
         if project_file_above(absolute(path)):
-            return self.project(path)
+            return self.project(path, replays=False)
         self.secrets, self._root = Secrets(Redactor()), Path.cwd()
         return Project(self._root / "isplay.toml", exists=False)
 

@@ -3,11 +3,13 @@
 import importlib
 import io
 import sys
+from functools import partial
 
 import click
 
-from pytest_isplay.cli.console import Console
+from pytest_isplay.cli.console import Console, NeedsPytest
 from pytest_isplay.model.diagnostics import IsplayError
+from pytest_isplay.project.project import Project
 
 _COMMANDS = {
     "init": "init:init",
@@ -24,6 +26,7 @@ _COMMANDS = {
     "analyze": "analysis:analyze",
     "export": "export:export",
 }
+_RESOLVED = "isplay.resolved"
 _ALIASES = {"fixture": "fixtures"}
 
 
@@ -38,12 +41,34 @@ class _Commands(click.Group):
         )
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        ctx.meta[_RESOLVED] = name, command, rest = super().resolve_command(ctx, args)
+        return name, command, rest[:]
+
     def invoke(self, ctx: click.Context) -> object:
         console = ctx.obj = Console()
         try:
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            except NeedsPytest as needs:
+                project, place = needs.project, needs.place
+            from pytest_isplay.plugin.command import within_pytest
+
+            within_pytest(project, place, partial(_again, ctx))
+            return None
         except IsplayError as error:
             ctx.exit(console.fail(error))
+        finally:
+            console.tell_notes()
+
+
+def _again(ctx: click.Context, staged: Project) -> None:
+    name, command, arguments = ctx.meta[_RESOLVED]
+    ctx.obj.staged = staged
+    with command.make_context(name, arguments, parent=ctx) as own:
+        command.invoke(own)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

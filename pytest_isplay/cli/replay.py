@@ -81,7 +81,7 @@ def resume(console: Console, replay_id: str, live: bool) -> None:
     With --live, a tool of class none, read or model is run through its `call` in the project file. A
     mutating or unclassified tool is never run, and nothing is run under pytest.
     """
-    selection, saved, notes = output.selected(console, replay_id), list[str](), list[str]()
+    selection, saved, notes = output.selected(console, replay_id, live=live), list[str](), list[str]()
     if live:
 
         def announce(fixture: ToolFixtureFile) -> None:

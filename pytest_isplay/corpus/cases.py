@@ -14,9 +14,9 @@ def project_cases(project: Project, mode: Mode) -> list[Case]:
     if not mode.verify:
         return []
     from pytest_isplay.corpus.compose.check import check_composition
-    from pytest_isplay.corpus.generate.check import check_generated
+    from pytest_isplay.corpus.generate.check import check_generated, why_no_scenarios
 
-    cases = [Case("generated", lambda _: check_generated(project))]
+    cases = [Case("generated", lambda _: check_generated(project), idle=why_no_scenarios(project) or "")]
     if project.config.agents or project.config.composition.commute:
         cases.append(Case("composition", lambda _: check_composition(project)))
     return cases

@@ -31,7 +31,7 @@ def fixture_cases(subject: Subject, mode: Mode) -> list[Case]:
     cases += _branches(subject)
     for entry in table(subject.project, mode) if mode.verify else ():
         if entry.item not in (GOLDEN, QUERIES) and (entry.of_agents or not only_an_agent):
-            cases.append(Case(entry.item, partial(entry.check, subject)))
+            cases.append(Case(entry.item, partial(entry.check, subject), idle=entry.idle))
     return cases
 
 

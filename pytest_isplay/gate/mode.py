@@ -39,3 +39,5 @@ class Case:
     """The sibling that does this one's writing, if it doesn't do its own."""
     asks: Callable[[], list[Question]] | None = None
     """The queries that it checks, if rule coverage is incomplete without this item."""
+    idle: str = ""
+    """Why it can never apply to this project. It is then an item only if it is asked for by name."""

@@ -1,6 +1,6 @@
 """One timeline under test. Whatever several checks need is worked out once, on first use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +12,7 @@ from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.query_sidecar import QueryCheck, QuerySidecar, read_query_sidecar
+from pytest_isplay.project.stage import Result
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.rules.fact_pattern import parse_fact_pattern
@@ -125,15 +126,23 @@ class Subject:
         """One more replay, whose secrets the redactor will know. With rules, `history` keeps it as far as it gets."""
         self.project.load()
         timeline = self.timeline
-        if history and (rulebook := self.project.rulebook):
+        rulebook = self.project.rulebook if history else None
+        if rulebook:
             from pytest_isplay.proofs.history import History
 
             self.history = History(rulebook, timeline)
-            self.secrets.note(in_history(self.history))
             watchers = [self.history, *watchers]
-        snapshot = replay(self.project.world(), timeline, watchers)
+        try:
+            snapshot = self.aside(lambda: replay(self.project.world(), timeline, watchers))
+        finally:
+            self.secrets.note(in_history(self.history) if rulebook else ())
         self.secrets.note([snapshot])
         return snapshot
+
+    def aside(self, work: Callable[[], Result]) -> Result:
+        """Work that makes one replay, where this timeline's pytest fixtures are to be had anew."""
+        stage = self.project.stage
+        return stage.aside(work, self.fixture.path if self.fixture else None) if stage else work()
 
     @property
     def snapshot(self) -> JsonObject:

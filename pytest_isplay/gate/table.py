@@ -5,12 +5,13 @@ from functools import partial
 from typing import NamedTuple
 
 from pytest_isplay.gate.checks.determinism import check_determinism, check_survives
-from pytest_isplay.gate.checks.provenance import check_provenance
+from pytest_isplay.gate.checks.parameters import check_parameters
+from pytest_isplay.gate.checks.provenance import NO_PROOFS, check_provenance
 from pytest_isplay.gate.checks.queries import check_recorded, check_sidecar
 from pytest_isplay.gate.checks.redaction import check_secrets
 from pytest_isplay.gate.checks.rejections import check_declared
 from pytest_isplay.gate.checks.rollback import check_rollback
-from pytest_isplay.gate.checks.shadow import check_shadow
+from pytest_isplay.gate.checks.shadow import NO_SHADOW, check_shadow
 from pytest_isplay.gate.checks.unique_keys import check_unique_keys
 from pytest_isplay.gate.mode import Check, Mode
 from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, passed
@@ -31,11 +32,18 @@ class Entry(NamedTuple):
     """False if it is about a fixture's own files."""
     of_agents: bool = False
     """Whether it is an item in a project that has only an agent."""
+    idle: str = ""
+    """Why it can never apply to this project, if so."""
 
 
 def table(project: Project, mode: Mode) -> list[Entry]:
     """In the gate's order."""
-    determinism, shadow = Entry("determinism", check_determinism), Entry("shadow", check_shadow)
+    config = project.config
+    unshadowed = config.evaluator and not (config.shadow or mode.cross_engines)
+    determinism, shadow = (
+        Entry("determinism", check_determinism),
+        Entry("shadow", check_shadow, idle=NO_SHADOW * bool(unshadowed)),
+    )
     # A flaky evaluator would disagree with any shadow, so flakiness is ruled out first.
     with_an_evaluator = [determinism, shadow, Entry("rollback", check_rollback)]
     return [
@@ -43,10 +51,11 @@ def table(project: Project, mode: Mode) -> list[Entry]:
         Entry(GOLDEN, check_survives),
         Entry(GOLDEN, check_declared, plain=True, of_branches=False),
         *(with_an_evaluator if project.config.evaluator else [shadow, determinism]),
+        Entry(GOLDEN, check_parameters, plain=True, of_branches=False),
         Entry("redaction", check_secrets, of_agents=True),
         Entry(GOLDEN, check_recorded, plain=True, of_branches=False),
         Entry(QUERIES, check_sidecar, plain=True, of_branches=False),
-        Entry("provenance", check_provenance),
+        Entry("provenance", check_provenance, idle=NO_PROOFS * bool(config.evaluator)),
         *(Entry(name, check, of_agents=True) for name, check in mode.added_checks.items()),
     ]
 
@@ -63,8 +72,12 @@ def first_failure(subject: Subject, mode: Mode, checks: Iterable[Check]) -> Outc
 
 def examine(subject: Subject, mode: Mode) -> Outcome:
     """The whole gate."""
-    return as_refusal(first_failure(subject, mode, (entry.check for entry in table(subject.project, mode))))
+    return as_refusal(
+        first_failure(subject, mode, (entry.check for entry in table(subject.project, mode) if not entry.idle))
+    )
 
 
 def examine_branch(subject: Subject, mode: Mode) -> Outcome:
-    return first_failure(subject, mode, (entry.check for entry in table(subject.project, mode) if entry.of_branches))
+    return first_failure(
+        subject, mode, (entry.check for entry in table(subject.project, mode) if entry.of_branches and not entry.idle)
+    )

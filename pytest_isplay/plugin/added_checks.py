@@ -29,6 +29,10 @@ def added_checks(node: pytest.Collector | pytest.Item) -> dict[str, Check]:
 
 
 def _run(name: str, function: Callable[[Replay], object], subject: Subject, _: Mode) -> Outcome:
+    return subject.aside(partial(_on_a_replay, name, function, subject))
+
+
+def _on_a_replay(name: str, function: Callable[[Replay], object], subject: Subject) -> Outcome:
     where = Location(subject.timeline.name)
     with Replay(subject.project, subject.timeline) as world:
         try:

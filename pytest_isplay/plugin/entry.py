@@ -57,7 +57,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "isplay: a check of a timeline, collected by pytest-isplay")
     options.check_usage(config)
     Inbox(config)
-    if options.any_given(config):
+    if options.any_given(config) and options.BACKSTAGE not in config.stash:
         from pytest_isplay.plugin.reporters.registry import register_reporters
 
         register_reporters(config)
@@ -75,6 +75,13 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
 
     with named_files(config):
         return (yield)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if options.updates_snapshots(config) and any(
+        "isplay_snapshot" in getattr(item, "fixturenames", ()) for item in items
+    ):
+        _session(config)
 
 
 def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector | None:

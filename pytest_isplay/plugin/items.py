@@ -16,6 +16,7 @@ from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, attempt, failed, skipped
 from pytest_isplay.model.canonical import hex_digest
 from pytest_isplay.model.diagnostics import IsplayError, LoadError
+from pytest_isplay.plugin.errands import ERRAND
 from pytest_isplay.plugin.options import spellings
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.writer import write_files
@@ -54,7 +55,11 @@ class CaseFile(pytest.File):
 
     def collect(self) -> Iterator["CaseItem"]:
         for case in self.cases():
-            yield CaseItem.from_parent(self, name=self._printable(case.name), case=case)
+            if not case.idle or self._is_named(case.name):
+                yield CaseItem.from_parent(self, name=self._printable(case.name), case=case)
+
+    def _is_named(self, name: str) -> bool:
+        return name in self.config.option.keyword or any(arg.endswith(f"::{name}") for arg in self.config.args)
 
     def _printable(self, name: str) -> str:
         """A name from a sidecar goes to the terminal and, as PYTEST_CURRENT_TEST, into the environment."""
@@ -83,6 +88,8 @@ class CaseItem(pytest.Item):
         self.add_marker("isplay")
 
     def runtest(self) -> None:
+        if errand := self.stash.get(ERRAND, None):
+            return errand.run()
         self.outcome = outcome = self._run()
         message = outcome.note
         if outcome.status != "passed":
@@ -96,6 +103,7 @@ class CaseItem(pytest.Item):
             raise _CaseFailedError(message)
         if outcome.status == "skipped":
             raise pytest.skip.Exception(message, _use_item_location=True)
+        return None
 
     def _run(self) -> Outcome:
         mode = self.file.mode

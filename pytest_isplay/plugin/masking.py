@@ -9,13 +9,17 @@ SECRETS = pytest.StashKey[list[Secrets]]()
 """On an ordinary test: one for each timeline that it replayed."""
 
 
-def mask_report(item: pytest.Item, report: pytest.TestReport) -> None:
-    if not (report.sections or report.failed):
-        return
+def masked(item: pytest.Item, text: str) -> str:
     replayed = (secrets.redactor for secrets in item.stash.get(SECRETS, ()))
     for redactor in [item.file.redactor()] if isinstance(item, CaseItem) else replayed:
-        mask = redactor.mask_text
-        report.sections = [(title, mask(content)) for title, content in report.sections]
-        ours = isinstance(item, CaseItem) and isinstance(report.longrepr, str)  # Masked already.
-        if report.failed and not ours and (masked := mask(text := str(report.longrepr))) != text:
-            report.longrepr = masked
+        text = redactor.mask_text(text)
+    return text
+
+
+def mask_report(item: pytest.Item, report: pytest.TestReport) -> None:
+    if not (isinstance(item, CaseItem) or SECRETS in item.stash):
+        return
+    report.sections = [(title, masked(item, content)) for title, content in report.sections]
+    ours = isinstance(item, CaseItem) and isinstance(report.longrepr, str)  # Masked already.
+    if report.failed and not ours and (hidden := masked(item, text := str(report.longrepr))) != text:
+        report.longrepr = hidden

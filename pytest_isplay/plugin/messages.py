@@ -15,6 +15,7 @@ from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import whole
 from pytest_isplay.plugin.inbox import Inbox
 from pytest_isplay.plugin.items import CaseItem
+from pytest_isplay.plugin.masking import masked
 from pytest_isplay.project.project import Project
 from pytest_isplay.report.bundle.shape import Check, ProjectResult
 from pytest_isplay.report.result import CheckResult, Problem, Reason, problem_json
@@ -28,6 +29,8 @@ class Message(msgspec.Struct, omit_defaults=True):
     """All but the result is there only if the run asked for it."""
 
     result: CheckResult | None = None
+    notes: list[str] = []
+    """What a replay has to tell, whatever became of its item."""
     coverage: dict[str, Any] | None = None
     place: Place | None = None
     check: Check | None = None
@@ -41,8 +44,11 @@ SENDERS = pytest.StashKey[list[Sender]]()
 """Each may add to a message, in turn."""
 
 
-def send(item: pytest.Item, report: pytest.TestReport) -> None:
-    message, senders = Message(), item.config.stash.get(SENDERS, ())
+def send(item: pytest.Item, report: pytest.TestReport, notes: list[str]) -> None:
+    message, senders = (
+        Message(notes=[masked(item, note) for note in dict.fromkeys(notes)]),
+        item.config.stash.get(SENDERS, ()),
+    )
     if isinstance(item, CaseItem) and (report.when == "call" or not report.passed):  # The last word so far.
         message.result = _result(item, report)
     for add in senders:

@@ -14,6 +14,8 @@ SHORT_FLAGS = {
     "--cross-engines": "--isplay-cross-engines",
 }
 PARSER = pytest.StashKey[pytest.Parser]()
+BACKSTAGE = pytest.StashKey[bool]()
+"""Set in a run that only lends its items, and reports nothing."""
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -83,6 +85,10 @@ def measures_coverage(config: pytest.Config) -> bool:
     """A bundle and a report show it too."""
     option = config.option
     return shows_coverage(config) or bool((option.isplay_bundle or option.isplay_report) and not option.collectonly)
+
+
+def updates_snapshots(config: pytest.Config) -> bool:
+    return bool(config.getoption("update_snapshots", False) or config.getoption("update_new_snapshots_only", False))
 
 
 def is_worker(config: pytest.Config) -> bool:

@@ -1,9 +1,10 @@
 """Replayed worlds for ordinary tests and added checks."""
 
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -12,8 +13,10 @@ from pytest_isplay.gate.secrets import Secrets, in_timeline_file
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import Json, JsonObject, thaw
+from pytest_isplay.plugin.errands import ERRAND
 from pytest_isplay.plugin.items import terminal_for
 from pytest_isplay.plugin.masking import SECRETS
+from pytest_isplay.plugin.staging import PytestStage
 from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.project import Project, absolute, find_project
 from pytest_isplay.project.timeline import Timeline, timeline_text
@@ -33,15 +36,29 @@ class Replay(World):
         super().__init__(project.kind_field, project.limits)
         self._project, self._timeline, self._appended = project, timeline, list[JsonObject]()
         self._world = project.world()
+        stage = project.stage
+        self._guard = stage.last_guard if isinstance(stage, PytestStage) and project.runs_python else None
         self.name = timeline.name
         """The timeline's path from the project's folder."""
         self.steps: list[Step] = []
+        self._number = 0
         try:
-            play(self._world, timeline, [lambda _, step: self.steps.extend(filter(None, [step]))])
+            with self._guarded():
+                play(self._world, timeline, [lambda _, step: self.steps.extend(filter(None, [step]))])
         except BaseException:
-            self._world.close()
+            self.close()
             raise
         self.head = self._world.head
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Between its calls on the world, the test may connect where it likes."""
+        guard = self._guard or SimpleNamespace()
+        guard.paused = False
+        try:
+            yield
+        finally:
+            guard.paused = True
 
     @property
     def observations(self) -> list[JsonObject]:
@@ -53,7 +70,8 @@ class Replay(World):
         return step
 
     def _advance(self, observation: JsonObject) -> Step:
-        self.steps.append(step := self._world.append(observation))
+        with self._guarded():
+            self.steps.append(step := self._world.append(observation))
         self.head = step.head
         return step
 
@@ -65,16 +83,19 @@ class Replay(World):
         return self._world.facts(relation)
 
     def query(self, name: str, params: Mapping[str, Any] | None = None, *, caller: str | None = None) -> Json:
-        return self._world.query(name, params, caller=caller)
+        with self._guarded():
+            return self._world.query(name, params, caller=caller)
 
     def _query_digest(self, name: str) -> str:
         return self._world._query_digest(name)
 
     def snapshot(self) -> JsonObject:
-        return self._world.snapshot()
+        with self._guarded():
+            return self._world.snapshot()
 
     def close(self) -> None:
-        self._world.close()
+        with self._guarded():
+            self._world.close()
 
     def __repr__(self) -> str:
         return f"<replay of {self.name} at head {self.head}>"
@@ -85,7 +106,7 @@ class Replayer(ExitStack):
 
     def __init__(self, item: pytest.Item, session: "Session") -> None:
         super().__init__()
-        self._item, self._session = item, session
+        self._item, self._session, self._calls = item, session, 0
 
     def __call__(
         self,
@@ -95,13 +116,19 @@ class Replayer(ExitStack):
     ) -> Replay:
         """A path is tried from the test's folder, its project's and the working one. So is `project`."""
         __tracebackhide__ = True
+        self._calls += 1
+        if (errand := self._item.stash.get(ERRAND, None)) and errand.replay == self._calls:
+            errand.run()
+            pytest.skip("the test was run only this far, for the gate")
         owner, secrets = None, Secrets(Redactor())
         try:
             path = self._find(timeline) if isinstance(timeline, str | os.PathLike) else None
             owner = self._project(self._find(project) if project is not None else path)
             self._item.stash.setdefault(SECRETS, []).append(secrets := Secrets(owner.redactor()))
             owner.load()
-            return self.enter_context(Replay(owner, _read(owner, path, timeline, secrets)))
+            replay = self.enter_context(Replay(owner, _read(owner, path, timeline, secrets)))
+            replay._number = self._calls
+            return replay
         except IsplayError as error:
             terminal = terminal_for(self._item.config, owner, secrets.redactor) if owner else Terminal()
             message = terminal.problems(error.diagnostics)

@@ -1,5 +1,6 @@
 """What one pytest run shares: its projects, its helper processes, and its mode."""
 
+import os
 from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +13,12 @@ from pytest_isplay.gate.mode import Mode
 from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.plugin.added_checks import added_checks
 from pytest_isplay.plugin.collectors import FixtureFolder, OrphanFile, ProjectFile, TimelineFile
+from pytest_isplay.plugin.errands import ERRAND
 from pytest_isplay.plugin.items import CaseItem
+from pytest_isplay.plugin.launcher import PytestLauncher
 from pytest_isplay.plugin.masking import mask_report
-from pytest_isplay.plugin.options import any_given
+from pytest_isplay.plugin.options import BACKSTAGE, any_given, updates_snapshots
+from pytest_isplay.plugin.staging import PytestStage, adopt_marks, uses_fixtures
 from pytest_isplay.project.project import Project
 
 _NAME = "isplay-session"
@@ -36,19 +40,30 @@ class Session:
         self._projects: dict[Path, Project] = {}
         self._left_out: list[str] = []
         self._reports_all = any_given(config)
+        self.launcher = PytestLauncher(config)
         self.mode = Mode(
-            Helpers(),
+            Helpers(self.launcher),
             verify=option.isplay_verify or option.isplay_cross_engines,
             cross_engines=option.isplay_cross_engines,
             bless=option.isplay_bless,
             rewrite=option.isplay_all,
             refresh=option.isplay_refresh_recorded_digests,
         )
+        self.stage = PytestStage(strict=self.mode.gates)
         config.add_cleanup(self.mode.helpers.close)
+        if option.trace or option.usepdb:
+            from pytest_isplay.plugin.debugging import Debugging
+
+            config.pluginmanager.register(Debugging(config, self.stage), "isplay-debugging")
+        if updates_snapshots(config) and BACKSTAGE not in config.stash:
+            from pytest_isplay.plugin.rehearsals import Rehearsals
+
+            config.pluginmanager.register(Rehearsals(self), "isplay-rehearsals")
 
     def project(self, file: Path) -> Project:
         if file not in self._projects:
-            self._projects[file] = Project(file)
+            self._projects[file] = project = Project(file)
+            project.stage = self.stage
         return self._projects[file]
 
     def gate_mode(self, node: pytest.Collector | pytest.Item) -> Mode:
@@ -107,21 +122,42 @@ class Session:
                 if item.file.needs_loading:
                     by_project.setdefault(item.file.project, []).append(item)
         for project, items in by_project.items():
-            _report_load_failure_once(project, items)
+            if _loads(project, items):
+                self._prepare(project, items)
+        self.launcher.environment = dict(os.environ)  # Before any test changes it.
+
+    def _prepare(self, project: Project, items: list[CaseItem]) -> None:
+        timelines = self.stage.timelines.setdefault(project, {})
+        has_marks = project.config.evaluator and uses_fixtures(project, "evaluator")
+        for item in items:
+            if isinstance(item.file, TimelineFile):
+                timelines.setdefault(item.path, item)
+                if has_marks:
+                    adopt_marks(item, project, "evaluator")
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
+        self.stage.item, self.launcher.test = item, self.launcher.test if self.stage.rehearse else {"item": item.nodeid}
+        return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self.mode.helpers.close()  # Their fixtures may rest on what this process is about to take down.
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         mask_report(item, report)
-        if self._reports_all or report.failed:
+        if (self._reports_all or report.failed or self.stage.notes) and ERRAND not in item.stash:
             from pytest_isplay.plugin.messages import send
 
-            send(item, report)
+            notes, self.stage.notes = self.stage.notes, []
+            send(item, report, notes)
         return report
 
 
-def _report_load_failure_once(project: Project, items: list[CaseItem]) -> None:
-    """Decided before any item runs, so that every xdist worker picks the same one."""
+def _loads(project: Project, items: list[CaseItem]) -> bool:
+    """If not, one item reports it. That is decided before any runs, so that every xdist worker picks the same."""
     try:
         project.load()
     except LoadError as error:
@@ -129,3 +165,5 @@ def _report_load_failure_once(project: Project, items: list[CaseItem]) -> None:
         reporter = next(plain, items[0])
         for item in items:
             item.blocked = error if item is reporter else f"the project doesn't load: see {reporter.nodeid}"
+        return False
+    return True

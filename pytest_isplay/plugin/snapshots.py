@@ -1,23 +1,21 @@
 """The syrupy extension: a replayed world as an expected file, written only through the gate."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
-from pytest_isplay.gate.checks.determinism import difference_between
 from pytest_isplay.gate.checks.expectation import changes
-from pytest_isplay.gate.outcomes import as_refusal, failed
 from pytest_isplay.gate.subject import Subject
-from pytest_isplay.gate.table import examine
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.jsontext import JsonSyntaxError, parse
 from pytest_isplay.model.values import Json
+from pytest_isplay.plugin.errands import ERRAND
 from pytest_isplay.plugin.items import report_failure, terminal_for
+from pytest_isplay.plugin.rehearsals import Comparison, Rehearsals
 from pytest_isplay.plugin.replays import Replay
-from pytest_isplay.plugin.session import Session
 from pytest_isplay.project.expected import expected_text
 from pytest_isplay.report.text.terminal import Terminal
 
@@ -31,21 +29,43 @@ class _Serialized(str):
 
 
 def gated_snapshot(request: pytest.FixtureRequest) -> Any:
-    option = request.config.getoption
-    updating = option("update_snapshots") or option("update_new_snapshots_only", False)
+    rehearsals: Rehearsals | None = request.config.pluginmanager.get_plugin("isplay-rehearsals")
+    if ERRAND in request.node.stash:
+        return _Unreported(rehearsals)
 
     class Extension(_Extension):
-        gated_item = request.node if updating else None
+        gate = staticmethod(partial(_pass_the_gate, rehearsals, request.node)) if rehearsals else None
 
     return request.getfixturevalue("snapshot").use_extension(Extension)
 
 
-def _pass_the_gate(item: pytest.Item, subject: Subject, snapshot: Json) -> None:
-    outcome = examine(subject, replace(Session.of(item.config).gate_mode(item), bless=True))
-    if not outcome.failed and (
-        problem := difference_between(subject, snapshot, subject.snapshot, "the test's own replay")
-    ):
-        outcome = as_refusal(failed("nondeterministic", problem))
+def _comparison(world: Replay) -> Comparison:
+    return Comparison(Subject(world._project, timeline=world._whole_timeline(), keeps_history=True), world._number)
+
+
+class _Unreported:
+    """In place of the snapshot while the gate runs a test again. It equals anything, and stores nothing."""
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, rehearsals: Rehearsals | None) -> None:
+        self._rehearsals = rehearsals
+
+    def __call__(self, **_: object) -> "_Unreported":
+        return self
+
+    with_defaults = __call__
+
+    def __eq__(self, world: object) -> bool:
+        if self._rehearsals and isinstance(world, Replay):
+            self._rehearsals.note(_comparison(world))
+        return True
+
+    assert_match = __eq__
+
+
+def _pass_the_gate(rehearsals: Rehearsals, item: pytest.Item, comparison: Comparison, snapshot: Json) -> None:
+    outcome, subject = rehearsals.verdict(item, comparison, snapshot)
     if outcome.failed:
         terminal = terminal_for(item.config, subject.project, subject.redactor)
         pytest.fail(report_failure(item, outcome, terminal), pytrace=False)
@@ -54,19 +74,19 @@ def _pass_the_gate(item: pytest.Item, subject: Subject, snapshot: Json) -> None:
 class _Extension(SingleFileSnapshotExtension):
     file_extension = "json"
     _write_mode = WriteMode.TEXT
-    gated_item: pytest.Item | None
-    """The test, if syrupy may write what it compares."""
+    gate: Callable[[Comparison, Json], None] | None
+    """If syrupy may write what it compares."""
 
     def serialize(self, data: Any, **_: Any) -> str:
         if not isinstance(data, Replay):
             pytest.fail(
                 f"isplay_snapshot compares what isplay_replay returns, not a `{type(data).__name__}`", pytrace=False
             )
-        subject, snapshot = Subject(data._project, timeline=data._whole_timeline(), keeps_history=True), data.snapshot()
-        if self.gated_item:  # Only raising from here stops syrupy's first write.
-            _pass_the_gate(self.gated_item, subject, snapshot)
+        comparison, snapshot = _comparison(data), data.snapshot()
+        if self.gate:  # Only raising from here stops syrupy's first write.
+            self.gate(comparison, snapshot)
         text = _Serialized(expected_text(snapshot))
-        text.snapshot, text.subject = snapshot, subject
+        text.snapshot, text.subject = snapshot, comparison.subject
         return text
 
     def matches(self, *, serialized_data: Any, snapshot_data: Any) -> bool:

@@ -204,9 +204,15 @@ class Project:
         references: dict[Role, str | None] = {"evaluator": self.config.evaluator, "shadow": self.config.shadow}
         return {role: self.callable_at(reference, role) for role, reference in references.items() if reference}
 
+    def code_of(self, role: Role) -> Callable[..., Any] | None:
+        """Importing an agent may make wrapped calls, so its replay does that first."""
+        if role == "agent":
+            return self.callable_at(self.config.agent or "", role)
+        return None if role == "mappers" else self.factories[role]
+
     def fixture_names(self, role: Role) -> tuple[str, ...]:
-        """The pytest fixtures that a factory takes. An agent's module is imported only within its replay."""
-        return required_parameters(self.factories[role]) if role in ("evaluator", "shadow") else ()
+        """The pytest fixtures that a factory or the agent takes."""
+        return required_parameters(code, given=int(role == "agent")) if (code := self.code_of(role)) else ()
 
     def staged(self, role: Role, *, sealed: bool = False) -> AbstractContextManager[Scene]:
         """Whatever replays users' code does so within this."""

@@ -3,8 +3,9 @@
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.world.addresses import Address
@@ -14,6 +15,7 @@ from pytest_isplay.world.scene import Scene
 if TYPE_CHECKING:
     from pytest_isplay.project.project import Project
 
+Result = TypeVar("Result")
 Role: TypeAlias = Literal["evaluator", "shadow", "mappers", "agent"]
 """The setting that names the code to be run."""
 
@@ -28,12 +30,24 @@ class Stage:
         """Whether the network is closed even without a `network` setting, as under bless and verify."""
         self.notes: list[str] = []
         """What the user should hear of, for whoever reports to take away."""
+        self.surroundings: list[Callable[[], AbstractContextManager[object]]] = []
+        """Entered around each replay, within its fixtures."""
 
     @contextmanager
     def scene(self, project: "Project", role: Role, *, sealed: bool = False) -> Iterator[Scene]:
         """Around one replay. `sealed` makes this one strict."""
-        with self.fixtures(project, role) as scene, self.guard(project, role, sealed=sealed):
+        with self.fixtures(project, role) as scene, ExitStack() as stack:
+            for surrounding in self.surroundings:
+                stack.enter_context(surrounding())
+            stack.enter_context(self.guard(project, role, sealed=sealed))
             yield scene
+
+    def aside(self, work: Callable[[], Result], timeline: Path | None) -> Result:
+        return work()
+
+    def other_parameters(self, project: "Project") -> Iterator[str]:
+        """The names of its fixtures' further parameters. While each is yielded, replays get that one."""
+        return iter(())
 
     def fixtures(self, project: "Project", role: Role) -> AbstractContextManager[Scene]:
         if names := project.fixture_names(role):

@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import TracebackType
 
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
 from pytest_isplay.world.network import check_guards
@@ -15,6 +16,7 @@ _DEBUGGER_QUITS = ("BdbQuit", "Exit")
 _STDLIB = Path(sysconfig.get_path("stdlib"))
 _PLUMBING = (
     Path(__file__).parent.parent,
+    *(Path(sysconfig.get_path("purelib"), name) for name in ("_pytest", "pluggy")),
     *(_STDLIB / name for name in ("asyncio", "concurrent", "importlib", "contextlib.py", "threading.py")),
 )
 
@@ -50,3 +52,15 @@ def user_failure(culprit: str, error: BaseException) -> Diagnostic:
         link = link.__cause__ or link.__context__
     action = "tried to exit the process" if isinstance(error, SystemExit) else f"raised {type(error).__name__}"
     return Diagnostic(f"{culprit} {action}", details=("".join(report.format()).rstrip(),), raised=error)
+
+
+def users_frames(error: BaseException) -> TracebackType | None:
+    """Its traceback without ours. pytest would print the arguments of our own frames, unmasked."""
+    entries, entry, kept = [], error.__traceback__, None
+    while entry:
+        entries.append(entry)
+        entry = entry.tb_next
+    for entry in reversed(entries):
+        if not is_plumbing(entry.tb_frame.f_code.co_filename):
+            kept = TracebackType(kept, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return kept

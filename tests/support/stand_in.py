@@ -1,44 +1,44 @@
 """In place of the gate's fresh processes, which most tests aren't about: the same requests, answered right here."""
 
-import json
-from dataclasses import asdict, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from pytest_isplay.gate.fresh import processes
 from pytest_isplay.gate.fresh.answers import answer
-from pytest_isplay.model.diagnostics import IsplayError
+from pytest_isplay.gate.fresh.protocol import Reply, Request
 from pytest_isplay.project.project import Project
+from pytest_isplay.project.stage import Stage
 
 
 def stand_in(monkeypatch):
-    @lru_cache(maxsize=1)  # Nothing is varied, so one answer serves for all of them.
+    @lru_cache(maxsize=2)  # Nothing is varied, so one answer serves for all of them.
     def answered(line):
-        request = json.loads(line)
-        try:
-            return json.dumps(answer(loaded(*request["project"]), request, lambda _: None))
-        except IsplayError as error:
-            return json.dumps({"problems": [asdict(replace(problem, raised=None)) for problem in error.diagnostics]})
+        request = Request.of(line)
+        return answer(project_at(request.project), request, lambda *_: None).line()
 
-    @lru_cache
-    def loaded(file, *rule_files):
-        return Project(Path(file)).with_rules(map(Path, rule_files)) if rule_files else Project(Path(file))
+    @cache
+    def project_at(file):
+        project = Project(Path(file))
+        project.stage = Stage(strict=True)
+        return project
 
     class StandIn:
         busy = False
 
-        def __init__(self, varied, *_):
-            self.varied = varied
+        def __init__(self, *_):
+            pass
 
         def send(self, request):
-            self.busy, self.request = True, request
+            self.busy, self.line = True, request.line()
 
         def receive(self):
             self.busy = False
-            return processes.Reply.of(self.varied, answered(self.request))
+            return Reply.of(answered(self.line))
 
         def close(self):
             answered.cache_clear()
-            loaded.cache_clear()
+            project_at.cache_clear()
+
+        dismiss = close
 
     monkeypatch.setattr(processes, "_Helper", StandIn)

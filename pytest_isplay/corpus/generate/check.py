@@ -29,7 +29,7 @@ _MOST_OBSERVATIONS = 2000
 
 def check_generated(project: Project) -> Outcome:
     project.load()
-    if reason := _why_not(project):
+    if reason := why_no_scenarios(project):
         return skipped(reason)
     settings, refuter = project.config.generate, Refuter(project)
     corpus, left_out = _sound_fixtures(project, refuter)
@@ -52,10 +52,10 @@ def check_generated(project: Project) -> Outcome:
     return passed("\n".join(notes), evidence)
 
 
-def _why_not(project: Project) -> str | None:
+def why_no_scenarios(project: Project) -> str | None:
     if not project.config.generate.scenarios:
         return "`scenarios` is 0 under [generate]"
-    if not project.has_evaluator:
+    if project.has_only_an_agent:
         return "the project has no rules or evaluator to try scenarios on"
     if project.config.evaluator and not project.config.shadow:
         return "your own evaluator has no invariants to refute, and the project names no `shadow` to compare it with"

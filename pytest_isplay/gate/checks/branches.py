@@ -11,8 +11,9 @@ from pytest_isplay.branches.validity import agree
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
 from pytest_isplay.gate.bless import freeze
-from pytest_isplay.gate.checks.determinism import difference_between, flaky_agent
+from pytest_isplay.gate.checks.determinism import check_agent_repeats
 from pytest_isplay.gate.checks.expectation import compare_with
+from pytest_isplay.gate.checks.varying import difference_between
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, failed, passed
 from pytest_isplay.gate.secrets import in_branch
@@ -56,8 +57,8 @@ def _judge(subject: Subject, run: BranchRun, mode: Mode) -> Outcome:
         if flaky := _disagreeing_trial(run, replay):
             return failed("nondeterministic", flaky)
         notes.append(examined.note)
-    if mode.gates and frozen[0].recomputed and (flaky := flaky_agent(subject, mode, run)):
-        return failed("nondeterministic", flaky)
+    if mode.gates and frozen[0].recomputed and (repeated := check_agent_repeats(subject, mode, run)).failed:
+        return repeated
     file, actual = subject.fixture.expected(run.branch.name), _expected_content(frozen)
     outcome = freeze(subject, mode, file, actual) if mode.bless else compare_with(subject, file, actual, explain=False)
     return replace(outcome, note="\n".join(filter(None, dict.fromkeys(notes))))

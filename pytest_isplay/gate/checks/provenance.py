@@ -4,10 +4,12 @@ from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, skipped, verdict
 from pytest_isplay.gate.subject import Subject
 
+NO_PROOFS = "proofs need rules, and this project has its own evaluator"
+
 
 def check_provenance(subject: Subject, mode: Mode) -> Outcome:
     if subject.project.rulebook is None:
-        return skipped("proofs need rules, and this project has its own evaluator")
+        return skipped(NO_PROOFS)
     from pytest_isplay.proofs.audit import provenance_problems
 
     _ = subject.run

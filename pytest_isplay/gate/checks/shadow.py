@@ -9,11 +9,13 @@ from pytest_isplay.gate.outcomes import Outcome, skipped, verdict
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import JsonObject
+from pytest_isplay.project.stage import Role
 from pytest_isplay.runner.asking import Asker
 from pytest_isplay.runner.replay import replay
 from pytest_isplay.world.base import Step, World
 from pytest_isplay.world.user_code import UserCodeError
 
+NO_SHADOW = "the project names no `shadow` to compare its evaluator with"
 _EVERY_HEAD_UP_TO = 500
 _SPREAD_HEADS = 4
 
@@ -32,7 +34,7 @@ def check_shadow(subject: Subject, mode: Mode) -> Outcome:
         remedy = 'Name a second implementation in the project file: `shadow = "module:factory"`.'
         problem = Diagnostic("--cross-engines needs a `shadow`", project.setting("evaluator"), remedy=remedy)
     else:
-        return skipped("the project names no `shadow` to compare its evaluator with")
+        return skipped(NO_SHADOW)
     sampled = sorted(heads - {0}) if len(heads) <= last else None
     note = f"checked {len(sampled)} of {last:,} heads; --cross-engines checks them all" if sampled else ""
     return verdict("engines_disagree", filter(None, [problem]), note, {"heads": sampled or "all"})
@@ -40,9 +42,9 @@ def check_shadow(subject: Subject, mode: Mode) -> Outcome:
 
 def between_evaluators(subject: Subject, heads: Collection[int]) -> Diagnostic | None:
     # One after the other, since both may want the same database.
-    ours = _snapshots(subject, subject.project.world(), heads)
+    ours = _snapshots(subject, "evaluator", heads)
     try:
-        theirs = _snapshots(subject, subject.project.python_world("shadow"), heads)
+        theirs = _snapshots(subject, "shadow", heads)
     except UserCodeError as error:
         return replace(error.diagnostics[0], remedy="Only the shadow fails here. Mend it, or retire it.")
     for head in sorted(heads):
@@ -55,14 +57,14 @@ def between_evaluators(subject: Subject, heads: Collection[int]) -> Diagnostic |
     return None
 
 
-def _snapshots(subject: Subject, world: World, heads: Collection[int]) -> dict[int, JsonObject]:
+def _snapshots(subject: Subject, role: Role, heads: Collection[int]) -> dict[int, JsonObject]:
     asker, seen = Asker(subject.questions, None, len(subject.timeline.observations)), dict[int, JsonObject]()
 
     def keep(world: World, _: Step | None) -> None:
         if world.head in heads:
             seen[world.head] = world.snapshot()
 
-    replay(world, subject.timeline, [keep, asker])
+    subject.aside(lambda: replay(subject.project.python_world(role), subject.timeline, [keep, asker]))
     for question, answer in asker.answers.items():
         if question.head in seen and not answer.unasked:
             seen[question.head][f"query {question.query} {question.spelling} as {question.caller}"] = answer.as_json()

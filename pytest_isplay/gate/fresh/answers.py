@@ -1,27 +1,36 @@
 """What a fresh process does with a request."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
-from pytest_isplay.branches.lookup import select
-from pytest_isplay.calls.ids import ReplayId
+from pytest_isplay.gate.fresh.protocol import Reply, Request
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import Json, JsonObject, same
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.asking import Question, replay_output
+from pytest_isplay.runner.replay import Watcher
 
 
-def answer(project: Project, request: JsonObject, allow: Callable[[int], None]) -> JsonObject:
-    """`allow` is told how many steps' time may pass before it is next called. Raises an IsplayError."""
-    timeline = project.parse_timeline(request["text"], request["name"])
-    if "branch" in request:
-        allow(len(timeline.observations) + 1)  # An agent takes no steps that could be watched.
-        return {"output": _agents_deeds(project, timeline, request["branch"])}
-    questions, pristine = [Question.of(*question) for question in request["questions"]], _pristine_state(project)
-    output = replay_output(project, timeline, questions, [lambda *_: allow(1)])
-    return {"output": output, "starts": [pristine, None if pristine is None else _state_at_start(project)]}
+def answer(project: Project, request: Request, watchdog: Watcher) -> Reply:
+    try:
+        project = _with_rules(project, *request.rules)
+        timeline = project.parse_timeline(request.text, request.name)
+        if request.branch is not None:
+            return Reply(_agents_deeds(project, timeline, request.branch))
+        pristine = _pristine_state(project) if request.starts else None
+        output = replay_output(project, timeline, [Question.of(*each) for each in request.questions], [watchdog])
+        return Reply(output, (pristine, None if pristine is None else _state_at_start(project)))
+    except IsplayError as error:
+        return Reply.failure(error)
+
+
+@cache
+def _with_rules(project: Project, *files: str) -> Project:
+    project.load()
+    paths = list(map(Path, files))
+    return project.with_rules(paths) if paths and paths != project.own_rule_files else project
 
 
 def _state_at_start(project: Project) -> Json:
@@ -40,4 +49,7 @@ def _pristine_state(project: Project) -> Json:
 
 
 def _agents_deeds(project: Project, timeline: Timeline, name: str) -> JsonObject:
+    from pytest_isplay.branches.lookup import select
+    from pytest_isplay.calls.ids import ReplayId
+
     return select(project, project.fixture(project.root / timeline.name), ReplayId(timeline.name, name)).run.deeds()

@@ -1,92 +1,111 @@
-"""A fresh, perturbed process that replays what it is sent: one JSON line in, one JSON line out."""
+"""A fresh process's own side: it takes requests until its input ends. Run as a module, it serves rules alone."""
 
 import faulthandler
 import json
 import os
+import shutil
 import signal
-import sys
 import threading
 import time
-from dataclasses import asdict, replace
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import NoReturn
 
-import time_machine
-
 from pytest_isplay.gate.fresh.answers import answer
-from pytest_isplay.model.diagnostics import IsplayError
+from pytest_isplay.gate.fresh.perturbations import Perturbation
+from pytest_isplay.gate.fresh.protocol import Reply, Request
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
 
 _exit = os._exit
-_project = cache(lambda file: Project(Path(file)))
+_STEPS_FOR_FIXTURES = 20
 
 
-class _Watchdog:
+class Watchdog:
     """Ends the process, with a traceback, when one observation takes too long. It needs no GIL to do so."""
 
-    def __init__(self, seconds: float) -> None:
-        self._seconds, self._due = seconds, 0.0
+    def __init__(self, log: int) -> None:
+        self._log, self._now = log, time.monotonic  # A fixture may freeze the module's.
+        self.seconds, self._due = 0.0, 0.0
 
-    def __call__(self, steps: int = 1) -> None:
-        if (now := time.monotonic()) >= self._due or steps > 1:
-            self._due = now + self._seconds / 10  # Setting it starts a thread: too dear for every step.
-            faulthandler.dump_traceback_later(self._seconds * steps * 1.1, exit=True)
-
-
-@cache
-def _loaded(file: str, *rule_files: str) -> Project:
-    project = _project(file).with_rules(map(Path, rule_files)) if rule_files else _project(file)
-    project.load()
-    return project
+    def allow(self, steps: int) -> None:
+        if self._now() >= self._due or steps > 1:
+            self._due = (
+                0 if steps > 1 else self._now() + self.seconds / 10
+            )  # Setting it starts a thread: too dear for every step.
+            faulthandler.dump_traceback_later(self.seconds * steps * 1.1, exit=True, file=self._log)
 
 
-def _traced_exit(status: int) -> NoReturn:
-    faulthandler.dump_traceback(all_threads=False)
-    _exit(status)
+class Worker:
+    def __init__(self) -> None:
+        # The pipes move out of the way, so that nothing which users' code reads or prints can disturb them.
+        self._requests, self._replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        self._log, self._parent = os.dup(2), os.getppid()
+        self.settings: JsonObject = json.loads(self._requests.readline())
+        self.home, self._usual_folder = Path(self.settings["home"]), Path.cwd()
+        self.varied = Perturbation(**self.settings["varied"])
+        self.watchdog, self._steps = Watchdog(self._log), 1
+        (self.home / "work").mkdir()
+        faulthandler.enable(self._log)
+        os._exit = self._traced_exit
+        if hasattr(os, "killpg"):
+            threading.Thread(target=self._end_with_parent, daemon=True).start()
 
+    def serve(
+        self, project_at: Callable[[Path], Project], handle: Callable[[Request, Callable[[Request], Reply]], Reply]
+    ) -> None:
+        """`handle` gets each request, with the function that answers it."""
+        for line in self._requests:
+            self._send(b"%d\n" % os.fstat(self._log).st_size)
+            project = project_at(Path((request := Request.of(line)).project))
+            self.watchdog.seconds = project.limits.hang_seconds
+            # An agent takes no steps that could be watched, so it gets the time of all of them at once.
+            self._steps = 1 if request.branch is None else request.text.count("\n") + 2
+            self.watchdog.allow(_STEPS_FOR_FIXTURES)
+            reply = handle(request, partial(answer, project, watchdog=lambda *_: self.watchdog.allow(1)))
+            faulthandler.cancel_dump_traceback_later()
+            self._send(reply.line())
 
-def _answer(request: JsonObject, printed: Path) -> JsonObject:
-    watchdog = _Watchdog(_project(request["project"][0]).limits.hang_seconds)
-    try:
-        watchdog()
-        project = _loaded(*request["project"])
-        sys.stdout.flush()
-        start = printed.stat().st_size
-        reply = answer(project, request, watchdog)
-    except IsplayError as error:
-        return {"problems": [asdict(replace(problem, raised=None)) for problem in error.diagnostics]}
-    finally:
-        faulthandler.cancel_dump_traceback_later()
-    sys.stdout.flush()
-    with printed.open("rb") as file:
-        file.seek(start)
-        return {**reply, "printed": "" if "branch" in request else file.read().decode(errors="replace")}
+    def _send(self, line: bytes) -> None:
+        self._replies.write(line)
+        self._replies.flush()
 
+    def shifted(self) -> AbstractContextManager[None]:
+        return self.varied.shifted(self.home / "work", self._usual_folder)
 
-def _end_with_parent(parent: int) -> None:
-    """A killed pytest can't end us, nor what users' code has started."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os.killpg(0, signal.SIGKILL)
+    @contextmanager
+    def around_replay(self) -> Iterator[None]:
+        self.watchdog.allow(self._steps)
+        try:
+            with self.shifted():
+                yield
+        finally:
+            self.watchdog.allow(_STEPS_FOR_FIXTURES)
 
+    def _traced_exit(self, status: int) -> NoReturn:
+        faulthandler.dump_traceback(self._log, all_threads=False)
+        _exit(status)
 
-def main(clock_shift: float, printed: Path) -> NoReturn:
-    # The pipes move out of the way, so that nothing which users' code reads or prints can disturb them.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(os.open(printed, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 1)
-    faulthandler.enable()
-    if hasattr(os, "killpg"):
-        threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
-    os._exit = _traced_exit
-    time_machine.travel(time.time() + clock_shift).start()
-    for line in requests:
-        replies.write(json.dumps(_answer(json.loads(line), printed)).encode() + b"\n")
-        replies.flush()
-    _exit(0)  # Without waiting for any thread that users' code left running.
+    def _end_with_parent(self, sleep: Callable[[float], None] = time.sleep) -> None:
+        """A killed pytest can't end us, nor what users' code has started."""
+        while os.getppid() == self._parent:
+            sleep(0.5)
+        self.leave()
+
+    def leave(self) -> NoReturn:
+        """Without waiting for any thread that users' code left running."""
+        if os.getppid() != self._parent:
+            shutil.rmtree(self.home, ignore_errors=True)
+            os.killpg(0, signal.SIGKILL)
+        _exit(0)
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]), Path(sys.argv[2]))
+    worker = Worker()
+    with worker.shifted():
+        worker.serve(cache(Project), lambda request, answer_it: answer_it(request))
+    worker.leave()

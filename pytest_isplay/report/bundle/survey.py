@@ -76,7 +76,12 @@ def _fixture(project: Project, fixture: Fixture, mode: Mode, mask: Callable[[str
 def _unrun(cases: Callable[[Mode], list[Case]], mode: Mode, mask: Callable[[str], str]) -> list[Check]:
     everything = cases(replace(mode, verify=True))
     offered = {case.name for case in (everything if mode.verify else cases(mode))}
-    return [unrun(mask(case.name), "not_selected" if case.name in offered else "verify_only") for case in everything]
+    return [
+        Check(case.name, "skipped", "not_applicable", note=case.idle)
+        if case.idle and case.name in offered
+        else unrun(mask(case.name), "not_selected" if case.name in offered else "verify_only")
+        for case in everything
+    ]
 
 
 def _load_failure(project: Project) -> list[Check]:

@@ -1,0 +1,62 @@
+"""What passes between the gate and a fresh process: one JSON line each way."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from typing import Self
+
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, Location
+from pytest_isplay.model.values import Json, JsonObject
+
+
+@dataclass(frozen=True)
+class Request:
+    project: str
+    name: str
+    text: str
+    rules: list[str] = field(default_factory=list)
+    """A branch may swap them."""
+    questions: list[tuple[str, JsonObject, str | None, int]] = field(default_factory=list)
+    branch: str | None = None
+    """To rerun the agent on this branch, in place of replaying the timeline."""
+    starts: bool = False
+    """Whether to look at a new evaluator too."""
+    host: JsonObject = field(default_factory=dict)
+    """For whoever launched the process: which test it is for."""
+
+    def line(self) -> bytes:
+        return json.dumps(vars(self)).encode() + b"\n"
+
+    @classmethod
+    def of(cls, line: bytes) -> Self:
+        return cls(**json.loads(line))
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What became of one replay: its output, the problems that stopped it, or how it ended the process."""
+
+    output: JsonObject | None = None
+    starts: tuple[Json, Json] = (None, None)
+    """A new evaluator's state before any replay in that process, and after this one."""
+    problems: tuple[Diagnostic, ...] = ()
+    began: bool = True
+    """False if the problems came before the replay: in starting, importing, or setting up a fixture."""
+    ending: Diagnostic | None = None
+
+    @classmethod
+    def failure(cls, error: IsplayError) -> Self:
+        problems = tuple(replace(problem, raised=None, command=(), blames=None) for problem in error.diagnostics)
+        return cls(problems=problems, began=not isinstance(error, LoadError))
+
+    def line(self) -> bytes:
+        return json.dumps(vars(self), default=asdict).encode() + b"\n"
+
+    @classmethod
+    def of(cls, line: bytes) -> Self:
+        fields = json.loads(line)
+        return cls(**fields | {"problems": tuple(map(_diagnostic, fields["problems"]))})
+
+
+def _diagnostic(fields: JsonObject) -> Diagnostic:
+    where = fields["where"] and Location(**fields["where"])
+    return Diagnostic(fields["cause"], where, fields["excerpt"], tuple(fields["details"]), fields["remedy"])
