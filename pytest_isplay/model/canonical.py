@@ -10,7 +10,7 @@ from decimal import Decimal
 from json.encoder import encode_basestring
 from typing import Any
 
-from pytest_isplay.model.values import Json, Row, Truth
+from pytest_isplay.model.values import Bag, Json, Row, Truth
 
 
 def _writer(comma: str, colon: str) -> Callable[[Json], str]:
@@ -24,7 +24,7 @@ def _writer(comma: str, colon: str) -> Callable[[Json], str]:
             keys = sorted(value, key=None if all(map(str.isascii, value)) else _utf16)
             members = [encode_basestring(key) + colon + write(value[key]) for key in keys]
             return "{" + comma.join(members) + "}"
-        if kind is list or kind is tuple:
+        if kind is list or kind is tuple or kind is Bag:
             return "[" + comma.join(map(write, value)) + "]"
         if kind is float:
             return _ecmascript(value)

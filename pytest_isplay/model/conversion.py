@@ -1,6 +1,5 @@
 """Python objects as plain JSON values, in the one documented way."""
 
-import dataclasses
 import datetime
 import enum
 import math
@@ -8,6 +7,7 @@ import uuid
 from collections import deque
 from collections.abc import Mapping, ValuesView
 from collections.abc import Set as AbstractSet
+from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import PurePath
 from types import GeneratorType
@@ -15,9 +15,10 @@ from typing import Any
 
 from pytest_isplay.model.canonical import canonical, order
 from pytest_isplay.model.diagnostics import InputError
-from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits, integer_too_big
+from pytest_isplay.model.libraries import UnloadedError, simplifier
+from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits, integer_too_big, integer_too_long
 from pytest_isplay.model.pointers import pointer
-from pytest_isplay.model.values import INT_MAX, INT_MIN, Json, whole
+from pytest_isplay.model.values import INT_MAX, INT_MIN, Bag, Json, whole
 
 
 def is_plain(value: Any, depth: int) -> bool:
@@ -44,10 +45,10 @@ def is_plain(value: Any, depth: int) -> bool:
     return True
 
 
-def to_json(value: object, name: str = "the value", limits: Limits = DEFAULT_LIMITS) -> Json:
-    """A fresh plain value. An InputError says which part of `name` has no JSON form."""
+def to_json(value: object, name: str = "the value", limits: Limits = DEFAULT_LIMITS, *, bags: bool = False) -> Json:
+    """A fresh plain value, or one with a Bag for each set. An InputError says which part of `name` has no JSON form."""
     try:
-        return _convert(value, limits.nesting)
+        return _Converter(limits.long_integers, Bag if bags else list).convert(value, limits.nesting)
     except _TooDeepError:
         raise limits.exceeded("nesting", f"the depth of {name}") from None
     except _NoJsonFormError as error:
@@ -65,22 +66,56 @@ class _NoJsonFormError(Exception):
         self.path: list[str] = []
 
 
-def _convert(value: Any, depth: int) -> Json:
-    if value is None or value is True or value is False:
-        return value
-    if isinstance(value, enum.Enum):
-        return _convert(value.value, depth)
-    if isinstance(value, str):
-        return _text(value)
-    if isinstance(value, int | float):
-        return _number(value)
-    if isinstance(value, Mapping):
-        return _members(value, depth)
-    if isinstance(value, list | tuple | deque | ValuesView | GeneratorType):
-        return list(_members(dict(enumerate(value)), depth).values())
-    if isinstance(value, AbstractSet):
-        return sorted(_convert(list(value), depth), key=order)
-    return _convert(_simpler(value), depth)
+@dataclass(frozen=True, slots=True)
+class _Converter:
+    long_integers: bool
+    set_type: type[list[Json]]
+
+    def convert(self, value: Any, depth: int) -> Json:
+        if value is None or value is True or value is False:
+            return value
+        if isinstance(value, enum.Enum):
+            return self.convert(value.value, depth)
+        if isinstance(value, str):
+            return _text(value)
+        if isinstance(value, int):
+            return int(value) if INT_MIN <= value <= INT_MAX else self._long(int(value))
+        if isinstance(value, float):
+            return _number(value)
+        if isinstance(value, Mapping):
+            return self._members(value, depth)
+        if isinstance(value, list | tuple | deque | ValuesView | GeneratorType):
+            return list(self._members(dict(enumerate(value)), depth).values())
+        if isinstance(value, AbstractSet):
+            return self.set_type(sorted(self.convert(list(value), depth), key=order))
+        return self.convert(_simpler(value), depth)
+
+    def _long(self, value: int) -> int:
+        try:
+            digits = str(value)
+        except ValueError:
+            fault = integer_too_long().diagnostics[0]
+        else:
+            if self.long_integers:
+                return value
+            fault = integer_too_big(digits).diagnostics[0]
+        raise _NoJsonFormError(f"is too big: {fault.cause}", fault.remedy)
+
+    def _members(self, mapping: Mapping[Any, Any], depth: int) -> dict[str, Json]:
+        if depth < 1:
+            raise _TooDeepError
+        members: dict[str, Json] = {}
+        for key, item in mapping.items():
+            name = self.convert(key, depth)
+            name = name if type(name) is str else canonical(name)
+            if name in members:
+                raise _NoJsonFormError(f"has two keys that both become {canonical(name)}", "Use keys of one type.")
+            try:
+                members[name] = self.convert(item, depth - 1)
+            except _NoJsonFormError as error:
+                error.path.append(name)
+                raise
+        return members
 
 
 def _text(value: str) -> str:
@@ -93,31 +128,9 @@ def _text(value: str) -> str:
 
 
 def _number(value: float) -> int | float:
-    if isinstance(value, int):
-        if not INT_MIN <= value <= INT_MAX:
-            fault = integer_too_big(format(Decimal(value), "f")).diagnostics[0]
-            raise _NoJsonFormError(f"is too big: {fault.cause}", fault.remedy)
-        return int(value)
     if not math.isfinite(value):
         raise _NoJsonFormError(f"is {value}, which JSON can't hold", "Use None or text in its place.")
     return whole(float(value))
-
-
-def _members(mapping: Mapping[Any, Any], depth: int) -> dict[str, Json]:
-    if depth < 1:
-        raise _TooDeepError
-    members: dict[str, Json] = {}
-    for key, item in mapping.items():
-        name = _convert(key, depth)
-        name = name if type(name) is str else canonical(name)
-        if name in members:
-            raise _NoJsonFormError(f"has two keys that both become {canonical(name)}", "Use keys of one type.")
-        try:
-            members[name] = _convert(item, depth - 1)
-        except _NoJsonFormError as error:
-            error.path.append(name)
-            raise
-    return members
 
 
 def _simpler(value: Any) -> object:
@@ -129,9 +142,11 @@ def _simpler(value: Any) -> object:
         return str(value)
     if isinstance(value, PurePath):
         return value.as_posix()
-    if dataclasses.is_dataclass(type(value)):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if hasattr(type(value), "model_dump"):
-        return value.model_dump()
+    if simplify := simplifier(value.__class__):
+        try:
+            return simplify(value)
+        except UnloadedError as error:
+            remedy = "Select the row again in an open session, or set `expire_on_commit=False`."
+            raise _NoJsonFormError(f"has a column that can't be loaded: {error}", remedy) from None
     remedy = "Convert it to text, a number, a list, a dict, a dataclass or a pydantic model."
     raise _NoJsonFormError(f"is of type `{type(value).__qualname__}`, which has no JSON form", remedy)

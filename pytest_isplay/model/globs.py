@@ -33,10 +33,13 @@ class PathGlobs:
         return bool(self.globs)
 
     def matches(self, path: FieldPath) -> bool:
+        return () in self.progress_at(path)
+
+    def progress_at(self, path: FieldPath) -> Progress:
         progress = self.start
         for segment in path:
             progress = advance(progress, segment)
-        return () in progress
+        return progress
 
     def replace(self, value: Json, replacement: Json) -> Json:
         """A copy of a plain value, with `replacement` at each matched place."""

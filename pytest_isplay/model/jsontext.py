@@ -10,7 +10,7 @@ import orjson
 
 from pytest_isplay.model.conversion import is_plain, to_json
 from pytest_isplay.model.diagnostics import InputError
-from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits, integer_too_big
+from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits, integer_too_big, integer_too_long
 from pytest_isplay.model.values import INT_MAX, INT_MIN, Json, JsonObject, whole
 
 
@@ -32,7 +32,7 @@ def parse(text: str, limits: Limits = DEFAULT_LIMITS) -> Json:
         pass
     # orjson rounds long integers and leaves `12.0` a float. The standard library lets us decide.
     try:
-        return to_json(_EXACT.decode(text), "the value", limits)
+        return to_json((_LONG if limits.long_integers else _EXACT).decode(text), "the value", limits)
     except json.JSONDecodeError as error:
         raise JsonSyntaxError(_cause(error), error.lineno, error.colno) from None
     except RecursionError:
@@ -65,11 +65,19 @@ def parse_number(text: str) -> int | float:
     return whole(number)
 
 
+def _long_integer(text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise integer_too_long() from None
+
+
 def _refuse_constant(word: str) -> Json:
     raise InputError.of(f"{word} isn't a JSON value", "Write null, or text in quotes.")
 
 
 _EXACT = json.JSONDecoder(parse_int=parse_number, parse_float=parse_number, parse_constant=_refuse_constant)
+_LONG = json.JSONDecoder(parse_int=_long_integer, parse_float=parse_number, parse_constant=_refuse_constant)
 
 
 def duplicate_key(text: str) -> str | None:

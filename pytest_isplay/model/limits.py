@@ -1,6 +1,7 @@
 """The stated limits, which a project may raise under `[limits]`."""
 
-from typing import Annotated
+import sys
+from typing import Annotated, ClassVar
 
 import msgspec
 
@@ -12,6 +13,7 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     nesting: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 200
     rows_per_observation: Annotated[int, msgspec.Meta(ge=1)] = 1_000_000
     hang_seconds: Annotated[float, msgspec.Meta(gt=0)] = 30
+    long_integers: ClassVar[bool] = False
 
     def exceeded(self, name: str, what: str) -> "LimitError":
         cause = f"{what} exceeds the limit `{name}` ({getattr(self, name):,})"
@@ -19,11 +21,22 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return LimitError.of(cause, remedy)
 
 
+class PythonLimits(Limits, frozen=True):
+    """For a user's evaluator, whose integers aren't bound to 64 bits as those of rules are."""
+
+    long_integers: ClassVar[bool] = True
+
+
 class LimitError(InputError):
     """Input went past a stated limit."""
 
 
 DEFAULT_LIMITS = Limits()
+
+
+def integer_too_long() -> LimitError:
+    cause = f"an integer exceeds Python's limit of {sys.get_int_max_str_digits():,} digits"
+    return LimitError.of(cause, "Raise that with the environment variable PYTHONINTMAXSTRDIGITS.")
 
 
 def integer_too_big(digits: str) -> LimitError:

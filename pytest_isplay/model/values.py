@@ -48,6 +48,13 @@ class FrozenObject(dict[str, Value]):
         return hash(frozenset(self.items()))
 
 
+@final
+class Bag(list[Json]):
+    """A list whose order means nothing, until it is sorted and made plain."""
+
+    __slots__ = ()
+
+
 def freeze(value: Json) -> Value:
     kind = type(value)
     if kind is bool:

@@ -75,6 +75,9 @@ class Replay(World):
         self.head = step.head
         return step
 
+    def _expect(self, rejections: Iterable[str]) -> None:
+        self._world._expect(rejections)
+
     def _whole_timeline(self) -> Timeline:
         text = "\n".join(self._timeline.lines).rstrip("\n") + "\n" + timeline_text(self._appended)
         return self._project.parse_timeline(text, self.name)

@@ -16,6 +16,7 @@ from pytest_isplay.project.discovery import has_our_table
 from pytest_isplay.project.documents import Document, read_toml
 from pytest_isplay.redact.settings import RedactSettings
 from pytest_isplay.world.addresses import Address
+from pytest_isplay.world.ids import id_pattern
 
 EffectClass = Literal["none", "read", "model", "write", "external_mutation", "unknown"]
 Text = Annotated[str, Meta(min_length=1)]
@@ -55,6 +56,13 @@ class Config(Strict, frozen=True):
     evaluator: Text | None = None
     shadow: Text | None = None
     volatile: tuple[Text, ...] = ()
+    clock: Text | None = None
+    generated_ids: tuple[Text, ...] = ()
+    steps: bool = False
+    unordered: tuple[Text, ...] = ()
+    rollback_ignores: tuple[Text, ...] = ()
+    tolerance: Annotated[float, Meta(ge=0, lt=1)] = 0
+    rejections: tuple[Text, ...] = ()
     agent: Text | None = None
     pytest_fixtures: bool | None = None
     network: tuple[Text, ...] | None = None
@@ -88,6 +96,33 @@ def read_config(file: Path) -> tuple[Config, Document]:
     return config, document
 
 
+_PLACES = {
+    "volatile": ("state", "outputs"),
+    "unordered": ("state", "outputs", "queries"),
+    "rollback_ignores": ("state",),
+}
+
+
+def _evaluator_conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
+    for key in ("shadow", *_PLACES, "clock", "generated_ids", "steps", "tolerance", "rejections"):
+        if getattr(config, key) and not config.evaluator:
+            remedy = "Set `evaluator`, or remove it." + " Rules have a shadow built in." * (key == "shadow")
+            yield key, f"`{key}` is for your own evaluator", remedy
+    for key, roots in _PLACES.items():
+        for pointer in getattr(config, key):
+            if not (is_pointer(pointer) and re.match(rf"/({'|'.join(roots)})(/|$)|/\*\*/.", pointer)):
+                yield key, f"`{pointer}` isn't a place in the output", f"Start it with /{', /'.join(roots)} or /**."
+    for count, pattern in enumerate(config.generated_ids, 1):
+        try:
+            re.compile(pattern)
+            fault = "matches empty text" if id_pattern(config.generated_ids[:count]).match("") else ""
+        except re.error as error:
+            fault = f"isn't a regular expression that can be used: {error.msg}"
+        if fault:
+            yield "generated_ids", f"`{pattern}` {fault}", 'Write "uuid", or a pattern such as "ord_(?i:[0-9a-f]{8})".'
+            break
+
+
 def _conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
     for key in ("rules", "mappers", "agents"):
         if config.evaluator and getattr(config, key):
@@ -96,16 +131,7 @@ def _conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
                 f"`{key}` has no effect beside `evaluator`, which takes the place of rules",
                 "Remove one of them.",
             )
-    for key in ("shadow", "volatile"):
-        if getattr(config, key) and not config.evaluator:
-            yield (
-                key,
-                f"`{key}` is for your own evaluator",
-                "Set `evaluator`, or remove it. Rules have a shadow built in.",
-            )
-    for pointer in config.volatile:
-        if not (is_pointer(pointer) and re.match(r"/(state|outputs)(/|$)|/\*\*/.", pointer)):
-            yield "volatile", f"`{pointer}` isn't a place in the output", "Start it with /state, /outputs or /**."
+    yield from _evaluator_conflicts(config)
     for entry in config.network or ():
         if Address.parse(entry) is None:
             yield (

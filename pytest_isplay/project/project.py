@@ -6,13 +6,16 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict
+
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, Location
 from pytest_isplay.model.globs import PathGlobs
-from pytest_isplay.model.limits import DEFAULT_LIMITS
+from pytest_isplay.model.limits import DEFAULT_LIMITS, PythonLimits
 from pytest_isplay.project.config import Config, read_config
 from pytest_isplay.project.discovery import project_file_above, project_file_in
 from pytest_isplay.project.documents import Document
@@ -23,11 +26,13 @@ from pytest_isplay.project.text import read_text
 from pytest_isplay.project.timeline import Timeline, parse_timeline, read_timeline
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.world.base import World
+from pytest_isplay.world.ids import id_pattern
 from pytest_isplay.world.mappers import Mapper, mappers_of
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
 from pytest_isplay.world.scene import Scene
+from pytest_isplay.world.steadying import StateSettings
 
 _DEFAULT_RULES = ("*.rules", "rules/**/*.rules")
 _FRAMES_PER_LEVEL = 4
@@ -68,6 +73,8 @@ class Project:
         self.name = self.config.name or self.root.name
         self.runs_python = bool(self.config.evaluator or self.config.mappers)
         self.limits, self.kind_field = self.config.limits, self.config.kind_field
+        if self.config.evaluator:
+            self.limits = PythonLimits(**asdict(self.limits))
         if self.limits.nesting > DEFAULT_LIMITS.nesting:
             sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + _FRAMES_PER_LEVEL * self.limits.nesting))
 
@@ -221,7 +228,7 @@ class Project:
     def load(self) -> None:
         """Load everything that a replay needs."""
         if self.rulebook is None:
-            _ = self.factories
+            _ = self.factories, self._rejections
         elif not (self.has_evaluator or self.config.agent):
             cause = "the project has no rules, evaluator or agent, so its expected files would prove nothing"
             remedy = 'Add a .rules file, or set `evaluator = "module:factory"`.'
@@ -234,16 +241,33 @@ class Project:
         return RulesWorld(self.rulebook) if self.rulebook else self.python_world("evaluator")
 
     def python_world(self, role: Role) -> PythonWorld:
-        volatile, factory, reference = (
-            PathGlobs.pointers(self.config.volatile),
-            self.factories[role],
-            getattr(self.config, role),
-        )
+        factory, reference, settings = self.factories[role], getattr(self.config, role), self._state_settings()
         self.modules.activate()
         try:
-            return PythonWorld(reference, factory, self.staged(role), volatile, self.kind_field, self.limits)
+            return PythonWorld(reference, factory, self.staged(role), settings, self.kind_field, self.limits)
         except LoadError as error:
             raise error.at(self.setting(role)) from error.__cause__
+
+    def _state_settings(self) -> StateSettings:
+        config = self.config
+        settings = StateSettings(
+            PathGlobs.pointers(config.volatile), PathGlobs.pointers(config.unordered), self._rejections
+        )
+        if self.stage is None:  # Production keeps its clock and its ids, and doesn't pay for a snapshot at each step.
+            return settings
+        ids = id_pattern(config.generated_ids) if config.generated_ids else None
+        return replace(settings, clock=config.clock, generated_ids=ids, steps=config.steps)
+
+    @cached_property
+    def _rejections(self) -> tuple[type[Exception], ...]:
+        classes = []
+        for reference in self.config.rejections:
+            found = self.callable_at(reference, "rejections", reference)
+            if not (isinstance(found, type) and issubclass(found, Exception)):
+                where = self.setting("rejections", reference)
+                raise LoadError.of(f"`{reference}` isn't an exception class", 'Write "module:Class".', where)
+            classes.append(found)
+        return tuple(classes)
 
 
 def _any_case_suffix(pattern: str) -> str:

@@ -30,6 +30,11 @@ class Timeline:
     def of(cls, name: str, observations: list[JsonObject]) -> "Timeline":
         return cls(name, list(map(one_line, observations)), observations, list(range(1, len(observations) + 1)))
 
+    @property
+    def rejections(self) -> set[str]:
+        """Every name that a line declares."""
+        return set().union(*self.declared.values())
+
     def where(self, head: int) -> Location:
         return Location(self.name, self.line_numbers[head - 1] if head else 0)
 

@@ -41,7 +41,7 @@ _SUFFIX = r"(?:(?<!s)s)?(?:_?(?:confirmation|confirm|value|[0-9]{1,2}))?$"
 _SCHEME = r"(?i)(?:bearer|basic|token|bot|digest|negotiate|ntlm|api-?key)(?: +|$)"
 _PLACEHOLDER = (
     r"[\s*.\u2022\u2026-]*|[xX]{3,}|<[A-Za-z _-]*>|\$?\{\{?[\w .!:\[\]'-]*\}\}?|\$[A-Z_]+|%(?:\(\w+\))?[sr]"
-    r"|(?i:\[?(?:redacted|filtered|masked|volatile)\]?|null|none|true|false)"
+    r"|(?i:\[?(?:redacted|filtered|masked|volatile)\]?|null|none|true|false)|\[ID:\d+\]"
 )
 _NOT_A_CREDENTIAL = (
     r"[a-z_.-]{,19}|[A-Z_.-]{,19}|[A-Z][a-z-]{,19}|[a-z]{1,15}(?:[_.-][a-z]{1,15}){1,9}|[0-9.:TZ+-]{,15}|(?:/|https?://).*"

@@ -19,6 +19,7 @@ def play(
     pass_over: Callable[[IsplayError], None] | None = None,
 ) -> None:
     """Feed a clean world. A line's error is raised, or given to `pass_over`."""
+    world._expect(timeline.rejections)
     if _stops(watchers, world, None):
         return
     for number, observation in enumerate(timeline.observations, 1):

@@ -45,7 +45,8 @@ class Stepper:
             record |= _row_changes(world)
             record["effects"] = [{"id": effect.id, "tool": effect.tool, "args": effect.args} for effect in step.effects]
         else:
-            record |= {"output": step.output, "changes": _state_changes(before, self._state)}
+            assert isinstance(world, PythonWorld)
+            record |= {"output": world.last_output, "changes": _state_changes(before, self._state)}
         self.records.append(record)
 
 

@@ -1,7 +1,7 @@
 """The public face of a world, whichever evaluator is behind it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, Self
 
@@ -88,8 +88,13 @@ class World(ABC):
         if type(plain) is not dict or type(kind_of(plain, self._kind_field)) is not str:
             raise not_an_observation(plain, self._kind_field)
         if "rejected_by" in plain:
+            names = plain["rejected_by"] if type(plain["rejected_by"]) is list else [plain["rejected_by"]]
+            self._expect(name for name in names if type(name) is str)
             plain = {key: value for key, value in plain.items() if key != "rejected_by"}
         return self._advance(plain)
+
+    def _expect(self, rejections: Iterable[str]) -> None:  # noqa: B027 - rules raise nothing
+        """From now on, an exception whose class has one of these names is a rejection."""
 
     @abstractmethod
     def _advance(self, observation: JsonObject) -> Step:
@@ -112,7 +117,7 @@ class World(ABC):
     ) -> list[JsonObject]:
         """Run a query, and return the `query.request` and `query.result` that record it, for you to append."""
         identity = {"request_id": request_id or f"q-{self.head + 1}"}
-        request = {**identity, "query": name, "params": to_json(params or {}, "params")}
+        request = {**identity, "query": name, "params": to_json(params or {}, "params", self._limits)}
         if caller is not None:
             request["caller"] = caller
         result: JsonObject = {**identity, "head": self.head}

@@ -1,0 +1,90 @@
+"""The `steps` of an expected file: edits that build the state of each head from that of the one before.
+
+An edit is `{head, add, value}`, `{head, set, value}` or `{head, remove}`, where the verb's value is a pointer.
+"""
+
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+
+from pytest_isplay.model.canonical import canonical
+from pytest_isplay.model.pointers import pointer, segments
+from pytest_isplay.model.values import Json, JsonObject, follow, same, thaw
+
+Path = tuple[str | int, ...]
+
+
+def edits(before: Json, after: Json, path: Path = ()) -> Iterator[JsonObject]:
+    """To be applied in order."""
+    if same(before, after):
+        return
+    if type(before) is dict and type(after) is dict:
+        for key in sorted(before.keys() | after.keys()):
+            if key not in after:
+                yield {"remove": pointer((*path, key))}
+            elif key not in before:
+                yield {"add": pointer((*path, key)), "value": after[key]}
+            elif type(after[key]) is not str or before[key] != after[key]:
+                yield from edits(before[key], after[key], (*path, key))
+    elif type(before) is list and type(after) is list:
+        yield from _list_edits(before, after, path)
+    else:
+        yield {"set": pointer(path), "value": after}
+
+
+def _list_edits(before: list[Json], after: list[Json], path: Path) -> Iterator[JsonObject]:
+    """Lined up, so that one insertion is one edit."""
+    from rapidfuzz.distance import Levenshtein
+
+    start, end, shorter = 0, 0, min(len(before), len(after))
+    while start < shorter and same(before[start], after[start]):
+        start += 1
+    while start + end < shorter and same(before[-1 - end], after[-1 - end]):
+        end += 1
+    numbers: dict[str, int] = {}
+    old, new = (
+        [numbers.setdefault(canonical(item), len(numbers)) for item in side[start : len(side) - end]]
+        for side in (before, after)
+    )
+    for edit in Levenshtein.editops(old, new, score_hint=32):
+        at = start + edit.dest_pos
+        if edit.tag == "replace":
+            yield from edits(before[start + edit.src_pos], after[at], (*path, at))
+        elif edit.tag == "insert":
+            yield {"add": pointer((*path, at)), "value": after[at]}
+        else:
+            yield {"remove": pointer((*path, at))}
+
+
+class Rebuilt:
+    """The state that some steps lead to, head by head. `document` is `{"state": ...}`, and changes in place."""
+
+    def __init__(self, steps: Json) -> None:
+        """Raises ValueError, as `advance` does, for steps that bless can't have written."""
+        if type(steps) is not list or not all(type(edit) is dict and type(edit.get("head")) is int for edit in steps):
+            raise ValueError("these aren't steps")
+        self.document: JsonObject = {}
+        by_head = itemgetter("head")
+        self.edits = {head: list(group) for head, group in groupby(sorted(steps, key=by_head), by_head)}
+
+    def advance(self, head: int) -> JsonObject:
+        for edit in self.edits.get(head, ()):
+            try:
+                self._apply(edit)
+            except (LookupError, TypeError, AttributeError) as error:
+                raise ValueError("this edit fits nothing") from error
+        return self.document
+
+    def _apply(self, edit: JsonObject) -> None:
+        (verb,) = edit.keys() - {"head", "value"}
+        *above, last = segments(edit[verb])
+        parent = follow(self.document, tuple(above))
+        key = int(last) if type(parent) is list else last
+        if verb == "remove":
+            del parent[key]
+        elif verb == "add" and type(key) is int:
+            parent.insert(key, thaw(edit["value"]))
+        elif verb in ("add", "set"):
+            parent[key] = thaw(edit["value"])
+        else:
+            raise KeyError(verb)
