@@ -73,7 +73,7 @@ class Rerun:
     def lines(self) -> list[Line]:
         """What is new in them is masked, as a recording of it would be."""
         stopped = bool(self.run.stop or self._replay.errors)
-        masker = NumberedMasker(self._project.redactor(), "\n".join(self.parts.script.base.lines))
+        masker = NumberedMasker(self._project.redactor(), self.parts.script.base.whole_text)
         lines = arranged(self.run.deeds, self.parts, stopped=stopped, keep_orphans=self._project.has_evaluator)
         new = {at: line for at, line in enumerate(lines) if not (line.base_head or line.interventions)}
         for line in new.values():

@@ -13,6 +13,7 @@ from pytest_isplay.calls.result import Replay
 from pytest_isplay.model.values import MISSING, Json, JsonObject, same
 from pytest_isplay.rules.tree import Relation
 from pytest_isplay.runner.compare import Difference, RowDifference, differences
+from pytest_isplay.runner.tolerance import tolerated
 
 Item = TypeVar("Item")
 Pair = tuple[Item | None, Item | None]
@@ -34,11 +35,17 @@ class Change:
 class Diffs:
     """Each kind is worked out on first use. An unfinished replay has no final state or output to compare."""
 
-    def __init__(self, replay: Replay, base_snapshot: JsonObject, relations: Mapping[str, Relation]) -> None:
+    def __init__(
+        self, replay: Replay, base_snapshot: JsonObject, relations: Mapping[str, Relation], tolerance: float = 0
+    ) -> None:
         self.replay, self._relations = replay, relations
         self._sides = replay.base, replay.trace
         self.finished = replay.status == "ok" and not replay.out_of_steps
-        self._snapshots = (base_snapshot, replay.snapshot) if self.finished and replay.snapshot else ({}, {})
+        self._snapshots = (
+            (base_snapshot, tolerated(base_snapshot, replay.snapshot, tolerance))
+            if self.finished and replay.snapshot
+            else ({}, {})
+        )
 
     @cached_property
     def trace(self) -> list[Pair[int]]:

@@ -43,7 +43,9 @@ def resume_live(selection: Selection, author: str | None, saved: Callable[[ToolF
             raise UsageError.of(cause, "List what varies in its `ignore_args`.", selection.run.where)
         tried.add(place)
         reference = project.config.tools[requirement.call.tool].call or ""
-        taken = "\n".join([*bench.timeline.lines, *(f.document.text for r in selection.replays for f in r.fixtures)])
+        taken = "\n".join(
+            [bench.timeline.whole_text, *(f.document.text for r in selection.replays for f in r.fixtures)]
+        )
         result = NumberedMasker(project.redactor(), taken).mask(_run(selection.run, reference, requirement.call))
         scope = "branch" if branch.trials > 1 or requirement.replay.variants else "replay"
         draft = Draft(result, scope=scope, provenance="live_readonly", author=author, metadata={"source": reference})

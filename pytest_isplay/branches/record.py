@@ -125,7 +125,8 @@ class Record:
     @cached_property
     def _diffs(self) -> Diffs:
         rulebook = self._run.project.rulebook
-        return Diffs(self._replay, self._run.bench.base.snapshot, rulebook.package.relations if rulebook else {})
+        relations, tolerance = rulebook.package.relations if rulebook else {}, self._run.project.config.tolerance
+        return Diffs(self._replay, self._run.bench.base.snapshot, relations, tolerance)
 
     def diffs(self) -> JsonObject:
         diffs, replay, limit = self._diffs, self._replay, self._limit

@@ -116,8 +116,10 @@ def _recorded_after_divergence(replay: Replay) -> int:
     return sum(line.base_head is not None and not line.interventions for line in later)
 
 
-def agree(one: Replay, other: Replay) -> bool:
+def agree(one: Replay, other: Replay, tolerance: float = 0) -> bool:
     """In every event, and in the outcome."""
+    if tolerance:
+        other = replace(other, snapshot=tolerated(one.snapshot, other.snapshot, tolerance))
     return [e.key for e in one.trace.events] == [e.key for e in other.trace.events] and _same_outcome(one, other)
 
 

@@ -34,7 +34,7 @@ def parse_params(project: Project, query_name: str, pairs: Sequence[str]) -> Jso
         params[name] = value
         if name not in texts or value.startswith('"'):
             with suppress(JsonSyntaxError, InputError):
-                params[name] = parse(value)
+                params[name] = parse(value, project.limits)
     return params
 
 

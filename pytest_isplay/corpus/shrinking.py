@@ -29,6 +29,7 @@ def shrink(items: Sequence[Item], reproduces: Callable[[list[Item]], bool]) -> l
 
 def excerpt(timeline: Timeline, heads: Iterable[int]) -> Timeline:
     """Those observations, in that order. Each still knows its line."""
-    chosen = [head - 1 for head in heads]
-    observations, numbers = [timeline.observations[at] for at in chosen], [timeline.line_numbers[at] for at in chosen]
-    return Timeline(timeline.name, timeline.lines, observations, numbers)
+    taken = timeline.emptied()
+    for head in heads:
+        taken.take(timeline, head)
+    return taken

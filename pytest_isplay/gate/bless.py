@@ -36,7 +36,7 @@ def _bless(subject: Subject, mode: Mode) -> Outcome:
             return survived
         answers, project = subject.run.answers, subject.project
         try:
-            lines = refreshed_lines(subject.timeline, subject.recorded, answers, project.kind_field, project.limits)
+            lines = refreshed_lines(subject.timeline, subject.recorded, answers, project)
         except InputError as error:
             return failed("stale_query_result", *error.diagnostics)
         if lines:

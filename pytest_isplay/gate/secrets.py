@@ -14,6 +14,7 @@ from pytest_isplay.model.jsontext import JsonSyntaxError, parse
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.pointers import in_context, segments
 from pytest_isplay.model.values import Json
+from pytest_isplay.project.directives import with_included
 from pytest_isplay.project.documents import read_json
 from pytest_isplay.project.fixtures import File, Fixture
 from pytest_isplay.project.project import Project
@@ -49,14 +50,19 @@ class Secrets:
 
 
 def in_timeline_file(path: Path, limits: Limits) -> Iterator[Json]:
-    """Whichever lines can be read, even if the timeline doesn't parse."""
+    """Whichever lines can be read, in it and in what it includes, even if the timeline doesn't parse."""
     with suppress(InputError):
         refuse_long_lines(path, "", limits)
-        for line in read_text(path, "").split("\n"):
-            try:
-                yield parse(line, limits)
-            except (JsonSyntaxError, InputError):
-                yield line
+        for file in with_included(path):
+            with suppress(InputError):
+                yield from (_value_or_text(line, limits) for line in read_text(file, "").split("\n"))
+
+
+def _value_or_text(line: str, limits: Limits) -> Json:
+    try:
+        return parse(line, limits)
+    except (JsonSyntaxError, InputError):
+        return line
 
 
 def hand_written(project: Project, fixture: Fixture) -> list[File]:

@@ -20,6 +20,7 @@ from pytest_isplay.runner.asking import Answer, Asker, FactWatch, Question
 from pytest_isplay.runner.nested import Mismatch, first_mismatch, shown
 from pytest_isplay.runner.recorded import Recorded, recorded_results
 from pytest_isplay.runner.replay import Watcher, replay
+from pytest_isplay.runner.tolerance import tolerated
 
 if TYPE_CHECKING:
     from pytest_isplay.proofs.history import History
@@ -181,7 +182,7 @@ class Subject:
 
     def contrast(self, left: Json, right: Json, labels: tuple[str, str]) -> tuple[Mismatch, list[str]] | None:
         """Where two values first differ, and a line for each that shows it there."""
-        if (mismatch := first_mismatch(left, right)) is None:
+        if (mismatch := first_mismatch(left, tolerated(left, right, self.project.config.tolerance))) is None:
             return None
         self.secrets.note([left, right])
         return mismatch, [f"{labels[0]} {shown(mismatch.left)}", f"{labels[1]} {shown(mismatch.right)}"]

@@ -13,7 +13,7 @@ from pytest_isplay.importers.traces import trace_entries
 from pytest_isplay.importers.transcript import Transcript
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.limits import Limits
-from pytest_isplay.project.masking import mask_timeline
+from pytest_isplay.project.masking import mask_timelines
 from pytest_isplay.redact.redactor import Redactor
 
 FORMATS: Final = ("openai-chat", "openai-responses", "anthropic", "langchain", "otlp")
@@ -98,7 +98,7 @@ class Importer:
         if not transcript.lines:
             log.left_out["empty run"] += 1
             return
-        text, masked = mask_timeline("\n".join(transcript.lines) + "\n", self.redactor, self.limits)
+        [(text, masked)] = mask_timelines(["\n".join(transcript.lines) + "\n"], self.redactor, self.limits)
         if max(map(len, text.encode().split(b"\n"))) > self.limits.line_bytes:
             raise self.limits.exceeded("line_bytes", f"an observation of run {number}").at(run.where)
         log.timelines[number] = text

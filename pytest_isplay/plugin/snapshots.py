@@ -103,7 +103,7 @@ class _Extension(SingleFileSnapshotExtension):
 
 def _changes(actual: _Serialized, stored: str, *, explain: bool) -> list[str]:
     try:
-        expected = parse(stored)
+        expected = parse(stored, actual.subject.project.limits)
     except (JsonSyntaxError, InputError):
         expected = None
     if not isinstance(expected, dict):

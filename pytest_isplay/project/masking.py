@@ -1,6 +1,7 @@
 """Masking the text of a timeline, and changing nothing else in it."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_isplay.model.jsontext import duplicate_key, one_line, parse
@@ -11,6 +12,7 @@ from pytest_isplay.redact.numbering import NumberedMasker
 from pytest_isplay.redact.redactor import Redactor
 
 _MARGIN = re.compile(r"[\s\ufeff]*")
+_Line = tuple[str, str, str]
 
 
 class Masked(NamedTuple):
@@ -19,22 +21,32 @@ class Masked(NamedTuple):
     """How many distinct ones were masked."""
 
 
-def mask_timeline(text: str, redactor: Redactor, limits: Limits) -> Masked:
-    """For a timeline that parses. It may still have its own line endings."""
-    masker = NumberedMasker(redactor, text)
+def mask_timelines(texts: Sequence[str], redactor: Redactor, limits: Limits) -> list[Masked]:
+    """For timelines that parse, and whose masks must agree. They may still have their own line endings."""
+    masker = NumberedMasker(redactor, "\n".join(texts))
+    parsed = [_parsed(text, limits) for text in texts]
+    for _, lines, values in parsed:
+        for (_, body, _), value in zip(lines, values, strict=True):
+            masker.learn(body if value is MISSING else value)
+    return [_mask_lines(*parts, masker) for parts in parsed]
+
+
+def _parsed(text: str, limits: Limits) -> tuple[str, list[_Line], list[Json]]:
     ending = "\n" if "\n" in text else "\r"
     lines = list(map(_trimmed, text.split(ending)))
-    values = [parse(body, limits) if body and not is_comment(body) else MISSING for _, body, _ in lines]
-    for (_, body, _), value in zip(lines, values, strict=True):
-        masker.learn(body if value is MISSING else value)
+    return ending, lines, [parse(body, limits) if body and not is_comment(body) else MISSING for _, body, _ in lines]
+
+
+def _mask_lines(ending: str, lines: list[_Line], values: list[Json], masker: NumberedMasker) -> Masked:
+    masker.lately.clear()
     masked = [
         before + _masked(body, value, masker) + after
         for (before, body, after), value in zip(lines, values, strict=True)
     ]
-    return Masked(ending.join(masked), masker.count)
+    return Masked(ending.join(masked), len(masker.lately))
 
 
-def _trimmed(line: str) -> tuple[str, str, str]:
+def _trimmed(line: str) -> _Line:
     start = margin.end() if (margin := _MARGIN.match(line)) else 0
     body = line[start:].rstrip(" \t\r\x1a")
     return line[:start], body, line[start + len(body) :]

@@ -124,10 +124,10 @@ class Project:
                     )
 
     def read_timeline(self, path: Path, name: str = "") -> Timeline:
-        return read_timeline(path, name or self.name_of(path), self.kind_field, self.limits)
+        return read_timeline(path, name or self.name_of(path), self.kind_field, self.limits, self.root)
 
     def parse_timeline(self, text: str, name: str) -> Timeline:
-        return parse_timeline(text, name, self.kind_field, self.limits)
+        return parse_timeline(text, name, self.kind_field, self.limits, self.root)
 
     def rule_files(self, patterns: Iterable[str]) -> list[Path]:
         found: list[Path] = []

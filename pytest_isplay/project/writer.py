@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
 from pytest_isplay.model.jsontext import JsonSyntaxError, parse
+from pytest_isplay.model.limits import PythonLimits
 from pytest_isplay.project.discovery import STAGING_PREFIX, is_timeline
 from pytest_isplay.project.text import decode
 from pytest_isplay.redact.redactor import Finding, Redactor
@@ -89,7 +90,7 @@ def secrets_in(text: str, name: str, redactor: Redactor) -> list[tuple[int, Find
 
 def _scan(text: str, redactor: Redactor) -> list[tuple[int, Finding]]:
     try:
-        return [(0, finding) for finding in redactor.findings(parse(text))]
+        return [(0, finding) for finding in redactor.findings(parse(text, PythonLimits()))]
     except (JsonSyntaxError, InputError):
         return redactor.text_findings(text)
 

@@ -20,6 +20,8 @@ class NumberedMasker:
         self._masker = Rewriter(scanner, self._numbered)
         self._taken = max((int(digits) for digits in MASK.findall(existing_text) if 0 < len(digits) < 100), default=0)
         self._masks: dict[str, str] = {}
+        self.lately: set[str] = set()
+        """The secrets that were masked since this was last cleared."""
 
     @property
     def count(self) -> int:
@@ -40,4 +42,5 @@ class NumberedMasker:
         return self._masker.text(text)
 
     def _numbered(self, span: Occurrence, path: FieldPath) -> str:
+        self.lately.add(span.secret)
         return self._masks.setdefault(span.secret, f"[REDACTED:{self._taken + self.count + 1}]")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from pytest_isplay.model.globs import Progress, advance
+from pytest_isplay.model.pointers import segments
 from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject
 from pytest_isplay.redact.names import Secrecy, secrecy, secret_start
 from pytest_isplay.redact.pairs import FIELD, NAMED
@@ -54,9 +55,8 @@ class Rewriter:
         return value if all(new is old for new, old in zip(items, value, strict=True)) else items
 
     def _object(self, value: JsonObject, path: FieldPath, progress: Progress, level: Secrecy) -> JsonObject:
-        # Headers and attributes often come as {"name": "Authorization", "value": ...}.
-        label = value.get("name", value.get("key"))
-        labelled = max(level, secrecy(label)) if isinstance(label, str) else level
+        labelled = max(level, label_secrecy(value))
+        edited = _edited_place(value)
         members: JsonObject = {}
         changed, repeats = False, 1
         for key, item in value.items():
@@ -66,9 +66,21 @@ class Rewriter:
             while masked_key is not key and (name in members or name in value):
                 repeats += 1
                 name = f"{masked_key} ({repeats})"
-            members[name] = self._value(item, (*path, key), advance(progress, key), max(inherited, secrecy(key)))
+            below, own = advance(progress, key), max(inherited, secrecy(key))
+            if edited and key == "value":
+                below, own = self._as_at(edited, own)
+            members[name] = self._value(item, (*path, key), below, own)
             changed = changed or name is not key or members[name] is not item
         return members if changed else value
+
+    def _as_at(self, place: FieldPath, least: Secrecy) -> tuple[Progress, Secrecy]:
+        """How a walk from the top would arrive there."""
+        progress, level = self._scanner.fields.start, Secrecy.NONE
+        for segment in place:
+            progress = advance(progress, segment)
+            inherits = segment.isdigit() or segment in _VALUE_KEYS or level is Secrecy.CONFIGURED
+            level = Secrecy.CONFIGURED if () in progress else max(level if inherits else Secrecy.NONE, secrecy(segment))
+        return progress, max(level, least)
 
     def _string(self, text: str, path: FieldPath, progress: Progress, level: Secrecy) -> str:
         inner = _embedded(text)
@@ -107,6 +119,18 @@ class Rewriter:
                 pieces += [text[reached : span.start], mask]
                 reached = span.end
         return "".join(pieces) + text[reached:] if pieces else text
+
+
+def label_secrecy(value: JsonObject) -> Secrecy:
+    """Headers and attributes often come as {"name": "Authorization", "value": ...}."""
+    label = value.get("name", value.get("key"))
+    return secrecy(label) if isinstance(label, str) else Secrecy.NONE
+
+
+def _edited_place(value: JsonObject) -> FieldPath:
+    """Where the `value` belongs, if this is one of an expected file's `steps`."""
+    place = value.get("set", value.get("add")) if "head" in value else None
+    return segments(place) if isinstance(place, str) and place.startswith("/state") else ()
 
 
 def _embedded(text: str) -> Json:

@@ -50,6 +50,8 @@ class Scanner:
         # A backslash or a control character inside a string may hide anything.
         if ("\\" in dump and ("\\\\" in dump or "\\u" in dump)) or (self._patterns and self._may_match_a_pattern(dump)):
             return False
+        if ':"/state' in dump:  # A step's pointer may make a secret of its value.
+            return False
         folded = fold(dump)
         if _has_hint(folded) and (_has_secret_name(dump, folded) or _has_envelope(dump, folded)):
             return False

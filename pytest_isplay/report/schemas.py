@@ -51,6 +51,16 @@ class Output(Shape, frozen=True):
     value: Any
 
 
+class Edit(Shape, frozen=True, kw_only=True):
+    """One of `add`, `set` and `remove` points into the state. In their order, edits build that of each head."""
+
+    head: Count
+    add: str | UnsetType = UNSET
+    set: str | UnsetType = UNSET
+    remove: str | UnsetType = UNSET
+    value: Any = UNSET
+
+
 class Outcome(Shape, frozen=True, kw_only=True):
     """Rules give `atoms` to `contradictions`, and your own evaluator `state` and `outputs`. A branch adds the rest."""
 
@@ -63,6 +73,7 @@ class Outcome(Shape, frozen=True, kw_only=True):
     state: Any = UNSET
     outputs: list[Output] | UnsetType = UNSET
     violations: list[Violation] | UnsetType = UNSET
+    steps: list[Edit] | UnsetType = UNSET
     agent: list[dict[str, Any]] | UnsetType = UNSET
     metrics: Metrics | UnsetType = UNSET
     tool_fixtures: list[dict[str, Any]] | UnsetType = UNSET

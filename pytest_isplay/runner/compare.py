@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.values import MISSING, Json, JsonObject, same
 from pytest_isplay.rules.tree import Relation
+from pytest_isplay.runner.tolerance import StepDifference, first_differing_step, tolerated
 
 _HISTORY = ("atoms", "retracted", "effects", "contradictions", "violations", "outputs")
 _CONTENT = ("row", "fields", "status", "value")
@@ -30,11 +31,26 @@ class ValueDifference:
     actual: Json
 
 
-Difference = RowDifference | ValueDifference
+Difference = RowDifference | ValueDifference | StepDifference
 
 
-def differences(expected: JsonObject, actual: JsonObject, relations: Mapping[str, Relation]) -> list[Difference]:
-    return [] if same(expected, actual) else list(_differences(expected, actual, relations))
+def differences(
+    expected: JsonObject, actual: JsonObject, relations: Mapping[str, Relation], tolerance: float = 0
+) -> list[Difference]:
+    if same(expected, actual):
+        return []
+    if "steps" not in expected and "steps" not in actual:
+        return list(_differences(expected, tolerated(expected, actual, tolerance), relations))
+    rest = ({key: value for key, value in side.items() if key != "steps"} for side in (expected, actual))
+    steps = _step_difference(expected.get("steps", MISSING), actual.get("steps", MISSING), tolerance)
+    return [*filter(None, [steps]), *differences(next(rest), next(rest), relations, tolerance)]
+
+
+def _step_difference(expected: Json, actual: Json, tolerance: float) -> Difference | None:
+    try:
+        return first_differing_step(expected, actual, tolerance)
+    except ValueError:
+        return ValueDifference("steps", expected, actual)
 
 
 def _differences(expected: JsonObject, actual: JsonObject, relations: Mapping[str, Relation]) -> Iterator[Difference]:

@@ -10,9 +10,11 @@ from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.jsontext import JsonSyntaxError, parse
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import MISSING, JsonObject, same
+from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.asking import Answer, Question
 from pytest_isplay.runner.nested import first_mismatch, shown
+from pytest_isplay.runner.tolerance import tolerated
 from pytest_isplay.world.base import kind_of, payload_of
 
 _EDIT_ROWS = "If the change is intended, edit the recorded rows to say so, and then refresh the digests."
@@ -64,7 +66,7 @@ def _current_digests(recorded: Recorded, answer: Answer) -> dict[str, str]:
 
 
 def recorded_problems(
-    timeline: Timeline, results: list[Recorded], answers: Mapping[Question, Answer]
+    timeline: Timeline, results: list[Recorded], answers: Mapping[Question, Answer], tolerance: float
 ) -> Iterator[Diagnostic]:
     refresh = ("pytest", "--bless", "--refresh-recorded-digests", Location(timeline.name))
     for recorded in results:
@@ -74,7 +76,7 @@ def recorded_problems(
             yield timeline.problem(
                 recorded.head, f"this result can't be verified: {answer.unasked}", "Add that method."
             )
-        elif fault := _content_problem(timeline, recorded, answer):
+        elif fault := _content_problem(timeline, recorded, answer, tolerance):
             yield fault
         else:
             for name, current in _current_digests(recorded, answer).items():
@@ -84,12 +86,12 @@ def recorded_problems(
                     yield Diagnostic(f"`{name}` is stale", timeline.where(recorded.head), "", details, remedy, refresh)
 
 
-def _content_problem(timeline: Timeline, recorded: Recorded, answer: Answer) -> Diagnostic | None:
+def _content_problem(timeline: Timeline, recorded: Recorded, answer: Answer, tolerance: float) -> Diagnostic | None:
     if answer.error:
         return answer.error.at(timeline.where(recorded.head)).diagnostics[0]
     stated = {key: recorded.result[key] for key in ("rows", "denied") if key in recorded.result}
     replayed = {"denied": answer.denial.reason} if answer.denial else {"rows": answer.rows}
-    if (mismatch := first_mismatch(stated, replayed)) is None:
+    if (mismatch := first_mismatch(stated, tolerated(stated, replayed, tolerance))) is None:
         return None
     details = [f"recorded: {shown(mismatch.left)}", f"replayed: {shown(mismatch.right)}"]
     details += [str(answer.denial)] if answer.denial else []
@@ -98,7 +100,7 @@ def _content_problem(timeline: Timeline, recorded: Recorded, answer: Answer) -> 
 
 
 def refreshed_lines(
-    timeline: Timeline, results: list[Recorded], answers: Mapping[Question, Answer], kind_field: str, limits: Limits
+    timeline: Timeline, results: list[Recorded], answers: Mapping[Question, Answer], project: Project
 ) -> dict[int, str]:
     """By line number, the lines whose digests are stale though their rows are right, with fresh digests."""
     lines = {}
@@ -106,16 +108,19 @@ def refreshed_lines(
         if isinstance(recorded.question, Diagnostic):
             continue
         answer, line = answers[recorded.question], timeline.text_at(recorded.head)
-        if answer.unasked or _content_problem(timeline, recorded, answer):
+        if answer.unasked or _content_problem(timeline, recorded, answer, project.config.tolerance):
             continue
         for name, current in _current_digests(recorded, answer).items():
-            if (edited := _with_field(line, name, current, kind_field, limits)) is None:
+            if (edited := _with_field(line, name, current, project.kind_field, project.limits)) is None:
                 remedy = f'A refresh adds nothing to a timeline. Add "{name}": "" to the result first.'
                 raise InputError(
                     timeline.problem(recorded.head, f"`{name}` is missing; it should be {show(current)}", remedy)
                 )
             line = edited
         if line != timeline.text_at(recorded.head):
+            if recorded.head in timeline.included:
+                cause = "a refresh doesn't edit an included file, which other timelines may share"
+                raise InputError(timeline.problem(recorded.head, cause, "Put this in that line's place.", [line]))
             lines[timeline.where(recorded.head).line] = line
     return lines
 

@@ -35,12 +35,14 @@ class Stepper:
         timeline, observation = self._timeline, self._timeline.observations[step.head - 1]
         record = {
             "head": step.head,
-            "line": timeline.where(step.head).line,
+            "line": timeline.line_numbers[step.head - 1],
             "kind": kind_of(observation, self._kind_field),
             "payload": payload_of(observation, self._kind_field),
             "violations": list(map(asdict, step.violations)),
             "as_declared": {violation.name for violation in step.violations} == timeline.declared.get(step.head, set()),
         }
+        if step.head in timeline.included:
+            record["included"] = str(timeline.where(step.head))
         if isinstance(world, RulesWorld):
             record |= _row_changes(world)
             record["effects"] = [{"id": effect.id, "tool": effect.tool, "args": effect.args} for effect in step.effects]

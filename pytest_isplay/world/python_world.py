@@ -8,7 +8,6 @@ from typing import Any
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import LoadError, UsageError
 from pytest_isplay.model.limits import Limits
-from pytest_isplay.model.steps import edits
 from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.world.awaiting import Awaiter
 from pytest_isplay.world.base import FORMAT, QueryDenied, Rejected, Step, Violation, World
@@ -16,6 +15,7 @@ from pytest_isplay.world.clock import START, standing_at, time_of
 from pytest_isplay.world.ids import Ids
 from pytest_isplay.world.scene import Scene
 from pytest_isplay.world.steadying import VOLATILE, StateSettings, settled
+from pytest_isplay.world.steps import edits
 from pytest_isplay.world.user_code import UserCodeError, users_code
 
 
@@ -102,19 +102,18 @@ class PythonWorld(World):
         self._start_tracking()
         given = self._ids.real(observation) if self._ids else thaw(observation)
         self._set_clock(observation)
-        output, violations = self._ask("append", given), []
-        if isinstance(output, Rejected):
-            output, violations = None, [Violation(output.name, {})]
+        returned = self._ask("append", given)
+        output, names = (None, [returned.name]) if isinstance(returned, Rejected) else (returned, [])
         entry = {"head": self.head + 1, "value": output}
         if output is not None:
             entry = self._settings.masked(entry, ("outputs", str(len(self._outputs))))
         if self._tracks:
-            self._track(self.head + 1, entry)
+            self._track(self.head + 1, [entry, names])
         self.head += 1
         entry = self._settled(entry, self._ids)
         self._outputs += [] if output is None else [entry]
         self.last_output = entry["value"] if isinstance(entry, dict) else entry
-        violations = [Violation(self._settled(violation.name, self._ids), {}) for violation in violations]
+        violations = [Violation(self._settled(name, self._ids), {}) for name in names]
         self._violations += [{"head": self.head, "name": violation.name, "row": {}} for violation in violations]
         return Step(self.head, violations, [], thaw(self._settled(output, self._ids)))
 

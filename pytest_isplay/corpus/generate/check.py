@@ -38,8 +38,10 @@ def check_generated(project: Project) -> Outcome:
     package = project.rulebook.package if project.rulebook else None
     evidence = {"seed": settings.seed, "scenarios": settings.scenarios, "left_out": left_out, "counterexample": None}
     scenarios = Mutator(corpus, package, project.kind_field, settings.seed).scenarios(settings.scenarios)
+    rejections = frozenset().union(*(timeline.rejections for timeline in corpus))
     for number, lines in enumerate(scenarios, 1):
         timeline = project.parse_timeline(timeline_text(line.observation for line in lines), _SAVED)
+        timeline.rejections = rejections
         if failure := refuter.failure(timeline, every_head=False):
             kept = [lines[head - 1] for head in refuter.shrunk(failure, timeline)]
             if failure.kind == "error" and any(line.guessed for line in kept):
@@ -81,7 +83,7 @@ def _redactor_for(project: Project, corpus: list[Timeline], lines: list[Line], s
     """An altered line may hold a value from any fixture."""
     secrets, files = Secrets(project.redactor()), {line.origin.file for line in lines}
     for timeline in corpus:
-        if timeline.name in files or any(line.altered for line in lines):
+        if files.intersection(timeline.files) or any(line.altered for line in lines):
             Subject(project, project.fixture(project.root / timeline.name), timeline, secrets=secrets).explore()
     return Subject(project, timeline=scenario, secrets=secrets).explore()
 

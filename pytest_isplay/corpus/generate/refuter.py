@@ -81,8 +81,8 @@ class Refuter:
         except LoadError:
             raise
         except IsplayError as error:
-            where, numbers = error.diagnostics[0].where, timeline.line_numbers
-            head = numbers.index(where.line) + 1 if where and where.line in numbers else 0
+            places = list(map(timeline.where, range(len(timeline.observations) + 1)))
+            head = places.index(where) if (where := error.diagnostics[0].where) in places else 0
             return self._against_shadow(excerpt(timeline, range(1, head))) if head > 1 else None
 
 

@@ -29,6 +29,7 @@ class Sighting:
 @dataclass(frozen=True)
 class FactIncident:
     pattern: FactPattern
+    rejections = ()
 
     def sighted(self, world: World, step: Step | None) -> Sighting | None:
         """Whether it has just happened. Head 0 has no step."""
@@ -54,6 +55,11 @@ class FactIncident:
 @dataclass(frozen=True)
 class ViolationIncident:
     name: str
+
+    @property
+    def rejections(self) -> tuple[str, ...]:
+        """A log has no `rejected_by` to say that an exception of this name is one."""
+        return (self.name,)
 
     def sighted(self, world: World, step: Step | None) -> Sighting | None:
         for violation in step.violations if step else ():

@@ -71,7 +71,7 @@ class _Promoter:
         self._errors: list[Diagnostic] = []
 
     def promote(self, log: Timeline, incident: Incident) -> Promotion:
-        rulebook, taken = self._project.rulebook, Timeline(log.name, log.lines)
+        rulebook, taken = self._project.rulebook, log.emptied()
         history = History(rulebook, taken) if rulebook else None
         first, heads = self._first(log, incident, taken, history), set[int]()
         if history:
@@ -99,13 +99,12 @@ class _Promoter:
 
         def take(_: World, step: Step | None) -> None:
             if step:
-                at = step.head + len(self._errors) - 1
-                taken.observations.append(log.observations[at])
-                taken.line_numbers.append(log.line_numbers[at])
+                taken.take(log, step.head + len(self._errors))
                 rejections.update(violation.name for violation in step.violations)
 
         lookout = _Lookout(incident, lambda: self._count(len(log.observations)))
         with self._project.world() as world:
+            world._expect(incident.rejections)
             watchers: list[Watcher] = [take, *filter(None, [history]), lookout]
             play(world, log, watchers, pass_over=lambda error: self._errors.append(error.diagnostics[0]))
         if lookout.sighting is None:
@@ -131,6 +130,7 @@ class _Promoter:
         lookout = _Lookout(incident, lambda: self._count(None))
         try:
             with self._project.world() as world:
+                world._expect(incident.rejections)
                 play(world, timeline, [lookout])
         except LoadError:
             raise

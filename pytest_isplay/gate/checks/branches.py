@@ -65,7 +65,9 @@ def _judge(subject: Subject, run: BranchRun, mode: Mode) -> Outcome:
 
 
 def _examine(subject: Subject, run: BranchRun, replay: Replay, mode: Mode) -> Outcome:
-    own = subject.with_timeline(Timeline.of(str(replay.id), replay.trace.observations), run.project)
+    violations = replay.snapshot["violations"] if run.project.config.evaluator else ()
+    rejected = {violation["head"]: violation["name"] for violation in violations if violation["name"]}
+    own = subject.with_timeline(Timeline.of(str(replay.id), replay.trace.observations, rejected), run.project)
     if (outcome := examine_branch(own, mode)).failed:
         return outcome
     varied = "the branch itself, and a plain replay of what it observed"
@@ -75,8 +77,11 @@ def _examine(subject: Subject, run: BranchRun, replay: Replay, mode: Mode) -> Ou
 
 def _disagreeing_trial(run: BranchRun, first: Replay) -> Diagnostic | None:
     """A trial with tool fixtures of its own may differ. Any other would make the frozen branch a flaky test."""
+    tolerance = run.project.config.tolerance
     for later in run.replays:
-        if (later.id.variants, later.fixtures) == (first.id.variants, first.fixtures) and not agree(first, later):
+        if (later.id.variants, later.fixtures) == (first.id.variants, first.fixtures) and not agree(
+            first, later, tolerance
+        ):
             command = ("isplay", "replay", "events", Location(str(first.id)))
             return Diagnostic(f"`{later.id}` differs from the first trial", run.where, "", (), "Compare them:", command)
     return None

@@ -14,6 +14,7 @@ from pytest_isplay.project.expected import read_expected
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.runner.compare import Difference, RowDifference, ValueDifference, differences
 from pytest_isplay.runner.nested import explained_mismatches, shown
+from pytest_isplay.runner.tolerance import StepDifference
 
 _MOST_ROWS = 10
 _MOST_PLACES = 20
@@ -49,22 +50,41 @@ def compare_with(subject: Subject, file: File, actual: JsonObject, *, explain: b
         return passed()
     explain = explain and subject.project.rulebook is not None
     cause, remedy = "the replay differs from this expected file", "If the change is intended:"
-    lines, head = tuple(describe(subject, found, explain=explain)), _first_head(subject, found, explain=explain)
+    lines = (*_first_line(subject, found, actual), *describe(subject, found, explain=explain))
+    head = _first_head(subject, found, explain=explain)
     problem = Diagnostic(cause, Location(file.name), "", lines, remedy, bless_command(subject))
     return replace(failed("mismatch", replace(problem, blames=subject.timeline.where(head))), actual=actual)
 
 
 def _differences(subject: Subject, expected: JsonObject, actual: JsonObject) -> list[Difference]:
     rulebook = subject.project.rulebook
-    return differences(expected, actual, rulebook.package.relations if rulebook else {})
+    return differences(
+        expected, actual, rulebook.package.relations if rulebook else {}, subject.project.config.tolerance
+    )
+
+
+def _heads(found: list[Difference]) -> Iterator[int]:
+    for difference in found:
+        if isinstance(difference, StepDifference):
+            yield max(difference.head, 0)
+        elif isinstance(difference, RowDifference):
+            rows = (*difference.missing, *difference.unexpected, *(old for old, _ in difference.changed))
+            yield from (head for row in rows if type(head := row.get("head")) is int and head > 0)
+
+
+def _first_line(subject: Subject, found: list[Difference], actual: JsonObject) -> list[str]:
+    """Only `steps` can tell. The heads of a branch, which has `metrics`, aren't those of the timeline's lines."""
+    head = min(_heads(found), default=None)
+    if head is None or "steps" not in actual or "metrics" in actual or head > len(subject.timeline.observations):
+        return []
+    return [f"the first line that differs is {subject.timeline.where(head)}" if head else "it differs before any line"]
 
 
 def _first_head(subject: Subject, found: list[Difference], *, explain: bool) -> int:
     """The first at which a row differs, or else the first that explains one."""
-    by_rows = [difference for difference in found if isinstance(difference, RowDifference)]
-    heads = (row.get("head") for d in by_rows for row in (*d.missing, *d.unexpected, *(old for old, _ in d.changed)))
-    if heads_there := [head for head in heads if type(head) is int and 0 < head <= len(subject.timeline.observations)]:
-        return min(heads_there)
+    last = len(subject.timeline.observations)
+    if heads := [head for head in _heads(found) if head <= last]:
+        return min(heads)
     from pytest_isplay.proofs.explain.explanations import first_head
 
     facts = (_fact_of(subject, *entry) for entry in _worth_explaining(found)) if explain else ()
@@ -76,7 +96,8 @@ def changes(
 ) -> list[str]:
     """Empty exactly if the two are equal."""
     explain = explain and subject.project.rulebook is not None
-    return describe(subject, _differences(subject, expected, actual), explain=explain, wording=wording)
+    found = _differences(subject, expected, actual)
+    return [*_first_line(subject, found, actual), *describe(subject, found, explain=explain, wording=wording)]
 
 
 def describe(
@@ -85,12 +106,28 @@ def describe(
     lines: list[str] = []
     reasons = {id(row): _why(subject, each, row) for each, row in _worth_explaining(found)} if explain else {}
     for difference in found:
-        if isinstance(difference, ValueDifference):
+        if isinstance(difference, StepDifference):
+            states = (
+                {"state": side} if side is not MISSING else {} for side in (difference.expected, difference.actual)
+            )
+            lines.append(f"at head {difference.head}")
+            lines += (f"  {line}" for line in _nested(subject, "", next(states), next(states), wording))
+        elif difference.section == "steps" and isinstance(difference, ValueDifference):
+            lines.append(_unusable_steps(difference))
+        elif isinstance(difference, ValueDifference):
             lines += _nested(subject, f"/{difference.section}", difference.expected, difference.actual, wording)
         else:
             lines.append(difference.relation or difference.section)
             lines += (f"  {line}" for line in _rows(subject, difference, reasons, wording))
     return lines
+
+
+def _unusable_steps(difference: ValueDifference) -> str:
+    if difference.actual is MISSING:
+        return "/steps: the file has them, but the setting `steps` is off"
+    if difference.expected is MISSING:
+        return "/steps: the setting `steps` is on, but the file has none"
+    return "/steps: those in the file don't fit together"
 
 
 def _worth_explaining(found: list[Difference]) -> list[tuple[RowDifference, Json]]:

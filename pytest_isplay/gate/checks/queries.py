@@ -18,13 +18,15 @@ from pytest_isplay.rules.fact_pattern import parse_fact_pattern
 from pytest_isplay.runner.asking import Answer
 from pytest_isplay.runner.compare import Difference, ValueDifference, row_differences
 from pytest_isplay.runner.recorded import recorded_problems
+from pytest_isplay.runner.tolerance import tolerated
 from pytest_isplay.world.rulebook import Rulebook
 
 _CORRECT = "Mend the behaviour or, if it changed on purpose, edit the check. Bless never changes a stated expectation."
 
 
 def check_recorded(subject: Subject, _: Mode) -> Outcome:
-    return verdict("stale_query_result", recorded_problems(subject.timeline, subject.recorded, subject.run.answers))
+    timeline, tolerance = subject.timeline, subject.project.config.tolerance
+    return verdict("stale_query_result", recorded_problems(timeline, subject.recorded, subject.run.answers, tolerance))
 
 
 def check_sidecar(subject: Subject, mode: Mode) -> Outcome:
@@ -104,6 +106,7 @@ def _faults(subject: Subject, check: QueryCheck, answer: Answer) -> Iterator[Fau
 def _row_differences(subject: Subject, check: QueryCheck, rows: Json) -> list[Difference]:
     rulebook = subject.project.rulebook
     if rulebook is None or not isinstance(check.rows, list) or not all(isinstance(row, dict) for row in check.rows):
+        rows = tolerated(check.rows, rows, subject.project.config.tolerance)
         return [] if same(check.rows, rows) else [ValueDifference("rows", check.rows, rows)]
     for row in check.rows:
         _check_columns(rulebook, check, row)

@@ -19,7 +19,7 @@ Sighting = tuple[Location, str, Finding]
 def check_secrets(subject: Subject, _: Mode) -> Outcome:
     found = list(_findings(subject))
     problems = [secret_problem(finding, where, within) for where, within, finding in found]
-    if subject.fixture and any(where.file == subject.fixture.name and where.line for where, _, _ in found):
+    if subject.fixture and any(where.file in subject.timeline.files and where.line for where, _, _ in found):
         cause, command = (
             "the timeline can't be committed as it is",
             ("isplay", "redact", Location(subject.fixture.name)),
@@ -36,10 +36,11 @@ def _findings(subject: Subject) -> Iterator[Sighting]:
     for head, observation in enumerate(timeline.observations, 1):
         for finding in redactor.findings(observation):
             yield timeline.where(head), "", finding
-    for number, line in enumerate(timeline.lines, 1):
-        if not line.startswith("{") and is_comment(line):
-            for _, finding in redactor.text_findings(line):
-                yield Location(timeline.name, number), " in a comment", finding
+    for name, lines in timeline.files.items():
+        for number, line in enumerate(lines, 1):
+            if not line.startswith("{") and is_comment(line):
+                for _, finding in redactor.text_findings(line):
+                    yield Location(name, number), " in a comment", finding
     for file in hand_written(subject.project, subject.fixture) if subject.fixture else ():
         for number, finding in secrets_in(read_text(file.path, file.name), file.name, redactor):
             yield Location(file.name, number), "", finding

@@ -9,12 +9,21 @@ from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, nearest
 from pytest_isplay.model.values import JsonObject, freeze
+from pytest_isplay.project.directives import DIRECTIVES, directive
 
 _MOST_EXPLAINED = 3
 
 
 def check_declared(subject: Subject, _: Mode) -> Outcome:
-    return verdict("rejection_mismatch", _declaration_problems(subject))
+    return verdict("rejection_mismatch", _declaration_problems(subject), "\n".join(_unknown_directives(subject)))
+
+
+def _unknown_directives(subject: Subject) -> Iterator[str]:
+    """They stay comments, but may be slips of the pen."""
+    for name, lines in subject.timeline.files.items():
+        for number, line in enumerate(lines, 1):
+            if not line.startswith("{") and (found := directive(line)) and found.word not in DIRECTIVES:
+                yield f"{name}:{number} is only a comment. {nearest(found.word, DIRECTIVES)}"
 
 
 def _declaration_problems(subject: Subject) -> Iterator[Diagnostic]:

@@ -21,11 +21,16 @@ _PLAIN_SEGMENT = re.compile(r"\w+", re.ASCII)
 
 def lines_text(timeline: Timeline, heads: Iterable[int]) -> str:
     """`x.jsonl:2, x.jsonl:4`, or for many `x.jsonl:1-5, 9`."""
-    numbers = [timeline.line_numbers[head - 1] for head in sorted(set(heads)) if head]
-    if len(numbers) <= _LINES_NAMED_IN_FULL:
-        return ", ".join(f"{timeline.name}:{number}" for number in numbers)
+    places = [timeline.where(head) for head in sorted(set(heads)) if head]
+    if len(places) <= _LINES_NAMED_IN_FULL:
+        return ", ".join(map(str, places))
+    by_file = groupby(places, lambda where: where.file)
+    return ", ".join(f"{file}:{_runs(where.line for where in group)}" for file, group in by_file)
+
+
+def _runs(numbers: Iterable[int]) -> str:
     runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
-    return f"{timeline.name}:" + ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
 def line_of(where: Location) -> Location:

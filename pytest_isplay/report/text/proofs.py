@@ -118,7 +118,7 @@ def _reasons_json(reasons: Sequence[Reason], timeline: Timeline) -> Iterator[Jso
             "kind": reason.kind,
             "text": reason.text,
             "rule": _place(reason.rule),
-            "lines": [timeline.where(head).line for head in reason.heads],
+            "lines": [timeline.line_numbers[head - 1] if head else 0 for head in reason.heads],
         }
 
 

@@ -10,6 +10,7 @@ from pytest_isplay.runner.nested import shown
 
 def step_lines(record: JsonObject) -> Iterator[str]:
     line = f" (line {record['line']})" if record["line"] != record["head"] else ""
+    line = f" ({record['included']})" if "included" in record else line
     yield f"head {record['head']}{line}  {show(record['kind'])[1:-1]} {one_line(record['payload'])}"
     for sign, key in (("-", "removed"), ("+", "added"), ("contradiction:", "contradictions")):
         yield from (f"  {sign} {fact}" for fact in record.get(key, ()))

@@ -10,6 +10,7 @@ from operator import itemgetter
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.pointers import pointer, segments
 from pytest_isplay.model.values import Json, JsonObject, follow, same, thaw
+from pytest_isplay.redact.rewriter import label_secrecy
 
 Path = tuple[str | int, ...]
 
@@ -18,7 +19,8 @@ def edits(before: Json, after: Json, path: Path = ()) -> Iterator[JsonObject]:
     """To be applied in order."""
     if same(before, after):
         return
-    if type(before) is dict and type(after) is dict:
+    # A value stays beside the label that marks it as a secret.
+    if type(before) is dict and type(after) is dict and not label_secrecy(after):
         for key in sorted(before.keys() | after.keys()):
             if key not in after:
                 yield {"remove": pointer((*path, key))}
