@@ -12,7 +12,7 @@ import pytest_isplay
 pytest.register_assert_rewrite("tests.support")
 
 # Tests run copies of these projects. Running them here would leave their modules in this process.
-collect_ignore = ["formats/1", "refunds"]
+collect_ignore = ["formats/1", "refunds", "services"]
 
 # pytester forgets whatever an in-process run imports. Importing it all first keeps classes identical across runs.
 for module in pkgutil.walk_packages(pytest_isplay.__path__, "pytest_isplay."):
@@ -53,3 +53,11 @@ def box(pytester, monkeypatch, request, bytecode):
 def refunds(box):
     """A box that holds the refunds project."""
     return box.copy("tests/refunds")
+
+
+@pytest.fixture
+def server():
+    from tests.support.servers import counting_server
+
+    with counting_server() as running:
+        yield running

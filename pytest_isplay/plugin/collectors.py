@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +13,12 @@ import pytest
 from pytest_isplay.corpus.cases import FIXTURES, project_cases
 from pytest_isplay.gate.cases import fixture_cases, orphan_case
 from pytest_isplay.gate.mode import Case
+from pytest_isplay.gate.outcomes import failed
 from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.table import GOLDEN
+from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.plugin.items import CaseFile
+from pytest_isplay.plugin.marks import marks_of
 from pytest_isplay.plugin.options import measures_coverage
 from pytest_isplay.project.discovery import is_sidecar, is_timeline
 from pytest_isplay.project.fixtures import Fixture
@@ -29,6 +34,12 @@ class TimelineFile(CaseFile):
         self.subject = Subject(self.project, fixture, keeps_history=self.mode.gates or measures_coverage(self.config))
 
     def cases(self) -> Iterable[Case]:
+        assert self.subject.fixture is not None
+        try:
+            self.marks = list(marks_of(self.subject.fixture))
+        except InputError as error:
+            outcome = failed("replay_failed", *error.diagnostics)
+            return [Case(GOLDEN, lambda mode: replace(outcome, refused=mode.bless))]
         return fixture_cases(self.subject, self.mode)
 
     def redactor(self) -> Redactor:

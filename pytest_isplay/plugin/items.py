@@ -6,11 +6,12 @@ import tempfile
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pytest
-from _pytest.skipping import evaluate_xfail_marks
+from _pytest.skipping import evaluate_xfail_marks, xfailed_key
 
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, attempt, failed, skipped
@@ -46,6 +47,7 @@ class CaseFile(pytest.File):
         super().__init__(**kwargs)
         self.project, self.mode = project, mode
         self.selected: dict[str, CaseItem] = {}
+        self.marks: list[pytest.MarkDecorator] = []
 
     @abstractmethod
     def cases(self) -> Iterable[Case]: ...
@@ -85,12 +87,17 @@ class CaseItem(pytest.Item):
         self.funcargs: dict[str, object] = {}
         self.blocked: LoadError | str | None = None
         self.outcome: Outcome | None = None
+        self.was_xfail = False
         self.add_marker("isplay")
+        for mark in parent.marks:
+            self.add_marker(mark)
 
     def runtest(self) -> None:
         if errand := self.stash.get(ERRAND, None):
             return errand.run()
         self.outcome = outcome = self._run()
+        if outcome.status == "passed":
+            self._excuse_passing()
         message = outcome.note
         if outcome.status != "passed":
             terminal = terminal_for(self.config, self.file.project, self.file.redactor())
@@ -105,6 +112,17 @@ class CaseItem(pytest.Item):
             raise pytest.skip.Exception(message, _use_item_location=True)
         return None
 
+    def _excuse_passing(self) -> None:
+        """`#@mark xfail` says that some check of the timeline fails. Only if none does is the first one an XPASS."""
+        marks = [decorator.mark for decorator in self.file.marks if decorator.name == "xfail"]
+        if not marks:
+            return
+        first, *others = self.file.cases()
+        plain = replace(self.file.mode, bless=False)
+        if self.case.name != first.name or any(attempt(partial(case.run, plain)).failed for case in others):
+            self.own_markers[:] = [mark for mark in self.own_markers if mark not in marks]
+            self.was_xfail, self.stash[xfailed_key] = True, None
+
     def _run(self) -> Outcome:
         mode = self.file.mode
         if isinstance(self.blocked, LoadError):
@@ -113,7 +131,7 @@ class CaseItem(pytest.Item):
             return skipped(self.blocked)
         if mode.bless:
             writer = self.file.selected.get(self.case.blessed_by) if self.case.blessed_by else self
-            if writer is None or evaluate_xfail_marks(writer):
+            if writer is None or writer.was_xfail or evaluate_xfail_marks(writer):
                 mode = replace(mode, bless=False)
         return attempt(lambda: self.case.run(mode))
 

@@ -113,7 +113,7 @@ class _Module(pytest.Module):
 
 @lru_cache(maxsize=1)
 def _module(host: pytest.Item) -> _Module:
-    return _Module.from_parent(host, path=host.path, name=host.path.name, nodeid=host.nodeid)
+    return _Module.from_parent(host, path=host.path, name=host.path.name, nodeid=host.nodeid.partition("::")[0])
 
 
 @lru_cache(maxsize=3)

@@ -69,7 +69,9 @@ def test_honest_code_is_blessed_every_time_in_20_tries_to_the_same_bytes(box, ki
 
 def test_verify_has_an_item_for_it_and_volatile_values_are_exempt(box):
     project(box, "evaluator", {"a": SOURCES["uuid"]})
-    box.pytest("--isplay-verify", "-k", "determinism and a.jsonl", exits=1, says="list it under `volatile`", failed=1)
+    box.pytest(
+        "--isplay-verify", "-k", "determinism and a.jsonl", exits=1, says='/state/v: generated_ids = ["uuid"]', failed=1
+    )
     project(box, "evaluator", {"a": SOURCES["uuid"]}, "volatile = ['/state/v']").pytest("--bless", changes=...)
     assert box.json("fixtures/a.expected.json")["state"] == {"v": "[VOLATILE]"}
 
@@ -106,11 +108,9 @@ def test_misbehaving_code_is_refused_and_no_process_is_left(box, tmp_path):
         "made its process exit, with status 7",
         "the replay hung",
         'app.py", line 6 in append',
-        "printed to stdout",
-        "debugging output",
     ]
-    blessed = ["fixtures/reads.expected.json", "fixtures/survives.expected.json"]
-    box.pytest("--bless", exits=1, says=says, changes=blessed, failed=6, passed=2)
+    blessed = ["fixtures/prints.expected.json", "fixtures/reads.expected.json", "fixtures/survives.expected.json"]
+    box.pytest("--bless", exits=1, says=says, changes=blessed, failed=5, passed=3)
     pids = {int(path.name.removeprefix("pids")) for path in tmp_path.glob("pids*")} - {os.getpid()}
     assert len(pids) == 2 + 5
     if sys.platform == "linux":
@@ -198,3 +198,25 @@ def test_the_helpers_end_when_pytest_is_killed(box, tmp_path):
         if is_running(pid):
             time.sleep(0.1)
     assert not is_running(pid)
+
+
+def test_a_refusal_lists_every_varying_place_with_its_cure(box):
+    parts = {
+        "rows": "[{'at': datetime.datetime.now(), 'id': next(COUNTER), 'ref': 'ord_' + os.urandom(8).hex()}] * 2",
+        "by_id": "{uuid.uuid4(): time.time()}",
+        "tags": "list({'a', 'b', 'c', 'd', 'e'})",
+        "sum": "0.3 + random.random() * 1e-12",
+        "pid": "[os.getpid()]",
+    }
+    project(box, "evaluator", {"a": f"{{{', '.join(f'{key!r}: {code}' for key, code in parts.items())}}}"})
+    says = [
+        '/state/v/rows/*/at: clock = "at"',
+        "/state/v/rows/*/id: a database's sequence survives a rollback",
+        '/state/v/rows/*/ref: generated_ids = ["ord_[0-9a-f]{16}"]',
+        '/state/v/by_id (its keys): generated_ids = ["uuid"]',
+        '/state/v/by_id/*: clock = "at"',
+        '/state/v/tags: unordered = ["/state/v/tags"]',
+        "/state/v/sum: tolerance = 1e-9",
+        '/state/v/pid/*: if it may vary, volatile = ["/state/v/pid/*"]',
+    ]
+    box.pytest("--bless", exits=1, says=says)

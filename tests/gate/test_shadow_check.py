@@ -93,9 +93,14 @@ def test_a_second_implementation_must_agree(ledger):
 
 def test_a_check_that_cannot_run_is_skipped_and_fails_if_asked_for_by_name(ledger):
     ledger.edit("isplay.toml", 'shadow = "ledger_v1:Ledger"', "")
-    ledger.pytest(
-        "--isplay-verify", "-rs", LEDGER, says=["names no `shadow`", "proofs need rules"], passed=6, skipped=2
-    )
+    named = [f"{LEDGER}::shadow", f"{LEDGER}::provenance"]
+    ledger.pytest("--isplay-verify", "-rs", *named, says=["names no `shadow`", "proofs need rules"], skipped=2)
+    for mode in (["--bless"], ["--isplay-verify", "-rs", "--isplay-bundle=b.json"]):  # Unasked, they make no noise.
+        ledger.pytest(*mode, LEDGER, never_says=["`shadow`", "proofs"], changes=["b.json"] * (len(mode) > 1))
+    checks = {check["name"]: check for check in ledger.json("b.json")["projects"][0]["fixtures"][0]["checks"]}
+    assert [(checks[name]["status"], checks[name]["reason"]) for name in ("shadow", "provenance")] == [
+        ("skipped", "not_applicable")
+    ] * 2
     ledger.pytest("--cross-engines", LEDGER, exits=1, says="--cross-engines needs a `shadow`")
 
 

@@ -1,43 +1,44 @@
 """In place of the gate's fresh processes, which most tests aren't about: the same requests, answered right here."""
 
-from functools import cache, lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 from pytest_isplay.gate.fresh import processes
 from pytest_isplay.gate.fresh.answers import answer
 from pytest_isplay.gate.fresh.protocol import Reply, Request
+from pytest_isplay.plugin.launcher import PytestLauncher
+from pytest_isplay.plugin.session import Session
 from pytest_isplay.project.project import Project
-from pytest_isplay.project.stage import Stage
 
 
 def stand_in(monkeypatch):
     @lru_cache(maxsize=2)  # Nothing is varied, so one answer serves for all of them.
-    def answered(line):
+    def answered(line, launcher):
         request = Request.of(line)
-        return answer(project_at(request.project), request, lambda *_: None).line()
+        if not isinstance(launcher, PytestLauncher):
+            return answer(rules_alone(Path(request.project), launcher), request, lambda *_: None).line()
+        project = Session.of(launcher._config).project(Path(request.project))
+        request = replace(request, starts=request.starts and "replay" not in request.host)
+        return project.stage.aside(partial(answer, project, request, lambda *_: None), None).line()
 
-    @cache
-    def project_at(file):
-        project = Project(Path(file))
-        project.stage = Stage(strict=True)
-        return project
+    rules_alone = lru_cache(lambda file, _: Project(file))
 
     class StandIn:
         busy = False
 
-        def __init__(self, *_):
-            pass
+        def __init__(self, varied, launcher, number):
+            self.launcher = launcher
 
         def send(self, request):
             self.busy, self.line = True, request.line()
 
         def receive(self):
             self.busy = False
-            return Reply.of(answered(self.line))
+            return Reply.of(answered(self.line, self.launcher))
 
         def close(self):
             answered.cache_clear()
-            project_at.cache_clear()
 
         dismiss = close
 

@@ -1,0 +1,103 @@
+"""Three services as their teams wrote them, each run in real processes. `box` sees any file that escapes into them."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+for library in ("pytest_django", "fastapi", "sqlalchemy", "respx", "structlog", "eventsourcing"):
+    pytest.importorskip(library)
+
+
+@pytest.fixture
+def service(box, server, monkeypatch):
+    monkeypatch.setenv("FULFIL_URL", f"http://127.0.0.1:{server.port}/fulfil")
+
+    def copy(name):
+        box.copy(f"tests/services/{name}")
+        box.expected = [f"fixtures/{path.stem}.expected.json" for path in box.path.glob("fixtures/*.jsonl")]
+        return box
+
+    yield copy
+    assert server.hits == 0, "a call escaped the mock"
+
+
+BUGS = {
+    "django_shop": ("shop/services.py", "product.stock += order.qty", "product.stock += 1", "cancel.jsonl:4"),
+    "webhooks": (
+        "app/main.py",
+        'else "partial"',
+        'else "paid"',
+        "the first line that differs is fixtures/refund.jsonl:2",
+    ),
+    "bank": ("bank_eval.py", 'credit_account(self.ids[e["name"]]', 'credit_account(self.ids["Alice"]', "/balance"),
+}
+
+
+@pytest.mark.parametrize("name", BUGS)
+def test_it_blesses_passes_and_verifies_and_its_bug_fails(service, name):
+    box, (file, old, new, says) = service(name), BUGS[name]
+    box.pytest("--bless", process=True, never_says="note:", changes=box.expected)
+    box.pytest("-n2", "--isplay-verify", process=True, never_says="skipped")
+    box.edit(file, old, new).pytest(process=True, exits=1, says=says)
+
+
+def test_a_refused_bless_a_command_and_a_snapshot_touch_no_real_database_or_mail(service):
+    box = service("django_shop").edit("pyproject.toml", 'clock = "at"', "")
+    box.pytest("--bless", "-k", "order.jsonl", process=True, exits=1, says='/state/orders/*/created_at: clock = "at"')
+    box.edit("pyproject.toml", "steps = true", 'clock = "at"')
+    box.isplay("replay", "fixtures/order.jsonl", process=True, says='"public_id": "[ID:1]"')
+    test = (
+        "def test_it(isplay_replay, isplay_snapshot): assert isplay_replay('fixtures/order.jsonl') == isplay_snapshot"
+    )
+    snapshot = "tests/__snapshots__/test_it/test_it.json"
+    box.write({"tests/test_it.py": test}).pytest(
+        "tests/test_it.py", "--snapshot-update", process=True, changes=[snapshot]
+    )
+
+
+@pytest.fixture
+def postgres():
+    """A server of our own on loopback. It won't run as root."""
+    found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), *filter(None, [shutil.which("initdb")])]
+    if not found:
+        pytest.skip("needs PostgreSQL's server")
+    pytest.importorskip("psycopg")
+    programs, user = Path(found[0]).parent, "postgres" if os.geteuid() == 0 else None
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *words):
+            subprocess.run([programs / program, "-D", "data", *words], cwd=folder, user=user, check=True)
+
+        run("initdb", "--auth=trust", "--username=shop", "--no-sync")
+        run("pg_ctl", "start", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder} -F")
+        try:
+            yield port
+        finally:
+            run("pg_ctl", "stop", "-m", "immediate")
+
+
+def test_on_postgresql_the_refusal_leads_to_the_cure_and_nothing_is_left(service, postgres):
+    import psycopg
+
+    box = service("django_shop")
+    database = {"ENGINE": "django.db.backends.postgresql", "NAME": "postgres", "USER": "shop", "HOST": "127.0.0.1"}
+    settings = f"{box.read('mysite/settings.py')}DATABASES = {{'default': {database | {'PORT': postgres}!r}}}\n"
+    box.write({"mysite/settings.py": settings})
+    says = ["/state/orders/*/id: a database's sequence survives", "`django_db_reset_sequences` in place of `db`"]
+    box.pytest("--bless", "-k", "order.jsonl", process=True, exits=1, says=says)
+    box.edit("tests/evaluator.py", "(self, db)", "(self, django_db_reset_sequences)")
+    box.edit("tests/evaluator.py", "Order.objects.values()", "Order.objects.order_by('id').values()")
+    box.pytest("--bless", "--isplay-verify", "-n2", "--dist=loadfile", process=True, changes=box.expected)
+    box.pytest(process=True, passed=4)
+    with psycopg.connect(host="127.0.0.1", port=postgres, user="shop", dbname="postgres") as connection:
+        assert connection.execute("select datname from pg_database where datname like 'test%'").fetchall() == []
+        assert connection.execute("select tablename from pg_tables where schemaname = 'public'").fetchall() == []
