@@ -12,6 +12,7 @@ from pytest_isplay.calls.tool_fixtures import STRENGTHS
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import counted
 from pytest_isplay.model.values import same
+from pytest_isplay.runner.tolerance import tolerated
 
 FACTORS: Final = {
     "exact": 1,

@@ -29,7 +29,8 @@ class _Redaction(NamedTuple):
 def redact(console: Console, files: tuple[Path, ...]) -> None:
     """Replace each secret in timelines with [REDACTED:n], in place. Equal secrets get equal masks.
 
-    Fakes under `[redact] allow` are masked too. So are the files that a timeline includes. If any timeline can't be read, none is changed.
+    Fakes under `[redact] allow` are masked too. So are secrets in the files that a timeline includes.
+    If any timeline can't be read, none is changed.
     """
     redactions: list[_Redaction] = []
     groups = _groups(files, console)
