@@ -39,6 +39,7 @@ def read(box):
     return find_project().read_timeline(box.path / "fixtures/a.jsonl")
 
 
+@pytest.mark.slow
 @pytest.mark.fresh_processes
 def test_included_lines_are_replayed_and_named_by_their_own_file(counter):
     counter.pytest("--bless", changes=[EXPECTED])
@@ -100,6 +101,11 @@ def test_a_refresh_edits_only_the_timelines_own_lines(counter):
     assert counter.read("fixtures/a.jsonl").startswith("#@include")
     counter.write({"parts/start.jsonl": text(*recorded)})
     counter.pytest("--bless", "--refresh-recorded-digests", exits=1, says=["start.jsonl:2", "doesn't edit an included"])
+
+
+def test_an_exported_observation_is_known_by_its_own_file(counter):
+    exported = counter.isplay("export", "observations").json["timelines"][0]["observations"]
+    assert [(each["id"], each["line"]) for each in exported] == [("parts/start.jsonl:2", 1), ("fixtures/a.jsonl:2", 2)]
 
 
 def test_an_unknown_word_stays_a_comment(counter):

@@ -89,7 +89,11 @@ def observations_of(subject: Subject) -> formats.Observations:
     timeline, mask, (file, own_digest) = subject.timeline, subject.explore().mask, heading(subject)
     observations = [
         formats.Observation(
-            f"{file}:{line}", head, line, mask(observation), mask(sorted(timeline.declared.get(head, ())))
+            mask(str(timeline.where(head))),
+            head,
+            line,
+            mask(observation),
+            mask(sorted(timeline.declared.get(head, ()))),
         )
         for head, (line, observation) in enumerate(zip(timeline.line_numbers, timeline.observations, strict=True), 1)
     ]
