@@ -4,6 +4,7 @@ from pytest_isplay.calls.events import Exchange, Trace
 from pytest_isplay.calls.tools import Call
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.values import Json, same
+from pytest_isplay.redact.encodings import fully_decoded
 from pytest_isplay.redact.spans import MASK
 
 
@@ -41,7 +42,7 @@ class Pool:
 
 
 def has_mask(value: Json) -> bool:
-    return MASK.search(canonical(value)) is not None
+    return MASK.search(fully_decoded(canonical(value))) is not None
 
 
 def fits_masks(recorded: Json, actual: Json) -> bool:
@@ -52,9 +53,11 @@ def fits_masks(recorded: Json, actual: Json) -> bool:
         return all(fits_masks(recorded[key], actual[key]) for key in recorded)
     if type(recorded) is list and type(actual) is list:
         return len(recorded) == len(actual) and all(map(fits_masks, recorded, actual))
-    if type(recorded) is not str or not MASK.search(recorded):
+    if type(recorded) is not str or not has_mask(recorded):
         return same(recorded, actual)
-    return bool(MASK.fullmatch(recorded)) or (type(actual) is str and _fits_text(recorded, actual))
+    if type(actual) is not str:
+        return bool(MASK.fullmatch(recorded))
+    return _fits_text(recorded, actual) or _fits_text(fully_decoded(recorded), fully_decoded(actual))
 
 
 def masked_like(recorded: Json, actual: Json) -> Json:
@@ -67,6 +70,8 @@ def masked_like(recorded: Json, actual: Json) -> Json:
 
 
 def _fits_text(recorded: str, actual: str) -> bool:
+    if not MASK.search(recorded):
+        return False
     first, *middle, last = MASK.split(recorded)[:: MASK.groups + 1]
     position = len(first)
     for piece in middle:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
-from pytest_isplay.model.jsontext import JsonSyntaxError, parse
+from pytest_isplay.model.jsontext import JsonSyntaxError, one_line, parse
 from pytest_isplay.model.limits import PythonLimits
 from pytest_isplay.project.discovery import STAGING_PREFIX, is_timeline
 from pytest_isplay.project.text import decode
@@ -98,4 +98,7 @@ def _scan(text: str, redactor: Redactor) -> list[tuple[int, Finding]]:
 def secret_problem(finding: Finding, where: Location, within: str = "") -> Diagnostic:
     place = f" at `{finding.path}`" if finding.path else ""
     remedy = f'If it is a known fake, add "{finding.digest}" to `allow` under [redact].'
+    if finding.by_name and finding.path:
+        field = ".".join("*" if part.isdigit() or "[REDACTED" in part else part for part in finding.path.split("."))
+        remedy += f" If this field never holds a secret, add {one_line(field)} to `allow_fields`."
     return Diagnostic(f"a secret ({finding.rule}){within}{place}", where, remedy=remedy)

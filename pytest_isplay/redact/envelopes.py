@@ -4,10 +4,11 @@ import base64
 import re
 from collections.abc import Iterator
 
-from pytest_isplay.redact.names import Secrecy, looks_like_credential, secret_start
+from pytest_isplay.redact.looks import is_stand_in, looks_like_credential, secret_start
+from pytest_isplay.redact.names import Secrecy
 from pytest_isplay.redact.spans import Occurrence, span_of
 
-ENVELOPE_HINTS = ("key", "bearer", "basic", "://", ":\\")
+ENVELOPE_HINTS = ("key", "bearer", "basic", "@", "=")
 """The folded text holds one of these wherever `envelope_spans` finds anything."""
 
 _BEGIN = r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
@@ -17,6 +18,14 @@ _GAP = r"""(?:[\s#>|]|\\{1,16}+[nr](?:['"],?\n[E ]{0,200}+['"])?|(?<=\n)[E+-] ){
 _HEADER = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\\"]{0,200}"
 _KEY_LINE = rf"{_GAP}(?:({_END})|{_HEADER}|((?:[A-Za-z0-9+/=]++|\\{{1,16}}+/|\.\.\.){{1,200}}))"
 _URL_PASSWORD = r""":\\{0,8}/\\{0,8}/(?:\[REDACTED[:0-9]*+\]|[^\s:/"'\\\[]*+):(?![0-9]++[?#,])([^\s/"\\]+)@"""
+_URL_USER = r""":\\{0,8}/\\{0,8}/([\w.~%+=-]{20,}+)(?::[^\s/"\\@]*+)?@(?![\w.-]{0,80}sentry|[\w.:-]{1,80}/[0-9]+\b)"""
+_SIGNATURE = r"(?:x-amz-|x-goog-|x-oss-|oauth_)?signature|sig|hmac"
+_PARAMETER = rf"(?:[?&;]|\\u0026)(?:({_SIGNATURE})|(token|jsessionid|phpsessid)|key|code|appid)=([\w%+/=.~-]{{16,}}+)"
+# The addresses of Go's MySQL driver and of Oracle's have no `//`.
+_DRIVER_PASSWORD = (
+    r""":(?<=\w:)(?<!\[REDACTED:)([^\s:"'@\\]{1,128}+)@(?:tcp|unix)\(|:(?:thin|oci):\w{1,64}/([^\s"'@\\]{1,128}+)@"""
+)
+_SAMPLE_LOGIN = r"(?i)//(?:(?:my)?user(?:name)?)?:(?:my)?pass(?:word)?@"
 
 
 def envelope_spans(text: str, folded: str) -> Iterator[Occurrence]:
@@ -25,16 +34,34 @@ def envelope_spans(text: str, folded: str) -> Iterator[Occurrence]:
     if "bearer" in folded:
         for match in re.finditer(r"bearer(?: {1,8}|%20)([\w.~+/-]*[\w~+/-]=*)", folded):
             token = text[match.start(1) : match.end()]
-            if looks_like_credential(token) or len(token) >= 32:
+            if len(token) <= 16 and text.startswith(("...", "\u2026", "***"), match.end()):  # Cut short already.
+                continue
+            if looks_like_credential(token, Secrecy.LIKELY) or (len(token) >= 32 and not is_stand_in(token)):
                 yield Occurrence(*match.span(1), "bearer-credential", token)
     if "basic " in folded:
         for match in re.finditer(r"(?i:basic) {1,8}([A-Za-z0-9+/]{6,}=*)", text):
             if _is_user_and_password(match[1]):
                 yield span_of(match, "basic-credential", 1)
+    yield from _url_spans(text, folded)
+
+
+def _url_spans(text: str, folded: str) -> Iterator[Occurrence]:
     if "@" in text:
         for match in re.finditer(_URL_PASSWORD, text):
-            if secret_start(match[1], Secrecy.CERTAIN) is not None:
+            if secret_start(match[1], Secrecy.CERTAIN) is not None and not re.search(_SAMPLE_LOGIN, match[0]):
                 yield span_of(match, "url-password", 1)
+        for match in re.finditer(_DRIVER_PASSWORD, text):
+            group = 1 if match[1] else 2
+            if match[group] not in ("pass", "password") and secret_start(match[group], Secrecy.CERTAIN) is not None:
+                yield span_of(match, "url-password", group)
+        for match in re.finditer(_URL_USER, text):  # But not a Sentry DSN, whose key is public.
+            if looks_like_credential(match[1], Secrecy.FAINT):
+                yield span_of(match, "url-token", 1)
+    if "=" in text:
+        for match in re.finditer(_PARAMETER, folded):
+            value = text[match.start(3) : match.end()]
+            if looks_like_credential(value, Secrecy.LIKELY if match[2] else Secrecy.FAINT):
+                yield Occurrence(*match.span(3), "url-signature" if match[1] else "url-token", value)
 
 
 def _private_keys(text: str) -> Iterator[Occurrence]:

@@ -54,7 +54,7 @@ class KnownSecrets:
                     start = shift + 4 * index - offset
                     spelling = text[start : start + length] if 0 <= start <= len(text) - length else ""
                     if spelling in self._spellings and _stands_out(spelling, text, start):
-                        yield Occurrence(start, start + length, *self._spellings[spelling])
+                        yield Occurrence(start, start + length, *self._spellings[spelling], is_learnt=True)
 
 
 def _blocks(text: str) -> memoryview:

@@ -1,51 +1,74 @@
-"""Which names announce a secret, and which values under them are one."""
+"""Which names announce a secret, and how surely."""
 
 import enum
 import functools
 import re
 
-from pytest_isplay.redact.spans import MASK
-
 
 class Secrecy(enum.IntEnum):
     NONE = 0
-    POSSIBLE = 1
+    FAINT = 1
+    """A name that is mostly innocent, such as `SHOP_KEY`: the value must be long and random."""
+    POSSIBLE = 2
     """A name with other uses, such as `token`: the value must look like a credential too."""
-    CERTAIN = 2
-    CONFIGURED = 3
+    LIKELY = 3
+    """The same, but a UUID counts, as under `DEPLOY_TOKEN`."""
+    ISSUED = 4
+    """A key or a token that a machine makes up: any value but a name of two words, such as `customer-managed`."""
+    CERTAIN = 5
+    CONFIGURED = 6
 
 
-NAME_HINTS = ("pass", "pwd", "secret", "token", "key", "auth", "credential", "cookie")
+NAME_HINTS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "psk", "_pat", "bearer")
 """Each `NAME_ENDING` starts with one of these."""
 
+_QUALIFIER = (
+    r"confirmation|confirm|value|string|plain(?:text)?|b(?:ase)?64|hex|pem|[0-9]{1,2}"
+    r"|production|prod|staging|dev|live|new|old|primary|secondary|backup|db|admin|root|data|openai|anthropic|github"
+)
 NAME_ENDING = (
-    r"(?:pass(?:word|wd|phrase|code|)|pwd|secret|token|key(?:[_-]?base)?|auth(?:orization)?|credential|cookie)"
-    r"s?(?:[_-]?(?:confirmation|confirm|value|[0-9]{1,2}))?"
+    r"(?:pass(?:wor[dt]|wd|phrase|code|)|pwd?|psk|_pat|bearer|secret|token|key(?:[_-]?base)?|auth(?:orization|entication)?"
+    rf"|cred(?:ential)?|cookie)s?(?:[_-]?(?:{_QUALIFIER}))?"
 )
 """How every secret name ends, in lower case."""
 
 # These read a name in lower case, with `_` between its words.
-_CERTAIN = (
-    r"(?:pass_?(?:word|wd|phrase|code)|secret|(?:db|user|admin|smtp|mysql)_?(?:pass|pwd)"
-    r"|(?:api|secret|private|secret_?access|signing|encryption|master|account|subscription|shared_?access)_?key(?:_?base)?"
-    r"|(?:access|refresh|auth|api|bearer|session|security|secret|private|bot|(?<![a-z])id)_?token)$"
-)
-_POSSIBLE = r"(?:token|authorization|credential|(?<![a-z])(?:pass|pwd|auth|cookie)|(?:access|app|auth|license)_?key)$"
+_SUFFIX = rf"((?<!s)s)?(?:_?(?:{_QUALIFIER}))?$"
 _HARMLESS = (
     r"^(?:is|has|use|uses|needs|requires?|show|max|min|num|n|total)_"
-    r"|(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|resume|idempotency|client|request"
-    r"|cancel|cancellation|progress|fencing|lock|change|start|end|stop|first|last|per|eos|bos|pad|unk|boarding)_?(?:token|pass)$"
+    r"|(?:^|_)(?:hashed|checksum|digest|masked|redacted|partial)_(?:api_)?(?:token|secret|key)$"
+    r"|(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor|sync|resume|idempotency|request"
+    r"|cancel|cancellation|progress|fencing|lock|change|start|end|stop|first|last|per|eos|bos|pad|unk|boarding"
+    r"|after|before|update|offset|forward|backward"
+    r"|delta|skip|scroll|sequence|version|concurrency|correlation|dedupe?|deduplication|tracking"
+    r"|cart|checkout|card|payment|payment_?method|public|design|starting|marker|watermark|etag|consistency)_?(?:token|pass)$"
+    r"|(?:public|pub|publishable|site|idempotency|cache|partition|sort|primary|foreign|object|s3|routing|dedupe?|row"
+    r"|hash|range|shard|lock|lookup|project|issue|web_?socket|host|gpg|kms|storage|file|request|surrogate)_?key$"
 )
-_SUFFIX = r"(?:(?<!s)s)?(?:_?(?:confirmation|confirm|value|[0-9]{1,2}))?$"
-
-_SCHEME = r"(?i)(?:bearer|basic|token|bot|digest|negotiate|ntlm|api-?key)(?: +|$)"
-_PLACEHOLDER = (
-    r"[\s*.\u2022\u2026-]*|[xX]{3,}|<[A-Za-z _-]*>|\$?\{\{?[\w .!:\[\]'-]*\}\}?|\$[A-Z_]+|%(?:\(\w+\))?[sr]"
-    r"|(?i:\[?(?:redacted|filtered|masked|volatile)\]?|null|none|true|false)|\[ID:\d+\]"
+_ABOUT_A_SECRET = (
+    r"(?:^|_)(?:forgot|forgotten|reset|change|changed|update|invalid|wrong|incorrect|weak|missing|expired|remember"
+    r"|enter|hide|toggle|rotate|revoke|create|delete|copy|label|error|image_pull|tls|existing)"
+    r"_(?:your_)?(?:password|secret|api_?key)$"
 )
-_NOT_A_CREDENTIAL = (
-    r"[a-z_.-]{,19}|[A-Z_.-]{,19}|[A-Z][a-z-]{,19}|[a-z]{1,15}(?:[_.-][a-z]{1,15}){1,9}|[0-9.:TZ+-]{,15}|(?:/|https?://).*"
-    r"|sha\d+:[0-9a-f]+|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|(?:call|toolu)_\w+"
+_CERTAIN = (
+    r"(?:pass_?(?:wor[dt]|wd|phrase|code)|secret"
+    r"|(?:db|user|admin|root|smtp|mail|ftp|ssh|proxy|bind|mysql|redis|require|store|key)_?(?:pass|pwd?)"
+    r"|(?:api|secret|private|secret_?access|signing|encryption|shared_?access)_?key(?:_?base)?"
+    r"|(?:access|refresh|auth|api|bearer|session|security|secret|private|bot|(?<![a-z])id)_?token)$"
+)
+_LIKELY = (
+    r"(?:(?<!client)_token|authorization|_(?:pass|pwd?)|(?<![a-z])(?:psk|bearer)"
+    r"|(?:access|app|application|auth|license|master|subscription|functions|admin)_?key)$"
+)
+_POSSIBLE = r"(?:token|(?<![a-z])(?:pass|pwd?|auth|authentication|cookie|cred)|credential|account_?key)$"
+_PROVIDER_KEY = (
+    r"(?:^|_)(?:open_?ai|anthropic|claude|gemini|google|maps|azure|aws|gcp|heroku|cohere|mistral|groq|deepseek|together"
+    r"|openrouter|hf|llm|serp|serper|exa|tavily|pinecone|stripe|twilio|sendgrid|mailgun|datadog|algolia|supabase)_?key$"
+)
+_FAINT = (
+    r"_pat$|^x_.*_key$|(?:^|_)(?:service|role|server|client|consumer|developer|deploy|write|ingest|integration|sdk"
+    r"|webhook|hmac|jwt|aes|fernet|crypto|cipher|shared|preshared|session|ssh|ssl|tls|priv|recovery|unseal|stream|rest"
+    r"|transaction|merchant|partner|management|activation|registration|wallet|sign|signature|decryption)_?key$"
 )
 
 
@@ -55,35 +78,44 @@ def secrecy(name: str) -> Secrecy:
 
 
 @functools.lru_cache(maxsize=4096)
+def words_of(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name).lower()
+
+
+def secrecy_before(text: str, end: int) -> Secrecy:
+    """That of the name which ends here in a text."""
+    return _secrecy_of_tail(text[max(0, end - 64) : end])
+
+
+@functools.lru_cache(maxsize=4096)
+def _secrecy_of_tail(tail: str) -> Secrecy:
+    # Read backwards. `key` takes the word before it, as in "API key".
+    backwards = re.match(r"(?:(?i:yek)[ .](?=\w))?[\w-]*", tail[::-1])
+    name = backwards[0][::-1] if backwards else ""
+    escaped = tail.removesuffix(name).endswith("\\")  # The `n` of `\n` isn't part of the name.
+    return secrecy(name[escaped:])
+
+
+@functools.lru_cache(maxsize=4096)
 def _secrecy(name: str) -> Secrecy:
+    name = name.rstrip("]'\"")  # A form's `user[password]`, or a selector.
     if not re.search(NAME_ENDING + "$", name.lower()):
         return Secrecy.NONE
-    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name).lower()
-    stem = re.sub(_SUFFIX, "", words, count=1)
-    if re.search(_HARMLESS, stem):
+    words = words_of(name)
+    stem, plural, _ = re.split(_SUFFIX, words, maxsplit=1)
+    if re.search(_HARMLESS, stem) or name in ("ClientToken", "clientToken"):  # AWS's idempotency token.
         return Secrecy.NONE
-    if re.search(_CERTAIN, stem):
-        return Secrecy.CERTAIN
-    if not words.endswith("tokens") and re.search(_POSSIBLE, stem):
+    if re.search(_ABOUT_A_SECRET, stem):
         return Secrecy.POSSIBLE
-    return Secrecy.NONE
-
-
-def secret_start(value: str, level: Secrecy) -> int | None:
-    """Where the secret starts in a value under a name, past any `Bearer`; None if there is none."""
-    scheme = re.match(_SCHEME, value)
-    start = scheme.end() if scheme else 0
-    rest = value[start:]
-    if not value.strip() or MASK.fullmatch(rest):
-        return None
-    if level is Secrecy.CONFIGURED:
-        return 0
-    if re.fullmatch(_PLACEHOLDER, rest):
-        return None
-    return start if scheme or level is Secrecy.CERTAIN or looks_like_credential(rest) else None
-
-
-def looks_like_credential(value: str) -> bool:
-    """Whether this is neither words, nor a short number, nor a well-known kind of identifier."""
-    unbroken = value.replace("; ", ";")  # Cookies.
-    return len(value) >= 8 and not re.search(r"\s", unbroken) and not re.fullmatch(_NOT_A_CREDENTIAL, value)
+    if re.search(_CERTAIN, stem):
+        if not stem.endswith(("secret", "key", "base", "token")):
+            return Secrecy.CERTAIN
+        return Secrecy.LIKELY if plural else Secrecy.ISSUED  # `api_keys` and `secrets` often hold counts or names.
+    if words.endswith("tokens"):
+        return Secrecy.FAINT if words == "tokens" else Secrecy.NONE
+    if re.search(f"{_LIKELY}|{_PROVIDER_KEY}", stem) or name == "TOKEN":
+        return Secrecy.LIKELY
+    if re.search(_POSSIBLE, stem):
+        return Secrecy.POSSIBLE
+    is_variable_or_header = (name.isupper() and stem.endswith("_key")) or name.endswith("-Key")
+    return Secrecy.FAINT if is_variable_or_header or re.search(_FAINT, stem) else Secrecy.NONE

@@ -1,6 +1,7 @@
 """Masking a timeline so that it still replays: equal secrets stay equal, and different ones differ."""
 
 from pytest_isplay.model.values import FieldPath, Json
+from pytest_isplay.redact.encodings import fully_decoded
 from pytest_isplay.redact.known import KnownSecrets
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.redact.rewriter import Rewriter
@@ -18,7 +19,8 @@ class NumberedMasker:
         scanner = Scanner(redactor.settings, [known, redactor.known])
         self._learner = Rewriter(scanner, lambda span, _: known.add(span.secret, span.rule))
         self._masker = Rewriter(scanner, self._numbered)
-        self._taken = max((int(digits) for digits in MASK.findall(existing_text) if 0 < len(digits) < 100), default=0)
+        numbers = MASK.findall(existing_text) + MASK.findall(fully_decoded(existing_text))
+        self._taken = max((int(digits) for digits in numbers if 0 < len(digits) < 100), default=0)
         self._masks: dict[str, str] = {}
         self.lately: set[str] = set()
         """The secrets that were masked since this was last cleared."""

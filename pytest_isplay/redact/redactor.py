@@ -3,16 +3,17 @@
 import functools
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.pointers import in_context
 from pytest_isplay.model.values import MISSING, FieldPath, Json, follow
+from pytest_isplay.redact.encodings import DEEPEST, Encoded
 from pytest_isplay.redact.known import KnownSecrets
-from pytest_isplay.redact.rewriter import Rewriter
+from pytest_isplay.redact.rewriter import Rewriter, parts_to_decode
 from pytest_isplay.redact.scanner import Scanner
 from pytest_isplay.redact.settings import RedactSettings
-from pytest_isplay.redact.spans import REDACTED, Occurrence
+from pytest_isplay.redact.spans import NAMED, REDACTED, Occurrence
 
 _DEFAULT_SETTINGS = RedactSettings()
 
@@ -25,6 +26,8 @@ class Finding:
     rule: str
     digest: str
     """What `allow` takes."""
+    by_name: bool = field(default=False, compare=False)
+    """Whether only a name at this place made it one, so that `allow_fields` would let it through."""
 
 
 class Redactor:
@@ -48,15 +51,18 @@ class Redactor:
                 place = follow(value, path)
                 is_number = type(place) in (int, float) and str(place) == span.secret
                 shown = ".".join(map(mask_segment, path))
-                found.append(Finding(shown, span.rule, digest(place if is_number else span.secret)))
+                by_name = span.rule == NAMED and not span.is_learnt
+                found.append(Finding(shown, span.rule, digest(place if is_number else span.secret), by_name))
 
         Rewriter(self._scanner, note).value(value)
         return list(dict.fromkeys(found))
 
     def text_findings(self, text: str) -> list[tuple[int, Finding]]:
         """The same for text that needn't parse, each with its line number and an empty path."""
+        spans = self._scanner.spans(text, by_field_name=True)
+        spans += [span for part in parts_to_decode(text, spans) for span in self._encoded_spans(part)]
         found, line, reached = [], 1, 0
-        for span in self._scanner.spans(text, by_field_name=True):
+        for span in sorted(spans):
             line += text.count("\n", reached, span.start)
             reached = span.start
             if not self._is_allowed(span.secret):
@@ -80,6 +86,12 @@ class Redactor:
         """As it would be masked at that place."""
         masked = follow(self.mask(in_context(path, value)), tuple(path))
         return REDACTED if masked is MISSING else masked
+
+    def _encoded_spans(self, part: Encoded) -> list[Occurrence]:
+        found: list[Occurrence] = []
+        finder = Rewriter(self._scanner, lambda span, _: found.append(span), by_field_name=True, encodings=DEEPEST - 1)
+        finder.value(part.decoded)
+        return [span._replace(start=part.start, end=part.end) for span in found]
 
     def _is_allowed(self, secret: str) -> bool:
         if not self._allowed:

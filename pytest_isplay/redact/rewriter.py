@@ -1,46 +1,65 @@
 """The one walk over a value's secrets, on which finding, learning and masking all rest."""
 
+import functools
 import json
 import re
-from collections.abc import Callable
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 from pytest_isplay.model.globs import Progress, advance
 from pytest_isplay.model.pointers import segments
 from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject
-from pytest_isplay.redact.names import Secrecy, secrecy, secret_start
-from pytest_isplay.redact.pairs import FIELD, NAMED
+from pytest_isplay.redact.commands import argument_spans
+from pytest_isplay.redact.encodings import DEEPEST, Encoded, encoded_parts
+from pytest_isplay.redact.looks import secret_start
+from pytest_isplay.redact.members import item_levels, member_levels
+from pytest_isplay.redact.names import Secrecy
 from pytest_isplay.redact.scanner import Scanner
-from pytest_isplay.redact.spans import Occurrence, disjoint
+from pytest_isplay.redact.spans import FIELD, NAMED, Occurrence, disjoint
 
 Visitor: TypeAlias = Callable[[Occurrence, FieldPath], str | None]
 """Sees each secret and its place, and returns its mask, or None to leave it."""
 
 _QUICK_TEST_DEPTH = 6  # Deeper down, dumping each level again costs more than it saves.
 _PASSES = 4  # A mask ends a word, and so can bring the token next to it to light.
-_VALUE_KEYS = ("value", "stringValue")
+_LARGEST_COUNT = 999  # Under `password`, a larger whole number is a PIN.
 
 
 class Rewriter:
     """Whatever holds no masked secret comes back as the very same object."""
 
-    def __init__(self, scanner: Scanner, visit: Visitor, *, by_field_name: bool = False) -> None:
+    def __init__(
+        self, scanner: Scanner, visit: Visitor, *, by_field_name: bool = False, encodings: int = DEEPEST
+    ) -> None:
         self._scanner, self._visit, self._by_field_name = scanner, visit, by_field_name
+        self._encodings = encodings
 
     def value(self, value: Json) -> Json:
         return self._value(value, (), self._scanner.fields.start, Secrecy.NONE)
 
     def text(self, text: str) -> str:
-        return self._text(text, (), by_field_name=True)
+        return self._text(text, (), frozenset(), by_field_name=True)
+
+    @functools.cached_property
+    def _decoded(self) -> "Rewriter":
+        """The rewriter for what lies inside one more encoding."""
+        return Rewriter(self._scanner, self._visit, by_field_name=self._by_field_name, encodings=self._encodings - 1)
 
     def _value(self, value: Json, path: FieldPath, progress: Progress, level: Secrecy) -> Json:
         if () in progress:
             level = Secrecy.CONFIGURED
+        elif Secrecy.NONE < level < Secrecy.CONFIGURED and not self._scanner.goes_by_name(path):
+            level = Secrecy.NONE
         if isinstance(value, str):
             return self._string(value, path, progress, level)
         if type(value) is int or type(value) is float:
             digits = str(value)
-            masked = self._string(digits, path, progress, level if level >= Secrecy.CERTAIN else Secrecy.NONE)
+            is_count = type(value) is float or value <= _LARGEST_COUNT or "".join(path[-1:]).endswith("words")
+            is_pin = level >= Secrecy.ISSUED and not is_count
+            masked = self._string(
+                digits, path, progress, level if is_pin or level is Secrecy.CONFIGURED else Secrecy.NONE
+            )
             return value if masked is digits else masked
         if not isinstance(value, dict | list | tuple):
             return value
@@ -49,24 +68,28 @@ class Rewriter:
             return value
         if isinstance(value, dict):
             return self._object(value, path, progress, level)
+        return self._list(value, path, progress, level)
+
+    def _list(self, value: Sequence[Json], path: FieldPath, progress: Progress, level: Secrecy) -> Json:
+        arguments = argument_spans(value) if level is not Secrecy.CONFIGURED else {}
         items = []
-        for index, item in enumerate(value):
-            items.append(self._value(item, (*path, str(index)), advance(progress, str(index)), level))
+        for index, (item, item_level) in enumerate(zip(value, item_levels(value, level), strict=True)):
+            place = (*path, str(index))
+            if index in arguments and self._scanner.goes_by_name(place):
+                item = self._substitute(item, disjoint([*self._scanner.spans(item), *arguments[index]], item), place)
+            items.append(self._value(item, place, advance(progress, str(index)), item_level))
         return value if all(new is old for new, old in zip(items, value, strict=True)) else items
 
     def _object(self, value: JsonObject, path: FieldPath, progress: Progress, level: Secrecy) -> JsonObject:
-        labelled = max(level, label_secrecy(value))
         edited = _edited_place(value)
         members: JsonObject = {}
         changed, repeats = False, 1
-        for key, item in value.items():
-            # Other members of a secret name's object aren't secret: it may well be a schema.
-            inherited = labelled if key in _VALUE_KEYS or level is Secrecy.CONFIGURED else Secrecy.NONE
-            name = masked_key = self._text(key, (*path, key), self._by_field_name)
+        for (key, item), item_level in zip(value.items(), member_levels(value, path, level), strict=True):
+            name = masked_key = self._text(key, (*path, key), frozenset(), self._by_field_name)
             while masked_key is not key and (name in members or name in value):
                 repeats += 1
                 name = f"{masked_key} ({repeats})"
-            below, own = advance(progress, key), max(inherited, secrecy(key))
+            below, own = advance(progress, key), item_level
             if edited and key == "value":
                 below, own = self._as_at(edited, own)
             members[name] = self._value(item, (*path, key), below, own)
@@ -76,16 +99,18 @@ class Rewriter:
     def _as_at(self, place: FieldPath, least: Secrecy) -> tuple[Progress, Secrecy]:
         """How a walk from the top would arrive there."""
         progress, level = self._scanner.fields.start, Secrecy.NONE
-        for segment in place:
+        for depth, segment in enumerate(place):
             progress = advance(progress, segment)
-            inherits = segment.isdigit() or segment in _VALUE_KEYS or level is Secrecy.CONFIGURED
-            level = Secrecy.CONFIGURED if () in progress else max(level if inherits else Secrecy.NONE, secrecy(segment))
-        return progress, max(level, least)
+            if not segment.isdigit():
+                (level,) = member_levels({segment: None}, place[:depth], level)
+            level = Secrecy.CONFIGURED if () in progress else level
+        is_allowed = level is not Secrecy.CONFIGURED and not self._scanner.goes_by_name(place)
+        return progress, least if is_allowed else max(level, least)
 
     def _string(self, text: str, path: FieldPath, progress: Progress, level: Secrecy) -> str:
         inner = _embedded(text)
         if inner is not MISSING and (
-            level < Secrecy.CERTAIN or (isinstance(inner, dict) and level is Secrecy.CONFIGURED)
+            level < Secrecy.ISSUED or (isinstance(inner, dict) and level is Secrecy.CONFIGURED)
         ):
             try:
                 masked = self._value(inner, path, progress, level)
@@ -94,7 +119,11 @@ class Rewriter:
                 pass
         start = secret_start(text, level) if level else None
         if start is None:
-            return self._text(text, path, self._by_field_name)
+            text, unmasked = self._text(text, path, progress, self._by_field_name), text
+            # What a mask leaves of a harmless sentence may not read as one.
+            start = secret_start(text, level) if level and text is not unmasked else None
+        if start is None:
+            return text
         whole = Occurrence(start, len(text), FIELD if level is Secrecy.CONFIGURED else NAMED, text[start:])
         # A rule that finds the same secret by its shape has the more telling name.
         shaped = [
@@ -104,13 +133,31 @@ class Rewriter:
             whole = shaped[0]._replace(end=len(text))
         return self._substitute(text, disjoint([whole], text), path)
 
-    def _text(self, text: str, path: FieldPath, by_field_name: bool) -> str:
+    def _text(self, text: str, path: FieldPath, progress: Progress, by_field_name: bool) -> str:
+        by_name = self._scanner.goes_by_name(path)
+
+        def scan(text: str) -> list[Occurrence]:
+            return self._scanner.spans(text, by_field_name=by_field_name, by_name=by_name)
+
+        spans = scan(text)
+        if self._encodings and (recoded := self._recoded(text, spans, path, progress)) is not text:
+            text, spans = recoded, scan(recoded)
         for _ in range(_PASSES):
-            masked = self._substitute(text, self._scanner.spans(text, by_field_name=by_field_name), path)
+            masked = self._substitute(text, spans, path)
             if masked is text:
                 break
-            text = masked
+            text, spans = masked, scan(masked)
         return text
+
+    def _recoded(self, text: str, spans: list[Occurrence], path: FieldPath, progress: Progress) -> str:
+        """Each encoded part that holds a secret is decoded, masked and encoded again."""
+        pieces, reached = [], 0
+        for part in parts_to_decode(text, spans):
+            masked = self._decoded._string(part.decoded, path, progress, Secrecy.NONE)
+            if masked is not part.decoded:
+                pieces += [text[reached : part.start], part.encode(masked)]
+                reached = part.end
+        return "".join(pieces) + text[reached:] if pieces else text
 
     def _substitute(self, text: str, spans: list[Occurrence], path: FieldPath) -> str:
         pieces, reached = [], 0
@@ -121,10 +168,12 @@ class Rewriter:
         return "".join(pieces) + text[reached:] if pieces else text
 
 
-def label_secrecy(value: JsonObject) -> Secrecy:
-    """Headers and attributes often come as {"name": "Authorization", "value": ...}."""
-    label = value.get("name", value.get("key"))
-    return secrecy(label) if isinstance(label, str) else Secrecy.NONE
+def parts_to_decode(text: str, spans: list[Occurrence]) -> Iterator[Encoded]:
+    """The encoded parts of a text, but for those that lie within a secret, such as a JWT's."""
+    for part in encoded_parts(text):
+        before = bisect_right(spans, part.start, key=lambda span: span.start)
+        if not before or spans[before - 1].end < part.end:
+            yield part
 
 
 def _edited_place(value: JsonObject) -> FieldPath:

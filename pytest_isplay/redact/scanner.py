@@ -8,26 +8,33 @@ import orjson
 
 from pytest_isplay.model.globs import PathGlobs, Progress
 from pytest_isplay.model.values import FieldPath, Json
+from pytest_isplay.redact.commands import command_spans, has_secret_flag
+from pytest_isplay.redact.encodings import encoded_parts
 from pytest_isplay.redact.envelopes import ENVELOPE_HINTS, envelope_spans
 from pytest_isplay.redact.known import KnownSecrets
-from pytest_isplay.redact.names import NAME_ENDING, NAME_HINTS, secrecy
-from pytest_isplay.redact.pairs import SEPARATOR, field_spans, named_spans
+from pytest_isplay.redact.members import may_hold_an_unnamed_secret
+from pytest_isplay.redact.names import NAME_ENDING, NAME_HINTS, secrecy, secrecy_before
+from pytest_isplay.redact.pairs import AFTER_A_NAME, SEPARATOR, field_spans, has_secret_element, named_spans
 from pytest_isplay.redact.settings import RedactSettings
 from pytest_isplay.redact.shapes import token_spans
-from pytest_isplay.redact.spans import Occurrence, disjoint, fold, span_of
+from pytest_isplay.redact.spans import Occurrence, disjoint, fold, long_stretches, span_of
 
-_HINTS = tuple(dict.fromkeys(NAME_HINTS + ENVELOPE_HINTS))
+_HINTS = tuple(dict.fromkeys(NAME_HINTS + ENVELOPE_HINTS + ("identified by", "kty")))
 
 
 class Scanner:
     def __init__(self, settings: RedactSettings, known: Sequence[KnownSecrets]) -> None:
-        flat = [path.removeprefix("payload.") for path in settings.fields]  # A flat event is its own payload.
-        self.fields = PathGlobs.dotted(dict.fromkeys([*settings.fields, *flat]))
+        self.fields = _event_paths(settings.fields)
+        self._allowed_fields = _event_paths([f"{path}.**" for path in settings.allow_fields])
         self._patterns = [(name, re.compile(expression)) for name, expression in settings.patterns.items()]
         self._known = known
         self._field_names = list(map(_last_name, self.fields.globs))
 
-    def spans(self, text: str, *, by_field_name: bool = False) -> list[Occurrence]:
+    def goes_by_name(self, path: FieldPath) -> bool:
+        """Whether a name can make a secret of a value here. A key's own dots count as those of a path."""
+        return not self._allowed_fields or not self._allowed_fields.matches(tuple(".".join(path).split(".")))
+
+    def spans(self, text: str, *, by_field_name: bool = False, by_name: bool = True) -> list[Occurrence]:
         """The secrets in a text, in order. It has no paths, so `by_field_name` goes by a field's last segment."""
         spans = list(token_spans(text))
         for name, pattern in self._patterns:
@@ -35,7 +42,9 @@ class Scanner:
         folded = fold(text)
         if _has_hint(folded):
             spans += envelope_spans(text, folded)
-            spans += named_spans(text, folded)
+            spans += named_spans(text, folded) if by_name else ()
+        if by_name and "-" in text:
+            spans += command_spans(text)
         if by_field_name and any(self._field_names):
             spans += field_spans(text, self._field_pairs)
         spans += self._known_spans(text)
@@ -55,10 +64,14 @@ class Scanner:
         folded = fold(dump)
         if _has_hint(folded) and (_has_secret_name(dump, folded) or _has_envelope(dump, folded)):
             return False
+        if "-" in dump and has_secret_flag(dump):
+            return False
         for glob in fields.union(self.fields.globs) if by_field_name else fields:
             if _field_hint(glob) in dump:
                 return False
-        return not any(token_spans(dump)) and not any(self._known_spans(dump))
+        if ("%" in dump or long_stretches(dump)) and (any(token_spans(dump)) or encoded_parts(dump)):
+            return False
+        return not self._known_spans(dump)
 
     def _may_match_a_pattern(self, dump: str) -> bool:
         # A project's pattern may be anchored, so it sees each string and number by itself.
@@ -76,6 +89,11 @@ class Scanner:
     def _field_pairs(self) -> re.Pattern[str]:
         names = (re.escape(name).replace(r"\*", r"[\w-]{0,40}").replace(r"\?", ".") for name in self._field_names)
         return re.compile(rf"(?<![\w-])(?:{'|'.join(filter(None, names))}){SEPARATOR}")
+
+
+def _event_paths(paths: Sequence[str]) -> PathGlobs:
+    flat = [path.removeprefix("payload.") for path in paths]  # A flat event is its own payload.
+    return PathGlobs.dotted(dict.fromkeys([*paths, *flat]))
 
 
 def _last_name(glob: FieldPath) -> str:
@@ -101,6 +119,8 @@ def _has_envelope(dump: str, folded: str) -> bool:
 
 def _has_secret_name(dump: str, folded: str) -> bool:
     """Whether a secret name ends a string or comes before a separator."""
+    if "identified by" in folded or may_hold_an_unnamed_secret(dump) or has_secret_element(dump):
+        return True
     for hint in NAME_HINTS:
         start = folded.find(hint) if hint in folded else -1
         while start >= 0:
@@ -113,9 +133,9 @@ def _has_secret_name(dump: str, folded: str) -> bool:
 
 @functools.cache
 def _name_ending() -> re.Pattern[str]:
-    return re.compile(NAME_ENDING + r"""(?=["'`\\:=]| is| {1,40}[:=\\])""")
+    return re.compile(f"{NAME_ENDING}(?={AFTER_A_NAME})")
 
 
 @functools.lru_cache(maxsize=4096)
 def _ends_in_secret_name(text: str) -> bool:
-    return "\\" in text or bool(secrecy(text) or secrecy(re.split(r"[^\w-]", text)[-1]))
+    return "\\" in text or bool(secrecy(text) or secrecy_before(text, len(text))) or text.lower().endswith("cookie")

@@ -9,11 +9,19 @@ class RedactSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fields: tuple[str, ...] = ()
     patterns: dict[str, str] = {}
     allow: tuple[str, ...] = ()
+    allow_fields: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for field in self.fields:
+        for field in (*self.fields, *self.allow_fields):
             if "" in field.split("."):
                 raise ValueError(f'the field "{field}" has an empty segment; write it like "payload.card.number"')
+        for field in self.allow_fields:
+            if not field.removeprefix("payload").strip("*?."):
+                raise ValueError(
+                    f'"{field}" in `allow_fields` covers every field; name one, like "payload.game.secret"'
+                )
+            if field in self.fields:
+                raise ValueError(f'"{field}" is in both `fields` and `allow_fields`; take it out of one')
         for name, expression in self.patterns.items():
             _check_pattern(name, expression)
         for number, entry in enumerate(self.allow, 1):

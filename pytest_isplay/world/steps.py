@@ -10,7 +10,7 @@ from operator import itemgetter
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.pointers import pointer, segments
 from pytest_isplay.model.values import Json, JsonObject, follow, same, thaw
-from pytest_isplay.redact.rewriter import label_secrecy
+from pytest_isplay.redact.members import label_secrecy
 
 Path = tuple[str | int, ...]
 

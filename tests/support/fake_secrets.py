@@ -4,6 +4,7 @@ import base64
 import json
 import random
 import string
+import uuid
 
 ALNUM = string.ascii_letters + string.digits
 URLSAFE = ALNUM + "-_"
@@ -18,6 +19,10 @@ def noise(length, alphabet=ALNUM, seed=0):
 
 def fake_token(seed=0):
     return "ghp_" + noise(36, seed=seed)
+
+
+def fake_uuid(seed=0):
+    return str(uuid.UUID(noise(32, HEX, seed), version=4))
 
 
 def fake_private_key(kind="RSA ", seed=0):
@@ -91,4 +96,48 @@ SHAPES = {
     "nvidia-key": "nvapi-" + noise(64, URLSAFE),
     "langsmith-key": "lsv2_pt_" + noise(32, HEX) + "_" + noise(10, HEX),
     "pinecone-key": "pcsk_" + noise(6) + "_" + noise(63),
+    "azure-key": noise(52) + "JQQJ99" + noise(26),
+    "cloudflare-token": "cfut_" + noise(48),
+    "fly-token": "fm2_" + noise(140, BASE64),
+    "vercel-token": "vck_" + noise(56),
+    "netlify-token": "nfp_" + noise(36),
+    "openshift-token": "sha256~" + noise(43, URLSAFE),
+    "dynatrace-token": ".".join(["dt0c01", noise(24, UPPER), noise(64, UPPER)]),
+    "new-relic-key": "NRAK-" + noise(27, UPPER),
+    "prefect-key": "pnu_" + noise(36),
+    "artifactory-token": "AKCp" + noise(69),
+    "sonar-token": "squ_" + noise(40, HEX),
+    "sourcegraph-token": "sgp_" + noise(16, HEX) + "_" + noise(40, HEX),
+    "circleci-token": "CCIPAT_" + noise(22) + "_" + noise(40, HEX),
+    "plaid-token": "access-sandbox-" + fake_uuid(),
+    "flutterwave-key": "FLWSECK_TEST-" + noise(32, HEX) + "-X",
+    "easypost-key": "EZAK" + noise(54),
+    "shippo-token": "shippo_live_" + noise(40, HEX),
+    "duffel-token": "duffel_test_" + noise(43, URLSAFE),
+    "teams-webhook": "IncomingWebhook/" + noise(32, HEX) + "/" + fake_uuid(),
+    "facebook-token": "EAAM" + noise(180),
+    "mailgun-key": "key-" + noise(32, HEX),
+    "brevo-key": "xkeysib-" + noise(64, HEX) + "-" + noise(16),
+    "resend-key": "re_" + noise(8) + "_4" + noise(23),
+    "airtable-token": "pat" + noise(14) + "." + noise(64, HEX),
+    "hubspot-token": "pat-na1-" + fake_uuid(),
+    "figma-token": "figd_" + noise(40, URLSAFE),
+    "dropbox-token": "sl." + noise(136, URLSAFE),
+    "typeform-token": "tfp_" + noise(44) + "_" + noise(14),
+    "langfuse-key": "sk-lf-" + fake_uuid(),
+    "together-key": "tgp_v1_" + noise(43, URLSAFE),
+    "cerebras-key": "csk-" + noise(48).lower(),
+    "fireworks-key": "fw_3" + noise(23),
+    "elevenlabs-key": "sk_" + noise(48, HEX),
+    "voyage-key": "pa-" + noise(43, URLSAFE),
+    "jina-key": "jina_" + noise(32, HEX) + noise(28, URLSAFE),
+    "llamacloud-key": "llx-" + noise(48),
+    "tavily-key": "tvly-dev-" + noise(32),
+    "firecrawl-key": "fc-" + noise(32, HEX),
+    "e2b-key": "e2b_" + noise(40, HEX),
+    "browserbase-key": "bb_live_" + noise(27, URLSAFE),
+    "apify-token": "apify_api_" + noise(36),
+    "logfire-token": "pylf_v1_us_" + noise(44),
+    "wandb-key": "wandb_v1_" + noise(27) + "_" + noise(49),
+    "posthog-key": "phx_" + noise(47),
 }

@@ -1,7 +1,6 @@
 """No secret may be frozen: not in the output, the timeline, a sidecar or a tool fixture."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, verdict
@@ -27,7 +26,10 @@ def check_secrets(subject: Subject, _: Mode) -> Outcome:
         problems.insert(
             0, Diagnostic(cause, Location(subject.fixture.name), remedy="Mask its secrets:", command=command)
         )
-    findings = [{"file": where.file, "line": where.line or None, **asdict(finding)} for where, _, finding in found]
+    findings = [
+        {"file": where.file, "line": where.line or None, "path": one.path, "rule": one.rule, "digest": one.digest}
+        for where, _, one in found
+    ]
     return verdict("secret_found", problems, evidence={"findings": findings})
 
 
