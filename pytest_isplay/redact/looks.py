@@ -81,7 +81,7 @@ def secret_start(value: str, level: Secrecy) -> int | None:
     if level is Secrecy.CONFIGURED:
         return 0
     rest = value[start : start + _JUDGED]
-    if level is Secrecy.ISSUED and not scheme and re.fullmatch(_TWO_WORDS, rest):
+    if level is Secrecy.ISSUED and not scheme and re.fullmatch(f"{_TWO_WORDS}|[0-9]{{1,3}}", rest):
         return None
     if scheme or level >= Secrecy.ISSUED:
         return None if is_stand_in(rest) or _speaks_of_a_secret(rest) else start

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from pytest_isplay.model.values import FieldPath, Json, JsonObject
+from pytest_isplay.redact.commands import argument_spans
 from pytest_isplay.redact.looks import cookie_secrecy, looks_like_credential
 from pytest_isplay.redact.names import Secrecy, secrecy, words_of
 from pytest_isplay.redact.spans import MASK
@@ -68,6 +69,11 @@ def member_levels(value: JsonObject, path: FieldPath, level: Secrecy) -> list[Se
 def label_secrecy(value: JsonObject) -> Secrecy:
     """Headers and attributes often come as {"name": "Authorization", "value": ...}."""
     return max(map(secrecy, _labels(value)), default=Secrecy.NONE)
+
+
+def has_labelled_item(items: Sequence[Json]) -> bool:
+    """Whether one item marks another as a secret, as a header's name or a command's flag does."""
+    return any(item_levels(items, Secrecy.NONE)) or bool(argument_spans(items))
 
 
 def may_hold_an_unnamed_secret(dump: str) -> bool:

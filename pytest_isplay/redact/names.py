@@ -110,7 +110,7 @@ def _secrecy(name: str) -> Secrecy:
     if re.search(_CERTAIN, stem):
         if not stem.endswith(("secret", "key", "base", "token")):
             return Secrecy.CERTAIN
-        return Secrecy.LIKELY if plural else Secrecy.ISSUED  # `api_keys` and `secrets` often hold counts or names.
+        return Secrecy.LIKELY if plural and stem.endswith("secret") else Secrecy.ISSUED  # `secrets` often lists names.
     if words.endswith("tokens"):
         return Secrecy.FAINT if words == "tokens" else Secrecy.NONE
     if re.search(f"{_LIKELY}|{_PROVIDER_KEY}", stem) or name == "TOKEN":

@@ -194,6 +194,8 @@ def _bare_value(text: str, start: int, end: int, name: re.Match[str], level: Sec
     if "[REDACTED" in value or re.match(_CODE, past_scheme) or is_stand_in(past_scheme):
         return ""
     if not re.fullmatch(r"[^\W\d]+(?:-[^\W\d]+){0,9}!?", value):
+        if value.isdigit() and level is not Secrecy.CONFIGURED and name[1].endswith(("words", "keys", "tokens")):
+            return ""  # A count.
         is_short = len(value) < 4 and (value.isdigit() or not _is_quoted(text, name))
         return value if not is_short or level is Secrecy.CONFIGURED else ""
     # A plain word counts as `PASSWORD=word`, or as `password: word` with nothing after it.

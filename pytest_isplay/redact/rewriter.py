@@ -55,7 +55,11 @@ class Rewriter:
             return self._string(value, path, progress, level)
         if type(value) is int or type(value) is float:
             digits = str(value)
-            is_count = type(value) is float or value <= _LARGEST_COUNT or "".join(path[-1:]).endswith("words")
+            is_count = (
+                type(value) is float
+                or value <= _LARGEST_COUNT
+                or "".join(path[-1:]).lower().endswith(("words", "keys", "tokens"))
+            )
             is_pin = level >= Secrecy.ISSUED and not is_count
             masked = self._string(
                 digits, path, progress, level if is_pin or level is Secrecy.CONFIGURED else Secrecy.NONE

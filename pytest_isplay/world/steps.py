@@ -10,7 +10,7 @@ from operator import itemgetter
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.pointers import pointer, segments
 from pytest_isplay.model.values import Json, JsonObject, follow, same, thaw
-from pytest_isplay.redact.members import label_secrecy
+from pytest_isplay.redact.members import has_labelled_item, label_secrecy
 
 Path = tuple[str | int, ...]
 
@@ -28,7 +28,7 @@ def edits(before: Json, after: Json, path: Path = ()) -> Iterator[JsonObject]:
                 yield {"add": pointer((*path, key)), "value": after[key]}
             elif type(after[key]) is not str or before[key] != after[key]:
                 yield from edits(before[key], after[key], (*path, key))
-    elif type(before) is list and type(after) is list:
+    elif type(before) is list and type(after) is list and not has_labelled_item(after):
         yield from _list_edits(before, after, path)
     else:
         yield {"set": pointer(path), "value": after}

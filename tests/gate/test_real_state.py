@@ -199,6 +199,8 @@ def test_floats_within_the_tolerance_pass_everywhere_and_leave_the_file_alone(bo
         ("{'password': X}", ""),
         ("{'api_keys': [X]}", ""),
         ("{'header': {'name': 'X-Api-Key', 'value': X}}", ""),
+        ("{'pair': ['X-Api-Key', X]}", ""),
+        ("{'command': ['login', '--password', X]}", ""),
         ("{'user': {'pin': X}}", "[redact]\nfields = ['state.user.pin']"),
     ],
 )
