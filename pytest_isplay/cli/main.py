@@ -21,6 +21,7 @@ _COMMANDS = {
     "import": "importing:import_logs",
     "redact": "redact:redact",
     "promote": "promote:promote",
+    "mutate": "mutate:mutate",
     "fixtures": "fixtures:fixtures",
     "effects": "analysis:effects",
     "analyze": "analysis:analyze",

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib import resources
 from typing import Any, TypeAlias
 
@@ -45,13 +45,17 @@ class SourceFile:
         return self.text.split("\n")
 
     def span(self, first: Node | Token, last: Node | Token | None = None) -> Span:
-        start, end = (_position(part) for part in (first, first if last is None else last))
-        written = self.text[start.start_pos : end.end_pos]
-        text = re.sub(rf"({STRING})|(?:\s|#[^\n]*)+", lambda match: match[1] or " ", written)
+        start, end = (position_of(part) for part in (first, first if last is None else last))
+        text = on_one_line(self.text[start.start_pos : end.end_pos])
         return Span(Location(self.name, start.line, start.column), text, self.lines[start.line - 1])
 
 
-def _position(part: Node | Token) -> Any:
+def on_one_line(written: str) -> str:
+    """Without comments."""
+    return re.sub(rf"({STRING})|(?:\s|#[^\n]*)+", lambda match: match[1] or " ", written)
+
+
+def position_of(part: Node | Token) -> Any:
     return part if isinstance(part, Token) else part.meta
 
 
@@ -61,11 +65,17 @@ def _parser() -> Lark:
     return Lark(grammar, parser="lalr", propagate_positions=True)
 
 
+@lru_cache(maxsize=4096)
+def _declarations(text: str) -> list[Node]:
+    """Remembered, since mutation loads the same declarations again for every edit."""
+    return _parser().parse(text).children
+
+
 def parse_rules(name: str, text: str) -> SourceFile:
     source = SourceFile(name, text)
     for _ in range(_MOST_SYNTAX_ERRORS):
         try:
-            source.declarations = _parser().parse(text).children
+            source.declarations = _declarations(text)
         except UnexpectedInput as error:
             text = _skip_declaration(source, text, error)
         else:

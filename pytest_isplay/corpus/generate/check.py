@@ -6,6 +6,7 @@ from itertools import count
 
 from pytest_isplay.corpus.generate.refuter import Refutation, Refuter
 from pytest_isplay.corpus.generate.scenarios import Line, Mutator
+from pytest_isplay.corpus.generate.substitutes import Substitutes
 from pytest_isplay.corpus.promote.drafts import Draft
 from pytest_isplay.corpus.shrinking import excerpt
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
@@ -37,7 +38,8 @@ def check_generated(project: Project) -> Outcome:
         return skipped("every fixture fails by itself, so there is nothing sound to start from")
     package = project.rulebook.package if project.rulebook else None
     evidence = {"seed": settings.seed, "scenarios": settings.scenarios, "left_out": left_out, "counterexample": None}
-    scenarios = Mutator(corpus, package, project.kind_field, settings.seed).scenarios(settings.scenarios)
+    values = Substitutes((line for timeline in corpus for line in timeline.observations), package, project.kind_field)
+    scenarios = Mutator(corpus, values, settings.seed).scenarios(settings.scenarios)
     rejections = frozenset().union(*(timeline.rejections for timeline in corpus))
     for number, lines in enumerate(scenarios, 1):
         timeline = project.parse_timeline(timeline_text(line.observation for line in lines), _SAVED)

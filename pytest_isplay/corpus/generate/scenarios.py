@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from pytest_isplay.corpus.generate.fields import with_leaf
 from pytest_isplay.corpus.generate.substitutes import Slot, Substitutes
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.rules.tree import Package
 
 Item = TypeVar("Item")
 _LONGEST = 40
@@ -40,23 +38,25 @@ class _Dice:
 
 
 class Mutator:
-    def __init__(self, corpus: Sequence[Timeline], package: Package | None, kind_field: str, seed: int) -> None:
-        self._dice = _Dice(seed)
+    def __init__(self, corpus: Sequence[Timeline], values: Substitutes, seed: int) -> None:
+        self._dice, self._values = _Dice(seed), values
         self._corpus = [
             [Line(observation, timeline.where(head)) for head, observation in enumerate(timeline.observations, 1)]
             for timeline in corpus
         ]
-        self._values = Substitutes([line.observation for lines in self._corpus for line in lines], package, kind_field)
 
     def scenarios(self, count: int) -> Iterator[list[Line]]:
         """Each fixture takes its turn as the start."""
-        mutations: list[Callable[[list[Line]], None]] = [self._drop, self._repeat, self._move, self._splice]
-        mutations += [self._alter, self._alter, self._repeat_altered, self._alter_throughout]
+        mutations = self._mutations()
         for number in range(count):
             lines = self._window(self._corpus[number % len(self._corpus)])
             for _ in range(1 + self._dice.below(_MOST_MUTATIONS)):
                 self._dice.pick(mutations)(lines)
             yield lines
+
+    def _mutations(self) -> list[Callable[[list[Line]], None]]:
+        of_values = [self._alter, self._alter, self._repeat_altered, self._alter_throughout]
+        return [self._drop, self._repeat, self._move, self._splice, *of_values]
 
     def _window(self, lines: list[Line]) -> list[Line]:
         """Of a long fixture, its opening, which sets things up, and a stretch from anywhere after that."""
@@ -108,4 +108,4 @@ class Mutator:
             return line
         slot, value = change
         guessed = line.guessed or self._values.is_guess(slot, value, line.observation)
-        return Line(with_leaf(line.observation, slot.path, value), line.origin, altered=True, guessed=guessed)
+        return Line(self._values.put(line.observation, slot, value), line.origin, altered=True, guessed=guessed)

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
-from pytest_isplay.corpus.generate.fields import Families, Field, around, leaves, sort_of
+from pytest_isplay.corpus.generate.fields import Families, Field, around, leaves, sort_of, with_leaf
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.values import FieldPath, Json, JsonObject
 from pytest_isplay.rules.tree import Package
@@ -32,7 +32,7 @@ class Substitutes:
             for value in around(constant):
                 self._boundaries.setdefault((family, sort_of(value)), {})[value] = None
         for observation in corpus:
-            self._learn(list(self._slots(observation)))
+            self._learn(self.slots(observation))
 
     def _learn(self, slots: list[Slot]) -> None:
         for slot in slots:
@@ -42,21 +42,27 @@ class Substitutes:
                 for other in slots:
                     beside.setdefault(other.field, set()).add(other.sort)
 
-    def _slots(self, observation: JsonObject) -> Iterator[Slot]:
+    def slots(self, observation: JsonObject) -> list[Slot]:
         """Those of the payload, and those of the envelope that a rule reads."""
+        found = []
         kind, flat = kind_of(observation, self._kind_field), "payload" not in observation
         for path, value in leaves(observation):
             field: Field = (kind, True, path)
             if field not in self._families.read:
                 field = (kind, False, path if flat else path[1:])
             if ".".join(path) != self._kind_field and (field[1] or flat or path[0] == "payload"):
-                yield Slot(path, field, value, self._families.of(field), sort_of(value))
+                found.append(Slot(path, field, value, self._families.of(field), sort_of(value)))
+        return found
+
+    def put(self, observation: JsonObject, slot: Slot, value: Json) -> JsonObject:
+        changed: JsonObject = with_leaf(observation, slot.path, value)
+        return changed
 
     def choices(self, observation: JsonObject, scenario: list[JsonObject]) -> list[tuple[Slot, list[list[Json]]]]:
         """Each slot that can change, with one or more lists of what to."""
         found = []
-        nearby = [slot for other in scenario for slot in self._slots(other)]
-        for slot in self._slots(observation):
+        nearby = [slot for other in scenario for slot in self.slots(other)]
+        for slot in self.slots(observation):
             pools = ([value for value in pool if value != slot.value] for pool in self._pools(slot, nearby))
             if usable := list(filter(None, pools)):
                 found += [(slot, usable)] * (_WEIGHT_OF_A_READ_FIELD if slot.field in self._families.read else 1)
@@ -80,12 +86,12 @@ class Substitutes:
         if not self._is_tag(slot):
             return False
         beside = self._sorts_beside.get((slot.field, canonical(value)), {})
-        return not all(other.sort in beside.get(other.field, ()) for other in self._slots(observation))
+        return not all(other.sort in beside.get(other.field, ()) for other in self.slots(observation))
 
     def twins(self, slot: Slot, observation: JsonObject) -> list[Slot]:
         """The slots that hold the same value in the same role."""
         return [
             other
-            for other in self._slots(observation)
+            for other in self.slots(observation)
             if (other.value, other.family, other.sort) == (slot.value, slot.family, slot.sort)
         ]

@@ -1,0 +1,1 @@
+"""Small edits to the rules: which of them the corpus misses, and the fixtures that would notice."""

@@ -1,0 +1,122 @@
+"""For each surviving edit, a small timeline on which the two versions of the rules differ."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice, product
+
+from pytest_isplay.agents.rerun import is_agents
+from pytest_isplay.corpus.generate.explorer import Explorer
+from pytest_isplay.corpus.generate.refuter import Refuter
+from pytest_isplay.corpus.generate.wide_substitutes import WideSubstitutes
+from pytest_isplay.corpus.mutate.contrast import Contrast, contrasts, outcome
+from pytest_isplay.corpus.mutate.edits import Edit
+from pytest_isplay.corpus.mutate.versions import Versions
+from pytest_isplay.corpus.promote.drafts import Draft
+from pytest_isplay.corpus.promote.narrowing import Progress
+from pytest_isplay.corpus.shrinking import shrink
+from pytest_isplay.gate.secrets import Secrets
+from pytest_isplay.gate.subject import Subject
+from pytest_isplay.model.values import JsonObject, fits, freeze
+from pytest_isplay.project.project import Project
+from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.rules.parser import STRING
+from pytest_isplay.rules.tree import Rule, Var
+from pytest_isplay.runner.asking import Question
+
+_NAME = "<generated>"
+_MOST_PARAMETERS = 4
+_STRANGER = "a stranger"
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """Masked, and fit to be blessed."""
+
+    timeline: Timeline
+    shows: dict[Edit, Contrast]
+    """The edit that it was shrunk for comes first."""
+
+
+class Search:
+    def __init__(
+        self, versions: Versions, survivors: Mapping[Edit, Project], corpus: Sequence[Timeline], secrets: Secrets
+    ) -> None:
+        self._project, self._package = versions.original, versions.rulebook.package
+        self._survivors, self._corpus, self._secrets = survivors, corpus, secrets
+        observations = (observation for timeline in corpus for observation in timeline.observations)
+        self._values = WideSubstitutes(observations, self._project, _distances(survivors))
+
+    def witnesses(self, seed: int, scenarios: int, progress: Progress) -> list[Witness]:
+        """Each survivor is in one of them at most."""
+        pending, found = dict(self._survivors), list[Witness]()
+        explorer = Explorer(self._project, self._corpus, self._values, seed)
+        for done, lines in enumerate(explorer.scenarios(scenarios if pending else 0)):
+            progress(done, scenarios)
+            observations = [line.observation for line in lines]
+            for edit, contrast in self._differing(pending, observations).items():
+                if edit in pending and (witness := self._witness(edit, contrast, observations)):
+                    found.append(witness)
+                    pending = {other: edited for other, edited in pending.items() if other not in witness.shows}
+            if not pending:
+                break
+        return _fewest(found)
+
+    def _differing(self, edits: Mapping[Edit, Project], observations: list[JsonObject]) -> dict[Edit, Contrast]:
+        compared = self._compare(edits, observations)
+        return {edit: first for edit, found in compared if (first := next(found, None))}
+
+    def _compare(
+        self, edits: Mapping[Edit, Project], observations: list[JsonObject]
+    ) -> Iterator[tuple[Edit, Iterator[Contrast]]]:
+        timeline = Timeline.of(_NAME, observations)
+        questions = [each for query in self._package.queries.values() for each in self._questions(query, observations)]
+        before = outcome(self._project, timeline, questions)
+        for edit, edited in edits.items():
+            yield edit, contrasts(before, outcome(edited, timeline, questions), questions)
+
+    def _questions(self, query: Rule, observations: list[JsonObject]) -> Iterator[Question]:
+        """At the last head: one caller with several parameters, and then each other caller."""
+        pools = []
+        for param in query.params:
+            kin = self._values.of_family((query, Var(param.name)), observations)
+            pools.append([value for value in kin or ("any", 1, True) if fits(freeze(value), param.type)])
+        names = [param.name for param in query.params]
+        choices = [dict(zip(names, each, strict=True)) for each in islice(product(*pools), _MOST_PARAMETERS)]
+        first, *others = (*query.allow, _STRANGER) if query.allow else (None,)
+        for params, caller in (*product(choices, [first]), *product(choices[:1], others)):
+            yield Question.of(query.name, params, caller, len(observations))
+
+    def _witness(self, edit: Edit, contrast: Contrast, observations: list[JsonObject]) -> Witness | None:
+        """None if the gate would refuse it, or if masking it hides the difference."""
+        project, own = self._project, {edit: self._survivors[edit]}
+        kept = shrink(observations, partial(self._still_shows, own, contrast))
+        redactor = Subject(project, timeline=Timeline.of(_NAME, observations), secrets=self._secrets).explore()
+        *_, timeline = Draft(project, kept, [None] * len(kept), redactor).versions(_NAME)
+        shows = self._differing({**own, **self._survivors}, timeline.observations)
+        if edit not in shows or is_agents(project, timeline) or Refuter(project).failure(timeline):
+            return None
+        return Witness(timeline, shows)
+
+    def _still_shows(self, own: Mapping[Edit, Project], contrast: Contrast, observations: list[JsonObject]) -> bool:
+        found = (each for _, differences in self._compare(own, observations) for each in differences)
+        return bool(observations) and any(each.about == contrast.about for each in found)
+
+
+def _distances(survivors: Mapping[Edit, Project]) -> list[float]:
+    """The numbers in the edited conditions, before and after."""
+    tokens = (re.findall(rf"{STRING}|\b\d{{1,15}}(?:\.\d+)?\b", f"{edit.old} {edit.new}") for edit in survivors)
+    numerals = {token for some in tokens for token in some if token[0] != '"'}
+    return sorted({1, *(float(numeral) if "." in numeral else int(numeral) for numeral in numerals)})
+
+
+def _fewest(found: list[Witness]) -> list[Witness]:
+    """Without those that the others make needless. An edit stays with its own witness, or else goes to the shortest."""
+    kept = sorted(found, key=lambda witness: len(witness.timeline.observations))
+    for witness in reversed(kept.copy()):
+        if all(any(edit in other.shows for other in kept if other is not witness) for edit in witness.shows):
+            kept.remove(witness)
+    owners = {edit: witness for witness in reversed(kept) for edit in witness.shows}
+    owners |= {next(iter(witness.shows)): witness for witness in kept}
+    return [Witness(w.timeline, {e: shown for e, shown in w.shows.items() if owners[e] is w}) for w in kept]
