@@ -48,7 +48,9 @@ class _Findings:
 @click.option("--seed", type=int, help="Of the search. By default, `seed` under [generate].")
 @json_option
 @click.pass_obj
-def mutate(console: Console, path: Path, fail_under: float | None, write: bool, scenarios: int, seed: int | None) -> None:
+def mutate(
+    console: Console, path: Path, fail_under: float | None, write: bool, scenarios: int, seed: int | None
+) -> None:
     """Make each small edit to the rules in PATH, a project or a rule file, and list those that no fixture notices.
 
     For each of those it searches for a timeline that would. Rule files are never changed.
@@ -76,7 +78,9 @@ def _rule_files(project: Project, path: Path) -> list[Path]:
     if not project.own_rule_files:
         cause = "this project has no rules to edit"
         raise UsageError.of(cause, "For Python, run mutmut over its fixtures.", project.setting("evaluator"))
-    files = [file for file in project.own_rule_files if path in (project.root, project.file) or file.is_relative_to(path)]
+    files = [
+        file for file in project.own_rule_files if path in (project.root, project.file) or file.is_relative_to(path)
+    ]
     if not files:
         remedy = "Name the project's folder, or one of its rule files."
         raise UsageError.of("holds none of the project's rules", remedy, Location(project.name_of(path)))
@@ -103,8 +107,8 @@ def _search(found: _Findings, versions: Versions, corpus: Corpus, console: Conso
     for witness in witnesses:
         for edit, contrast in witness.shows.items():
             values = deciding_values(versions, edit, witness.timeline)
-            opening = f"Where {values}, the" if values else "The"
-            found.witnesses[edit], found.sentences[edit] = witness, f"{opening} edited rules {contrast.words}."
+            opening = f"where {values}, the" if values else "the"
+            found.witnesses[edit], found.sentences[edit] = witness, f"{opening} edited rules {contrast.words}"
     if write:
         found.files = write_pins(versions.original, witnesses, found.sentences, console.secrets.redactor)
 

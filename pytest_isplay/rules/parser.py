@@ -50,6 +50,7 @@ class SourceFile:
         return Span(Location(self.name, start.line, start.column), text, self.lines[start.line - 1])
 
 
+@lru_cache(maxsize=4096)
 def on_one_line(written: str) -> str:
     """Without comments."""
     return re.sub(rf"({STRING})|(?:\s|#[^\n]*)+", lambda match: match[1] or " ", written)

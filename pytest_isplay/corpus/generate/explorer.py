@@ -121,7 +121,9 @@ class Explorer(Mutator):
         effect, status = self._dice.pick(self._parent.unsettled), self._dice.pick(list(RESULT_STATUSES))
         result = {"tool": effect["tool"], "args": effect["args"], "status": status}
         payloads = (payload_of(line.observation, self._kind_field) for line in self._results)
-        alike = [p for p in payloads if type(p) is dict and (p.get("tool"), p.get("status")) == (effect["tool"], status)]
+        alike = [
+            p for p in payloads if type(p) is dict and (p.get("tool"), p.get("status")) == (effect["tool"], status)
+        ]
         lines.append(self._made_up("tool.result", {**(self._dice.pick(alike) if alike else {}), **result}, {}))
 
     def _invent(self, lines: list[Line]) -> None:

@@ -12,8 +12,8 @@ from pytest_isplay.runner.asking import Question, replay_output
 from pytest_isplay.runner.compare import row_differences
 
 _VERBS = {
-    "effects": ("ask for {}", "no longer ask for {}"),
     "violations": ("reject a line by {}", "no longer reject a line by {}"),
+    "effects": ("ask for {}", "no longer ask for {}"),
     "facts": ("conclude {}", "no longer conclude {}"),
     "retracted": ("take back {}", "no longer take back {}"),
     "contradictions": ("find {} contradictory", "no longer find {} contradictory"),

@@ -56,7 +56,7 @@ class Edit:
     kind: Kind
     where: Location
     old: str
-    """The condition or the head that changes, on one line."""
+    """The field, condition or head that changes, on one line."""
     new: str
     """Empty if that is dropped."""
     text: str
@@ -86,9 +86,9 @@ class _Editor:
         return Edit(declaration, "rule", span.where, f"{span.text} ...", "", "", declaration.node)
 
     def within(self, node: Node, part: Node) -> Iterator[Edit]:
-        """`part` is the innermost condition, head or `allow` around the node, which is what a diff shows."""
+        """`part` is the innermost field, condition, head or `allow` around the node, which is what a diff shows."""
         for child in (child for child in node.children if isinstance(child, Tree)):
-            shown = child if node.data == "body" or node is self._declaration.node else part
+            shown = child if node.data in ("body", "pattern") or node is self._declaration.node else part
             yield from self._of(child, node, shown)
             yield from self.within(child, shown)
 

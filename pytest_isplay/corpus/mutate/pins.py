@@ -43,13 +43,10 @@ def write_pins(
 
 def _stem(edit: Edit, redactor: Redactor) -> str:
     """Such as `proposal_sound_n_at_most_cost`."""
-    text = redactor.mask_text(edit.old)
-    if edit.kind == "rule":
-        text = edit.declaration.node.data if edit.declaration.node.data == "query" else "applies"
-    elif edit.part.data != "comparison":  # Of anything longer, the words outside brackets, and the changed constant.
-        changed = (constant for constant in re.findall(r'"[^"]*"', text) if edit.new and constant not in edit.new)
-        text = " ".join([re.split("[({]", text)[0] if edit.part.data != "allow" else "allows", *changed])
-    text = re.sub("[<>=!]=|[<>]", lambda match: f" {_OPERATORS[match[0]]} ", f"{edit.declaration.name} {text}")
+    subject = edit.declaration.title.removeprefix("rule ").removeprefix("guard ")
+    # Of a call or a pattern, its name is enough.
+    detail = "" if edit.kind == "rule" else re.split("[({]", redactor.mask_text(edit.old))[0]
+    text = re.sub("[<>=!]=|[<>]", lambda match: f" {_OPERATORS[match[0]]} ", f"{subject} {detail}")
     return "_".join(re.findall(r"[^\W_]+", text.lower()))[:_LONGEST_NAME].rstrip("_")
 
 
@@ -58,9 +55,9 @@ def _files(
 ) -> Iterator[tuple[str, str]]:
     questions = list(dict.fromkeys(shown.question for shown in witness.shows.values() if shown.question))
     output = replay_output(project, witness.timeline, questions)
-    comments = []
-    for edit in witness.shows:
-        comments += [f"Pins `{edit.declaration.title}` against {edit}.", f"  {sentences[edit]}"]
+    first = next(iter(witness.shows))
+    comments = [f"Pins `{first.declaration.title}` in {first.where.file}. Written by `isplay mutate`."]
+    comments += (f"{edit}: {sentences[edit]}" for edit in witness.shows)
     lines = [_declaring(line, head, output) for head, line in enumerate(witness.timeline.observations, 1)]
     opening = "".join(f"# {' '.join(redactor.mask_text(comment).splitlines())}\n" for comment in comments)
     yield ".jsonl", opening + timeline_text(lines)

@@ -94,7 +94,9 @@ class Search:
         kept = shrink(observations, partial(self._still_shows, own, contrast))
         redactor = Subject(project, timeline=Timeline.of(_NAME, observations), secrets=self._secrets).explore()
         *_, timeline = Draft(project, kept, [None] * len(kept), redactor).versions(_NAME)
-        shows = self._differing({**own, **self._survivors}, timeline.observations)
+        # One fixture could pin edits of several rules, but would then be about nothing in particular.
+        related = {other: edited for other, edited in self._survivors.items() if other.declaration is edit.declaration}
+        shows = self._differing({**own, **related}, timeline.observations)
         if edit not in shows or is_agents(project, timeline) or Refuter(project).failure(timeline):
             return None
         return Witness(timeline, shows)
