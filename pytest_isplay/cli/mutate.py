@@ -151,9 +151,11 @@ def _lines(found: _Findings, project: Project, terminal: Terminal) -> Iterator[s
             yield f"  If there can't be, say so above the rule:  {excuse_for(edit)}"
     yield from (f"left out, since it fails unedited: {terminal.path(item)}" for item in found.left_out)
     uncounted = f"{len(result.excused)} excused, {result.unloadable} that don't load"
-    yield f"score {result.percent:g}%: killed {len(result.killed)} of {counted(result.counted, 'edit')} (not counted: {uncounted})"
+    killed = f"killed {len(result.killed)} of {counted(result.counted, 'edit')}"
+    yield f"score {result.percent:g}%: {killed} (not counted: {uncounted})"
+    shown = counted(len(found.witnesses), "survivor")
     if found.files:
-        yield f"wrote {counted(len(found.files), 'fixture')} for {counted(len(found.witnesses), 'survivor')}. Read them, and then:"
+        yield f"wrote {counted(len(found.files), 'fixture')} for {shown}. Read them, and then:"
         yield "    " + terminal.command(["pytest", "--bless", Location(project.name_of(pinned_folder(project)))])
     elif found.witnesses:
-        yield f"Timelines were found for {counted(len(found.witnesses), 'survivor')}. --write makes fixtures of them."
+        yield f"Timelines were found for {shown}. --write makes fixtures of them."
