@@ -2,6 +2,7 @@
 
 import json
 import platform
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import workload
 from measure import (
+    HERE,
     OURS,
     Cost,
     best,
@@ -104,6 +106,13 @@ def promotion(scratch: Path) -> Rows:
     )
 
 
+def mutation(scratch: Path) -> Rows:
+    example = shutil.copytree(HERE.parent / "example_project", scratch / "example")
+    (example / "pytest.ini").write_text(f"[pytest]\naddopts = {' '.join(OURS)} -p syrupy\n", encoding="utf-8")
+    score, plain = partial(command, example, "mutate", "--scenarios", "0"), partial(pytest, example)
+    yield against("the example's mutation score, against its `pytest`", *best(5, score, plain))
+
+
 def bystander(scratch: Path) -> Rows:
     for number in range(20):
         tests = "".join(f"def test_{case}(): pass\n" for case in range(25))
@@ -114,7 +123,7 @@ def bystander(scratch: Path) -> Rows:
 
 
 PARTS: dict[str, Callable[[Path], Rows]] = {
-    part.__name__: part for part in (engine, shapes, fixtures, naming, long_fixture, promotion, bystander)
+    part.__name__: part for part in (engine, shapes, fixtures, naming, long_fixture, promotion, mutation, bystander)
 }
 
 

@@ -105,7 +105,7 @@ class _Editor:
                 yield from (self._edit("constant", part, _range(role), _other_text(role)) for role in roles)
             case ("number" | "text" | "name") as sort, [token] if others := _other_constants(sort, token):
                 # Where a constant selects rows or atoms, it is a condition too, and `_` drops that.
-                wildcard = ["_"] if parent.data in ("field", "call") else []
+                wildcard = ["_"] if parent.data in ("field", "call") and parent is not self._declaration.head else []
                 yield from (self._edit("constant", part, _range(node), other) for other in (*others, *wildcard))
 
     def _without(self, condition: Node, body: Node, owner: Node) -> Edit:
