@@ -68,7 +68,7 @@ def mutate(
     if scenarios and result.survivors:
         _search(found, versions, corpus, console, write)
     short = fail_under is not None and result.percent < fail_under
-    verdict = [f"That is under the {fail_under:g}% required."] if short else []
+    verdict = [f"The score is under the {fail_under:g}% required."] if short else []
     console.result({"ok": not short, **_as_json(found)}, [*_lines(found, project, console.terminal), *verdict])
     click.get_current_context().exit(1 if short else 0)
 
@@ -147,8 +147,8 @@ def _lines(found: _Findings, project: Project, terminal: Terminal) -> Iterator[s
             yield f"  {found.sentences[edit]}"
             yield from (f"  pinned by {terminal.path(file)}" for file in found.files.get(witness, ())[:1])
         elif found.scenarios:
-            yield f"  None of {counted(found.scenarios, 'scenario')} shows a difference, though there may be one."
-            yield f"  If there can't be, say so above the rule:  {excuse_for(edit)}"
+            yield f"  no timeline was found in {counted(found.scenarios, 'scenario')}, though there may be one"
+            yield f"  if there can't be, say so above the rule:  {excuse_for(edit)}"
     yield from (f"left out, since it fails unedited: {terminal.path(item)}" for item in found.left_out)
     uncounted = f"{len(result.excused)} excused, {result.unloadable} that don't load"
     killed = f"killed {len(result.killed)} of {counted(result.counted, 'edit')}"

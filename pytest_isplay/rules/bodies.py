@@ -36,7 +36,7 @@ _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _AGGREGATES = {"count": 0, "sum": 1, "min": 1, "max": 1}
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class BodyReader:
     relations: Mapping[str, Relation]
     unreadable: Collection[str]

@@ -2,24 +2,29 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from pytest_isplay.model.diagnostics import Diagnostic, LoadError, Location
 from pytest_isplay.rules.authority import Emissions, authority_problems, unread_untrusted
 from pytest_isplay.rules.bodies import BodyReader
 from pytest_isplay.rules.declarations import effect_relation, read_relation, read_rule, read_untrusted
 from pytest_isplay.rules.dependencies import cycles, edges_of, stratify
-from pytest_isplay.rules.parser import Node, SourceFile, parse_rules
+from pytest_isplay.rules.parser import REMEMBERED_FILES, SourceFile, parse_rules
 from pytest_isplay.rules.tree import Package, Pattern, Relation, Rule, Span
 
 
 def load_package(files: Mapping[str, str], emissions: Emissions | None = None) -> Package:
     """The package that these files, given by name and text, form together."""
     sources = [parse_rules(name, text) for name, text in sorted(files.items())]
-    declarations = [(source, node) for source in sources for node in source.declarations]
-    problems = [problem for source in sources for problem in source.problems]
-    unreadable = {name for source in sources for name in source.unreadable}
-    relations = _read_relations(declarations, unreadable, problems)
-    package = _read_rules(declarations, BodyReader(relations, unreadable), problems)
+    reader, unread = _read_relations(tuple(filter(_may_declare_relations, sources)))
+    problems = [*(problem for source in sources for problem in source.problems), *unread]
+    rules, untrusted = list[Rule](), list[Pattern]()
+    for source in sources:
+        own_rules, own_untrusted, own_problems = _read_rules(reader, source)
+        rules += own_rules
+        untrusted += own_untrusted
+        problems += own_problems
+    package = Package(reader.relations, tuple(rules), tuple(untrusted))
     if not problems:  # A rule that didn't load may be the reader.
         problems += unread_untrusted(package, emissions or {})
     problems += _conflicts(package)
@@ -35,11 +40,15 @@ def _position(problem: Diagnostic) -> tuple[str, int, int]:
     return where.file, where.line, where.column
 
 
-def _read_relations(
-    declarations: list[tuple[SourceFile, Node]], unreadable: set[str], problems: list[Diagnostic]
-) -> dict[str, Relation]:
+def _may_declare_relations(source: SourceFile) -> bool:
+    return bool(source.unreadable) or any(node.data == "relation" for node in source.declarations)
+
+
+@lru_cache(maxsize=1)
+def _read_relations(sources: tuple[SourceFile, ...]) -> tuple[BodyReader, list[Diagnostic]]:
     relations: dict[str, Relation] = {}
-    for source, node in declarations:
+    unreadable, problems = {name for source in sources for name in source.unreadable}, list[Diagnostic]()
+    for source, node in ((source, node) for source in sources for node in source.declarations):
         if node.data != "relation":
             continue
         try:
@@ -52,13 +61,13 @@ def _read_relations(
             problems.append(_declared_twice(relation.name, relation.span, first.span))
     effects = [effect_relation(relation) for relation in relations.values() if relation.tool]
     unreadable |= {name.replace("intent.", "effect.", 1) for name in unreadable}
-    return relations | {effect.name: effect for effect in effects}
+    return BodyReader(relations | {effect.name: effect for effect in effects}, unreadable), problems
 
 
-def _read_rules(declarations: list[tuple[SourceFile, Node]], reader: BodyReader, problems: list[Diagnostic]) -> Package:
-    rules: list[Rule] = []
-    untrusted: list[Pattern] = []
-    for source, node in declarations:
+@lru_cache(maxsize=REMEMBERED_FILES)
+def _read_rules(reader: BodyReader, source: SourceFile) -> tuple[list[Rule], list[Pattern], list[Diagnostic]]:
+    rules, untrusted, problems = list[Rule](), list[Pattern](), list[Diagnostic]()
+    for node in source.declarations:
         try:
             if node.data == "untrusted":
                 untrusted += read_untrusted(reader, source, node)
@@ -66,7 +75,7 @@ def _read_rules(declarations: list[tuple[SourceFile, Node]], reader: BodyReader,
                 rules.append(read_rule(reader, source, node))
         except LoadError as error:
             problems += error.diagnostics
-    return Package(reader.relations, tuple(rules), tuple(untrusted))
+    return rules, untrusted, problems
 
 
 def _declared_twice(name: str, again: Span, first: Span) -> Diagnostic:

@@ -15,6 +15,8 @@ Node: TypeAlias = Any
 """A lark tree, whose children are trees and tokens as the grammar says."""
 
 STRING = r'"(?:[^"\\\n]|\\.)*"'
+REMEMBERED_FILES = 1024
+"""Mutation loads a package again for every edit, with each declaration as a file. Only the new one is read."""
 _MOST_SYNTAX_ERRORS = 20
 _DECLARATION = re.compile(r"^[ \t]*(relation|untrusted|rule|guard|invariant|query)[ \t]+([\w.]+)", re.MULTILINE)
 _DESCRIPTIONS = {
@@ -31,8 +33,10 @@ _DESCRIPTIONS = {
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class SourceFile:
+    """Shared between loads, so nothing changes it once it is parsed."""
+
     name: str
     text: str
     declarations: list[Node] = field(default_factory=list)
@@ -50,7 +54,6 @@ class SourceFile:
         return Span(Location(self.name, start.line, start.column), text, self.lines[start.line - 1])
 
 
-@lru_cache(maxsize=4096)
 def on_one_line(written: str) -> str:
     """Without comments."""
     return re.sub(rf"({STRING})|(?:\s|#[^\n]*)+", lambda match: match[1] or " ", written)
@@ -66,17 +69,12 @@ def _parser() -> Lark:
     return Lark(grammar, parser="lalr", propagate_positions=True)
 
 
-@lru_cache(maxsize=4096)
-def _declarations(text: str) -> list[Node]:
-    """Remembered, since mutation loads the same declarations again for every edit."""
-    return _parser().parse(text).children
-
-
+@lru_cache(maxsize=REMEMBERED_FILES)
 def parse_rules(name: str, text: str) -> SourceFile:
     source = SourceFile(name, text)
     for _ in range(_MOST_SYNTAX_ERRORS):
         try:
-            source.declarations = _declarations(text)
+            source.declarations = _parser().parse(text).children
         except UnexpectedInput as error:
             text = _skip_declaration(source, text, error)
         else:

@@ -1,11 +1,11 @@
 import json
 
 import pytest
-from tests.support.harness import line
 
 from pytest_isplay.corpus.generate.spellings import fresh_id, respelt, times_around
 from pytest_isplay.corpus.mutate.edits import Declaration, edits_of
 from pytest_isplay.rules.parser import parse_rules
+from tests.support.harness import line
 
 RULES = """
 relation big(id: text)
@@ -149,7 +149,7 @@ def test_written_fixtures_are_masked_and_a_secret_is_never_printed(box):
 
 def test_an_edit_with_no_timeline_is_not_called_equivalent_but_can_be_excused(box):
     rules = RULES.replace("n > 100", "n > 100, n == n")
-    says = ["None of 20 scenarios shows a difference", "# excuse `n == n` -> nothing: REASON"]
+    says = ["no timeline was found in 20 scenarios", "# excuse `n == n` -> nothing: REASON"]
     blessed(box, rules, BOUNDARY).isplay("mutate", "--scenarios", 20, says=says, never_says="equivalent")
     box.edit("main.rules", "rule big", "#excuse `n==n`->nothing: it always holds\r\n\r\nrule big")
     report = scored(box, "--fail-under", 100)

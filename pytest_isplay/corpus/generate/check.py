@@ -5,10 +5,9 @@ from dataclasses import replace
 from itertools import count
 
 from pytest_isplay.corpus.generate.refuter import Refutation, Refuter
-from pytest_isplay.corpus.generate.scenarios import Line, Mutator
+from pytest_isplay.corpus.generate.scenarios import MOST_FIXTURES, Line, Mutator, opening_of
 from pytest_isplay.corpus.generate.substitutes import Substitutes
 from pytest_isplay.corpus.promote.drafts import Draft
-from pytest_isplay.corpus.shrinking import excerpt
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
 from pytest_isplay.gate.secrets import Secrets
 from pytest_isplay.gate.subject import Subject
@@ -24,8 +23,6 @@ from pytest_isplay.proofs.history import record_history
 from pytest_isplay.redact.redactor import Redactor
 
 _SAVED = f"{SCRATCH}/counterexample.jsonl"
-_MOST_FIXTURES = 100
-_MOST_OBSERVATIONS = 2000
 
 
 def check_generated(project: Project) -> Outcome:
@@ -70,10 +67,9 @@ def _sound_fixtures(project: Project, refuter: Refuter) -> tuple[list[Timeline],
     """And the names of the others. Their own items report them, and every mutation of one would only do so again."""
     sound, left_out = list[Timeline](), []
     seed = project.config.generate.seed
-    for fixture in sorted(project.fixtures(), key=lambda fixture: digest([seed, fixture.name]))[:_MOST_FIXTURES]:
+    for fixture in sorted(project.fixtures(), key=lambda fixture: digest([seed, fixture.name]))[:MOST_FIXTURES]:
         with suppress(InputError):
-            whole = project.read_timeline(fixture.path, fixture.name)
-            timeline = excerpt(whole, range(1, min(len(whole.observations), _MOST_OBSERVATIONS) + 1))
+            timeline = opening_of(project.read_timeline(fixture.path, fixture.name))
             if refuter.failure(timeline, every_head=False) is None:
                 sound.append(timeline)
                 continue

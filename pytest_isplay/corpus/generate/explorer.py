@@ -145,7 +145,7 @@ class Explorer(Mutator):
             return self._dice.pick(values)
         columns = [column for var, _, column in pattern.typed if var == term]
         columns += (column for var, column in zip(rule.head, rule.columns, strict=True) if var == term)
-        return _DEFAULTS.get(columns[0].type if columns else "", f"{term.written}-1")
+        return _DEFAULTS.get(columns[0].type if columns else "", f"{term.written.strip('_') or 'any'}-1")
 
     def _made_up(self, kind: str, payload: JsonObject, envelope: JsonObject) -> Line:
         fields = payload if self._flat else {"payload": payload}

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from pytest_isplay.corpus.generate.substitutes import Slot, Substitutes
+from pytest_isplay.corpus.shrinking import excerpt
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.timeline import Timeline
 
 Item = TypeVar("Item")
+MOST_FIXTURES = 100
+_MOST_OBSERVATIONS = 2000
 _LONGEST = 40
 _MOST_MUTATIONS = 5
 
@@ -22,6 +25,11 @@ class Line:
     altered: bool = False
     guessed: bool = False
     """Whether its fields may no longer suit each other, so that an error there proves nothing."""
+
+
+def opening_of(fixture: Timeline) -> Timeline:
+    """As much of it as scenarios are made from."""
+    return excerpt(fixture, range(1, min(len(fixture.observations), _MOST_OBSERVATIONS) + 1))
 
 
 class _Dice:

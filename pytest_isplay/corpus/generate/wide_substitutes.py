@@ -8,7 +8,7 @@ from pytest_isplay.corpus.generate.spellings import fresh_id, respelt, times_aro
 from pytest_isplay.corpus.generate.substitutes import Slot, Substitutes
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.jsontext import one_line
-from pytest_isplay.model.values import Json, JsonObject, follow, thaw
+from pytest_isplay.model.values import INT_MAX, INT_MIN, Json, JsonObject, follow, thaw
 from pytest_isplay.project.project import Project
 from pytest_isplay.world.base import kind_of
 from pytest_isplay.world.rules_world import RulesWorld
@@ -58,7 +58,8 @@ class WideSubstitutes(Substitutes):
         if slot.sort in ("int", "float"):
             yield (value for other in kin for value in around(other))
             yield (value for other in self.computed for value in around(other))
-            yield (other + sign * far for other in kin for far in self._distances for sign in (1, -1))
+            apart = (other + sign * far for other in kin for far in self._distances for sign in (1, -1))
+            yield (value for value in apart if INT_MIN <= value <= INT_MAX)
         elif slot.sort == "time":
             others = {other.value: None for other in nearby if other.sort == "time" and other.field != slot.field}
             yield (moment for other in others or kin for moment in times_around(other, (0, *self._distances)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from lark import Token, Tree
@@ -21,7 +22,7 @@ class Declaration:
     source: SourceFile
     node: Node
 
-    @property
+    @cached_property
     def text(self) -> str:
         return self.written(self.node)
 

@@ -1,5 +1,6 @@
 """For each surviving edit, a small timeline on which the two versions of the rules differ."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from itertools import islice, product
 from pytest_isplay.agents.rerun import is_agents
 from pytest_isplay.corpus.generate.explorer import Explorer
 from pytest_isplay.corpus.generate.refuter import Refuter
+from pytest_isplay.corpus.generate.scenarios import MOST_FIXTURES, opening_of
 from pytest_isplay.corpus.generate.wide_substitutes import WideSubstitutes
 from pytest_isplay.corpus.mutate.contrast import Contrast, contrasts, outcome
 from pytest_isplay.corpus.mutate.edits import Edit
@@ -44,8 +46,11 @@ class Search:
         self, versions: Versions, survivors: Mapping[Edit, Project], corpus: Sequence[Timeline], secrets: Secrets
     ) -> None:
         self._project, self._package = versions.original, versions.rulebook.package
-        self._survivors, self._corpus, self._secrets = survivors, corpus, secrets
-        observations = (observation for timeline in corpus for observation in timeline.observations)
+        self._survivors, self._secrets = survivors, secrets
+        self._corpus = list(map(opening_of, corpus[:: math.ceil(len(corpus) / MOST_FIXTURES)]))
+        for timeline in self._corpus:  # A value may go to a line on which nothing marks it as a secret.
+            Subject(self._project, timeline=timeline, secrets=secrets).explore()
+        observations = (observation for timeline in self._corpus for observation in timeline.observations)
         self._values = WideSubstitutes(observations, self._project, _distances(survivors))
 
     def witnesses(self, seed: int, scenarios: int, progress: Progress) -> list[Witness]:
