@@ -48,7 +48,7 @@ def _may_declare_relations(source: SourceFile) -> bool:
 def _read_relations(sources: tuple[SourceFile, ...]) -> tuple[BodyReader, list[Diagnostic]]:
     relations: dict[str, Relation] = {}
     unreadable, problems = {name for source in sources for name in source.unreadable}, list[Diagnostic]()
-    for source, node in ((source, node) for source in sources for node in source.declarations):
+    for source, node in ((file, node) for file in sources for node in file.declarations):
         if node.data != "relation":
             continue
         try:

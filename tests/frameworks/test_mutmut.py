@@ -14,10 +14,7 @@ def test_the_manuals_recipe_lets_query_checks_kill_and_leaves_pytest_as_it_was(b
     box.copy("example_project/ledger").write({"pyproject.toml": re.search(r"\[tool\.mutmut\][^`]*", page)[0]})
 
     def mutmut(*words):
-        done = subprocess.run(
-            [sys.executable, "-m", "mutmut", *words], capture_output=True, encoding="utf-8", check=True
-        )
-        return done.stdout
+        return subprocess.check_output([sys.executable, "-m", "mutmut", *words], encoding="utf-8")
 
     mutmut("run", "--max-children", "1", "*query__mutmut_[1-7]")
     verdicts = re.findall(r"query__mutmut_[1-7]: (\w+)", mutmut("results", "--all", "true"))

@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice, product
 
 from pytest_isplay.agents.rerun import is_agents
 from pytest_isplay.corpus.generate.explorer import Explorer
+from pytest_isplay.corpus.generate.introductions import Introductions
 from pytest_isplay.corpus.generate.refuter import Refuter
 from pytest_isplay.corpus.generate.scenarios import MOST_FIXTURES, opening_of
 from pytest_isplay.corpus.generate.wide_substitutes import WideSubstitutes
@@ -52,14 +52,13 @@ class Search:
             Subject(self._project, timeline=timeline, secrets=secrets).explore()
         observations = (observation for timeline in self._corpus for observation in timeline.observations)
         self._values = WideSubstitutes(observations, self._project, _distances(survivors))
+        self._strays = Introductions(self._corpus, self._values).strays
 
     def witnesses(self, seed: int, scenarios: int, progress: Progress) -> list[Witness]:
         """Each survivor is in one of them at most."""
         pending, found = dict(self._survivors), list[Witness]()
-        explorer = Explorer(self._project, self._corpus, self._values, seed)
-        for done, lines in enumerate(explorer.scenarios(scenarios if pending else 0)):
+        for done, observations in enumerate(self._likeliest_first(seed, scenarios)):
             progress(done, scenarios)
-            observations = [line.observation for line in lines]
             for edit, contrast in self._differing(pending, observations).items():
                 if edit in pending and (witness := self._witness(edit, contrast, observations)):
                     found.append(witness)
@@ -67,6 +66,16 @@ class Search:
             if not pending:
                 break
         return _fewest(found)
+
+    def _likeliest_first(self, seed: int, count: int) -> Iterator[list[JsonObject]]:
+        """A fixture that pays a claim which was never filed is hard to read, and breaks with any stricter rule."""
+        unlikely = []
+        for lines in Explorer(self._project, self._corpus, self._values, seed).scenarios(count):
+            if self._strays(observations := [line.observation for line in lines]):
+                unlikely.append(observations)
+            else:
+                yield observations
+        yield from sorted(unlikely, key=self._strays)
 
     def _differing(self, edits: Mapping[Edit, Project], observations: list[JsonObject]) -> dict[Edit, Contrast]:
         compared = self._compare(edits, observations)
@@ -96,7 +105,8 @@ class Search:
     def _witness(self, edit: Edit, contrast: Contrast, observations: list[JsonObject]) -> Witness | None:
         """None if the gate would refuse it, or if masking it hides the difference."""
         project, own = self._project, {edit: self._survivors[edit]}
-        kept = shrink(observations, partial(self._still_shows, own, contrast))
+        strays = self._strays(observations)
+        kept = shrink(observations, lambda some: self._strays(some) <= strays and self._shows(own, contrast, some))
         redactor = Subject(project, timeline=Timeline.of(_NAME, observations), secrets=self._secrets).explore()
         *_, timeline = Draft(project, kept, [None] * len(kept), redactor).versions(_NAME)
         # One fixture could pin edits of several rules, but would then be about nothing in particular.
@@ -106,7 +116,7 @@ class Search:
             return None
         return Witness(timeline, shows)
 
-    def _still_shows(self, own: Mapping[Edit, Project], contrast: Contrast, observations: list[JsonObject]) -> bool:
+    def _shows(self, own: Mapping[Edit, Project], contrast: Contrast, observations: list[JsonObject]) -> bool:
         found = (each for _, differences in self._compare(own, observations) for each in differences)
         return bool(observations) and any(each.about == contrast.about for each in found)
 
