@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 
 import pytest
 
@@ -37,6 +38,7 @@ def test_our_projects_have_no_counterexample(box, folder):
 
 def test_a_false_invariant_is_refuted_minimally_and_one_command_makes_the_fixture(box):
     box.copy("example_project").write({"rules/false.rules": FALSE_INVARIANT})
+    shutil.rmtree(box.path / "fixtures/pinned")  # Two of those break it already.
     box.pytest("fixtures")
     run = generate(box, exits=1, says="breaks the invariant `never_called_back`", changes=SAVES)
 

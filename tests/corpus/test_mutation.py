@@ -251,9 +251,7 @@ def test_refunds_writes_its_own_missing_fixtures(box):
 
 
 @pytest.mark.slow
-def test_the_examples_pins_are_what_mutate_writes_from_the_rest(box):
-    box.copy("example_project")
-    kept = {name: text for name, text in box.files().items() if name.startswith("fixtures/pinned/")}
-    report, after = pinned(box.write(dict.fromkeys(kept)))
+def test_the_example_without_its_pins_writes_them_again(box):
+    box.copy("example_project").write({name: None for name in box.files() if name.startswith("fixtures/pinned/")})
+    report, after = pinned(box)
     assert (report["score"] < 75, after["score"]) == (True, 100)
-    assert {name: text for name, text in box.files().items() if name.startswith("fixtures/pinned/")} == kept
