@@ -138,7 +138,9 @@ def test_a_kind_that_no_fixture_has_is_made_up_and_no_invariant_is_broken(box):
 
 def test_shrinking_keeps_the_line_that_brings_an_id_in(box):
     rules = RULES + "relation known(id: text)\nrule known(o) :- opened{id: o}, order{id: o}."
-    report, _ = pinned(blessed(box, rules, [line("opened", id="o-1"), line("opened", id="o-2"), *LOOSE]))
+    report, _ = pinned(
+        blessed(box, rules, [line("opened", id="o-1"), line("opened", id="o-2"), *LOOSE]), "--scenarios", 300
+    )
     boundaries = [survivor for survivor in report["survivors"] if survivor["old"] == "n > 100"]
     assert [[each["kind"] for each in survivor["observations"]] for survivor in boundaries] == [["opened", "order"]] * 3
 
