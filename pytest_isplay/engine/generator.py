@@ -7,6 +7,8 @@ matches found as dirty. That join tests no condition, so a half-updated state ra
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from types import CodeType
 
 from pytest_isplay.engine import runtime
 from pytest_isplay.engine.clauses import Clauses
@@ -30,9 +32,15 @@ from pytest_isplay.rules.tree import Rule, Var
 def compile_plan(plan: Plan) -> Callable[[Journal], runtime.Machine]:
     module = Module(dict(runtime.NAMESPACE))
     source = "\n".join(_Generator(plan, module).build())
-    exec(compile(source, "<rules>", "exec"), module.namespace)
+    exec(_compiled(source), module.namespace)
     build: Callable[[Journal], runtime.Machine] = module.namespace["build"]
     return build
+
+
+@lru_cache(maxsize=32)
+def _compiled(source: str) -> CodeType:
+    """Packages that differ only in a constant have the same source, as many of mutation's do."""
+    return compile(source, "<rules>", "exec")
 
 
 class _Generator:
