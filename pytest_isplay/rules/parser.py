@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib import resources
 from typing import Any, TypeAlias
 
@@ -15,6 +15,8 @@ Node: TypeAlias = Any
 """A lark tree, whose children are trees and tokens as the grammar says."""
 
 STRING = r'"(?:[^"\\\n]|\\.)*"'
+REMEMBERED_FILES = 1024
+"""Mutation loads a package again for every edit, with each declaration as a file. Only the new one is read."""
 _MOST_SYNTAX_ERRORS = 20
 _DECLARATION = re.compile(r"^[ \t]*(relation|untrusted|rule|guard|invariant|query)[ \t]+([\w.]+)", re.MULTILINE)
 _DESCRIPTIONS = {
@@ -31,8 +33,10 @@ _DESCRIPTIONS = {
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class SourceFile:
+    """Shared between loads, so nothing changes it once it is parsed."""
+
     name: str
     text: str
     declarations: list[Node] = field(default_factory=list)
@@ -45,13 +49,17 @@ class SourceFile:
         return self.text.split("\n")
 
     def span(self, first: Node | Token, last: Node | Token | None = None) -> Span:
-        start, end = (_position(part) for part in (first, first if last is None else last))
-        written = self.text[start.start_pos : end.end_pos]
-        text = re.sub(rf"({STRING})|(?:\s|#[^\n]*)+", lambda match: match[1] or " ", written)
+        start, end = (position_of(part) for part in (first, first if last is None else last))
+        text = on_one_line(self.text[start.start_pos : end.end_pos])
         return Span(Location(self.name, start.line, start.column), text, self.lines[start.line - 1])
 
 
-def _position(part: Node | Token) -> Any:
+def on_one_line(written: str) -> str:
+    """Without comments."""
+    return re.sub(rf"({STRING})|(?:\s|#[^\n]*)+", lambda match: match[1] or " ", written)
+
+
+def position_of(part: Node | Token) -> Any:
     return part if isinstance(part, Token) else part.meta
 
 
@@ -61,6 +69,7 @@ def _parser() -> Lark:
     return Lark(grammar, parser="lalr", propagate_positions=True)
 
 
+@lru_cache(maxsize=REMEMBERED_FILES)
 def parse_rules(name: str, text: str) -> SourceFile:
     source = SourceFile(name, text)
     for _ in range(_MOST_SYNTAX_ERRORS):
