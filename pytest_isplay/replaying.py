@@ -1,6 +1,7 @@
 """`isplay.replay`: an agent's replay as a block in an ordinary test."""
 
 import os
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
@@ -13,7 +14,9 @@ from pytest_isplay.agents.rerun import AS_RECORDED
 from pytest_isplay.agents.run import project_for
 from pytest_isplay.branches.bench import Bench
 from pytest_isplay.calls.ids import ReplayId
+from pytest_isplay.calls.made import MadeCall
 from pytest_isplay.calls.metrics import Metrics
+from pytest_isplay.calls.replies import Usage
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.resolver import Fork
 from pytest_isplay.calls.result import Replay
@@ -23,7 +26,9 @@ from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, U
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.branch_sidecar import read_branch_sidecar
 from pytest_isplay.project.project import absolute
+from pytest_isplay.project.stage import Stage
 from pytest_isplay.report.text.terminal import Terminal
+from pytest_isplay.world.network import NetworkError
 from pytest_isplay.world.user_code import users_frames
 
 
@@ -55,9 +60,14 @@ class ReplayBlock:
         self._branch = bench.open(chosen)
         self._replay = self._branch.begin(wanted)
         self._rerun = self._branch.rerun(self._replay)
-        self._block = Opened(self._rerun.run)
+        self._block = ExitStack()
         self.inputs: list[JsonObject] = self._rerun.run.inputs
         self.outputs: list[JsonObject] = self._rerun.run.outputs
+        self.calls: list[MadeCall] = self._rerun.run.calls
+
+    @property
+    def usage(self) -> Usage:
+        return self._rerun.run.usage
 
     def observe(self, kind: str, payload: Any) -> Json:
         """Returns the payload of the next recorded input of this kind, after interventions."""
@@ -95,12 +105,21 @@ class ReplayBlock:
     def __enter__(self) -> "ReplayBlock":
         if self._rerun.run.is_over:
             raise UsageError.of("this replay has ended", "Call `isplay.replay` again.")
-        self._block.__enter__()
+        capture, project = self._rerun.capture, self._project
+        with ExitStack() as block:
+            block.enter_context((project.stage or Stage()).guard(project, "agent", sealed=bool(capture)))
+            block.enter_context(capture.clock())
+            block.enter_context(Opened(self._rerun.run))
+            self._block = block.pop_all()
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: TracebackType | None) -> None:
         __tracebackhide__ = True
-        self._block.__exit__()
+        try:
+            self._block.close()
+        except NetworkError as refused:  # Whatever the block raised most likely follows from it.
+            self._replay.errors += refused.diagnostics
+            raised = raised if isinstance(raised, KeyboardInterrupt) else None
         has_failed, stop, replay = self._rerun.end(raised), self._rerun.run.stop, self._replay
         if has_failed:
             replay.errors.append(Diagnostic(f"the block raised {type(raised).__name__}"))

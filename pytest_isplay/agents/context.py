@@ -24,6 +24,13 @@ class Paused(BaseException):
 
 class Session(Protocol):
     replays: ClassVar[bool]
+    captures: frozenset[str]
+    inside: "Session | None"
+    """The session of a body that this one runs."""
+
+    @property
+    def is_live(self) -> bool:
+        """Whether anything that it does may reach the world."""
 
     def call(self, invocation: "Invocation") -> Any: ...
 
@@ -37,12 +44,17 @@ _REPLAYING = "ISPLAY_REPLAYING"
 _started_by_a_replay = _REPLAYING in os.environ
 
 
+def inherited() -> Session | None:
+    """This context's own. It never raises."""
+    return _inherited.get()
+
+
 def current() -> Session | None:
     own, replays = _inherited.get(), _open_replays[:]
     if _started_by_a_replay and not replays:
         # No `Paused`: a worker of a multiprocessing.Pool would die of it, and the pool would wait for ever.
         raise RuntimeError("a replay started this process, and can't answer its wrapped calls. Make them on a thread.")
-    if not replays or own in replays:
+    if not replays or own in replays or (own and any(own is replay.inside for replay in replays)):
         return own
     if len(replays) > 1:
         raise Paused(

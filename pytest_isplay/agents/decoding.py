@@ -1,12 +1,17 @@
 """A recorded output as the type that its tool returns."""
 
+import inspect
+import json
 import sys
 import typing
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import PurePath
 from types import NoneType, UnionType
 from typing import Any, Final
 
 import msgspec
+import msgspec.inspect
 
 from pytest_isplay.agents.encoding import message_of
 from pytest_isplay.agents.tools import Tool
@@ -15,6 +20,7 @@ from pytest_isplay.model.diagnostics import Diagnostic, InputError
 from pytest_isplay.model.values import Json, JsonObject, follow, thaw
 
 _PLAIN: Final = (Any, object, NoneType, bool, int, str, list, dict, typing.Union, UnionType)
+_USERS_CODE: Final = ("model_validate", "__post_init__", "__attrs_attrs__", "__pydantic_validator__")
 
 
 def decoded(tool: Tool, result: JsonObject) -> Any:
@@ -24,13 +30,64 @@ def decoded(tool: Tool, result: JsonObject) -> Any:
         raise InputError(Diagnostic(cause, details=(str(result["unrecorded"]),), remedy="Then record the run again."))
     output = _with_floats(result)
     try:
-        return tool.decode(output) if tool.decode else _converted(output, _return_type(tool))
+        if tool.decode:
+            return tool.decode(output)
+        value = _converted(output, _return_type(tool))
+        _unset(value, result.get("unset"))
+        return value
     except Exception as error:
         how = "its `decode`" if tool.decode else "its return annotation"
         details = (f"output: {show(result.get('output'))}", f"{type(error).__name__}: {_reason(error)}")
         remedy = "Correct the output, or give `@isplay.tool` a `decode=` that reads it."
         cause = f"this output of `{tool.name}` doesn't fit {how}"
         raise InputError(Diagnostic(cause, None, "", details, remedy)) from None
+
+
+def obstacle_to_replay(tool: Tool, value: Any, result: JsonObject) -> Diagnostic | None:
+    """As far as that can be told without running users' code, which a live agent would notice."""
+    if tool.decode or "output" not in result:
+        return None
+    try:
+        kind = _return_type(tool)
+        if _is_plain(kind):
+            reason = "its keys aren't all text, and come back as text" if _has_other_keys(value) else ""
+        else:
+            parts = [getattr(part, "cls", None) for part in _parts(msgspec.inspect.type_info(kind), set())]
+            if not any(hasattr(part, hook) for part in parts for hook in _USERS_CODE):
+                _converted(_with_floats(result), kind)
+            reason = ""
+    except Exception as error:
+        # msgspec refuses some unions that pydantic takes.
+        reason = "" if isinstance(error, TypeError) and "union" in str(error).lower() else _reason(error)
+    remedy = "Mend its return annotation, or give `@isplay.tool` an `encode=` and a `decode=`."
+    return Diagnostic(f"the result of `{tool.name}` won't replay: {reason}", remedy=remedy) if reason else None
+
+
+def _has_other_keys(value: Any) -> bool:
+    if type(value) is dict:
+        return any(not isinstance(key, str) or _has_other_keys(item) for key, item in value.copy().items())
+    return type(value) is list and any(map(_has_other_keys, value))
+
+
+def _parts(info: Any, seen: set[int]) -> Iterator[Any]:
+    if isinstance(info, msgspec.Struct | tuple) and id(info) not in seen:
+        seen.add(id(info))
+        yield info
+        for part in info if isinstance(info, tuple) else [getattr(info, name) for name in info.__struct_fields__]:
+            yield from _parts(part, seen)
+
+
+def _unset(value: Any, paths: Json) -> None:
+    for path in paths if type(paths) is list else ():
+        with suppress(LookupError, AttributeError, TypeError, ValueError):  # An intervention may have changed it.
+            *above, name = path
+            model = value
+            for key in above:
+                is_sequence = isinstance(model, list | tuple)
+                model = model[int(key)] if is_sequence else (model if isinstance(model, dict) else vars(model))[key]
+            field = type(model).model_fields[name]
+            if field.default_factory or getattr(model, name) == field.default:
+                model.model_fields_set.discard(name)
 
 
 def _reason(error: Exception) -> str:
@@ -71,10 +128,32 @@ def _converted(output: Json, kind: Any) -> Any:
     try:
         value = msgspec.convert(output, kind, strict=False, str_keys=True, dec_hook=_custom)
     except (TypeError, msgspec.ValidationError):
+        if (keyed := _with_tuple_keys(output)) != output:
+            return msgspec.convert(keyed, kind, strict=False, dec_hook=_custom)
         if "pydantic" not in sys.modules:
             raise
-        return sys.modules["pydantic"].TypeAdapter(kind).validate_python(output)  # It can tell a union's models apart.
+        return _validated(sys.modules["pydantic"].TypeAdapter(kind).validate_python, output)  # It tells models apart.
     return output | value if typing.is_typeddict(kind) else value
+
+
+def _with_tuple_keys(value: Json) -> Any:
+    if type(value) is dict:
+        return {_key(key): _with_tuple_keys(item) for key, item in value.items()}
+    return list(map(_with_tuple_keys, value)) if type(value) is list else value
+
+
+def _key(text: str) -> Any:
+    def tupled(item: Json) -> Any:
+        return tuple(map(tupled, item)) if type(item) is list else item
+
+    with suppress(ValueError):
+        return tupled(json.loads(text)) if text.startswith("[") else text
+    return text
+
+
+def _validated(validate: Any, value: Json) -> Any:
+    """Fields are recorded by name, at any depth. pydantic takes `by_name` from 2.11 on."""
+    return validate(value, **({"by_name": True} if "by_name" in inspect.signature(validate).parameters else {}))
 
 
 def _custom(kind: Any, value: Json) -> Any:
@@ -82,8 +161,7 @@ def _custom(kind: Any, value: Json) -> Any:
         return kind(value)
     if not hasattr(kind, "model_validate"):
         raise TypeError(f"`{kind.__qualname__}` can't be made from JSON")
-    aliased = any(field.alias or field.validation_alias for field in kind.model_fields.values())
     try:
-        return kind.model_validate(value, **({"by_name": True} if aliased else {}))
+        return _validated(kind.model_validate, value)
     except ValueError as error:
         raise ValueError(_reason(error)) from None

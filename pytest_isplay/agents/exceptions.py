@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from pytest_isplay.agents.capture.responses import from_attribute, to_attribute
 from pytest_isplay.agents.encoding import Encoder, message_of
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import InputError
@@ -23,6 +24,9 @@ def described(error: BaseException, encoder: Encoder) -> JsonObject:
         if (plain := encoder.plain(args, "")) != [message]:
             description["args"] = plain
     for name, value in vars(error).items():
+        with suppress(Exception):
+            if http := to_attribute(value):
+                description.setdefault("http", {})[name] = encoder.plain(http, "")
         with suppress(InputError):
             plain = encoder.plain(value, "")
             description.setdefault("attributes", {})[name] = plain
@@ -35,6 +39,9 @@ def rebuilt(output: Json) -> Exception:
         return RuntimeError(output if type(output) is str else show(output))
     name, message = output["type"], output["message"]
     args, attributes = _member(output, "args", [message]), _member(output, "attributes", {})
+    for attribute, stored in _member(output, "http", {}).items():
+        with suppress(Exception):  # Its library isn't loaded.
+            attributes[attribute] = from_attribute(stored)
     if members := _member(output, "exceptions", []):
         args = [*args[:1], list(map(rebuilt, members))]
     for candidate in (name, *map(str, _member(output, "bases", []))):

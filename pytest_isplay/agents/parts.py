@@ -5,9 +5,10 @@ from itertools import pairwise
 
 from pytest_isplay.agents.run import is_output
 from pytest_isplay.calls.events import Exchange, Line, Trace
-from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.interventions import Applied, Script
+from pytest_isplay.calls.replies import MODEL
 from pytest_isplay.model.diagnostics import InputError
-from pytest_isplay.model.values import JsonObject
+from pytest_isplay.model.values import Json, JsonObject, follow
 from pytest_isplay.world.base import kind_of
 
 
@@ -26,6 +27,10 @@ class Parts:
             if applied.head in self.deeds and applied.action != "insert":
                 cause = f"`{applied.label}` changes head {applied.head}, which the agent makes afresh in a branch"
                 remedy = "Change an input or a `tool.result`, and see what the agent does."
+                raise InputError.of(cause, remedy, script.base.where(applied.head))
+            if applied.head in self.results and _edits_only_the_summary(base.payload(applied.head), applied):
+                cause = f"`{applied.label}` changes the summary of a model's reply, which the agent never reads"
+                remedy = "Patch what the provider sent, under /output/response."
                 raise InputError.of(cause, remedy, script.base.where(applied.head))
 
     def is_input(self, head: int | None) -> bool:
@@ -52,3 +57,13 @@ class Parts:
         """The last call to finish while this one was running."""
         earlier = self._previous_result.get(exchange.results[0], 0) if exchange.results else self._last_result
         return self.results[earlier] if earlier > exchange.head else None
+
+
+def _edits_only_the_summary(result: Json, applied: Applied) -> bool:
+    paths = [str(operation.get("path")) for operation in applied.intervention.patch or ()]
+    is_captured = (
+        follow(result, ("tool",)) == MODEL and type(follow(result, ("output", "response", "status_code"))) is int
+    )
+    return (
+        is_captured and bool(paths) and all(path.startswith(("/output/text", "/output/tool_calls")) for path in paths)
+    )

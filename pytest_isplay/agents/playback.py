@@ -7,15 +7,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Final
 
+from pytest_isplay.agents.capture.mark import Capture
 from pytest_isplay.agents.context import Paused, current_task
 from pytest_isplay.agents.decoding import decoded
-from pytest_isplay.agents.encoding import unmarked
+from pytest_isplay.agents.encoding import UNREAD, unmarked
 from pytest_isplay.agents.exceptions import rebuilt
 from pytest_isplay.agents.ordering import Deed
 from pytest_isplay.agents.parts import Parts
 from pytest_isplay.agents.run import CRASH, Run
-from pytest_isplay.agents.tools import Invocation, Tool
+from pytest_isplay.agents.tools import Invocation
 from pytest_isplay.calls.events import CALL, Exchange, Line
+from pytest_isplay.calls.made import MadeCall
 from pytest_isplay.calls.pool import fits_masks
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.resolver import Fork, Resolver, Unanswered
@@ -47,11 +49,21 @@ def choose_variant(fork: Fork) -> Diagnostic:
     return Diagnostic(f"several variants answer this call: {', '.join(fork.variants)}", remedy=remedy)
 
 
+def raise_recorded(invocation: Invocation, result: JsonObject) -> None:
+    """If the result is an exception."""
+    __tracebackhide__ = True
+    if result.get("status", "ok") == "error" and not invocation.is_failure(result.get("output")):
+        raise rebuilt(result.get("output"))
+
+
 class Playback(Run):
     replays: ClassVar[bool] = True
+    is_live = False
 
-    def __init__(self, parts: Parts, resolver: Resolver, config: Config) -> None:
+    def __init__(self, parts: Parts, resolver: Resolver, config: Config, capture: Capture) -> None:
         super().__init__(config)
+        self.captures = capture.what
+        self._encoder.drains = UNREAD not in parts.script.base.whole_text
         self.inputs = [thaw(line.observation) for line in parts.inputs()]
         self.deeds: list[Deed] = []
         self.stop: Stop | None = None
@@ -67,7 +79,7 @@ class Playback(Run):
         exchange, deed = self._answer(invocation)
         for seconds in self._turn(exchange):
             time.sleep(seconds)
-        return self._outcome(invocation.tool, deed)
+        return self._outcome(invocation, deed)
 
     async def call_async(self, invocation: Invocation) -> Any:
         __tracebackhide__ = True
@@ -80,7 +92,7 @@ class Playback(Run):
                 await asyncio.sleep(seconds)
             if self._result(deed).get("cancelled") is True:  # The agent's own timeout, or the like, ends this.
                 await asyncio.sleep(self._hang_seconds)
-        return self._outcome(invocation.tool, deed)
+        return self._outcome(invocation, deed)
 
     def _answer(self, invocation: Invocation) -> tuple[Exchange | None, Deed]:
         __tracebackhide__ = True
@@ -91,6 +103,7 @@ class Playback(Run):
             tools.declare(tool.name, tool.effect)
             with self._doing(f"{CALL}:{call.tool}", made, tools.effect_class(call.tool) == "model") as deed:
                 deed.call = call
+                self.calls.append(entry := MadeCall(call.tool, call.args))
                 if exchange := self._resolver.pool.claim(call):
                     deed.call = exchange.call
                     # The recorded lines stand for it, so that what they mask stays masked.
@@ -103,6 +116,7 @@ class Playback(Run):
                         deed.lines = [made]
                 else:
                     deed.lines.append(self._resolver.stand_in(call))
+                entry.settle(self._result(deed))
         return exchange, deed
 
     def _recorded_call(self, exchange: Exchange) -> list[Line]:
@@ -163,17 +177,16 @@ class Playback(Run):
         payload = {} if kind_of(last, self._kind_field) == CALL else payload_of(last, self._kind_field)
         return payload if type(payload) is dict else {"output": payload}
 
-    def _outcome(self, tool: Tool, deed: Deed) -> Any:
+    def _outcome(self, invocation: Invocation, deed: Deed) -> Any:
         __tracebackhide__ = True
         result, where = self._result(deed), self._where(deed.lines[-1])
         if not result or result.get("cancelled") is True:
-            cause = f"this call of `{tool.name}` stays open: it has no result"
+            cause = f"this call of `{invocation.tool.name}` stays open: it has no result"
             remedy = "The recording was cut short or the call cancelled, or a branch drops the result."
             raise self._paused(Stop(Diagnostic(cause, where, remedy=remedy)))
-        if result.get("status", "ok") == "error":
-            raise rebuilt(result.get("output"))
+        raise_recorded(invocation, result)
         try:
-            return decoded(tool, result)
+            return decoded(invocation.tool, result)
         except InputError as error:
             problem = error.at(where).diagnostics[0]
             raise self._paused(Stop(problem, errors=[problem])) from None

@@ -1,44 +1,64 @@
 """`isplay.record`. Once the block is entered, nothing that goes wrong here reaches the agent."""
 
-import itertools
+import functools
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, ClassVar, Self, cast
 
-from pytest_isplay.agents.context import Opened, Within, current
+from pytest_isplay.agents.capture.hooks import install
+from pytest_isplay.agents.capture.mark import CAPTURABLE, Capture, now
+from pytest_isplay.agents.context import Opened, Within, current, inherited
 from pytest_isplay.agents.encoding import message_of, unmarked
-from pytest_isplay.agents.exceptions import described
+from pytest_isplay.agents.recorder import Begun, Recorder
 from pytest_isplay.agents.run import Run, project_for
 from pytest_isplay.agents.tape import Tape
-from pytest_isplay.agents.tools import Invocation, Tool
-from pytest_isplay.calls.events import CALL, RESULT
-from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, Location
+from pytest_isplay.agents.tools import Invocation
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, Location, UsageError, nearest
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.config import Config
 from pytest_isplay.project.project import absolute
+from pytest_isplay.world.addresses import Address, allows
+from pytest_isplay.world.connections import listen, users_line
 
 
-def record(path: str | os.PathLike[str], *, overwrite: bool = False) -> AbstractContextManager[Run]:
-    """Write the block's wrapped calls, inputs and outputs to a new timeline as they happen, with secrets masked."""
+def record(
+    path: str | os.PathLike[str], *, overwrite: bool = False, capture: Iterable[str] | None = None
+) -> AbstractContextManager[Run]:
+    """Write the block's wrapped calls, inputs and outputs to a new timeline as they happen, with secrets masked.
+
+    `capture` may hold "http" and "mcp", whose requests then count as calls. By default it is the project's.
+    """
     __tracebackhide__ = True
+    what = None if capture is None else frozenset([capture] if isinstance(capture, str) else capture)
+    for name in sorted((what or set()) - set(CAPTURABLE)):
+        raise UsageError.of(f"`{name}` can't be captured", nearest(str(name), CAPTURABLE))
     if (session := current()) and session.replays:  # The code under replay records itself in production.
         return nullcontext(cast(Run, session))
-    return Recording(path, overwrite)
+    return Recording(path, overwrite, what)
 
 
-class Recording(Run):
+class Recording(Recorder):
     replays: ClassVar[bool] = False
 
-    def __init__(self, path: str | os.PathLike[str], overwrite: bool) -> None:
-        self._where, self._numbers = Location(os.fspath(path)), itertools.count(1)
+    def __init__(self, path: str | os.PathLike[str], overwrite: bool, what: frozenset[str] | None = None) -> None:
+        self._where = Location(os.fspath(path))
         self._tape: Tape | None = None
-        self._block, self._closed = Opened(self), False
-        super().__init__(Config())
+        self._block = Opened(self)
+        self._uncaptured: dict[Address, str] = {}
+        super().__init__(Config(), Capture())
         try:
-            super().__init__(config := project_for(absolute(path)).config)
-            self._tape = Tape(absolute(path), self._redactor, config.limits, overwrite)
-        except (OSError, LoadError) as error:  # Without the project file, there is no telling what must be masked.
+            self._project = project = project_for(absolute(path))
+            super().__init__(
+                project.config, Capture(frozenset(project.config.capture) if what is None else what, now())
+            )
+            install(self.captures)
+            self._tape = Tape(absolute(path), self._redactor, project.limits, overwrite)
+        except (OSError, ImportError, LoadError) as error:  # Without the project file, what to mask isn't known.
+            self.captures = frozenset()
             self._give_up("nothing is recorded", error)
+        if self.captures:
+            _watch_connections()
 
     def __enter__(self) -> Self:
         self._block.__enter__()
@@ -46,74 +66,55 @@ class Recording(Run):
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._block.__exit__()
+        self._end()
         if isinstance(error, Exception):
             self._emit(self._crash(error))
         with self._lock:
-            self._closed = True
             try:
                 if self._tape:
                     self._tape.finish()
             except Exception as failure:
                 self._give_up("early lines may still hold a secret that later ones mask", failure)
+        self._warn_of_connections()
 
     def call(self, invocation: Invocation) -> Any:
         __tracebackhide__ = True
-        # A replay won't run this body, so the wrapped calls inside it are no part of the timeline.
-        with Within(None):
-            call = self._called(invocation)
-            try:
-                value = invocation.run()
-            except BaseException as error:
-                self._raised(call, error)
-                raise
-            return self._returned(call, invocation.tool, value)
+        return self._run(invocation, self._called(invocation))
 
     async def call_async(self, invocation: Invocation) -> Any:
         __tracebackhide__ = True
-        with Within(None):
-            call = self._called(invocation)
-            try:
-                value = await invocation.run()
-            except BaseException as error:
-                self._raised(call, error)
-                raise
-            return self._returned(call, invocation.tool, value)
+        return await self._run_async(invocation, self._called(invocation))
 
-    def _called(self, invocation: Invocation) -> JsonObject | None:
-        if self._closed or self._tape is None:
+    def _called(self, invocation: Invocation) -> Begun | None:
+        if self._is_over or self._tape is None:
             return None
-        call = {"tool": invocation.tool.name, "args": self._encoder.arguments(invocation)}
-        with self._lock:
-            call["call_id"] = f"call-{next(self._numbers)}"
-            self._write(CALL, call)
-        return call
-
-    def _returned(self, call: JsonObject | None, tool: Tool, value: Any) -> Any:
-        if call:
-            self._write(RESULT, call | {"status": "ok"} | self._encoder.result(tool, value))
-        return value
-
-    def _raised(self, call: JsonObject | None, error: BaseException) -> None:
-        if call and isinstance(error, Exception):
-            self._write(RESULT, call | {"status": "error", "output": described(error, self._encoder)})
-        elif call and type(error).__name__ == "CancelledError":
-            self._write(RESULT, call | {"status": "unknown", "cancelled": True})
+        with Within(None):
+            return self._begin(invocation, self._encoder.arguments(invocation))
 
     def _observe(self, observation: JsonObject, given: Any) -> Json:
         self._emit(observation)
         self.inputs.append(observation | {"payload": (payload := unmarked(observation["payload"], given))})
         return payload
 
-    def _write(self, kind: str, payload: JsonObject) -> None:
-        self._emit({self._kind_field: kind, "payload": payload})
+    def _write(self, observation: JsonObject, *, of_model: bool = False) -> None:
+        try:
+            if self._tape:
+                self._tape.append(observation, shorten=of_model and bool(self.captures))
+        except Exception as error:  # A timeline that ends early is still true, and one with a gap isn't.
+            self._give_up("the recording ends early", error)
 
-    def _emit(self, observation: JsonObject) -> None:
-        with self._lock:
-            try:
-                if self._tape:
-                    self._tape.append(observation)
-            except Exception as error:  # A timeline that ends early is still true, and one with a gap isn't.
-                self._give_up("the recording ends early", error)
+    def connects(self, address: Address) -> None:
+        """Outside any call. It is only noted, since logging may be what connects."""
+        if self.captures and not self._is_over and address not in self._uncaptured:
+            self._uncaptured[address] = users_line(self._project.root)
+
+    def _warn_of_connections(self) -> None:
+        remedy = "Wrap the function that makes it in `@isplay.tool` or, if tests may reach it, list it under `network`."
+        first = {line: address for address, line in reversed(self._uncaptured.copy().items())}  # A name, then its IP.
+        for line, address in reversed(first.items()):
+            if not allows(filter(None, map(Address.parse, self._project.config.network or ())), address):
+                cause = f"a connection to {address} wasn't captured, so a replay will fail there"
+                self._complain(Diagnostic(cause, self._where, details=(line,) if line else (), remedy=remedy))
 
     def _give_up(self, consequence: str, error: Exception) -> None:
         self._tape = None
@@ -123,3 +124,15 @@ class Recording(Run):
             reason = getattr(error, "strerror", None) or message_of(error)
             remedy = "Check the folder's permissions and the free space."
             self._complain(Diagnostic(f"{consequence}: {reason}", self._where, remedy=remedy))
+
+
+@functools.cache
+def _watch_connections() -> None:
+    """One listener for all recordings, which asks each connection's own context."""
+
+    def connects(address: Address) -> None:
+        if isinstance(session := inherited(), Recording):
+            with suppress(Exception):
+                session.connects(address)
+
+    listen(connects)

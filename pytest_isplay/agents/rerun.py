@@ -1,16 +1,18 @@
 """One replay of an agent: it runs against a Playback, and what it did becomes a timeline."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import Final
 
+from pytest_isplay.agents.capture.hooks import install
+from pytest_isplay.agents.capture.mark import Capture, is_deed
 from pytest_isplay.agents.context import Opened, Paused
 from pytest_isplay.agents.ordering import arranged
 from pytest_isplay.agents.parts import Parts
 from pytest_isplay.agents.playback import Playback
-from pytest_isplay.agents.run import is_output
-from pytest_isplay.calls.events import CALL, Line, recorded_trace
+from pytest_isplay.agents.run import Run
+from pytest_isplay.calls.events import Line, recorded_trace
 from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.resolver import Resolver
 from pytest_isplay.calls.result import Replay
@@ -21,7 +23,7 @@ from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.redact.numbering import NumberedMasker
 from pytest_isplay.world.awaiting import Awaiter
-from pytest_isplay.world.base import kind_of
+from pytest_isplay.world.scene import Scene
 from pytest_isplay.world.user_code import USER_FAILURES, user_failure
 
 AS_RECORDED: Final = Branch(name="")
@@ -35,23 +37,22 @@ class Rerun:
         self._project, self._replay = project, replay
         base = recorded_trace(script.base.observations, replay.trace.tools, script.kind_field)
         self.parts = Parts(base, script)
-        self.run = Playback(self.parts, Resolver(base, script, fixtures, project.name, replay.id), project.config)
+        self.capture = Capture.of(script.base, project.config)
+        install(self.capture.what)
+        resolver = Resolver(base, script, fixtures, project.name, replay.id)
+        self.run = Playback(self.parts, resolver, project.config, self.capture)
         replay.recomputed = True
 
     def drive(self) -> None:
         """Call the project's `agent`. Raises Fork, and a LoadError."""
-        project, reference = self._project, self._project.config.agent or ""
-        raised: BaseException | None = None
+        project, reference, sealed = self._project, self._project.config.agent or "", bool(self.capture)
+        guard = project.stage.guard(project, "agent", sealed=sealed) if project.stage else nullcontext()
         try:
             # A call that the module makes while it is imported mustn't run either.
-            with project.stage.guard(project, "agent") if project.stage else nullcontext(), Opened(self.run):
+            with guard, self.capture.clock(), Opened(self.run):
                 handle = project.callable_at(reference, "agent")
-            with project.staged("agent") as scene, Opened(self.run):
-                try:
-                    with closing(Awaiter(scene.loop)) as awaiter:
-                        awaiter.result(handle(self.run, **scene.arguments))
-                except (*USER_FAILURES, BaseExceptionGroup) as error:
-                    raised = error
+            with project.staged("agent", sealed=sealed) as scene, self.capture.clock(), Opened(self.run):
+                raised = call_agent(handle, self.run, scene)
         except Paused as paused:
             raised = paused
         if self.end(raised) and raised:
@@ -83,8 +84,17 @@ class Rerun:
         return lines
 
 
+def call_agent(handle: Callable[..., object], run: Run, scene: Scene) -> BaseException | None:
+    """Within the run's block. Returns what the agent raised, unless that is a Paused."""
+    try:
+        with closing(Awaiter(scene.loop)) as awaiter:
+            awaiter.result(handle(run, **scene.arguments))
+    except (*USER_FAILURES, BaseExceptionGroup) as error:
+        return error
+    return None
+
+
 def is_agents(project: Project, timeline: Timeline) -> bool:
     """Whether the project's agent drives it. Beside rules, a timeline may have nothing to do with the agent."""
-    field = project.kind_field
-    acts = (kind_of(seen, field) == CALL or is_output(seen, field) for seen in timeline.observations)
+    acts = (is_deed(seen, project.kind_field) for seen in timeline.observations)
     return bool(project.config.agent) and (not project.has_evaluator or any(acts))

@@ -7,7 +7,10 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, Final
 
+from pytest_isplay.agents.context import Session
 from pytest_isplay.agents.encoding import Encoder, message_of
+from pytest_isplay.calls.made import MadeCall, usage_of
+from pytest_isplay.calls.replies import Usage
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.config import Config
@@ -28,13 +31,22 @@ _log = logging.getLogger("pytest_isplay")
 class Run(ABC):
     """What `record` and `replay` give, and an agent is called with."""
 
+    captures: frozenset[str] = frozenset()
+    inside: Session | None = None
+    is_live = True
+
     def __init__(self, config: Config) -> None:
         self.inputs: list[JsonObject] = []
         self.outputs: list[JsonObject] = []
+        self.calls: list[MadeCall] = []
         self._kind_field, self._redactor = config.kind_field, Redactor(config.redact)
         self._encoder = Encoder(config.limits, self._complain)
         self.complaints: list[Diagnostic] = []
         self._lock = threading.RLock()
+
+    @property
+    def usage(self) -> Usage:
+        return usage_of(self.calls)
 
     def observe(self, kind: str, payload: Any) -> Json:
         """Take an input. Returns its payload as JSON: in a replay, the recorded one after interventions."""

@@ -6,15 +6,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
+from pytest_isplay.agents.capture.streams import masked_across
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.limits import Limits
-from pytest_isplay.model.values import JsonObject
+from pytest_isplay.model.values import JsonObject, follow, thaw
+from pytest_isplay.project.repeats import Shortener
 from pytest_isplay.project.writer import WriteError, write_files
 from pytest_isplay.redact.numbering import NumberedMasker
 from pytest_isplay.redact.redactor import Redactor
 
 _LONG_LINE: Final = 16 * 2**10
+_EVENTS: Final = ("payload", "output", "response", "events")
 
 
 class Tape:
@@ -22,7 +25,7 @@ class Tape:
 
     def __init__(self, path: Path, redactor: Redactor, limits: Limits, overwrite: bool) -> None:
         self._path, self._redactor, self._limits = path, redactor, limits
-        self._masker = NumberedMasker(redactor)
+        self._masker, self._shortener = NumberedMasker(redactor), Shortener()
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             path.open("wb" if overwrite else "xb").close()
@@ -30,9 +33,9 @@ class Tape:
             remedy = "Choose another name, or pass overwrite=True."
             raise WriteError.of("exists already", remedy, Location(os.fspath(path))) from None
 
-    def append(self, observation: JsonObject) -> None:
-        """If this raises, the file is as it was."""
-        masked = self._masker.mask(observation)
+    def append(self, observation: JsonObject, *, shorten: bool = False) -> None:
+        """If this raises, the file is as it was. `shorten` is for a model's calls and results."""
+        masked = self._masked(self._shortener.shortened(observation) if shorten else observation)
         line = f"{one_line(masked)}\n".encode(errors="replace")
         # A kill can cut a long write short. Such a line is a comment until it is whole, and has no character to halve.
         if is_long := len(line) > _LONG_LINE:
@@ -52,13 +55,20 @@ class Tape:
                     file.truncate(start)
                 raise
 
+    def _masked(self, observation: JsonObject) -> JsonObject:
+        """The very same object if it holds no secret."""
+        masked: JsonObject = self._masker.mask(observation)
+        if masked is not observation and type(runs := follow(observation, _EVENTS)) is list:
+            observation = thaw(observation)
+            follow(observation, _EVENTS[:-1])["events"] = masked_across(runs, self._masker.mask_text)
+            masked = self._masker.mask(observation)
+        return masked
+
     def finish(self) -> None:
         """Mask the secrets that were written before anything showed them to be secrets, as a password in prose is."""
         if not self._masker.count:
             return
         lines = self._path.read_bytes().decode().split("\n")[:-1]
-        masked = [
-            line if (new := self._masker.mask(old := json.loads(line))) is old else one_line(new) for line in lines
-        ]
+        masked = [line if (new := self._masked(old := json.loads(line))) is old else one_line(new) for line in lines]
         if masked != lines:
             write_files({self._path: "\n".join([*masked, ""])}, self._path.parent, self._redactor)

@@ -4,11 +4,12 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast, overload
+from typing import Any, Literal, TypeVar, cast, overload
 
 from pytest_isplay.agents.context import current
 from pytest_isplay.model.diagnostics import UsageError, nearest
 from pytest_isplay.model.evaluator import EFFECT_CLASSES
+from pytest_isplay.model.values import Json
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,11 +35,29 @@ class Tool:
         return Any if self.signature.return_annotation is self.signature.empty else self.signature.return_annotation
 
 
-@dataclass(frozen=True)
+@dataclass
 class Invocation:
+    """One call of a wrapped function. A captured request is one too, and differs in what follows `kwargs`."""
+
     tool: Tool
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
+    attempt: Literal["only", "first", "again", "untold"] = "only"
+    """Whether its client retries, and whether this is a retry. Some clients don't say."""
+    is_handshake: bool = False
+    """Whether a live run must make it, for a connection's sake."""
+
+    def follow(self, value: Any, complete: Callable[[], None]) -> None:
+        """Calls `complete` once all of the value can be encoded."""
+        complete()
+
+    def is_failure(self, output: Json) -> bool:
+        """Whether this output is an error that is returned, and not raised."""
+        return False
+
+    def is_transient(self, output: Json) -> bool:
+        """Whether a client may try again after this failure."""
+        return False
 
     def run(self) -> Any:
         __tracebackhide__ = True

@@ -7,8 +7,10 @@ from typing import Final
 from pytest_isplay.branches.diffs import MESSAGE, Diffs, Pair
 from pytest_isplay.branches.validity import Validity
 from pytest_isplay.calls.events import CALL
+from pytest_isplay.calls.made import CallChanges, calls_in
 from pytest_isplay.calls.metrics import first_step_after
 from pytest_isplay.calls.result import Replay
+from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import counted
 
 _STATUSES: Final = ("supported", "inconclusive", "not_supported", "invalid")
@@ -67,7 +69,9 @@ def _changes(diffs: Diffs) -> Iterator[Candidate]:
     if _only_wording(diffs):
         yield Candidate("wording_only", "inconclusive", "Only the last assistant message differs. Read it to judge.")
         return
-    if replay.metrics.tool_argument_changed:
+    if acted := _changed_act(replay):
+        yield acted
+    elif replay.metrics.tool_argument_changed:
         yield _changed_arguments(replay)
     if diffs.state or diffs.output:
         sections = ", ".join(dict.fromkeys(change.section for change in [*diffs.state, *diffs.output]))
@@ -88,6 +92,22 @@ def _no_effect(replay: Replay) -> Candidate:
     events = "No event differs" if replay.comparability == "exact" else "Events differ"
     joint = "and" if replay.comparability == "exact" else "but"
     return Candidate("no_effect", "not_supported", f"{events}, {joint} the final state and the outputs are the same.")
+
+
+def _changed_act(replay: Replay) -> Candidate | None:
+    """A model is asked something else after any change. What matters is what the agent then does to the world."""
+    tools, (old, new) = replay.trace.tools, (calls_in(side) for side in (replay.base, replay.trace))
+    if not (replay.recomputed and any(tools.effect_class(call.tool) == "model" for call in new)):
+        return None
+    changes = CallChanges.between(old, new, tools).mutating(tools)
+    for call in changes.added:
+        for before in (before for before in changes.removed if before.tool == call.tool):
+            finding = f"`{call.tool}` is called with other arguments: {show(call.args)}, not {show(before.args)}."
+            return Candidate("tool_args_changed", "supported", finding)
+    for calls, verb in ((changes.added, "now"), (changes.removed, "no longer")):
+        for call in calls:
+            return Candidate("output_changed", "supported", f"`{call.tool}` is {verb} called, with {show(call.args)}.")
+    return None
 
 
 def _changed_arguments(replay: Replay) -> Candidate:

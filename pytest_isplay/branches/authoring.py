@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from pytest_isplay.branches.lookup import Selection
+from pytest_isplay.calls.events import HINTS
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.pool import has_mask
 from pytest_isplay.calls.tool_fixtures import (
@@ -92,24 +93,31 @@ def copied(selection: Selection, target: Target, source: str) -> JsonObject:
     return next((result for result in results if result.get("status") != "unknown"), results[0])
 
 
-def add_tool_fixture(selection: Selection, target: Target, draft: Draft) -> ToolFixtureFile:
-    project, tools = selection.run.bench.project, selection.replays[0].trace.tools
+def drafted(project: Project, target: Target, draft: Draft) -> ToolFixtureFile:
+    """Not written yet."""
     content = _content(project, target, draft)
     identity = hex_digest(
         [draft.scope, draft.provenance, *(content[key] for key in ("projectId", "replayId", "toolName"))]
     )
     parts = [_slug(target.call.tool), target.call.args_hash[:8], identity[:6], *filter(None, [draft.variant])]
     name = f"{FOLDER}/{'-'.join(parts)}.json"
-    document = Document(name, indented(content) + "\n", content)
+    return checked_tool_fixture(File(project.root / name, name), Document(name, indented(content) + "\n", content))
+
+
+def add_tool_fixture(selection: Selection, target: Target, draft: Draft) -> ToolFixtureFile:
+    project, tools = selection.run.bench.project, selection.replays[0].trace.tools
+    if draft.project_id not in (None, project.name):
+        cause = f"this project is `{project.name}`, so a tool fixture for `{draft.project_id}` could never match"
+        raise UsageError.of(cause, "Leave --project out, or set `name` in the project file first.")
     try:
-        fixture = checked_tool_fixture(File(project.root / name, name), document)
+        fixture = drafted(project, target, draft)
         if draft.provenance == "recorded":
             check_citation(fixture, cited_trace(project, fixture.content.source or "", tools))
     except InputError as error:  # Its place would be in a file that doesn't exist.
         raise UsageError(*(replace(problem, where=None, excerpt="") for problem in error.diagnostics)) from None
     if target.call.args is not MISSING:
         _refuse_useless(selection, target, fixture)
-    write_files({fixture.file.path: document.text}, project.root, project.redactor(), overwrite=False)
+    write_files({fixture.file.path: fixture.document.text}, project.root, project.redactor(), overwrite=False)
     return fixture
 
 
@@ -119,8 +127,7 @@ def _content(project: Project, target: Target, draft: Draft) -> JsonObject:
         metadata["approvedAt"] = datetime.now(UTC).isoformat(timespec="seconds")
     if call.args is not MISSING:
         metadata |= project.redactor().mask({"args": call.args})  # For reviewers. A secret's path may start at `args`.
-    if "floats" in draft.result:
-        metadata["floats"] = draft.result["floats"]
+    metadata |= {hint: draft.result[hint] for hint in HINTS if hint in draft.result}
     status = draft.result.get("status", "ok")
     ids = {"replay": str(replay), "branch": str(ReplayId(replay.timeline, replay.branch))}
     return {

@@ -70,6 +70,27 @@ class _Side:
         return seen
 
 
+def _deciding(replay: Replay, in_base: set[int], in_branch: set[int]) -> set[int]:
+    """The branch's heads that no proof shows, and whose tool fixtures decided all the same.
+
+    One stands in for a result that the base's proof has, or was read by an agent before it acted otherwise.
+    """
+    lines = replay.trace.lines
+    repeated = {line.base_head for line in lines if not line.fixture}
+    lost = [exchange for exchange in replay.base.exchanges if (in_base & set(exchange.results)) - repeated]
+    tools = {exchange.call.tool for exchange in lost}
+    read_before = 0
+    if replay.recomputed:
+        acts = [head for head in in_branch if not lines[head - 1].base_head]
+        read_before = max(acts, default=len(lines) + 1 if in_base - repeated else 0)
+    return {
+        head
+        for head, line in enumerate(lines, 1)
+        if (line.fixture and line.fixture.content.tool_name in tools)
+        or (head < read_before and (line.fixture or line.interventions))
+    }
+
+
 def causal_links(run: BranchRun, replay: Replay, changes: list[Change]) -> Iterator[Link]:
     """Needs rules. The first link costs a replay of each side."""
     if not (run.bench.project.rulebook and run.project.rulebook and run.script):
@@ -82,7 +103,8 @@ def causal_links(run: BranchRun, replay: Replay, changes: list[Change]) -> Itera
             heads = {own: own.proving(change.section, row), other: set[int]()}
             if other.row(change.section, named) is not None:
                 heads[other] = other.ending(change.section, row)
-            lines = [replay.trace.lines[head - 1] for head in sorted(heads[branch])]
+            deciding = heads[branch] | _deciding(replay, heads[base], heads[branch])
+            lines = [replay.trace.lines[head - 1] for head in sorted(deciding)]
             labels = {label for line in lines for label in line.interventions}
             yield Link(
                 change.section,

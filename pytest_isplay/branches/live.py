@@ -1,12 +1,12 @@
 """Resuming live: the only place that ever runs a tool, and only a harmless one."""
 
-import os
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, ClassVar
 
 from pytest_isplay.agents.context import Opened, Paused
+from pytest_isplay.agents.live import refuse_under_pytest
 from pytest_isplay.agents.run import Run
 from pytest_isplay.agents.tools import Invocation, Tool
 from pytest_isplay.branches.authoring import Draft, Target, add_tool_fixture
@@ -16,7 +16,7 @@ from pytest_isplay.calls.pool import has_mask
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.tools import Call, Tools
 from pytest_isplay.model.canonical import show
-from pytest_isplay.model.diagnostics import Diagnostic, LoadError, UsageError
+from pytest_isplay.model.diagnostics import Diagnostic, LoadError, Location, UsageError
 from pytest_isplay.model.evaluator import HARMLESS_CLASSES
 from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.project.config import Config
@@ -30,8 +30,11 @@ from pytest_isplay.world.user_code import USER_FAILURES, UserCodeError, user_fai
 def resume_live(selection: Selection, author: str | None, saved: Callable[[ToolFixtureFile], None]) -> Selection:
     """Run and save each call that may run, until the branch ends or needs one that may not."""
     branch, bench = selection.run.branch, selection.run.bench
-    if "PYTEST_CURRENT_TEST" in os.environ or "PYTEST_VERSION" in os.environ:  # Child processes inherit these.
-        raise UsageError.of("nothing runs live under pytest", "Run this command from a shell.")
+    refuse_under_pytest()
+    if not branch.name:
+        remedy = "To run the agent on it again, with the model and harmless tools live:"
+        command = ("isplay", "record", Location(bench.timeline.name))
+        raise UsageError(Diagnostic("--live is for a branch, and this is a timeline", remedy=remedy, command=command))
     if branch.policy != "live-readonly":
         cause = f"--live needs the policy `live-readonly`, and `{branch.name}` has `{branch.policy}`"
         raise UsageError.of(cause, 'Set "policy": "live-readonly".', selection.run.where)

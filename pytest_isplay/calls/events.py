@@ -14,6 +14,8 @@ from pytest_isplay.world.base import Effect, kind_of, payload_of
 
 CALL: Final = "tool.call"
 RESULT: Final = "tool.result"
+HINTS: Final[tuple[str, ...]] = ("floats", "unset")
+"""The fields of a result that say what the JSON of its output leaves out."""
 _UNCOMPARED: Final = frozenset(("id", "at", "call_id"))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from pytest_isplay.calls.differences import edit_digest
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.pool import Pool, masked_like
 from pytest_isplay.calls.tool_fixtures import Miss, argument_difference
@@ -19,6 +20,8 @@ class NearMiss:
     """`recorded call` or `tool fixture`."""
     where: Location
     misses: tuple[Miss, ...]
+    edit: str = ""
+    """Equal for misses that one change to the agent explains."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ class Requirement:
         yield f"argsHash: {self.call.args_hash}"
         for near in self.nearest:
             yield f"nearest {near.candidate}: {near.where}"
-            yield from (f"  missed on {miss.on}: {miss.detail}" for miss in near.misses)
+            yield from (f"  missed on {miss.on}: {miss.detail}".replace("\n", "\n  ") for miss in near.misses)
         if self.sample is not MISSING:
             yield f"sample output: {show(self.sample)}"
 
@@ -115,4 +118,6 @@ def nearest_recorded(call: Call, pool: Pool, timeline: Timeline) -> NearMiss | N
         misses.append(Miss("arguments", difference))
     if not misses:
         misses.append(Miss("used up", "each recorded result serves once, and this one has"))
-    return NearMiss("recorded call", timeline.where(nearest.head), tuple(misses))
+    sides = ({own.tool: tools.identifying(call.tool, own.args)} for own in (nearest.call, comparable))
+    edit = edit_digest(*sides) if difference else ""
+    return NearMiss("recorded call", timeline.where(nearest.head), tuple(misses), edit)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pytest_isplay.calls.events import RESULT, Exchange, Line, Trace, with_payload
+from pytest_isplay.calls.events import HINTS, RESULT, Exchange, Line, Trace, with_payload
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.pool import Pool
@@ -134,8 +134,8 @@ class Resolver:
 
 def _result(repeated: JsonObject, fixture: ToolFixtureFile) -> JsonObject:
     content = fixture.content
-    floats = {"floats": content.metadata["floats"]} if "floats" in content.metadata else {}
-    return {**repeated, "status": content.status, "output": content.output, **floats}
+    hints = {hint: content.metadata[hint] for hint in HINTS if hint in content.metadata}
+    return {**repeated, "status": content.status, "output": content.output, **hints}
 
 
 def _agree(fixtures: list[ToolFixtureFile]) -> bool:

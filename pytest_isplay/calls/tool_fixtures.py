@@ -4,18 +4,16 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
 from pathlib import PureWindowsPath
 from typing import Final
 
+from pytest_isplay.calls.differences import difference_in_words
 from pytest_isplay.calls.events import Trace, recorded_trace
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.pool import has_mask
 from pytest_isplay.calls.tools import Call, Tools
-from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError
-from pytest_isplay.model.pointers import in_context
-from pytest_isplay.model.values import MISSING, Json, JsonObject, same
+from pytest_isplay.model.values import Json, JsonObject, same
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.tool_fixture_files import (
     SCOPES,
@@ -24,7 +22,6 @@ from pytest_isplay.project.tool_fixture_files import (
     read_tool_fixture,
     tool_fixture_files,
 )
-from pytest_isplay.runner.nested import Mismatch, mismatches
 
 STRENGTHS: Final = {
     "recorded": "strongest",
@@ -34,7 +31,6 @@ STRENGTHS: Final = {
     "ai_fixture": "weak",
     "live_explicit": "high risk",
 }
-_MOST_DIFFERENCES: Final = 3
 _STRONGEST_FIRST: Final = list(dict.fromkeys(STRENGTHS.values()))
 
 
@@ -130,17 +126,7 @@ def _mask_miss(fixture: ToolFixture, call: Call, tools: Tools, replay: ReplayId)
 
 
 def argument_difference(theirs: Json, call: Call, tools: Tools) -> str:
-    sides = (tools.identifying(call.tool, args) for args in (theirs, call.args))
-    found = list(islice(mismatches(Mismatch((), *sides)), _MOST_DIFFERENCES + 1))
-    return "; ".join([*map(_told, found[:_MOST_DIFFERENCES]), *("and more" for _ in found[_MOST_DIFFERENCES:])])
-
-
-def _told(mismatch: Mismatch) -> str:
-    if MISSING in (mismatch.left, mismatch.right):
-        owner, value = ("it", mismatch.left) if mismatch.right is MISSING else ("the call", mismatch.right)
-        return f"only {owner} has {show(in_context(mismatch.path, value))}"
-    old, new = (show(in_context(mismatch.path, side)) for side in (mismatch.left, mismatch.right))
-    return f"it has {old}, and the call has {new}"
+    return difference_in_words(*(tools.identifying(call.tool, args) for args in (theirs, call.args)))
 
 
 def best(matching: Iterable[ToolFixtureFile]) -> list[ToolFixtureFile]:

@@ -16,6 +16,8 @@ _COMMANDS = {
     "test": "testing:test",
     "verify": "testing:verify",
     "replay": "replay:replay",
+    "record": "live:record",
+    "whatif": "live:whatif",
     "query": "query:query",
     "explain": "explain:explain",
     "import": "importing:import_logs",

@@ -56,6 +56,8 @@ class Outcome:
     actual: JsonObject | None = None
     """After a mismatch, what the expected file would hold."""
     written: tuple[Written, ...] = ()
+    shared_cause: str = ""
+    """Failures for which it is equal are explained only once."""
     evidence: Json = None
     """For the bundle: plain, and the same on every machine. It is masked on its way out."""
 

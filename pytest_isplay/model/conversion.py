@@ -5,7 +5,7 @@ import enum
 import math
 import uuid
 from collections import deque
-from collections.abc import Mapping, ValuesView
+from collections.abc import Callable, Mapping, ValuesView
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from decimal import Decimal
@@ -45,10 +45,20 @@ def is_plain(value: Any, depth: int) -> bool:
     return True
 
 
-def to_json(value: object, name: str = "the value", limits: Limits = DEFAULT_LIMITS, *, bags: bool = False) -> Json:
-    """A fresh plain value, or one with a Bag for each set. An InputError says which part of `name` has no JSON form."""
+def to_json(
+    value: object,
+    name: str = "the value",
+    limits: Limits = DEFAULT_LIMITS,
+    *,
+    bags: bool = False,
+    vet: Callable[[Any], None] | None = None,
+) -> Json:
+    """A fresh plain value, or one with a Bag for each set. An InputError says which part of `name` has no JSON form.
+
+    `vet` sees each part but scalars and mappings before it is read, and may raise.
+    """
     try:
-        return _Converter(limits.long_integers, Bag if bags else list).convert(value, limits.nesting)
+        return _Converter(limits.long_integers, Bag if bags else list, vet).convert(value, limits.nesting)
     except _TooDeepError:
         raise limits.exceeded("nesting", f"the depth of {name}") from None
     except _NoJsonFormError as error:
@@ -70,6 +80,7 @@ class _NoJsonFormError(Exception):
 class _Converter:
     long_integers: bool
     set_type: type[list[Json]]
+    vet: Callable[[Any], None] | None
 
     def convert(self, value: Any, depth: int) -> Json:
         if value is None or value is True or value is False:
@@ -84,6 +95,8 @@ class _Converter:
             return _number(value)
         if isinstance(value, Mapping):
             return self._members(value, depth)
+        if self.vet:
+            self.vet(value)
         if isinstance(value, list | tuple | deque | ValuesView | GeneratorType):
             return list(self._members(dict(enumerate(value)), depth).values())
         if isinstance(value, AbstractSet):

@@ -30,6 +30,18 @@ def simplifier(kind: type) -> Callable[[Any], object] | None:
     return next((_BY_NAME[name] for name in names if name in _BY_NAME), None)
 
 
+def is_lazy(value: Any) -> bool:
+    """Whether simplifying it would use up a cursor or ask a database."""
+    simplify = simplifier(type(value))
+    if simplify is _mapped_object:
+        state = value._sa_instance_state
+        read = state.mapper.attrs if dataclasses.is_dataclass(value) else state.mapper.column_attrs
+        return bool(state.persistent and state.unloaded.intersection(read.keys()))
+    if simplify is _BY_NAME["django.Model"]:
+        return bool(value.get_deferred_fields())
+    return simplify is list or (simplify is _queryset and value._result_cache is None)
+
+
 def _mapped_object(value: Any) -> object:
     mapper = value._sa_instance_state.mapper
     columns = {column.key: _column(value, column.key) for column in mapper.column_attrs}

@@ -98,6 +98,22 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     return None
 
 
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "isplay_recording" in metafunc.fixturenames:
+        from pytest_isplay.plugin.recordings import parametrize
+
+        file = _project_file(metafunc.config, metafunc.definition.path.parent)
+        parametrize(metafunc, _session(metafunc.config).project(file) if file else None)
+
+
+@pytest.fixture
+def isplay_recording(request: pytest.FixtureRequest) -> Any:
+    """Runs the test once for each recording of its project, with its `calls`, `usage`, `inputs` and `outputs`."""
+    from pytest_isplay.plugin.recordings import recording_for
+
+    return recording_for(request)
+
+
 @pytest.fixture
 def isplay_replay(request: pytest.FixtureRequest) -> Iterator[Replayer]:
     """`isplay_replay(timeline)` replays a file, or a list of observations, and returns the world."""

@@ -16,7 +16,7 @@ from _pytest.skipping import evaluate_xfail_marks, xfailed_key
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, attempt, failed, skipped
 from pytest_isplay.model.canonical import hex_digest
-from pytest_isplay.model.diagnostics import IsplayError, LoadError
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
 from pytest_isplay.plugin.errands import ERRAND
 from pytest_isplay.plugin.options import spellings
 from pytest_isplay.project.project import Project
@@ -24,6 +24,8 @@ from pytest_isplay.project.writer import write_files
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.text.outcomes import failure_text
 from pytest_isplay.report.text.terminal import Terminal, printable
+
+_FIRST_WITH_CAUSE = pytest.StashKey[dict[str, str]]()
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,9 @@ class CaseItem(pytest.Item):
         message = outcome.note
         if outcome.status != "passed":
             terminal = terminal_for(self.config, self.file.project, self.file.redactor())
-            message = report_failure(self, outcome, terminal) if outcome.failed else terminal.text(outcome.note)
+            message = (
+                report_failure(self, self._once(outcome), terminal) if outcome.failed else terminal.text(outcome.note)
+            )
             self.outcome = replace(outcome, actual=None)
         if self.config.hook.pytest_isplay_result.get_hookimpls():
             result = Result(self.path, self.name, outcome.status, outcome.code, message)
@@ -122,6 +126,15 @@ class CaseItem(pytest.Item):
         if self.case.name != first.name or any(attempt(partial(case.run, plain)).failed for case in others):
             self.own_markers[:] = [mark for mark in self.own_markers if mark not in marks]
             self.was_xfail, self.stash[xfailed_key] = True, None
+
+    def _once(self, outcome: Outcome) -> Outcome:
+        """One edit to a prompt fails every recording, and is explained for the first."""
+        first = self.config.stash.setdefault(_FIRST_WITH_CAUSE, {}).setdefault(outcome.shared_cause, self.nodeid)
+        if not outcome.shared_cause or first == self.nodeid:
+            return outcome
+        remedy = "If the change is intended, `isplay record` renews them all."
+        brief = Diagnostic(f"the same cause as in {first}", outcome.problems[0].where, remedy=remedy)
+        return replace(outcome, problems=(brief,))
 
     def _run(self) -> Outcome:
         mode = self.file.mode

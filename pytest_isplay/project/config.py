@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -19,6 +19,7 @@ from pytest_isplay.world.addresses import Address
 from pytest_isplay.world.ids import id_pattern
 
 EffectClass = Literal["none", "read", "model", "write", "external_mutation", "unknown"]
+Capturable = Literal["http", "mcp"]
 Text = Annotated[str, Meta(min_length=1)]
 
 
@@ -30,6 +31,7 @@ class ToolSettings(Strict, frozen=True):
     effect: EffectClass | None = None
     ignore_args: tuple[Text, ...] = ()
     call: Text | None = None
+    stub: Any = None
 
 
 class AgentSettings(Strict, frozen=True):
@@ -64,6 +66,7 @@ class Config(Strict, frozen=True):
     tolerance: Annotated[float, Meta(ge=0, lt=1)] = 0
     rejections: tuple[Text, ...] = ()
     agent: Text | None = None
+    capture: tuple[Capturable, ...] = ()
     pytest_fixtures: bool | None = None
     network: tuple[Text, ...] | None = None
     redact: RedactSettings = msgspec.field(default_factory=RedactSettings)

@@ -13,6 +13,7 @@ from pytest_isplay.model.jsontext import JsonSyntaxError, one_line, parse
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.directives import directive, included_path
+from pytest_isplay.project.repeats import REPEATS, Expander
 from pytest_isplay.project.text import read_text
 from pytest_isplay.world.base import kind_of, not_an_observation
 
@@ -127,6 +128,7 @@ class _Reader:
     limits: Limits
     root: Path
     includes: int = 0
+    expander: Expander = field(default_factory=Expander)
 
     def read(self, name: str, lines: list[str], via: tuple[Location, ...]) -> None:
         """`via` is the `#@include` lines that led to this file."""
@@ -142,6 +144,8 @@ class _Reader:
                     raise _wrong_layout("\n".join(lines), observation) or not_an_observation(observation, kind_field)
                 if "rejected_by" in observation:
                     timeline.declared[len(timeline.observations) + 1] = _names(observation.pop("rejected_by"))
+                if REPEATS in observation:
+                    self.expander.expand(observation, timeline.observations)
             except JsonSyntaxError as error:
                 cause, remedy = f"isn't valid JSON: {error.cause}", "Each line must be one whole JSON object."
                 fault = _wrong_layout("\n".join(lines[number - 1 :]), None) or InputError.of(cause, remedy)

@@ -23,6 +23,7 @@ def test_the_report_is_saved_and_keeps_its_order(shop):
     shop.branch({"head": 3, "drop": True}).box.isplay("analyze", shop.id, changes=[*saved, ".isplay/.gitignore"])
     titles = [row for row in shop.box.read(saved[0]).splitlines()[1:] if not row.startswith(" ")]
     assert titles == [
+        "In short",
         "Policy",
         "Intervention",
         "First divergence",

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 
+from pytest_isplay.agents.capture.mark import is_deed
 from pytest_isplay.agents.divergence import first_divergence
 from pytest_isplay.agents.rerun import AS_RECORDED, is_agents
 from pytest_isplay.branches.bench import Bench
@@ -14,13 +15,17 @@ from pytest_isplay.gate.secrets import in_branch
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, counted
 
-_REMEDY = "If the change is intended, record this run again."
+_REMEDY = "If the change is intended, record this run again, with `isplay record`."
 
 
 def check_agent(subject: Subject, _: Mode) -> Outcome:
     project, timeline = subject.project, subject.timeline
     if not is_agents(project, timeline):
         return skipped("this timeline holds no `tool.call` and no output, so it isn't a run of the agent")
+    if not any(is_deed(seen, project.kind_field) for seen in timeline.observations) and project.config.capture:
+        cause, where = "this timeline holds only inputs, so there is no run to repeat", timeline.where(0)
+        remedy, command = "Record one, with the model live:", ("isplay", "record", where)
+        return failed("agent_diverged", Diagnostic(cause, where, remedy=remedy, command=command))
     run = Bench(project, timeline, alone=Tools(project.config.tools, [project.rulebook])).open(AS_RECORDED)
     rerun = run.rerun(replay := run.begin(ReplayId(timeline.name)))
     subject.secrets.note(in_branch(replay))
@@ -35,7 +40,8 @@ def check_agent(subject: Subject, _: Mode) -> Outcome:
         problem = requirement.problem(requirement.recorded or timeline.where(0))
         problems.append(replace(problem, remedy=f"{_REMEDY} To go on from here instead: {problem.remedy}"))
     if problems := problems or list(filter(None, [first_divergence(replay, timeline, _REMEDY)])):
-        return failed("agent_diverged", *problems, evidence=evidence)
+        edits = [near.edit for needed in replay.requirements for near in needed.nearest if not replay.errors]
+        return replace(failed("agent_diverged", *problems, evidence=evidence), shared_cause="".join(edits))
     notes = [f"{rerun.run.stop.problem.cause}, so the agent ran only that far"] if rerun.run.stop else []
     if marked := len(rerun.run.complaints):
         notes.append(f"skipped: comparing {counted(marked, 'value')} that can't be recorded")

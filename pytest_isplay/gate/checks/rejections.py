@@ -15,7 +15,7 @@ _MOST_EXPLAINED = 3
 
 
 def check_declared(subject: Subject, _: Mode) -> Outcome:
-    return verdict("rejection_mismatch", _declaration_problems(subject), "\n".join(_unknown_directives(subject)))
+    return verdict("rejection_mismatch", declaration_problems(subject), "\n".join(_unknown_directives(subject)))
 
 
 def _unknown_directives(subject: Subject) -> Iterator[str]:
@@ -26,7 +26,7 @@ def _unknown_directives(subject: Subject) -> Iterator[str]:
                 yield f"{name}:{number} is only a comment. {nearest(found.word, DIRECTIVES)}"
 
 
-def _declaration_problems(subject: Subject) -> Iterator[Diagnostic]:
+def declaration_problems(subject: Subject) -> Iterator[Diagnostic]:
     timeline, explained = subject.timeline, 0
     happened: defaultdict[int, list[JsonObject]] = defaultdict(list)
     for violation in subject.snapshot["violations"]:

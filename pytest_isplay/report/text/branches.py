@@ -23,12 +23,25 @@ def summary_lines(record: JsonObject) -> Iterator[str]:
 
 def report_lines(record: JsonObject) -> Iterator[str]:
     analysis = record["analysis"]
+    yield from _section("In short", _sentences(_opening(record)))
     yield from _setting(record)
     yield from _section("Diffs", diff_lines(record))
     yield from _section("Metrics", metric_lines(record))
     yield from _section("Top effect", (line for effect in analysis["effects"][:1] for line in _effect(effect)))
     yield from _section("Labels", _validity(analysis))
     yield from _section("Conclusion", _sentences(analysis["conclusion"]))
+
+
+def _opening(record: JsonObject) -> str:
+    labels = " and ".join(f"`{entry['id']}`" for entry in record["interventions"]) or "no intervention"
+    course = "the replay doesn't leave its base"
+    if divergence := record["first_divergence"]:
+        event = divergence["branch"] or divergence["base"]
+        course = f"the replay first diverges at step {divergence['step']}, a `{event['name']}`"
+    course = course if record["metrics"] else "the replay didn't start"
+    tops = [f"{effect['finding'].partition(' This is conditional')[0]}" for effect in record["analysis"]["effects"][:1]]
+    found = "".join(f": {top[0].lower()}{top[1:]}" for top in tops)
+    return f"Under the policy {record['policy']}, with {labels}, {course}{found or '.'}"
 
 
 def effect_lines(record: JsonObject) -> Iterator[str]:

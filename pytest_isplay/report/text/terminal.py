@@ -12,6 +12,8 @@ from pytest_isplay.model.diagnostics import Diagnostic, Location, and_more, coun
 from pytest_isplay.redact.redactor import Redactor
 
 _WIDEST_LINE = 400
+_LABEL = 24
+"""The widest label that two compared lines start with."""
 _WIDEST_EXCERPT = 200
 _MOST_LINES = 120
 _MOST_PROBLEMS = 20
@@ -46,7 +48,8 @@ class Terminal:
 
     def text(self, text: str) -> str:
         """Any text that may hold users' values."""
-        return "\n".join(map(_clipped, printable(self.redactor.mask_text(text)).split("\n")))
+        lines = ["", *printable(self.redactor.mask_text(text)).split("\n"), ""]
+        return "\n".join(map(_clipped, lines[1:-1], lines, lines[2:]))
 
     def command(self, words: Iterable[str | Location]) -> str:
         spelt = (
@@ -89,7 +92,15 @@ class Terminal:
         return [f"| {shown}", *([f"| {caret}"] if in_place else [])]
 
 
-def _clipped(line: str) -> str:
+def _clipped(line: str, *neighbours: str) -> str:
+    """Beside a line that starts alike, it keeps the place where the two part."""
     if len(line) <= _WIDEST_LINE:
         return line
+    from rapidfuzz.distance import Prefix
+
+    parts = _LABEL + max(Prefix.similarity(line[_LABEL:], other[_LABEL:]) for other in neighbours)
+    if parts > _WIDEST_LINE - 160 and line[_LABEL:] not in (other[_LABEL:] for other in neighbours):
+        start, rest = parts - 80, len(line) - parts - 160
+        end = f" ... {counted(rest, 'character')} more" if rest > 0 else ""
+        return f"{line[:80]} ... {counted(start - 80, 'character')} ... {line[start : parts + 160]}{end}"
     return f"{line[: _WIDEST_LINE - 100]} ... {counted(len(line) - _WIDEST_LINE + 40, 'character')} ... {line[-60:]}"

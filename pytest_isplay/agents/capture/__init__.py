@@ -1,0 +1,1 @@
+"""Requests that a library makes, as calls of tools that nobody had to wrap."""

@@ -1,0 +1,282 @@
+"""A run of the agent in which the model and harmless tools are real. Nothing that mutates runs here."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Final, Literal, NoReturn
+
+from pytest_isplay.agents.capture.hooks import install
+from pytest_isplay.agents.capture.mark import Capture
+from pytest_isplay.agents.context import Opened, Paused, Session, inherited
+from pytest_isplay.agents.decoding import decoded
+from pytest_isplay.agents.encoding import unmarked
+from pytest_isplay.agents.parts import Parts
+from pytest_isplay.agents.playback import choose_variant, raise_recorded
+from pytest_isplay.agents.recorder import Begun, Recorder
+from pytest_isplay.agents.rerun import call_agent
+from pytest_isplay.agents.tools import Invocation
+from pytest_isplay.calls.events import CALL, HINTS, RESULT, Exchange
+from pytest_isplay.calls.ids import ReplayId
+from pytest_isplay.calls.made import MadeCall
+from pytest_isplay.calls.pool import has_mask, masked_like
+from pytest_isplay.calls.requirements import Requirement
+from pytest_isplay.calls.resolver import Fork, Resolver, Unanswered
+from pytest_isplay.calls.result import step_limit
+from pytest_isplay.calls.tools import Call, Tools
+from pytest_isplay.model.canonical import show
+from pytest_isplay.model.conversion import to_json
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, Location, UsageError
+from pytest_isplay.model.evaluator import HARMLESS_CLASSES
+from pytest_isplay.model.jsontext import one_line
+from pytest_isplay.model.values import Json, JsonObject, thaw
+from pytest_isplay.project.project import Project
+from pytest_isplay.project.stage import Role, Stage
+from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
+from pytest_isplay.world.addresses import Address
+from pytest_isplay.world.base import kind_of, payload_of
+from pytest_isplay.world.connections import listen, listeners
+from pytest_isplay.world.network import NetworkError
+from pytest_isplay.world.scene import Scene
+from pytest_isplay.world.user_code import user_failure
+
+STUB: Final = "stub"
+"""The mark of a result that no tool gave."""
+
+
+def refuse_under_pytest() -> None:
+    if "PYTEST_CURRENT_TEST" in os.environ or "PYTEST_VERSION" in os.environ:  # Child processes inherit these.
+        raise UsageError.of("nothing runs live under pytest", "Run this command from a shell.")
+
+
+@dataclass
+class Noted:
+    """A line of the new run."""
+
+    observation: JsonObject
+    old_head: int | None = None
+    of_model: bool = False
+
+
+@dataclass
+class Answer:
+    """Where a call's result comes from."""
+
+    source: Literal["recording", "tool fixture", "live", "stub"]
+    result: JsonObject = field(default_factory=dict)
+    exchange: Exchange | None = None
+
+
+class LiveRun(Recorder):
+    replays: ClassVar[bool] = True  # So that no thread escapes it, and no `record` block replaces it.
+
+    def __init__(
+        self, project: Project, parts: Parts, fixtures: Sequence[ToolFixtureFile], capture: Capture, *, asks_anew: bool
+    ) -> None:
+        """With `asks_anew`, the model is asked even what the recording could answer."""
+        super().__init__(project.config, capture)
+        self.inputs = [thaw(line.observation) for line in parts.inputs()]
+        self.inside = _Inside(self)
+        self.tools: Tools = parts.base.tools
+        self.lines: list[Noted] = []
+        self.answers: dict[str, Answer] = {}
+        """By call id."""
+        self.problems: list[Diagnostic] = []
+        self.is_paused = False
+        self._project, self._parts, self._capture, self._asks_anew = project, parts, capture, asks_anew
+        self._id = ReplayId(parts.script.base.name, parts.script.branch.name)
+        self._resolver = Resolver(parts.base, parts.script, fixtures, project.name, self._id)
+        self._unobserved = [head for head in range(1, len(parts.base.lines) + 1) if parts.is_input(head)]
+        self._steps = step_limit(parts.script.branch, parts.base)
+
+    def drive(self) -> None:
+        """Raises only a LoadError. All else is among the `problems`."""
+        refuse_under_pytest()
+        install(self.captures)
+        with self._sealed(), self._capture.clock(), Opened(self):
+            try:
+                raised = call_agent(self._agent(), self, Scene())
+            except Paused as paused:
+                raised = paused
+            self._end()
+        if raised and not self.problems:
+            failure = user_failure(f"`{self._project.config.agent}`", raised)
+            self.problems.append(replace(failure, where=Location(self._id.timeline)))
+        live = (result for result, answer in self.results() if answer.source == "live" and result["status"] == "error")
+        for result in (result for result in live if self.tools.effect_class(result["tool"]) == "model"):
+            if not self.problems:  # An agent may make light of a wrong key or an empty account.
+                cause, where = "the model answered with an error", Location(self._id.timeline)
+                self.problems.append(Diagnostic(cause, where, "", (show(result["output"]),), "Try again."))
+
+    def _agent(self) -> Callable[..., object]:
+        project = self._project
+        handle = project.callable_at(project.config.agent or "", "agent")
+        roles: tuple[Role, ...] = ("agent", "evaluator")
+        for role, name in ((role, name) for role in roles for name in project.fixture_names(role)):
+            cause = f"the {role} takes the pytest fixture `{name}`, and nothing runs live under pytest"
+            raise LoadError.of(cause, "Give that parameter a default.", project.setting(role))
+        return handle
+
+    @contextmanager
+    def _sealed(self) -> Iterator[None]:
+        """Only the calls that may run can connect, or an unwrapped refund would be made once for each recording."""
+        guard = Stage().guard(self._project, "agent", sealed=True)
+
+        def connects(address: Address) -> None:
+            if inherited() is not self.inside:
+                guard(address)
+
+        listen(connects)
+        try:
+            yield
+        finally:
+            listeners.remove(connects)
+        try:
+            guard.check()
+        except NetworkError as error:
+            self.problems[:0] = error.at(Location(self._id.timeline)).diagnostics
+
+    def call(self, invocation: Invocation) -> Any:
+        begun, answer = self._answer(invocation)
+        return self._run(invocation, begun) if answer.source == "live" else self._given(begun, answer)
+
+    async def call_async(self, invocation: Invocation) -> Any:
+        begun, answer = self._answer(invocation)
+        return await self._run_async(invocation, begun) if answer.source == "live" else self._given(begun, answer)
+
+    def _answer(self, invocation: Invocation) -> tuple[Begun, Answer]:
+        tool = invocation.tool
+        call = self.tools.call(tool.name, self._encoder.arguments(invocation))
+        with self._lock:
+            if self.problems or self._is_over:
+                raise Paused("this run has ended")
+            if len(self.lines) > self._steps:
+                remedy = "The agent may be going round in circles. If not, record this run with `isplay.record`."
+                self.stop(Diagnostic(f"the run was stopped after {self._steps:,} lines", remedy=remedy))
+            self.tools.declare(tool.name, tool.effect)
+            answer = self._source(invocation, call)
+            old = answer.exchange.call if answer.exchange else self._counterpart(call)
+            # What the old recording masks stays masked, and its call ids stay, for the branches that pin them.
+            args = masked_like(old.args, call.args) if old and has_mask(old.args) else call.args
+            kept_id = old.call_id if old and answer.exchange and type(old.call_id) is str else None
+            begun = self._begin(invocation, args, None if kept_id in self.answers else kept_id)
+            self.answers[begun.payload["call_id"]] = answer
+            return begun, answer
+
+    def _counterpart(self, call: Call) -> Call | None:
+        old = (exchange.call for exchange in self._parts.base.calls() if exchange.call.tool == call.tool)
+        return next(itertools.islice(old, sum(made.tool == call.tool for made in self.calls), None), None)
+
+    def _source(self, invocation: Invocation, call: Call) -> Answer:
+        effect_class = self.tools.effect_class(call.tool)
+        if effect_class == "model" and (self._asks_anew or invocation.attempt == "again"):
+            return Answer("live")
+        if invocation.is_handshake:
+            return Answer("live", exchange=self._resolver.pool.claim(call))
+        try:
+            if (exchange := self._resolver.pool.claim(call)) and exchange.results:
+                line = self._resolver.recorded(exchange.results[-1], exchange, exchange.call)
+                result = payload_of(line.observation, self._kind_field) if line else {}
+                if type(result) is dict and "output" in result:
+                    return Answer("recording", result, exchange)
+            return Answer("tool fixture", self._resolver.stand_in(call).observation["payload"])
+        except Fork as fork:
+            self.stop(choose_variant(fork))
+        except InputError as error:
+            self.stop(*error.diagnostics)
+        except Unanswered as unanswered:
+            if effect_class == "model" or (effect_class in HARMLESS_CLASSES and not has_mask(call.args)):
+                return Answer("live")
+            if (settings := self._project.config.tools.get(call.tool)) and settings.stub is not None:
+                return Answer("stub", {"status": "ok", "output": to_json(settings.stub, "`stub`"), STUB: True})
+            self.calls.append(MadeCall(call.tool, call.args))
+            self.is_paused = True
+            self.stop(self._needs(unanswered.requirement))
+
+    def _needs(self, requirement: Requirement) -> Diagnostic:
+        problem, tool = requirement.with_args_hash().problem(Location(self._id.timeline)), requirement.call.tool
+        table = f"[tools.{tool if tool.isidentifier() else one_line(tool)}]"
+        remedy = f"It is never run. Give it a `stub` under {table} in the project file"
+        if requirement.effect_class == "unknown":
+            remedy += ' or, if it only reads, `effect = "read"`'
+        if self._id.branch:  # No file holds this branch yet.
+            return replace(problem, remedy=f"{remedy}.", command=())
+        return replace(problem, remedy=f"{remedy}. Or save its output as output.json, and add a tool fixture:")
+
+    def _given(self, begun: Begun, answer: Answer) -> Any:
+        result = {key: answer.result[key] for key in ("status", "output", *HINTS, STUB) if key in answer.result}
+        with self._lock:
+            self._note(RESULT, begun, {"status": "ok"} | result)
+        raise_recorded(begun.invocation, result)
+        try:
+            return decoded(begun.invocation.tool, result)
+        except InputError as error:
+            self.stop(*error.diagnostics)
+
+    def stop(self, *problems: Diagnostic) -> NoReturn:
+        self.problems = self.problems or [*InputError(*problems).at(Location(self._id.timeline)).diagnostics]
+        raise Paused(self._redactor.mask_text(problems[0].cause))
+
+    def _new_id(self) -> str:
+        old = (exchange.call for exchange in self._parts.base.calls())
+        kept = [call.call_id for call in old if self.tools.effect_class(call.tool) != "model"]
+        while (call_id := super()._new_id()) in kept or call_id in self.answers:
+            pass
+        return call_id
+
+    def _observe(self, observation: JsonObject, given: Any) -> Json:
+        base, kind = self._parts.base, kind_of(observation, self._kind_field)
+        with self._lock:
+            head = next((head for head in self._unobserved if base.events[head - 1].name == kind), None)
+            if head and (line := self._parts.script.line(head)):
+                self._unobserved.remove(head)
+                self.lines.append(Noted(observation := line.observation, head))
+            else:
+                self._emit(observation)
+                self.inputs.append(thaw(observation))
+        return unmarked(thaw(payload_of(observation, self._kind_field)), given)
+
+    def _write(self, observation: JsonObject, *, of_model: bool = False) -> None:
+        self.lines.append(Noted(observation, of_model=of_model))
+
+    def results(self) -> Iterator[tuple[JsonObject, Answer]]:
+        """The payload of each."""
+        for line in self.lines:
+            if not line.old_head and kind_of(line.observation, self._kind_field) == RESULT:
+                payload = line.observation["payload"]
+                if answer := self.answers.get(payload.get("call_id")):
+                    yield payload, answer
+
+    def old_head_of(self, line: Noted) -> int | None:
+        """Also for a call or a result that the old recording has too."""
+        kind = kind_of(line.observation, self._kind_field)
+        if line.old_head or kind not in (CALL, RESULT):
+            return line.old_head
+        answer = self.answers.get(line.observation["payload"].get("call_id"))
+        if answer is None or answer.exchange is None:
+            return None
+        return answer.exchange.head if kind == CALL else next(reversed(answer.exchange.results), None)
+
+
+class _Inside:
+    """The session of a body that runs live. Its requests are its own, but a wrapped function may still mutate."""
+
+    replays: ClassVar[bool] = True
+    captures: frozenset[str] = frozenset()
+    inside: Session | None = None
+    is_live = True
+
+    def __init__(self, run: LiveRun) -> None:
+        self._run = run
+
+    def call(self, invocation: Invocation) -> Any:
+        tool, tools = invocation.tool, self._run.tools
+        tools.declare(tool.name, tool.effect)
+        if (effect_class := tools.effect_class(tool.name)) not in HARMLESS_CLASSES:
+            cause = f"a harmless tool calls `{tool.name}`, of class `{effect_class}`, and a mutating tool is never run"
+            self._run.stop(Diagnostic(cause, remedy="Correct the `effect` of one of the two."))
+        return invocation.run()
+
+    async def call_async(self, invocation: Invocation) -> Any:
+        return await self.call(invocation)

@@ -1,0 +1,64 @@
+"""What came of the live runs of `isplay record` and `isplay whatif`. Changed mutating calls come first."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from pytest_isplay.branches.attempts import Attempt
+from pytest_isplay.calls.made import CallChanges, MadeCall
+from pytest_isplay.model.canonical import show
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.report.result import problem_json
+
+
+def attempt_json(attempt: Attempt, redactor: Redactor) -> JsonObject:
+    """Masked."""
+
+    def calls(side: list[MadeCall]) -> list[JsonObject]:
+        return [redactor.mask({"payload": {"tool": call.tool, "args": call.args}})["payload"] for call in side]
+
+    def changes(found: CallChanges) -> JsonObject:
+        return {"removed": calls(found.removed), "added": calls(found.added)}
+
+    return {
+        "timeline": attempt.timeline,
+        "status": attempt.status,
+        "new": attempt.is_new,
+        "changed_calls": changes(attempt.changes),
+        "changed_mutating_calls": changes(attempt.mutating),
+        "stubbed": calls(attempt.stubbed),
+        "usage": {"before": asdict(attempt.usage[0]), "after": asdict(attempt.usage[1])},
+        "labels": attempt.labels,
+        "written": attempt.written,
+        "problems": [problem_json(problem, redactor) for problem in attempt.problems],
+    }
+
+
+def summary_lines(runs: list[JsonObject], paths: dict[str, str], *, renews: bool) -> Iterator[str]:
+    """`paths` gives each timeline's as the user would type it."""
+    mutating = [run for run in runs if any(run["changed_mutating_calls"].values())]
+    others = [run for run in runs if any(run["changed_calls"].values()) and run not in mutating]
+    for title, key, listed in (("Mutating", "changed_mutating_calls", mutating), ("Other", "changed_calls", others)):
+        yield from [f"{title} calls that changed"] if listed else []
+        for run in listed:
+            marks = ["new"] * run["new"] + [run["status"]] * (run["status"] != "ok") + run["labels"]
+            yield f"  {paths[run['timeline']]}" + f" ({', '.join(marks)})" * bool(marks)
+            for side, sign in (("removed", "-"), ("added", "+")):
+                for call in run[key][side]:
+                    yield f"    {sign} {call['tool']}{' [stub]' * (call in run['stubbed'])} {show(call['args'])}"
+    yield from [] if mutating else ["No mutating call changed."]
+    yield _counts(runs, renews)
+
+
+def _counts(runs: list[JsonObject], renews: bool) -> str:
+    done = [run for run in runs if run["status"] == "ok" or run["labels"]]
+    old = [run for run in done if not run["new"]]
+    changed = sum(any(run["changed_calls"].values()) for run in old)
+    parts = [f"{len(old) - changed:,} with the same calls", f"{changed:,} changed"]
+    parts += [f"{len(done) - len(old):,} new"] * (len(done) > len(old))
+    before, after = (sum(sum(run["usage"][side].values()) for run in old) for side in ("before", "after"))
+    parts += [f"tokens {(after - before) / before:+.0%}"] if before else []
+    refused = Counter(run["status"] for run in runs if run["status"] != "ok")
+    listing = ", ".join(f"{count:,} {status}" for status, count in refused.items())
+    return ", ".join(parts) + (f"; {'not written: ' * renews}{listing}" if refused else "")
