@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 if TYPE_CHECKING:
     from pytest_isplay.agents.tools import Invocation
+    from pytest_isplay.model.diagnostics import Diagnostic
 
 
 class Paused(BaseException):
@@ -31,6 +32,9 @@ class Session(Protocol):
     @property
     def is_live(self) -> bool:
         """Whether anything that it does may reach the world."""
+
+    def escapes(self, problem: "Diagnostic") -> None:
+        """Told of a request that is about to go out uncaptured, past the network guard. It may raise Paused."""
 
     def call(self, invocation: "Invocation") -> Any: ...
 

@@ -93,7 +93,7 @@ class LiveRun(Recorder):
     def drive(self) -> None:
         """Raises only a LoadError. All else is among the `problems`."""
         refuse_under_pytest()
-        install(self.captures)
+        install(self.captures, seals=True)
         with self._sealed(), self._capture.clock(), Opened(self):
             try:
                 raised = call_agent(self._agent(), self, Scene())
@@ -112,10 +112,11 @@ class LiveRun(Recorder):
     def _agent(self) -> Callable[..., object]:
         project = self._project
         handle = project.callable_at(project.config.agent or "", "agent")
-        roles: tuple[Role, ...] = ("agent", "evaluator")
-        for role, name in ((role, name) for role in roles for name in project.fixture_names(role)):
-            cause = f"the {role} takes the pytest fixture `{name}`, and nothing runs live under pytest"
-            raise LoadError.of(cause, "Give that parameter a default.", project.setting(role))
+        roles: tuple[Role, ...] = ("agent", "evaluator") if project.config.evaluator else ("agent",)
+        for role in roles:
+            if names := project.fixture_names(role):
+                cause = f"the {role} takes the pytest fixture `{names[0]}`, and nothing runs live under pytest"
+                raise LoadError.of(cause, "Give that parameter a default.", project.setting(role))
         return handle
 
     @contextmanager
@@ -214,6 +215,9 @@ class LiveRun(Recorder):
         except InputError as error:
             self.stop(*error.diagnostics)
 
+    def escapes(self, problem: Diagnostic) -> None:
+        self.stop(problem)
+
     def stop(self, *problems: Diagnostic) -> NoReturn:
         self.problems = self.problems or [*InputError(*problems).at(Location(self._id.timeline)).diagnostics]
         raise Paused(self._redactor.mask_text(problems[0].cause))
@@ -269,6 +273,9 @@ class _Inside:
 
     def __init__(self, run: LiveRun) -> None:
         self._run = run
+
+    def escapes(self, problem: Diagnostic) -> None:
+        pass
 
     def call(self, invocation: Invocation) -> Any:
         tool, tools = invocation.tool, self._run.tools

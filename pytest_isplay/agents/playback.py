@@ -119,6 +119,10 @@ class Playback(Run):
                 entry.settle(self._result(deed))
         return exchange, deed
 
+    def escapes(self, problem: Diagnostic) -> None:
+        if self.captures:
+            raise self._paused(Stop(problem, errors=[problem]))
+
     def _recorded_call(self, exchange: Exchange) -> list[Line]:
         return [self._parts.base.lines[exchange.head - 1]] if exchange.made_by else []
 

@@ -103,6 +103,10 @@ class Recording(Recorder):
         except Exception as error:  # A timeline that ends early is still true, and one with a gap isn't.
             self._give_up("the recording ends early", error)
 
+    def escapes(self, problem: Diagnostic) -> None:
+        if self.captures:
+            self._complain(problem)
+
     def connects(self, address: Address) -> None:
         """Outside any call. It is only noted, since logging may be what connects."""
         if self.captures and not self._is_over and address not in self._uncaptured:

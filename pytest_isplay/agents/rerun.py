@@ -38,7 +38,7 @@ class Rerun:
         base = recorded_trace(script.base.observations, replay.trace.tools, script.kind_field)
         self.parts = Parts(base, script)
         self.capture = Capture.of(script.base, project.config)
-        install(self.capture.what)
+        install(self.capture.what, seals=bool(self.capture))
         resolver = Resolver(base, script, fixtures, project.name, replay.id)
         self.run = Playback(self.parts, resolver, project.config, self.capture)
         replay.recomputed = True

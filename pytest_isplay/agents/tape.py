@@ -6,7 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
+from pytest_isplay.agents.capture.responses import is_response
 from pytest_isplay.agents.capture.streams import masked_across
+from pytest_isplay.calls.replies import MODEL
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.limits import Limits
@@ -17,7 +19,7 @@ from pytest_isplay.redact.numbering import NumberedMasker
 from pytest_isplay.redact.redactor import Redactor
 
 _LONG_LINE: Final = 16 * 2**10
-_EVENTS: Final = ("payload", "output", "response", "events")
+_RESPONSE: Final = ("payload", "output", "response")
 
 
 class Tape:
@@ -57,11 +59,12 @@ class Tape:
 
     def _masked(self, observation: JsonObject) -> JsonObject:
         """The very same object if it holds no secret."""
+        if follow(observation, ("payload", "tool")) == MODEL and is_response(follow(observation, _RESPONSE)):
+            self._masker.learn(observation)
+            runs = follow(observation, _RESPONSE).get("events", [])
+            if (joined := masked_across(runs, self._masker.mask_text)) is not runs:
+                follow(observation := thaw(observation), _RESPONSE)["events"] = joined
         masked: JsonObject = self._masker.mask(observation)
-        if masked is not observation and type(runs := follow(observation, _EVENTS)) is list:
-            observation = thaw(observation)
-            follow(observation, _EVENTS[:-1])["events"] = masked_across(runs, self._masker.mask_text)
-            masked = self._masker.mask(observation)
         return masked
 
     def finish(self) -> None:

@@ -175,11 +175,11 @@ class Bench:
         for trial in range(1, branch.trials + 1):
             run.replays += self._variants(run, replace(first, trial=trial))
         for replay in run.replays if branch.interventions else ():
-            replay.confounded = replay.recomputed and replay.status == "ok" and not self._agent_repeats_base
+            replay.confounded = replay.recomputed and replay.status == "ok" and not self.agent_repeats_base
         return run
 
     @cached_property
-    def _agent_repeats_base(self) -> bool:
+    def agent_repeats_base(self) -> bool:
         return self.run(AS_RECORDED, lambda _: []).replays[0].comparability == "exact"
 
     def _variants(self, run: BranchRun, trial: ReplayId) -> Iterator[Replay]:

@@ -113,6 +113,9 @@ class _OnlyHarmless(Run):
     async def call_async(self, invocation: Invocation) -> Any:
         return await self.call(invocation)
 
+    def escapes(self, problem: Diagnostic) -> None:
+        pass
+
     def check(self, reference: str) -> None:
         if self._refused:
             cause = f"`{reference}` leads to {self._refused}, and a mutating tool is never run"

@@ -54,7 +54,7 @@ def try_out(subject: Subject, change: WhatIf, tools: Tools, *, save: bool, autho
     project, timeline = subject.project, subject.timeline
     branch, bench = change.branch(timeline, project.kind_field), Bench(project, timeline)
     sidecar = sidecar_with(project, subject.fixture, branch) if save else None
-    if bench.run(AS_RECORDED).replays[0].comparability != "exact":
+    if not bench.agent_repeats_base:
         cause = "the agent no longer repeats this recording, so a difference could come from its code"
         where = Location(timeline.name)
         raise InputError(Diagnostic(cause, where, remedy="Record it again first:", command=("isplay", "record", where)))

@@ -32,7 +32,7 @@ def simplifier(kind: type) -> Callable[[Any], object] | None:
 
 def is_lazy(value: Any) -> bool:
     """Whether simplifying it would use up a cursor or ask a database."""
-    simplify = simplifier(type(value))
+    simplify = simplifier(value.__class__)
     if simplify is _mapped_object:
         state = value._sa_instance_state
         read = state.mapper.attrs if dataclasses.is_dataclass(value) else state.mapper.column_attrs

@@ -87,6 +87,12 @@ def test_whatever_rests_on_a_tool_fixture_says_so(shop):
     assert {"kind": "causal", **link, "tool_fixtures": ["tool-fixtures/f.json"]} in record["diffs"]
 
 
+def test_a_fact_that_never_comes_to_hold_names_the_tool_fixture_that_decided(shop):
+    diffs = shop.branch(shop.other_item).fixture().record()["diffs"]
+    causes = {diff["fact"]: diff["tool_fixtures"] for diff in diffs if diff["kind"] == "causal"}
+    assert causes['shipped("a")'] == ["tool-fixtures/f.json"]
+
+
 def test_a_substitute_needs_two_variants(shop):
     shop.branch(SUBSTITUTE).get(exits=1, says="the result of `lookup` is substituted")
     shop.add("lookup", {"units": 0}, "--variant", "none")

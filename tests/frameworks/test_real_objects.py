@@ -6,6 +6,7 @@ import uuid
 import msgspec
 import pytest
 
+import pytest_isplay as isplay
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import InputError
 from tests.support.harness import line
@@ -115,3 +116,28 @@ def test_the_clock_wins_over_freezegun_and_lets_timeouts_end(box):
     )
     with freezegun.freeze_time("2011-01-01"):
         assert box.isplay("replay", "a.jsonl", "--json").json["snapshot"]["state"] == "1970-01-01T00:01:00+00:00"
+
+
+def test_a_recording_neither_uses_up_a_cursor_nor_asks_the_database(box):
+    sa, orm = pytest.importorskip("sqlalchemy"), pytest.importorskip("sqlalchemy.orm")
+
+    class Base(orm.DeclarativeBase): ...
+
+    class Order(Base):
+        __tablename__ = "orders"
+        id: orm.Mapped[int] = orm.mapped_column(primary_key=True)
+
+    Base.metadata.create_all(engine := sa.create_engine("sqlite://"))
+    echo, asked = isplay.tool(name="echo")(lambda value: value), []
+    with orm.Session(engine) as session:
+        session.add(order := Order(id=1))
+        session.commit()
+        rows = session.execute(sa.select(Order.id))
+        sa.event.listen(engine, "before_cursor_execute", lambda *args: asked.append(args))
+        with isplay.record("run.jsonl") as run:
+            for value in (rows, order, session.query(Order)):
+                echo(value)
+            assert (asked, rows.all(), order.id) == ([], [(1,)], 1)
+            echo(order)
+    engine.dispose()
+    assert run.calls[-1].output == {"id": 1}

@@ -8,11 +8,15 @@ from typing import Any, Final
 
 from pytest_isplay.agents.context import current
 from pytest_isplay.agents.tools import Invocation, Tool
+from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import Json, JsonObject, follow
 
 Method = Callable[..., Awaitable[Any]]
 _OPENINGS: Final = ("initialize", "server/discover")
 _READS: Final = ("resources/read", "prompts/get", "completion/complete", "ping", "logging/setLevel")
+_UNCAPTURED: Final = Diagnostic(
+    "the agent asks an MCP server, whose calls aren't captured", remedy='Add "mcp" to `capture`, and record again.'
+)
 
 
 class _Request(Invocation):
@@ -23,7 +27,10 @@ class _Request(Invocation):
 async def _sent(send: Callable[[], Awaitable[Any]], method: str, params: Json, validate: Callable[[Json], Any]) -> Any:
     __tracebackhide__ = True
     session = current()
-    if session is None or "mcp" not in session.captures:
+    if session is None:
+        return await send()
+    if "mcp" not in session.captures:
+        session.escapes(_UNCAPTURED)
         return await send()
     # An opening's parameters name the library's version, and `_meta` holds traces and progress tokens.
     args = {} if method in _OPENINGS else {key: value for key, value in (params or {}).items() if key != "_meta"}

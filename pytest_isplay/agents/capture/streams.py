@@ -39,7 +39,7 @@ def written(event: JsonObject) -> bytes:
 def packed(events: list[JsonObject]) -> list[JsonObject]:
     runs = []
     leaves = [(event, dict(_leaves(event, ()))) for event in events]
-    for _, group in groupby(leaves, lambda pair: list(pair[1])):
+    for _, group in groupby(leaves, lambda pair: _skeleton(pair[0])):
         (first, own), *rest = run = list(group)
         columns = {path: [each[path] for _, each in run] for path in own}
         varying = {pointer(p): column for p, column in columns.items() if not all(same(column[0], v) for v in column)}
@@ -73,6 +73,12 @@ def masked_across(runs: list[JsonObject], mask: Callable[[str], str]) -> list[Js
             for at, (event, path) in enumerate(pieces):
                 _put(event, path, "" if at else masked)
     return packed(events) if changed else runs
+
+
+def _skeleton(value: Json) -> object:
+    if type(value) is dict:
+        return {key: _skeleton(item) for key, item in value.items()}
+    return list(map(_skeleton, value)) if type(value) is list else None
 
 
 def _leaves(value: Json, path: FieldPath) -> Iterator[tuple[FieldPath, Json]]:
