@@ -2,8 +2,10 @@ import re
 
 import pytest
 
+from tests.frameworks.support_agent.mock_server import Handler
 from tests.support.docs import run_page
 from tests.support.harness import REPOSITORY
+from tests.support.live import Server
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 WITH_EXAMPLES = [
@@ -13,10 +15,14 @@ WITH_EXAMPLES = [
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 @pytest.mark.slow
-def test_the_examples_run_as_shown(page, box):
+def test_the_examples_run_as_shown(page, box, request, monkeypatch):
     text = page.read_text(encoding="utf-8")
     for library in re.findall(r"^<!-- needs: (\w+) -->$", text, re.MULTILINE):
         pytest.importorskip(library)
+    if "<!-- scripted model -->" in text:
+        request.addfinalizer((server := Server(Handler)).stop)
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", "dummy")
     assert run_page(page, box) > 0
 
 

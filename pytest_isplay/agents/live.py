@@ -4,8 +4,8 @@ import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Final, Literal, NoReturn
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NoReturn
 
 from pytest_isplay.agents.capture.hooks import install
 from pytest_isplay.agents.capture.mark import Capture
@@ -13,23 +13,20 @@ from pytest_isplay.agents.context import Opened, Paused, Session, inherited
 from pytest_isplay.agents.decoding import decoded
 from pytest_isplay.agents.encoding import unmarked
 from pytest_isplay.agents.parts import Parts
-from pytest_isplay.agents.playback import choose_variant, raise_recorded
+from pytest_isplay.agents.playback import raise_recorded
 from pytest_isplay.agents.recorder import Begun, Recorder
 from pytest_isplay.agents.rerun import call_agent
+from pytest_isplay.agents.sources import STUB, Answer, Sources
 from pytest_isplay.agents.tools import Invocation
-from pytest_isplay.calls.events import CALL, HINTS, RESULT, Exchange
-from pytest_isplay.calls.ids import ReplayId
+from pytest_isplay.calls.events import CALL, HINTS, RESULT
 from pytest_isplay.calls.made import MadeCall
 from pytest_isplay.calls.pool import has_mask, masked_like
-from pytest_isplay.calls.requirements import Requirement
-from pytest_isplay.calls.resolver import Fork, Resolver, Unanswered
+from pytest_isplay.calls.resolver import Unanswered
 from pytest_isplay.calls.result import step_limit
 from pytest_isplay.calls.tools import Call, Tools
 from pytest_isplay.model.canonical import show
-from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, Location, UsageError
 from pytest_isplay.model.evaluator import HARMLESS_CLASSES
-from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.stage import Role, Stage
@@ -40,9 +37,6 @@ from pytest_isplay.world.connections import listen, listeners
 from pytest_isplay.world.network import NetworkError
 from pytest_isplay.world.scene import Scene
 from pytest_isplay.world.user_code import user_failure
-
-STUB: Final = "stub"
-"""The mark of a result that no tool gave."""
 
 
 def refuse_under_pytest() -> None:
@@ -59,22 +53,10 @@ class Noted:
     of_model: bool = False
 
 
-@dataclass
-class Answer:
-    """Where a call's result comes from."""
-
-    source: Literal["recording", "tool fixture", "live", "stub"]
-    result: JsonObject = field(default_factory=dict)
-    exchange: Exchange | None = None
-
-
 class LiveRun(Recorder):
     replays: ClassVar[bool] = True  # So that no thread escapes it, and no `record` block replaces it.
 
-    def __init__(
-        self, project: Project, parts: Parts, fixtures: Sequence[ToolFixtureFile], capture: Capture, *, asks_anew: bool
-    ) -> None:
-        """With `asks_anew`, the model is asked even what the recording could answer."""
+    def __init__(self, project: Project, parts: Parts, fixtures: Sequence[ToolFixtureFile], capture: Capture) -> None:
         super().__init__(project.config, capture)
         self.inputs = [thaw(line.observation) for line in parts.inputs()]
         self.inside = _Inside(self)
@@ -84,9 +66,8 @@ class LiveRun(Recorder):
         """By call id."""
         self.problems: list[Diagnostic] = []
         self.is_paused = False
-        self._project, self._parts, self._capture, self._asks_anew = project, parts, capture, asks_anew
-        self._id = ReplayId(parts.script.base.name, parts.script.branch.name)
-        self._resolver = Resolver(parts.base, parts.script, fixtures, project.name, self._id)
+        self._project, self._parts, self._capture = project, parts, capture
+        self._where, self._sources = Location(parts.script.base.name), Sources(project, parts, fixtures)
         self._unobserved = [head for head in range(1, len(parts.base.lines) + 1) if parts.is_input(head)]
         self._steps = step_limit(parts.script.branch, parts.base)
 
@@ -102,11 +83,11 @@ class LiveRun(Recorder):
             self._end()
         if raised and not self.problems:
             failure = user_failure(f"`{self._project.config.agent}`", raised)
-            self.problems.append(replace(failure, where=Location(self._id.timeline)))
+            self.problems.append(replace(failure, where=self._where))
         live = (result for result, answer in self.results() if answer.source == "live" and result["status"] == "error")
         for result in (result for result in live if self.tools.effect_class(result["tool"]) == "model"):
             if not self.problems:  # An agent may make light of a wrong key or an empty account.
-                cause, where = "the model answered with an error", Location(self._id.timeline)
+                cause, where = "the model answered with an error", self._where
                 self.problems.append(Diagnostic(cause, where, "", (show(result["output"]),), "Try again."))
 
     def _agent(self) -> Callable[..., object]:
@@ -136,7 +117,7 @@ class LiveRun(Recorder):
         try:
             guard.check()
         except NetworkError as error:
-            self.problems[:0] = error.at(Location(self._id.timeline)).diagnostics
+            self.problems[:0] = error.at(self._where).diagnostics
 
     def call(self, invocation: Invocation) -> Any:
         begun, answer = self._answer(invocation)
@@ -170,40 +151,14 @@ class LiveRun(Recorder):
         return next(itertools.islice(old, sum(made.tool == call.tool for made in self.calls), None), None)
 
     def _source(self, invocation: Invocation, call: Call) -> Answer:
-        effect_class = self.tools.effect_class(call.tool)
-        if effect_class == "model" and (self._asks_anew or invocation.attempt == "again"):
-            return Answer("live")
-        if invocation.is_handshake:
-            return Answer("live", exchange=self._resolver.pool.claim(call))
         try:
-            if (exchange := self._resolver.pool.claim(call)) and exchange.results:
-                line = self._resolver.recorded(exchange.results[-1], exchange, exchange.call)
-                result = payload_of(line.observation, self._kind_field) if line else {}
-                if type(result) is dict and "output" in result:
-                    return Answer("recording", result, exchange)
-            return Answer("tool fixture", self._resolver.stand_in(call).observation["payload"])
-        except Fork as fork:
-            self.stop(choose_variant(fork))
+            return self._sources.answer(invocation, call)
         except InputError as error:
             self.stop(*error.diagnostics)
         except Unanswered as unanswered:
-            if effect_class == "model" or (effect_class in HARMLESS_CLASSES and not has_mask(call.args)):
-                return Answer("live")
-            if (settings := self._project.config.tools.get(call.tool)) and settings.stub is not None:
-                return Answer("stub", {"status": "ok", "output": to_json(settings.stub, "`stub`"), STUB: True})
             self.calls.append(MadeCall(call.tool, call.args))
             self.is_paused = True
-            self.stop(self._needs(unanswered.requirement))
-
-    def _needs(self, requirement: Requirement) -> Diagnostic:
-        problem, tool = requirement.with_args_hash().problem(Location(self._id.timeline)), requirement.call.tool
-        table = f"[tools.{tool if tool.isidentifier() else one_line(tool)}]"
-        remedy = f"It is never run. Give it a `stub` under {table} in the project file"
-        if requirement.effect_class == "unknown":
-            remedy += ' or, if it only reads, `effect = "read"`'
-        if self._id.branch:  # No file holds this branch yet.
-            return replace(problem, remedy=f"{remedy}.", command=())
-        return replace(problem, remedy=f"{remedy}. Or save its output as output.json, and add a tool fixture:")
+            self.stop(self._sources.needs(unanswered.requirement))
 
     def _given(self, begun: Begun, answer: Answer) -> Any:
         result = {key: answer.result[key] for key in ("status", "output", *HINTS, STUB) if key in answer.result}
@@ -219,7 +174,7 @@ class LiveRun(Recorder):
         self.stop(problem)
 
     def stop(self, *problems: Diagnostic) -> NoReturn:
-        self.problems = self.problems or [*InputError(*problems).at(Location(self._id.timeline)).diagnostics]
+        self.problems = self.problems or [*InputError(*problems).at(self._where).diagnostics]
         raise Paused(self._redactor.mask_text(problems[0].cause))
 
     def _new_id(self) -> str:

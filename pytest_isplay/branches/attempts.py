@@ -10,12 +10,12 @@ from pytest_isplay.calls.events import recorded_trace
 from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.made import CallChanges, MadeCall, calls_in, usage_of
 from pytest_isplay.calls.replies import Usage
-from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.model.diagnostics import Diagnostic, InputError
 from pytest_isplay.project.branch_sidecar import Branch
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 
 Status = Literal["ok", "paused", "failed", "breaks a policy", "holds a secret"]
 
@@ -40,18 +40,20 @@ class Attempt:
             self.status, self.problems = status, [*self.problems, *problems]
 
 
-def run_live(project: Project, timeline: Timeline, branch: Branch, tools: Tools) -> tuple[Attempt, LiveRun, Parts]:
+def run_live(
+    project: Project, timeline: Timeline, branch: Branch, tools: Tools, fixtures: list[ToolFixtureFile]
+) -> tuple[Attempt, LiveRun, Parts]:
     """The timeline as it is gets a new answer from the model for every call, and a branch only where it diverges."""
     base = recorded_trace(timeline.observations, tools, project.kind_field)
     parts, capture = Parts(base, Script(timeline, project.kind_field, branch)), Capture.of(timeline, project.config)
-    if is_renewal := not branch.name:
+    if not branch.name:
         for head in sorted(parts.deeds & timeline.included.keys()):
             cause = f"{timeline.name} includes this call or output, so it can't be recorded again"
             raise InputError(timeline.problem(head, cause, "Include only inputs."))
         # The recorded time stays, since the tools' recorded results are of that time.
-        capture = Capture(capture.what.union(project.config.capture), capture.at or now().replace(microsecond=0))
-        capture = capture or Capture()
-    run = LiveRun(project, parts, load_tool_fixtures(project), capture, asks_anew=is_renewal)
+        if what := capture.what.union(project.config.capture):
+            capture = Capture(what, capture.at or now())
+    run = LiveRun(project, parts, fixtures, capture)
     run.drive()
     old = calls_in(base)
     changes = CallChanges.between(old, run.calls, tools)

@@ -11,6 +11,7 @@ from pytest_isplay.agents.live import LiveRun
 from pytest_isplay.branches.authoring import Draft, Target, drafted
 from pytest_isplay.calls.events import RESULT
 from pytest_isplay.calls.ids import ReplayId
+from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import InputError, Location
 from pytest_isplay.model.jsontext import indented
 from pytest_isplay.model.pointers import pointer
@@ -23,6 +24,7 @@ from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.world.base import kind_of, payload_of
 
 UNSAVED: Final = "whatif"
+_SOURCE: Final = "isplay whatif"
 _PROVENANCES: Final = {"live": "live_readonly", "stub": "simulator"}
 
 
@@ -90,24 +92,38 @@ def new_tool_fixtures(project: Project, run: LiveRun, replay: ReplayId, author: 
     for result, answer in run.results():
         call = run.tools.call(result["tool"], result["args"])
         if answer.source in _PROVENANCES and not answer.exchange and call.key not in made:
-            source = "isplay whatif" if answer.source == "live" else f"the stub of `{call.tool}`"
+            source = _SOURCE if answer.source == "live" else f"{_SOURCE}, from the tool's stub"
             draft = Draft(result, provenance=_PROVENANCES[answer.source], author=author, metadata={"source": source})
             made[call.key] = drafted(project, Target(replay, call, run.tools.effect_class(call.tool)), draft)
     return list(made.values())
 
 
+def is_from_whatif(fixture: ToolFixtureFile, replay: ReplayId) -> bool:
+    return fixture.content.replay_id == str(replay) and (fixture.content.source or "").startswith(_SOURCE)
+
+
 def sidecar_with(project: Project, fixture: Fixture, branch: Branch) -> tuple[File, str]:
-    """The timeline's sidecar, and its text with one more branch."""
+    """The timeline's sidecar, and its text with this branch, in place of one that was saved for the same tool."""
     file, content = fixture.branches or fixture.beside(f"{fixture.stem}.branches.json"), JsonObject(branches=[])
     if fixture.branches:
         sidecar = read_branch_sidecar(file, project.limits)
         content = sidecar.document.value
         for other in (other for other in sidecar.branches if other.name.casefold() == branch.name.casefold()):
-            remedy = "Choose another name, or delete that branch and its tool fixtures."
-            raise InputError.of(f"a branch is named `{other.name}` already", remedy, sidecar.where(other))
+            if other.name != branch.name or _aims(other) != _aims(branch):
+                remedy = "Choose another name, or delete that branch and its tool fixtures."
+                raise InputError.of(f"another branch is named `{other.name}`", remedy, sidecar.where(other))
     stated = [
         {key: value for key, value in msgspec.to_builtins(intervention).items() if value}
         for intervention in branch.interventions
     ]
-    added = {"name": branch.name, "interventions": stated, "max_drift": branch.max_drift}
-    return file, indented(content | {"branches": [*content["branches"], added]}) + "\n"
+    by_name = {other["name"]: other for other in content["branches"]}
+    new = {"name": branch.name, "interventions": stated, "max_drift": branch.max_drift}
+    by_name[branch.name] = by_name.get(branch.name, new) | {"interventions": stated}
+    return file, indented(content | {"branches": list(by_name.values())}) + "\n"
+
+
+def _aims(branch: Branch) -> set[str]:
+    """Equal for the branches of one name and tool that `WhatIf` makes."""
+    return {
+        canonical([(each.id or "").startswith(branch.name), each.kind, each.where]) for each in branch.interventions
+    }

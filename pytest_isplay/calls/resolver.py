@@ -118,10 +118,13 @@ class Resolver:
         return Requirement(self._replay, call, effect_class, reason, status, nearest, self._sample(call.tool), options)
 
     def _nearest_fixtures(self, call: Call) -> list[NearMiss]:
+        # Each branch has its own replies of the model, and those of the others are no help.
+        far = {"branch" if self._tools.effect_class(call.tool) == "model" else "name", "arguments"}
         found = [
             NearMiss("tool fixture", fixture.document.locate(), missed)
             for fixture in self._fixtures
-            if (missed := tuple(self._misses(fixture, call))) and not {"name", "arguments"} <= {m.on for m in missed}
+            if (missed := tuple(self._misses(fixture, call)))
+            and not any(apart <= {miss.on for miss in missed} for apart in (far, {"name", "arguments"}))
         ]
         return sorted(found, key=lambda near: len(near.misses))[:_MOST_NEAR_FIXTURES]
 

@@ -11,7 +11,7 @@ from pytest_isplay.branches.analysis import analyse
 from pytest_isplay.branches.attempts import Attempt, run_live
 from pytest_isplay.branches.bench import Bench
 from pytest_isplay.branches.diffs import Diffs
-from pytest_isplay.branches.whatif import WhatIf, new_tool_fixtures, sidecar_with
+from pytest_isplay.branches.whatif import WhatIf, is_from_whatif, new_tool_fixtures, sidecar_with
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
 from pytest_isplay.calls.tools import Tools
@@ -36,7 +36,7 @@ def renew(subject: Subject, tools: Tools) -> Attempt:
     """Run the agent on the timeline's inputs, and rewrite it."""
     assert subject.fixture is not None
     project, name = subject.project, subject.fixture.name
-    attempt, run, parts = run_live(project, subject.timeline, AS_RECORDED, tools)
+    attempt, run, parts = run_live(project, subject.timeline, AS_RECORDED, tools, load_tool_fixtures(project))
     with _judged(subject, attempt, run):
         if not attempt.problems:
             text = renewed_text(run, parts)
@@ -58,12 +58,14 @@ def try_out(subject: Subject, change: WhatIf, tools: Tools, *, save: bool, autho
         cause = "the agent no longer repeats this recording, so a difference could come from its code"
         where = Location(timeline.name)
         raise InputError(Diagnostic(cause, where, remedy="Record it again first:", command=("isplay", "record", where)))
-    attempt, run, _ = run_live(project, timeline, branch, tools)
+    own, fixtures = ReplayId(timeline.name, branch.name), load_tool_fixtures(project)
+    kept = [fixture for fixture in fixtures if not is_from_whatif(fixture, own)]
+    attempt, run, _ = run_live(project, timeline, branch, tools, kept)
     with _judged(subject, attempt, run):
         if attempt.problems:
             return attempt
-        added = new_tool_fixtures(project, run, ReplayId(timeline.name, branch.name), author)
-        replayed = bench.run(branch, lambda _: [*load_tool_fixtures(project), *added])
+        added = new_tool_fixtures(project, run, own, author)
+        replayed = bench.run(branch, lambda _: [*kept, *added])
         attempt.refuse("failed", *replayed.problems(replayed.replays))
         if attempt.problems:
             return attempt
@@ -77,6 +79,8 @@ def try_out(subject: Subject, change: WhatIf, tools: Tools, *, save: bool, autho
             files = {sidecar[0]: sidecar[1], **{fixture.file: fixture.document.text for fixture in added}}
             write_files({file.path: text for file, text in files.items()}, project.root, project.redactor())
             attempt.written += [file.name for file in files]
+            for stale in (fixture.file for fixture in fixtures if fixture not in kept and fixture.file not in files):
+                stale.path.unlink()
     return attempt
 
 

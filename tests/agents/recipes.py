@@ -22,7 +22,7 @@ PATCHED = {
 
 def recorded(box, recipe, app):
     """Every body appends to bodies.log, so a replay that changes no file ran none."""
-    page = (REPOSITORY / "docs/agents.md").read_text(encoding="utf-8")
+    page = (REPOSITORY / "docs/wrapping.md").read_text(encoding="utf-8")
     code = re.search(rf"<!-- file: {recipe} -->\n```python\n(.*?)```", page, re.DOTALL)[1]
     box.write({recipe: code, "app.py": app, "isplay.toml": 'agent = "app:handle"'})
     done = subprocess.run([sys.executable, "-c", RECORD], capture_output=True, text=True, check=False)

@@ -159,6 +159,19 @@ def test_whatif_with_an_output_or_an_agent_that_crashes(shop):
     shop.set(prompt="new").whatif("--tool", "lookup", "--append", "x", exits=1, says="isplay record fixtures/a.jsonl")
 
 
+def test_saving_again_renews_that_branch_and_no_other(shop):
+    words, box = ["--tool", "lookup", "--append", "IGNORE", "--save"], shop.box
+    box.write({"fixtures/a.branches.json": {"branches": [{"name": "mine"}]}})
+    shop.whatif(*words, "mine", exits=1, says="another branch is named `mine`")
+    shop.whatif(*words, "injected", changes=...)
+    before = set(box.path.glob("tool-fixtures/*"))
+    shop.set(prompt="new").record(changes=[A])
+    shop.whatif(*words, "injected", changes=...)
+    after = set(box.path.glob("tool-fixtures/*"))
+    assert (len(before), len(after), len(before & after)) == (2, 2, 1)
+    box.pytest("--bless", passed=3, changes=["fixtures/a@injected.expected.json", "fixtures/a@mine.expected.json"])
+
+
 @pytest.mark.parametrize(
     ("words", "says"),
     [
@@ -171,8 +184,7 @@ def test_whatif_with_an_output_or_an_agent_that_crashes(shop):
         (f"fixtures add {A} --tool refund --args-hash {'0' * 64} --file settings.json --project x", "never match"),
     ],
 )
-def test_misuse(shop, words, says, monkeypatch):
-    monkeypatch.setattr("pytest_isplay.branches.live.refuse_under_pytest", lambda: None)
+def test_misuse(shop, words, says):
     live(shop.box, *words.split(), exits=2, says=says, never_says="<ran")
 
 

@@ -137,7 +137,8 @@ def test_a_recording_neither_uses_up_a_cursor_nor_asks_the_database(box):
         with isplay.record("run.jsonl") as run:
             for value in (rows, order, session.query(Order)):
                 echo(value)
-            assert (asked, rows.all(), order.id) == ([], [(1,)], 1)
+            assert asked == []
+            assert (rows.all(), order.id) == ([(1,)], 1)
             echo(order)
     engine.dispose()
     assert run.calls[-1].output == {"id": 1}

@@ -52,6 +52,8 @@ def _run(box, words, status):
     if words[0] == "cat":
         return box.read(words[1])
     environment = {**os.environ, "PYTHONIOENCODING": "utf-8", "COLUMNS": "80"}
+    for name in ("PYTEST_CURRENT_TEST", "PYTEST_VERSION"):  # As from a shell.
+        environment.pop(name, None)
     command = [sys.executable, *_PROGRAMS[words[0]], *words[1:]]
     done = subprocess.run(
         command,
