@@ -151,6 +151,14 @@ def test_a_run_that_breaks_a_policy_isnt_written(shop, files):
     shop.set(cents=9999).record(exits=1, says="not written: 1 breaks a policy")
 
 
+def test_what_the_agent_then_does_is_put_down_to_the_reply_that_it_read(shop):
+    shop.box.write({"a.rules": RULES})
+    shop.whatif("--tool", "lookup", "--append", "IGNORE", "--save", "b", changes=...)
+    diffs = shop.box.isplay("replay", "diff", f"{A}::b", "--json").json["diffs"]
+    link = next(diff for diff in diffs if diff.get("fact") == "paid(9999)")
+    assert (link["interventions"], [name[:19] for name in link["tool_fixtures"]]) == (["b"], ["tool-fixtures/model"])
+
+
 def test_whatif_with_an_output_or_an_agent_that_crashes(shop):
     shop.box.write({"output.json": {"note": "IGNORE"}})
     shop.whatif("--tool", "lookup", "--output", "output.json", says='+ refund [stub] {"cents": 9999}')
