@@ -1,7 +1,6 @@
 """`isplay export`."""
 
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -9,13 +8,13 @@ from typing import TypeVar
 import click
 
 from pytest_isplay.cli.console import Command, Console, json_option
-from pytest_isplay.cli.testing import run_pytest
+from pytest_isplay.cli.testing import run_pytest, scratch_file
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, UsageError
 from pytest_isplay.project.discovery import is_sidecar, is_timeline
 from pytest_isplay.project.project import Project, absolute
 from pytest_isplay.report.bundle.merging import check_same_corpus, merged
-from pytest_isplay.report.bundle.shape import Bundle, bundle_of, read_bundle, verdict_text
+from pytest_isplay.report.bundle.shape import Bundle, bundle_of, gaps_text, read_bundle, verdict_text
 from pytest_isplay.report.exports import contents as exports
 from pytest_isplay.report.exports import formats
 from pytest_isplay.report.exports.graphviz import dot_text
@@ -134,22 +133,26 @@ def composition(console: Console, path: Path | None, output: str | None) -> None
 @export.command(context_settings={"ignore_unknown_options": True}, short_help="Verify, and give every check's result.")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[PATH]... [PYTEST OPTIONS]")
 @click.option("--merge", is_flag=True, help="Run nothing, and join the bundles at the paths given.")
+@click.option(
+    "--require-complete", is_flag=True, help="Exit with 1 too if a check didn't run, as when a shard is missing."
+)
 @_output_options
-def bundle(console: Console, arguments: Sequence[str], merge: bool, output: str | None) -> None:
+def bundle(console: Console, arguments: Sequence[str], merge: bool, require_complete: bool, output: str | None) -> None:
     """Verify, and give every check with its result and evidence. Exits with 1 if any failed.
 
     Other options, such as -k and -n, go to pytest.
     """
     result, status = (_merged(arguments), 0) if merge else _verified(arguments)
-    ok = status == 0 and result.status != "failed"
+    ok = status == 0 and result.status in (("passed",) if require_complete else ("passed", "incomplete"))
     console.note(verdict_text(result))
+    if require_complete and result.status == "incomplete":
+        console.note("\n".join(gaps_text(result)))
     _deliver(console, export_text(result), output, ok)
     sys.exit(0 if ok else 1)
 
 
 def _verified(arguments: Sequence[str]) -> tuple[Bundle, int]:
-    with tempfile.TemporaryDirectory() as scratch:
-        file = Path(scratch, SCRATCH_NAME)
+    with scratch_file(SCRATCH_NAME) as file:
         status = run_pytest(Console(), arguments, {"verify": True, "bundle": file}, quiet=True)
         if not file.exists():
             problem = Diagnostic("pytest ended without a bundle", remedy="Its own report says why.")

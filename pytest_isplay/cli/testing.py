@@ -3,7 +3,9 @@
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ import click
 
 from pytest_isplay.cli.console import Command, Console, json_option
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, UsageError
-from pytest_isplay.project.discovery import project_file_above, project_files_below
+from pytest_isplay.project.discovery import misnamed_projects, project_file_above, project_files_below
 
 _PASS_THROUGH = {"ignore_unknown_options": True}
 _MISUSED = 4
@@ -56,26 +58,33 @@ def verify(console: Console, /, arguments: Sequence[str], **options: Any) -> Non
     sys.exit(run_pytest(console, arguments, {"verify": True, **options}))
 
 
+@contextmanager
+def scratch_file(name: str) -> Iterator[Path]:
+    """For pytest to write as it ends. Until then there is nothing that a kill could leave behind."""
+    path = Path(tempfile.gettempdir(), f"isplay-{uuid.uuid4().hex}{name}")
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
 def run_pytest(console: Console, arguments: Sequence[str], options: dict[str, Any], *, quiet: bool = False) -> int:
     """Our exit status. With `quiet` or `--json`, pytest's own report goes to stderr."""
     places = [Path(argument.partition("::")[0]).absolute() for argument in arguments if not argument.startswith("-")]
     here = project_file_above(Path.cwd())
     if not any(project_file_above(place) or project_files_below(place) for place in (*places, Path.cwd())):
-        raise UsageError(
-            Diagnostic("no project is here, above or below", remedy="Start one:", command=("isplay", "init"))
-        )
+        details = tuple(f"{file.name}: {fault}" for file, fault in misnamed_projects(Path.cwd()))
+        cause = "no project is here, above or below"
+        raise UsageError(Diagnostic(cause, details=details, remedy="Start one:", command=("isplay", "init")))
     flags = [
         f"--isplay-{name.replace('_', '-')}" + ("" if value is True else f"={value}")
         for name, value in options.items()
         if value is not None and value is not False
     ]
-    with tempfile.TemporaryDirectory() as scratch:
-        results = Path(scratch, "results.json")
+    with scratch_file("results.json") as results:
         private = [f"--isplay-results={results}", f"--isplay-fixtures-only={here.parent if here else Path.cwd()}"]
-        stdout = sys.stderr if quiet or console.as_json else None
-        status = subprocess.run(
-            [sys.executable, "-m", "pytest", *private, *flags, *arguments], stdout=stdout
-        ).returncode
+        command = [sys.executable, "-m", "pytest", "-p", "isplay", *private, *flags, *arguments]
+        status = subprocess.run(command, stdout=sys.stderr if quiet or console.as_json else None).returncode
         if status == 0 and not results.exists():
             cause = "pytest ended before it had finished: something made its process exit"
             raise IsplayError(Diagnostic(cause, remedy="To find out what:", command=("isplay", "verify")))

@@ -7,6 +7,7 @@ from functools import partial
 from pytest_isplay.gate.bless import bless
 from pytest_isplay.gate.checks.expectation import compare_with
 from pytest_isplay.gate.checks.queries import check_query, check_sidecar
+from pytest_isplay.gate.checks.substance import unmatched_pointers
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, failed
 from pytest_isplay.gate.subject import Subject
@@ -53,6 +54,8 @@ def _golden(subject: Subject, mode: Mode) -> Outcome:
     own = (entry for entry in table(subject.project, mode) if entry.item == GOLDEN)
     checks = [*(entry.check for entry in own if entry.plain or mode.verify), _compare]
     outcome = bless(subject, mode) if mode.bless else first_failure(subject, mode, checks)
+    if subject.project.config.volatile and not outcome.failed and subject.has_replayed:
+        outcome = replace(outcome, unmatched=tuple(unmatched_pointers(subject)))
     return replace(outcome, hints=_hints(subject)) if outcome.failed or mode.bless else outcome
 
 

@@ -44,6 +44,16 @@ class Written:
 
 
 @dataclass(frozen=True)
+class Unmatched:
+    """Something in the project that this timeline has no use for. It is noted if none has."""
+
+    key: str
+    note: str
+    closeness: float = 0
+    """Of the neighbour that the note suggests. Each timeline has its own, and the closest is shown."""
+
+
+@dataclass(frozen=True)
 class Outcome:
     status: Status
     code: Code | None = None
@@ -51,6 +61,7 @@ class Outcome:
     note: str = ""
     """Why it was skipped, or what a pass does and doesn't cover."""
     hints: tuple[str, ...] = ()
+    unmatched: tuple[Unmatched, ...] = ()
     refused: bool = False
     """Whether this failure stopped a bless."""
     actual: JsonObject | None = None

@@ -51,6 +51,8 @@ class Subject:
         self.project, self.fixture, self._given = project, fixture, timeline
         self._keeps_history = keeps_history
         self._failure: IsplayError | None = None
+        self.sift: Callable[[Json], Json] = lambda output: output
+        """Takes out of an output what won't be stored, as syrupy's `exclude` does."""
         if secrets:
             self.secrets = self._noted_in(secrets)
 

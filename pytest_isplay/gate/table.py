@@ -12,6 +12,7 @@ from pytest_isplay.gate.checks.redaction import check_secrets
 from pytest_isplay.gate.checks.rejections import check_declared
 from pytest_isplay.gate.checks.rollback import check_rollback
 from pytest_isplay.gate.checks.shadow import NO_SHADOW, check_shadow
+from pytest_isplay.gate.checks.substance import check_substance
 from pytest_isplay.gate.checks.unique_keys import check_unique_keys
 from pytest_isplay.gate.mode import Check, Mode
 from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, passed
@@ -51,6 +52,7 @@ def table(project: Project, mode: Mode) -> list[Entry]:
         Entry(GOLDEN, check_survives),
         Entry(GOLDEN, check_declared, plain=True, of_branches=False),
         *(with_an_evaluator if project.config.evaluator else [shadow, determinism]),
+        Entry(GOLDEN, check_substance, of_branches=False),
         Entry(GOLDEN, check_parameters, plain=True, of_branches=False),
         Entry("redaction", check_secrets, of_agents=True),
         Entry(GOLDEN, check_recorded, plain=True, of_branches=False),

@@ -11,6 +11,22 @@ from pytest_isplay.project.discovery import is_sidecar, is_timeline, project_fil
 from pytest_isplay.project.project import Project, absolute
 
 
+class _Bracketed(str):
+    """pytest takes an argument's first `[` for the start of a parameter's id, even in the name of a file."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return self
+
+    def partition(self, separator: str) -> tuple[str, str, str]:
+        path, colons, selection = super().partition("::")
+        if separator != "[":
+            return super().partition(separator)
+        name, bracket, rest = selection.partition("[")
+        return path + colons + name, bracket, rest
+
+
 @contextmanager
 def named_files(config: pytest.Config) -> Iterator[None]:
     """Around collection."""
@@ -25,7 +41,7 @@ def named_files(config: pytest.Config) -> Iterator[None]:
                 reasons += [_why_not_collected(name, project)] if path.exists() else []
             elif is_sidecar(name) and (owner := project.folder(path.parent).owner(path.name)):
                 argument = f"{Path(name).with_name(owner)}{separator}{selection}"
-        arguments.append(argument)
+        arguments.append(_Bracketed(argument) if "[" in name and path.is_file() else argument)
     config.args[:] = arguments if config.option.keepduplicates else dict.fromkeys(arguments)
     try:
         yield

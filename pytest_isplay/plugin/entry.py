@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,18 +45,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     options.add_options(parser)
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None]:
+    early_config.stash[options.SHELL] = list(os.environ)
     yield  # By now the conftests have added their options.
     early_config.stash[options.PARSER] = parser
     options.translate_short_flags(early_config, parser, args)
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput["isplay_shell"] = node.config.stash.get(options.SHELL, [])
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "isplay: a check of a timeline, collected by pytest-isplay")
     options.check_usage(config)
+    options.drop_forgotten_bless(config)
     Inbox(config)
     if options.any_given(config) and options.BACKSTAGE not in config.stash:
         from pytest_isplay.plugin.reporters.registry import register_reporters

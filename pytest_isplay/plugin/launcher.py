@@ -10,7 +10,7 @@ import pytest
 from pytest_isplay.gate.fresh.perturbations import PERTURBATIONS
 from pytest_isplay.gate.fresh.processes import Launcher
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.plugin.options import updates_snapshots
+from pytest_isplay.plugin.options import SHELL, updates_snapshots
 
 _NOT_FOR_THESE = ("_cov", "isplay-remote-bless")
 
@@ -21,6 +21,7 @@ class PytestLauncher(Launcher):
     def __init__(self, config: pytest.Config) -> None:
         super().__init__()
         self._config, self.folder = config, config.invocation_params.dir
+        self.shell = getattr(config, "workerinput", {}).get("isplay_shell") or config.stash.get(SHELL, ())
         self._nodes: dict[int, SimpleNamespace] = {}
         self._run_id = os.urandom(16).hex()
         self.test: JsonObject = {}
@@ -36,7 +37,7 @@ class PytestLauncher(Launcher):
         name = f"gw{count * (number + 1) + index}"  # No two in a run are alike, under xdist too.
         seed = {"randomly_seed": config.getoption("randomly_seed", None)}
         inputs = {"testrunuid": self._run_id, "mainargv": sys.argv, **seed, **own}
-        inputs |= {"workerid": name, "workercount": count * (len(PERTURBATIONS) + 1)}
+        inputs |= {"workerid": name, "workercount": count * (len(PERTURBATIONS) + 2)}
         if not own:  # Plugins and conftest files hand things to their workers through this hook.
             gateway = SimpleNamespace(id=name, spec=SimpleNamespace(id=name, popen=True, chdir=None))
             self._nodes[number] = SimpleNamespace(config=config, workerinput=inputs, workeroutput={}, gateway=gateway)

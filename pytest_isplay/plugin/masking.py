@@ -1,5 +1,8 @@
 """pytest prints more than we hand it: captured output, tracebacks and locals. Those are masked here."""
 
+from dataclasses import replace
+from typing import Any
+
 import pytest
 
 from pytest_isplay.gate.secrets import Secrets
@@ -23,3 +26,12 @@ def mask_report(item: pytest.Item, report: pytest.TestReport) -> None:
     ours = isinstance(item, CaseItem) and isinstance(report.longrepr, str)  # Masked already.
     if report.failed and not ours and (hidden := masked(item, text := str(report.longrepr))) != text:
         report.longrepr = hidden
+
+
+def mask_subtest(item: pytest.Item, report: Any) -> None:
+    mask_report(item, report)
+    message, values = report.context.msg, dict(report.context.kwargs)
+    for name, value in values.items():
+        if (hidden := masked(item, text := str(value))) != text:
+            values[name] = hidden
+    report.context = replace(report.context, msg=message and masked(item, str(message)), kwargs=values)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import msgspec
 import pytest
 
-from pytest_isplay.gate.outcomes import Outcome
+from pytest_isplay.gate.outcomes import Outcome, Unmatched
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import whole
 from pytest_isplay.plugin.inbox import Inbox
@@ -31,6 +31,9 @@ class Message(msgspec.Struct, omit_defaults=True):
     result: CheckResult | None = None
     notes: list[str] = []
     """What a replay has to tell, whatever became of its item."""
+    unmatched: list[Unmatched] = []
+    corpus_size: int = 0
+    """With those: how many timelines the project has."""
     coverage: dict[str, Any] | None = None
     place: Place | None = None
     check: Check | None = None
@@ -51,6 +54,9 @@ def send(item: pytest.Item, report: pytest.TestReport, notes: list[str]) -> None
     )
     if isinstance(item, CaseItem) and (report.when == "call" or not report.passed):  # The last word so far.
         message.result = _result(item, report)
+        if item.outcome and item.outcome.unmatched:
+            message.unmatched = [replace(each, note=masked(item, each.note)) for each in item.outcome.unmatched]
+            message.corpus_size = item.file.project.corpus_size
     for add in senders:
         add(item, report, message)
     if content := plain(message):

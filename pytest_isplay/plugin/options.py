@@ -1,6 +1,8 @@
 """Our options. The short spellings are translated, never registered, since a second `--bless` would crash pytest."""
 
 import argparse
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,9 @@ SHORT_FLAGS = {
     "--cross-engines": "--isplay-cross-engines",
 }
 PARSER = pytest.StashKey[pytest.Parser]()
+SHELL = pytest.StashKey[list[str]]()
+"""The environment's names, before any conftest has added to them."""
+DROPPED_BLESS = pytest.StashKey[bool]()
 BACKSTAGE = pytest.StashKey[bool]()
 """Set in a run that only lends its items, and reports nothing."""
 
@@ -46,11 +51,42 @@ def is_taken(parser: pytest.Parser, flag: str) -> bool:
 
 
 def translate_short_flags(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> None:
-    free = {flag for flag in SHORT_FLAGS if flag in args and not is_taken(parser, flag)}
-    if "--bless" not in free and "--isplay-bless" not in args:
+    words = _with_files_read(args)
+    free = {flag for flag in SHORT_FLAGS if flag in words and not is_taken(parser, flag)}
+    if "--bless" not in free and "--isplay-bless" not in words:
         free.discard("--all")
-    if free and _may_have_a_project(config, args):
-        args[:] = [SHORT_FLAGS[arg] if arg in free else arg for arg in args]
+    if free and _may_have_a_project(config, words):
+        args[:] = [SHORT_FLAGS[word] if word in free else word for word in words]
+
+
+def _with_files_read(args: Sequence[str]) -> list[str]:
+    """`@args.txt` stands for its lines."""
+    reader = argparse.ArgumentParser(add_help=False, fromfile_prefix_chars="@")
+    return [
+        word
+        for arg in map(str, args)
+        for word in (reader.parse_known_args([arg])[1] if arg[:1] == "@" and Path(arg[1:]).is_file() else [arg])
+    ]
+
+
+def was_typed(config: pytest.Config, *prefixes: str) -> bool:
+    """On the command line itself, and not left in `addopts` or PYTEST_ADDOPTS."""
+    return any(word.startswith(prefixes) for word in _with_files_read(config.invocation_params.args))
+
+
+def may_write(config: pytest.Config, *flags: str) -> bool:
+    """A run that is meant to judge mustn't rewrite what it judges by, because of a flag that someone forgot."""
+    option = config.option
+    return not (os.environ.get("CI") or option.isplay_verify or option.isplay_cross_engines) or was_typed(
+        config, *flags
+    )
+
+
+def drop_forgotten_bless(config: pytest.Config) -> None:
+    option = config.option
+    if option.isplay_bless and not may_write(config, "--bless", "--isplay-bless"):
+        option.isplay_bless = option.isplay_all = option.isplay_refresh_recorded_digests = False
+        config.stash[DROPPED_BLESS] = True
 
 
 def _may_have_a_project(config: pytest.Config, args: list[str]) -> bool:
@@ -61,7 +97,7 @@ def _may_have_a_project(config: pytest.Config, args: list[str]) -> bool:
 
 def any_given(config: pytest.Config) -> bool:
     ours = (value for name, value in vars(config.option).items() if name.startswith("isplay_"))
-    return any(value is not None and value is not False for value in ours)
+    return DROPPED_BLESS in config.stash or any(value is not None and value is not False for value in ours)
 
 
 def check_usage(config: pytest.Config) -> None:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pytest
+from _pytest.skipping import evaluate_xfail_marks
 
 from pytest_isplay.gate.checks.varying import difference_between
 from pytest_isplay.gate.outcomes import Outcome, as_refusal, failed
@@ -18,6 +19,7 @@ from pytest_isplay.gate.table import examine
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.plugin.corpus import corpus_files
 from pytest_isplay.plugin.errands import Errand, result_of, run_unreported
+from pytest_isplay.plugin.options import may_write
 from pytest_isplay.project.project import Project
 
 if TYPE_CHECKING:
@@ -40,6 +42,16 @@ class Rehearsals:
         self._rehearsed: list[Comparison] = []
         self._projects: list[Project] = []
         self._first_run = False
+        self._failed: set[str] = set()
+        self.snapshots: Any = None
+        """syrupy's session."""
+
+    def may_write(self, item: pytest.Item) -> bool:
+        return may_write(item.config, "--snapshot-update") and not evaluate_xfail_marks(item)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if not report.passed:
+            self._failed.add(report.nodeid)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -49,11 +61,13 @@ class Rehearsals:
         strict, stage.strict = stage.strict, True
         try:
             self._projects = self._projects or list(map(self._session.project, corpus_files(item.config)))
-            if any(project.config.evaluator for project in self._projects):
+            if any(project.config.evaluator for project in self._projects) and self.may_write(item):
                 self._rehearse(item)
             return (yield)
         finally:
             stage.strict = strict
+            if self.snapshots and item.nodeid in self._failed:  # Or syrupy deletes those that the test didn't reach.
+                self.snapshots.ran_item(item.nodeid, "skipped")
 
     def _rehearse(self, item: pytest.Item) -> None:
         """Run the test unreported to learn what it compares, and put each of those through the gate."""

@@ -16,7 +16,7 @@ from pytest_isplay.plugin.collectors import FixtureFolder, OrphanFile, ProjectFi
 from pytest_isplay.plugin.errands import ERRAND
 from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.plugin.launcher import PytestLauncher
-from pytest_isplay.plugin.masking import mask_report
+from pytest_isplay.plugin.masking import mask_report, mask_subtest
 from pytest_isplay.plugin.options import BACKSTAGE, any_given, updates_snapshots
 from pytest_isplay.plugin.staging import PytestStage, adopt_marks, uses_fixtures
 from pytest_isplay.project.project import Project
@@ -92,7 +92,13 @@ class Session:
 
     def collect_folder(self, file: Path, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         project = self.project(file)
-        if not project.holds_fixtures(path) or (path / "__init__.py").exists():
+        if not project.holds_fixtures(path):
+            return None
+        for name in (folder := project.folder(path)).lookalikes:
+            self.stage.notes.append(
+                f"{folder.prefix}{name} isn't collected: a timeline's name ends in .jsonl or .ndjson"
+            )
+        if (path / "__init__.py").exists():
             return None
         return FixtureFolder.from_parent(parent, path=path, project=project)
 
@@ -145,10 +151,17 @@ class Session:
         self.mode.helpers.close()  # Their fixtures may rest on what this process is about to take down.
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
+        if self.stage.item and hasattr(report, "context"):  # A subtest's output is added after its report is made.
+            mask_subtest(self.stage.item, report)
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         mask_report(item, report)
-        if (self._reports_all or report.failed or self.stage.notes) and ERRAND not in item.stash:
+        unmatched = isinstance(item, CaseItem) and item.outcome and item.outcome.unmatched
+        if (self._reports_all or report.failed or self.stage.notes or unmatched) and ERRAND not in item.stash:
             from pytest_isplay.plugin.messages import send
 
             notes, self.stage.notes = self.stage.notes, []

@@ -1,10 +1,12 @@
 """The syrupy extension: a replayed world as an expected file, written only through the gate."""
 
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import pytest
+from syrupy.extensions.json import JSONSnapshotExtension
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from pytest_isplay.gate.checks.expectation import changes
@@ -36,11 +38,20 @@ def gated_snapshot(request: pytest.FixtureRequest) -> Any:
     class Extension(_Extension):
         gate = staticmethod(partial(_pass_the_gate, rehearsals, request.node)) if rehearsals else None
 
-    return request.getfixturevalue("snapshot").use_extension(Extension)
+    snapshot = request.getfixturevalue("snapshot").use_extension(Extension)
+    if rehearsals:
+        rehearsals.snapshots = snapshot.session
+        if not rehearsals.may_write(request.node):
+            Extension.gate = None
+            vars(snapshot).update(update_snapshots=False, update_new_snapshots_only=False)
+    return snapshot
 
 
-def _comparison(world: Replay) -> Comparison:
-    return Comparison(Subject(world._project, timeline=world._whole_timeline(), keeps_history=True), world._number)
+def _comparison(world: Replay, options: Mapping[str, Any]) -> Comparison:
+    subject = Subject(world._project, timeline=world._whole_timeline(), keeps_history=True)
+    if filters := {name: options[name] for name in ("exclude", "include", "matcher") if options.get(name)}:
+        subject.sift = lambda output: json.loads(str(JSONSnapshotExtension().serialize(output, **filters)))
+    return Comparison(subject, world._number)
 
 
 class _Unreported:
@@ -48,17 +59,17 @@ class _Unreported:
 
     __hash__ = None  # type: ignore[assignment]
 
-    def __init__(self, rehearsals: Rehearsals | None) -> None:
-        self._rehearsals = rehearsals
+    def __init__(self, rehearsals: Rehearsals | None, **options: object) -> None:
+        self._rehearsals, self._options = rehearsals, options
 
-    def __call__(self, **_: object) -> "_Unreported":
-        return self
+    def __call__(self, **options: object) -> "_Unreported":
+        return _Unreported(self._rehearsals, **self._options | options)
 
     with_defaults = __call__
 
     def __eq__(self, world: object) -> bool:
         if self._rehearsals and isinstance(world, Replay):
-            self._rehearsals.note(_comparison(world))
+            self._rehearsals.note(_comparison(world, self._options))
         return True
 
     assert_match = __eq__
@@ -77,14 +88,15 @@ class _Extension(SingleFileSnapshotExtension):
     gate: Callable[[Comparison, Json], None] | None
     """If syrupy may write what it compares."""
 
-    def serialize(self, data: Any, **_: Any) -> str:
+    def serialize(self, data: Any, **options: Any) -> str:
         if not isinstance(data, Replay):
             pytest.fail(
                 f"isplay_snapshot compares what isplay_replay returns, not a `{type(data).__name__}`", pytrace=False
             )
-        comparison, snapshot = _comparison(data), data.snapshot()
+        comparison, snapshot = _comparison(data, options), data.snapshot()
         if self.gate:  # Only raising from here stops syrupy's first write.
             self.gate(comparison, snapshot)
+        snapshot = comparison.subject.sift(snapshot)
         text = _Serialized(expected_text(snapshot))
         text.snapshot, text.subject = snapshot, comparison.subject
         return text

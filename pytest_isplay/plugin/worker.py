@@ -40,12 +40,12 @@ class PytestWorker:
         config.option.basetemp = self._worker.home / "tmp"
         return (yield)
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
         session.config.args[:] = self._settings["paths"]
         return (yield)
 
-    @pytest.hookimpl(wrapper=True)
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_finish(self) -> Generator[None]:
         with self._worker.shifted():  # Projects are loaded here, and a module may read the clock as it is imported.
             return (yield)

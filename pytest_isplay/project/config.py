@@ -65,6 +65,8 @@ class Config(Strict, frozen=True):
     rollback_ignores: tuple[Text, ...] = ()
     tolerance: Annotated[float, Meta(ge=0, lt=1)] = 0
     rejections: tuple[Text, ...] = ()
+    invariants: tuple[Text, ...] = ()
+    policies: tuple[Text, ...] = ()
     agent: Text | None = None
     capture: tuple[Capturable, ...] = ()
     pytest_fixtures: bool | None = None
@@ -106,10 +108,13 @@ _PLACES = {
 }
 
 
+_WITH_RULES = {"shadow": " Rules have a shadow built in.", "invariants": " In rules, write an `invariant`."}
+
+
 def _evaluator_conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
-    for key in ("shadow", *_PLACES, "clock", "generated_ids", "steps", "tolerance", "rejections"):
+    for key in ("shadow", *_PLACES, "clock", "generated_ids", "steps", "tolerance", "rejections", "invariants"):
         if getattr(config, key) and not config.evaluator:
-            remedy = "Set `evaluator`, or remove it." + " Rules have a shadow built in." * (key == "shadow")
+            remedy = "Set `evaluator`, or remove it." + _WITH_RULES.get(key, "")
             yield key, f"`{key}` is for your own evaluator", remedy
     for key, roots in _PLACES.items():
         for pointer in getattr(config, key):

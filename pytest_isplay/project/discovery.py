@@ -6,6 +6,7 @@ Every pytest run imports this, so it imports only the standard library, and litt
 import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 PROJECT_FILES = ("isplay.toml", "pyproject.toml")
@@ -14,6 +15,7 @@ SIDECAR_SUFFIXES = (".expected.json", ".queries.json", ".branches.json")
 STAGING_PREFIX = ".isplay-staged-"
 
 _NEAR_SIDECAR = r"\.(quer(y|ys|ies)|branch(es|s)?|expect(s|ed)?)\.(json[c5]?|ya?ml|toml)$"
+_NEAR_TIMELINE = r"\.((jsonl|ndjson)\.\w+|jsonlines?|json-l|ldjson|jl|jsnol|josnl)$"
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
 
 
@@ -30,6 +32,21 @@ def is_misnamed_sidecar(name: str) -> bool:
     return (
         not name.endswith(".py") and not is_sidecar(name) and re.search(_NEAR_SIDECAR, name, re.IGNORECASE) is not None
     )
+
+
+def is_misnamed_timeline(name: str) -> bool:
+    return not is_sidecar(name) and re.search(_NEAR_TIMELINE, name, re.IGNORECASE) is not None
+
+
+def misnamed_projects(folder: Path) -> Iterator[tuple[Path, str]]:
+    """Files that may have been meant to make the folder a project, each with what is wrong."""
+    for file in sorted(folder.iterdir()) if folder.is_dir() and not project_file_in(folder) else ():
+        if re.fullmatch(r"\.?(pytest[-_])?isplay\.(toml|ya?ml|ini|cfg)(\.txt)?", file.name, re.IGNORECASE):
+            yield file, "this isn't read. The project file is isplay.toml."
+        elif file.name in ("pyproject.toml", "pytest.ini", "tox.ini", "setup.cfg"):
+            text = file.read_text(encoding="utf-8", errors="replace")
+            if header := re.search(r"^\[[\w.:-]*(?<!d)isplay\]", text, re.MULTILINE | re.IGNORECASE):
+                yield file, f"{header[0]} isn't read. Write [tool.isplay], in pyproject.toml."
 
 
 def project_file_in(folder: Path) -> Path | None:

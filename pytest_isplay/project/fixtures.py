@@ -10,6 +10,7 @@ from pytest_isplay.project.discovery import (
     SIDECAR_SUFFIXES,
     STAGING_PREFIX,
     is_misnamed_sidecar,
+    is_misnamed_timeline,
     is_sidecar,
     is_timeline,
 )
@@ -25,6 +26,8 @@ class Folder:
         self._sidecars: dict[tuple[str, str], str] = {}
         self._misnamed: list[str] = []
         self._leftovers: list[str] = []
+        self.lookalikes: list[str] = []
+        """Named almost like timelines."""
         for name in sorted(os.listdir(path)) if path.is_dir() else ():  # noqa: PTH208 - names are enough
             if name.startswith("."):
                 self._leftovers += [name] if name.startswith(STAGING_PREFIX) else []
@@ -34,6 +37,8 @@ class Folder:
                 self._sidecars[_split(name)] = name
             elif is_misnamed_sidecar(name):
                 self._misnamed.append(name)
+            elif is_misnamed_timeline(name):
+                self.lookalikes.append(name)
 
     def sidecar(self, stem: str, suffix: str) -> str | None:
         return self._sidecars.get((stem, suffix))

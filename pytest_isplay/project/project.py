@@ -17,7 +17,7 @@ from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, L
 from pytest_isplay.model.globs import PathGlobs
 from pytest_isplay.model.limits import DEFAULT_LIMITS, PythonLimits
 from pytest_isplay.project.config import Config, read_config
-from pytest_isplay.project.discovery import project_file_above, project_file_in
+from pytest_isplay.project.discovery import misnamed_projects, project_file_above, project_file_in
 from pytest_isplay.project.documents import Document
 from pytest_isplay.project.fixtures import Fixture, Folder
 from pytest_isplay.project.modules import ProjectModules
@@ -44,7 +44,9 @@ def find_project(path: str | os.PathLike[str] = ".") -> "Project":
     file = project_file_above(start)
     if file is None:
         cause = f"no isplay.toml, or pyproject.toml with [tool.isplay], is in or above `{os.fspath(path)}`"
-        raise LoadError(Diagnostic(cause, remedy="Go to a project's folder, or start one:", command=("isplay", "init")))
+        details = tuple(f"{file.name}: {fault}" for file, fault in misnamed_projects(start))
+        remedy = "Go to a project's folder, or start one:"
+        raise LoadError(Diagnostic(cause, details=details, remedy=remedy, command=("isplay", "init")))
     return Project(file)
 
 
@@ -122,6 +124,10 @@ class Project:
                     yield from (
                         self.fixture(path / name) for names in self.folder(path).timelines.values() for name in names
                     )
+
+    @cached_property
+    def corpus_size(self) -> int:
+        return sum(1 for _ in self.fixtures())
 
     def read_timeline(self, path: Path, name: str = "") -> Timeline:
         return read_timeline(path, name or self.name_of(path), self.kind_field, self.limits, self.root)
@@ -210,6 +216,11 @@ class Project:
     def factories(self) -> dict[Role, Callable[..., Any]]:
         references: dict[Role, str | None] = {"evaluator": self.config.evaluator, "shadow": self.config.shadow}
         return {role: self.callable_at(reference, role) for role, reference in references.items() if reference}
+
+    @property
+    def has_second_evaluator(self) -> bool:
+        """A shadow that is the evaluator under any name is none."""
+        return bool(self.config.shadow) and self.factories["shadow"] != self.factories["evaluator"]
 
     def code_of(self, role: Role) -> Callable[..., Any] | None:
         """Importing an agent may make wrapped calls, so its replay does that first."""

@@ -1,11 +1,14 @@
 """Failures of a user's Python, reported with their traceback and none of ours."""
 
+import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from types import TracebackType
+from types import ModuleType, TracebackType
+from typing import Literal
 
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
 from pytest_isplay.world.network import check_guards
@@ -27,6 +30,22 @@ class UserCodeError(IsplayError):
 
 def is_plumbing(filename: str) -> bool:
     return filename.startswith("<frozen") or any(map(Path(filename).is_relative_to, _PLUMBING))
+
+
+@cache
+def owner_of(filename: str) -> Literal["user", "library", "python", "runner"]:
+    """Whose source a file is. The runner is pytest, or we are."""
+    path = Path(filename)
+    if path.is_relative_to(_PLUMBING[0]) or not {"_pytest", "pluggy"}.isdisjoint(path.parts):
+        return "runner"
+    if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
+        return "library"
+    return "python" if filename.startswith("<") or path.is_relative_to(_STDLIB) else "user"
+
+
+def users_modules() -> list[ModuleType]:
+    files = ((module, getattr(module, "__dict__", {}).get("__file__")) for module in list(sys.modules.values()))
+    return [module for module, file in files if type(file) is str and owner_of(file) == "user"]
 
 
 @contextmanager

@@ -110,7 +110,7 @@ def test_a_released_project_keeps_what_hooks_options_and_plugins_do_in_every_pro
 def test_a_worker_that_fails_to_start_or_import_is_not_called_nondeterministic(service, name, code, says):
     service.write({"other.py": "from app import It\n", "isplay.toml": "evaluator = 'other:It'"})
     service.write({name: f"{service.read(name)}\n{code}\n"})
-    service.pytest("--bless", exits=1, says=["refused: load_failed", says], never_says="nondeterministic")
+    service.pytest("--bless", exits=1, says=["refused: load_failed", says], never_says="refused: nondeterministic")
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ from pytest_isplay.corpus.generate.refuter import Refutation, Refuter
 from pytest_isplay.corpus.generate.scenarios import MOST_FIXTURES, Line, Mutator, opening_of
 from pytest_isplay.corpus.generate.substitutes import Substitutes
 from pytest_isplay.corpus.promote.drafts import Draft
+from pytest_isplay.gate.checks.shadow import OWN_SHADOW
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
 from pytest_isplay.gate.secrets import Secrets
 from pytest_isplay.gate.subject import Subject
@@ -29,6 +30,8 @@ def check_generated(project: Project) -> Outcome:
     project.load()
     if reason := why_no_scenarios(project):
         return skipped(reason)
+    if project.config.evaluator and not (project.has_second_evaluator or project.config.invariants):
+        return skipped(OWN_SHADOW)
     settings, refuter = project.config.generate, Refuter(project)
     corpus, left_out = _sound_fixtures(project, refuter)
     if not corpus:

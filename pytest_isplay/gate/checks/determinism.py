@@ -6,7 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pytest_isplay.gate.checks.varying import LABELS, Later, variation
+from pytest_isplay.gate.checks.order import order_problem, prime
+from pytest_isplay.gate.checks.portability import OtherMachines
+from pytest_isplay.gate.checks.traces import trace_of_machine
+from pytest_isplay.gate.checks.varying import LABELS, Later, agrees, variation
 from pytest_isplay.gate.fresh.perturbations import PERTURBATIONS, Perturbation
 from pytest_isplay.gate.fresh.protocol import Reply, Request
 from pytest_isplay.gate.mode import Mode
@@ -35,6 +38,9 @@ def check_survives(subject: Subject, mode: Mode) -> Outcome:
     """Users' code runs in the helpers first, where a hang or an exit can't take pytest with it."""
     users_code = subject.project.runs_python
     variations = PERTURBATIONS if users_code else PERTURBATIONS[:_HELPERS_FOR_RULES_ALONE]
+    if users_code:
+        mode.helpers.launch(variations, users_code=True)
+        prime(subject, mode.helpers)
     mode.helpers.start(subject.timeline, partial(request_for, subject), variations, users_code=users_code)
     return _endings(subject, mode.helpers.replies() if users_code else {})
 
@@ -53,11 +59,20 @@ def check_determinism(subject: Subject, mode: Mode) -> Outcome:
         return survived
     first = output_of(subject.snapshot, subject.run.answers, subject.questions)
     here = list(_again_here(subject, first))
-    replies = mode.helpers.replies()
+    helpers, users_code = mode.helpers, subject.project.runs_python
+    replies, evidence = dict(helpers.replies()), {"fresh_processes": len(helpers.replies())}
+    if not users_code:
+        compared = _compare(subject, first, here, replies)
+        return compared if compared.failed else passed(evidence=evidence)
+    request, usual = request_for(subject), replies[PERTURBATIONS[0]]
+    repeats = all(agrees(subject, first, later.output) for later in here)
+    if repeats and (problem := order_problem(subject, helpers, request, first, replies)):
+        return failed("nondeterministic", problem)
     if (compared := _compare(subject, first, here, replies)).failed:
         return compared
-    problem = _leftover_state(subject, replies[PERTURBATIONS[0]])
-    return verdict("nondeterministic", filter(None, [problem]), evidence={"fresh_processes": len(replies)})
+    machines = OtherMachines(subject, helpers, request, first, usual)
+    problem = _leftover_state(subject, usual) or machines.problem() or trace_of_machine(subject, first, helpers.shell)
+    return verdict("nondeterministic", filter(None, [problem]), machines.note(), evidence)
 
 
 def check_agent_repeats(subject: Subject, mode: Mode, run: "BranchRun") -> Outcome:
@@ -75,9 +90,7 @@ def _compare(subject: Subject, first: JsonObject, here: list[Later], replies: Ma
     for varied, reply in replies.items():
         if not reply.began:
             return failed("load_failed", _not_there(reply.problems[0], varied))
-    there = [
-        Later(reply.problems[0] if reply.problems else reply.output, str(varied)) for varied, reply in replies.items()
-    ]
+    there = [Later.of(reply, str(varied)) for varied, reply in replies.items()]
     return verdict("nondeterministic", filter(None, [variation(subject, first, [*here, *there])]))
 
 

@@ -16,6 +16,7 @@ from pytest_isplay.world.base import Step, World
 from pytest_isplay.world.user_code import UserCodeError
 
 NO_SHADOW = "the project names no `shadow` to compare its evaluator with"
+OWN_SHADOW = "the `shadow` is the evaluator itself, so comparing them would prove nothing"
 _EVERY_HEAD_UP_TO = 500
 _SPREAD_HEADS = 4
 
@@ -28,13 +29,15 @@ def check_shadow(subject: Subject, mode: Mode) -> Outcome:
         heads &= {*spread, *(question.head for question in subject.questions)}
     if project.rulebook:
         problem = first_disagreement(project.rulebook, subject.timeline, heads, subject.questions)
-    elif project.config.shadow:
+    elif project.has_second_evaluator:
         problem = between_evaluators(subject, heads)
     elif mode.cross_engines:
         remedy = 'Name a second implementation in the project file: `shadow = "module:factory"`.'
-        problem = Diagnostic("--cross-engines needs a `shadow`", project.setting("evaluator"), remedy=remedy)
+        problem = Diagnostic(
+            "--cross-engines needs a `shadow` that isn't the evaluator", project.setting("evaluator"), remedy=remedy
+        )
     else:
-        return skipped(NO_SHADOW)
+        return skipped(OWN_SHADOW if project.config.shadow else NO_SHADOW)
     sampled = sorted(heads - {0}) if len(heads) <= last else None
     note = f"checked {len(sampled)} of {last:,} heads; --cross-engines checks them all" if sampled else ""
     return verdict("engines_disagree", filter(None, [problem]), note, {"heads": sampled or "all"})

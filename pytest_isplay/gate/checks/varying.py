@@ -7,16 +7,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from pytest_isplay.gate.fresh.protocol import Reply
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import canonical, show
 from pytest_isplay.model.diagnostics import Diagnostic, and_more
 from pytest_isplay.model.pointers import pointer
 from pytest_isplay.model.values import Json, JsonObject, follow, same
 from pytest_isplay.runner.nested import Mismatch
+from pytest_isplay.runner.tolerance import tolerated
 
 LABELS = ("first:", "later:")
 _MOST_PLACES = 20
-_SOURCES = "Look for random numbers, UUIDs, the clock, a set's order, id(), the environment, or state kept in a module."
+_SOURCES = "Look for random numbers, UUIDs, the clock, a set's order, id(), or state kept in a module."
 _SEQUENCES = (
     "a database's sequence survives a rollback. Reset it before each replay: with pytest-django, "
     "let the evaluator take `django_db_reset_sequences` in place of `db`"
@@ -31,21 +33,34 @@ class Later(NamedTuple):
     """Or why that replay failed."""
     varied: str
 
+    @classmethod
+    def of(cls, reply: Reply, varied: str) -> "Later":
+        return cls(reply.problems[0] if reply.problems else reply.output, varied)
 
-def variation(subject: Subject, first: JsonObject, laters: Iterable[Later]) -> Diagnostic | None:
-    """The first difference in full, and then all of the places."""
-    problem, cures = None, dict[str, str]()
+
+def agrees(subject: Subject, first: JsonObject, later: Json | Diagnostic) -> bool:
+    if later is None or isinstance(later, Diagnostic):
+        return False
+    return same(first, later) or not subject.contrast(subject.sift(first), subject.sift(later), LABELS)
+
+
+def variation(subject: Subject, first: JsonObject, laters: Iterable[Later], source: str = "") -> Diagnostic | None:
+    """The first difference in full. Unless its `source` is known, all of the places follow."""
+    problem, cures, first = None, dict[str, str](), subject.sift(first)
     for output, varied in laters:
         if isinstance(output, Diagnostic):
-            problem = problem or _failed_only_there(output, varied)
-        elif found := subject.contrast(first, output, LABELS):
+            problem = problem or _failed_only_there(output, varied, source)
+        elif found := subject.contrast(first, output := subject.sift(output), LABELS):
             mismatch, details = found
             head = follow(first, (*map(str, mismatch.path[:2]), "head")) if mismatch.path[0] != "state" else None
-            cause, details = f"repeated replays differ at {mismatch.pointer}", [*details, f"varied: {varied}"]
+            cause = f"the output depends on {source}, at" if source else "repeated replays differ at"
+            cause, details = f"{cause} {mismatch.pointer}", [*details, f"varied: {varied}"]
             problem = problem or subject.timeline.problem(head if type(head) is int else 0, cause, _SOURCES, details)
-            for place, cure in _places(Mismatch((), first, output), ()):
+            for place, cure in _places(
+                Mismatch((), first, tolerated(first, output, subject.project.config.tolerance)), ()
+            ):
                 cures.setdefault(place, cure)
-    if problem is None or not cures:
+    if problem is None or source or not cures:
         return problem
     has_settings = bool(subject.project.config.evaluator)
     places = [place for place in cures if not place.startswith("/steps")] or list(cures)  # Steps repeat the state.
@@ -61,9 +76,10 @@ def difference_between(subject: Subject, first: JsonObject, later: Json, varied:
     return variation(subject, first, [Later(later, varied)])
 
 
-def _failed_only_there(problem: Diagnostic, varied: str) -> Diagnostic:
+def _failed_only_there(problem: Diagnostic, varied: str, source: str) -> Diagnostic:
     remedy = "A replay mustn't depend on what was varied. Open files by their place beside `__file__`, for instance."
     cause = f"the first replay succeeded, but in a later one {problem.cause}"
+    cause = f"the replay depends on {source}: {cause}" if source else cause
     return replace(problem, cause=cause, details=(*problem.details, f"varied: {varied}"), remedy=remedy)
 
 

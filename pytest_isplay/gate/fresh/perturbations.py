@@ -16,6 +16,10 @@ class Perturbation:
     hash_seed: int
     utc_offset: str
     days_ahead: float
+    forgets: bool = False
+    """Whether it undoes what each replay leaves in users' modules."""
+    elsewhere: tuple[str, ...] = ()
+    """The aspects of the machine that differ too."""
 
     def __str__(self) -> str:
         return (
@@ -45,8 +49,10 @@ class Perturbation:
 # The shifts fall on different months, weekdays and hours.
 PERTURBATIONS = (
     Perturbation(101, "+14", 400.3),
-    Perturbation(2002, "-11", 866.55),
+    Perturbation(2002, "-11", 866.55, forgets=True),
     Perturbation(30003, "+5:45", 1308.8),
     Perturbation(400004, "-3:30", 1711.1),
     Perturbation(5000005, "+9", 2127.42),
 )
+FORGETFUL, PRIMED = PERTURBATIONS[1:3]
+"""One replays each timeline as if it were the first, and one has replayed others before."""

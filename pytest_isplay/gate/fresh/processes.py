@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -32,6 +32,8 @@ class Launcher:
 
     def __init__(self) -> None:
         self.folder, self.environment = Path.cwd(), dict(os.environ)
+        self.shell: Collection[str] = ()
+        """The names of the variables that the run was started with. Plugins and conftest files set the others."""
 
     def settings(self, number: int) -> JsonObject:
         """For the process with that number."""
@@ -49,20 +51,18 @@ class _Helper:
     def __init__(self, varied: Perturbation, launcher: Launcher, number: int) -> None:
         self._launcher, self._number = launcher, number
         self._home = tempfile.TemporaryDirectory(prefix="isplay-", ignore_cleanup_errors=True)
-        self._log, self._log_start = Path(self._home.name, "log"), 0
+        self._log, self._log_start = tempfile.TemporaryFile("ab+"), 0  # noqa: SIM115 - closed with the process
         paths = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)  # noqa: PTH100
         settings = {"home": self._home.name, "varied": asdict(varied), **launcher.settings(number)}
-        with self._log.open("ab") as log:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", launcher.module],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                cwd=launcher.folder,
-                env=varied.environment(launcher.environment)
-                | {"PYTHONPATH": paths, "PYTHONIOENCODING": "utf-8:replace"},
-                start_new_session=True,
-            )
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", launcher.module],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            cwd=launcher.folder,
+            env=varied.environment(launcher.environment) | {"PYTHONPATH": paths, "PYTHONIOENCODING": "utf-8:replace"},
+            start_new_session=True,
+        )
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         threading.Thread(target=self._read, daemon=True).start()
         self._write(json.dumps(settings, default=str).encode() + b"\n")
@@ -96,7 +96,8 @@ class _Helper:
         return Reply(ending=self._ending(), began=self._started)
 
     def _ending(self) -> Diagnostic:
-        log = self._log.read_bytes()[self._log_start :].decode(errors="replace")
+        self._log.seek(self._log_start)
+        log = self._log.read().decode(errors="replace")
         theirs = _FRAME.sub(lambda frame: "" if is_plumbing(frame[1]) else frame[0], log).splitlines()
         details = tuple(line for line in theirs if line.strip() and not line.startswith(("Extension mod", "Thread 0x")))
         if not self._started:
@@ -127,6 +128,7 @@ class _Helper:
             self._process.kill()
             self._process.wait()
             self._home.cleanup()
+            self._log.close()
             self._launcher.ended(self._number)
 
 
@@ -134,15 +136,31 @@ Key = tuple[Perturbation, bool]
 """And whether the process runs users' code."""
 
 
+def _seat(key: Key) -> object:
+    """Those that stand for other machines take turns, so that they need only one more test database."""
+    return "elsewhere" if key[0].elsewhere else key
+
+
 class Helpers:
     def __init__(self, for_users_code: Launcher | None = None) -> None:
         plain = Launcher()
         self._launchers = {False: plain, True: for_users_code or plain}
         self._running: dict[Key, _Helper] = {}
-        self._numbers: dict[Key, int] = {}
+        self._numbers: dict[object, int] = {}
         self._subject: object = None
         self._asked: list[tuple[Key, Request]] = []
         self._replies: dict[Perturbation, Reply] | None = {}
+        self.primed: set[Path] = set()
+        """The folders whose timelines one process has replayed ahead of their turn."""
+        self.needed: set[str] = set()
+        """The aspects of the machine without which replays fail."""
+        self.culprit: list[str] = []
+        """Those on which some output was last found to depend."""
+
+    @property
+    def shell(self) -> dict[str, str]:
+        launcher = self._launchers[True]
+        return {name: value for name, value in launcher.environment.items() if name in launcher.shell}
 
     def launch(self, variations: Sequence[Perturbation], *, users_code: bool) -> None:
         """Side by side, since starting is most of their work."""
@@ -150,7 +168,9 @@ class Helpers:
             atexit.register(self.close)
         for key in ((varied, users_code) for varied in variations):
             if key not in self._running:
-                number = self._numbers.setdefault(key, len(self._numbers))
+                number = self._numbers.setdefault(_seat(key), len(self._numbers))
+                for other in [other for other in self._running if _seat(other) == _seat(key)]:
+                    self._running.pop(other).close()
                 self._running[key] = _Helper(key[0], self._launchers[users_code], number)
 
     def start(
@@ -172,6 +192,20 @@ class Helpers:
         ]
         for key, asked in () if users_code else self._asked:
             self._running[key].send(asked)
+
+    def ask(self, varied: Perturbation, request: Request, *, anew: bool = False) -> Reply:
+        """One more replay of users' code, outside the round. `anew` has it be the first in its process."""
+        self.replies()
+        key = varied, True
+        if anew and key in self._running:
+            self._running.pop(key).close()
+        self.launch([varied], users_code=True)
+        try:
+            self._running[key].send(replace(request, starts=False, host=self._launchers[True].host()))
+            return self._running[key].receive()
+        finally:
+            if self._running[key].busy:
+                self._running.pop(key).close()
 
     def replies(self) -> dict[Perturbation, Reply]:
         """Wait for the helpers. One that died is started afresh for the next request."""

@@ -42,6 +42,10 @@ class Reply:
     began: bool = True
     """False if the problems came before the replay: in starting, importing, or setting up a fixture."""
     ending: Diagnostic | None = None
+    touched: dict[str, bool] = field(default_factory=dict)
+    """The aspects of the machine that users' code has asked about in that process, and whether it did so itself."""
+    leftovers: list[str] = field(default_factory=list)
+    """What replays have changed in users' modules, if that process undoes it."""
 
     @classmethod
     def failure(cls, error: IsplayError) -> Self:

@@ -8,12 +8,15 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import NoReturn
 
 from pytest_isplay.gate.fresh.answers import answer
+from pytest_isplay.gate.fresh.leftovers import undone
+from pytest_isplay.gate.fresh.machine import Machine
 from pytest_isplay.gate.fresh.perturbations import Perturbation
 from pytest_isplay.gate.fresh.protocol import Reply, Request
 from pytest_isplay.model.values import JsonObject
@@ -50,6 +53,7 @@ class Worker:
         self.varied = Perturbation(**self.settings["varied"])
         self.watchdog, self._steps = Watchdog(self._log), 1
         (self.home / "work").mkdir()
+        self._machine, self._leftovers = Machine(self.varied.elsewhere, self.home / "work"), set[str]()
         faulthandler.enable(self._log)
         os._exit = self._traced_exit
         if hasattr(os, "killpg"):
@@ -68,11 +72,14 @@ class Worker:
             self.watchdog.allow(_STEPS_FOR_FIXTURES)
             reply = handle(request, partial(answer, project, watchdog=lambda *_: self.watchdog.allow(1)))
             faulthandler.cancel_dump_traceback_later()
-            self._send(reply.line())
+            self._send(replace(reply, touched=self._machine.touched, leftovers=sorted(self._leftovers)).line())
 
     def _send(self, line: bytes) -> None:
-        self._replies.write(line)
-        self._replies.flush()
+        try:
+            self._replies.write(line)
+            self._replies.flush()
+        except BrokenPipeError:
+            self.leave()
 
     def shifted(self) -> AbstractContextManager[None]:
         return self.varied.shifted(self.home / "work", self._usual_folder)
@@ -81,7 +88,7 @@ class Worker:
     def around_replay(self) -> Iterator[None]:
         self.watchdog.allow(self._steps)
         try:
-            with self.shifted():
+            with self.shifted(), undone(self._leftovers) if self.varied.forgets else nullcontext():
                 yield
         finally:
             self.watchdog.allow(_STEPS_FOR_FIXTURES)
@@ -98,8 +105,8 @@ class Worker:
 
     def leave(self) -> NoReturn:
         """Without waiting for any thread that users' code left running."""
+        shutil.rmtree(self.home, ignore_errors=True)  # A killed pytest can't, and may not be seen to be gone yet.
         if os.getppid() != self._parent:
-            shutil.rmtree(self.home, ignore_errors=True)
             os.killpg(0, signal.SIGKILL)
         _exit(0)
 

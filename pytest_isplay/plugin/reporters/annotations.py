@@ -12,7 +12,7 @@ from pytest_isplay.plugin.messages import received
 from pytest_isplay.report.result import CheckResult
 from pytest_isplay.report.text.terminal import Terminal
 
-_MOST = 50
+_MOST = 10  # GitHub shows no more for one step.
 _MOST_LINES = 30
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 _IN_PROPERTY = {**_IN_MESSAGE, ":": "%3A", ",": "%2C"}

@@ -9,6 +9,7 @@ from pytest_isplay.plugin.fixtures_only import FixturesOnly
 from pytest_isplay.plugin.messages import SENDERS, Place, received
 from pytest_isplay.plugin.options import is_worker, measures_coverage, shows_coverage
 from pytest_isplay.plugin.remote_bless import TokenCheck, Tokens
+from pytest_isplay.plugin.reporters.absences import Absences
 from pytest_isplay.plugin.reporters.coverage import Coverage
 from pytest_isplay.plugin.reporters.results import ResultsFile
 from pytest_isplay.project.discovery import project_file_above
@@ -18,6 +19,7 @@ from pytest_isplay.report.bundle.shape import Bundle
 def register_reporters(config: pytest.Config) -> None:
     option, register = config.option, config.pluginmanager.register
     config.stash[SENDERS] = []
+    register(Absences(config), "isplay-absences")
     if folder := option.isplay_fixtures_only:
         register(FixturesOnly(config, _own_folder(config) if is_worker(config) else folder), "isplay-fixtures-only")
     if option.isplay_results and not is_worker(config):

@@ -9,6 +9,7 @@ from pytest_isplay.model.diagnostics import and_more, counted
 from pytest_isplay.plugin.messages import received
 from pytest_isplay.plugin.options import any_given
 from pytest_isplay.plugin.reporters.results import results_of
+from pytest_isplay.plugin.reporters.unmatched import unmatched_notes
 from pytest_isplay.report.result import CheckResult
 from pytest_isplay.report.text.terminal import Terminal
 
@@ -20,6 +21,7 @@ def summarise(config: pytest.Config, terminalreporter: Any) -> None:
     results = list(results_of(config).values()) if any_given(config) else []
     lines = [*(_blessed(config, results) if config.option.isplay_bless else ()), *_notes(config, results)]
     told = list(dict.fromkeys(note for _, message in received(config) for note in message.notes))
+    told += unmatched_notes(config)
     lines += [*(f"note: {note}" for note in told[:_MOST_NOTES]), *and_more(len(told) - _MOST_NOTES, "notes")]
     if lines:
         terminalreporter.section("isplay")

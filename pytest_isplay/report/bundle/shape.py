@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 from pytest_isplay.gate.outcomes import Status
-from pytest_isplay.model.diagnostics import InputError
+from pytest_isplay.model.diagnostics import InputError, and_more, counted
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json
 from pytest_isplay.project.branch_sidecar import Count, Ordinal
@@ -15,6 +15,7 @@ from pytest_isplay.project.documents import read_json
 from pytest_isplay.report.exports.formats import Digest, Export, Identity, Shape
 from pytest_isplay.report.result import Problem, Reason
 
+_MOST_GAPS = 10
 _WRAPPED_VALUES = Limits(nesting=400)
 
 
@@ -77,7 +78,7 @@ class Totals(Shape, frozen=True):
     skipped: Count
 
 
-class Bundle(Export, frozen=True, tag="bundle"):
+class Bundle(Export, frozen=True, tag="bundle", omit_defaults=True):
     """Every check of a corpus. `status` is `passed` only if all that apply ran and passed, those of verify too."""
 
     status: Literal["passed", "failed", "incomplete"]
@@ -86,6 +87,8 @@ class Bundle(Export, frozen=True, tag="bundle"):
     skipped: dict[str, Count]
     projects: list[ProjectResult]
     artifacts: dict[Digest, Any]
+    written: Count = 0
+    """How many files the run wrote, if it was a bless. Those weren't compared with anything."""
 
 
 def bundle_of(projects: Iterable[ProjectResult]) -> Bundle:
@@ -102,6 +105,7 @@ def bundle_of(projects: Iterable[ProjectResult]) -> Bundle:
         skipped=dict(reasons),
         projects=ordered,
         artifacts=dict(artifact for check in checks for artifact in _artifacts(check.evidence)),
+        written=sum(len(check.written) for check in checks),
     )
 
 
@@ -119,7 +123,20 @@ def verdict_text(bundle: Bundle) -> str:
     totals = bundle.totals
     counts = f"{totals.passed:,} passed, {totals.failed:,} failed, {totals.skipped:,} skipped"
     gaps = ["only part of the corpus ran"] * bundle.partial + ["not verified"] * ("verify_only" in bundle.skipped)
+    gaps += [f"{counted(bundle.written, 'file')} written by bless"] * bool(bundle.written)
     return "; ".join([f"{bundle.status}: {counts}", *gaps])
+
+
+def gaps_text(bundle: Bundle) -> list[str]:
+    """The checks that keep it from being complete."""
+    gaps = [
+        f"  {PurePosixPath(project.path, file)}::{check.name} ({check.reason})"
+        for project in bundle.projects
+        for file, checks in [("", project.checks), *((each.file, each.checks) for each in project.fixtures)]
+        for check in checks
+        if check.status == "skipped" and check.reason != "not_applicable"
+    ]
+    return ["These didn't run. Is a shard missing?", *gaps[:_MOST_GAPS], *and_more(len(gaps) - _MOST_GAPS)]
 
 
 def read_bundle(path: Path, name: str) -> Bundle:

@@ -11,12 +11,18 @@ import msgspec
 from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.diagnostics import InputError, LoadError
 from pytest_isplay.model.values import JsonObject
+from pytest_isplay.project.config import Config
 from pytest_isplay.project.documents import read_json
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.report.exports.formats import Identity
 from pytest_isplay.rules.fingerprint import package_digest
+
+_FIRST_KEYS = (
+    *("name", "fixtures", "rules", "mappers", "kind_field", "evaluator", "shadow", "volatile", "agent"),
+    *("redact", "limits", "tools", "generate", "agents", "composition"),
+)
 
 
 def timeline_digest(timeline: Timeline) -> str:
@@ -39,7 +45,7 @@ def files_digest(project: Project, files: Iterable[File]) -> str:
 
 
 def identity_of(project: Project) -> Identity:
-    settings = digest(msgspec.to_builtins(project.config, order="deterministic"))
+    settings = digest(_settings(project.config))
     try:
         project.load()
     except LoadError:
@@ -49,13 +55,24 @@ def identity_of(project: Project) -> Identity:
     return Identity(digest({"rules": rules, "modules": modules, "settings": settings}), rules, modules, settings)
 
 
+def _settings(config: Config) -> JsonObject:
+    """A key that format 1 didn't start with counts only where it is set, so that a new one changes no digest."""
+    stated: JsonObject = msgspec.to_builtins(config, order="deterministic")
+    defaults = msgspec.to_builtins(Config())
+    stated = {key: value for key, value in stated.items() if key in _FIRST_KEYS or value != defaults[key]}
+    for table, key in ((stated["redact"], "allow_fields"), *((tool, "stub") for tool in stated["tools"].values())):
+        if table[key] in (None, ()):
+            del table[key]
+    return stated
+
+
 def _module_digests(project: Project) -> dict[str, str]:
     """The modules that the project names, and those of its own that they import, however indirectly.
 
     Imports are read, not run: what a process happens to have imported depends on which items it ran.
     """
     config = project.config
-    callables = filter(None, (config.evaluator, config.shadow, config.agent))
+    callables = filter(None, (config.evaluator, config.shadow, config.agent, *config.invariants))
     references = [*config.mappers, *(reference.rpartition(":")[0] for reference in callables)]
     waiting = [name.removesuffix(".py").replace("\\", "/").replace("/", ".") for name in references]
     homes = {top: _home(project.root, top) for top in {name.partition(".")[0] for name in waiting}}

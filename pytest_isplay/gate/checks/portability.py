@@ -1,0 +1,53 @@
+"""Output mustn't depend on the machine. What users' code asks of it is varied, if that is safe."""
+
+from dataclasses import replace
+
+from pytest_isplay.gate.checks.varying import Later, agrees, variation
+from pytest_isplay.gate.fresh.machine import LISTING
+from pytest_isplay.gate.fresh.perturbations import PERTURBATIONS
+from pytest_isplay.gate.fresh.processes import Helpers
+from pytest_isplay.gate.fresh.protocol import Reply, Request
+from pytest_isplay.gate.fresh.variables import is_ordinary, is_switch, may_vary
+from pytest_isplay.gate.subject import Subject
+from pytest_isplay.model.diagnostics import Diagnostic
+from pytest_isplay.model.values import JsonObject
+
+PIN_IT = "Take it from the timeline, set it in a pytest fixture, or list the place under `volatile`."
+
+
+class OtherMachines:
+    def __init__(self, subject: Subject, helpers: Helpers, request: Request, first: JsonObject, usual: Reply) -> None:
+        self._subject, self._helpers, self._request, self._first = subject, helpers, request, first
+        self._touched, self._shell = usual.touched, {f"${name}": value for name, value in helpers.shell.items()}
+
+    def problem(self) -> Diagnostic | None:
+        aspects = sorted(filter(self._may_vary, self._touched.keys() - self._helpers.needed))
+        return self._culprit(self._helpers.culprit) or self._culprit(aspects)  # The last one's process is still there.
+
+    def note(self) -> str:
+        """What the check had to leave alone, and can't recognise either."""
+        read = (aspect for aspect, itself in self._touched.items() if itself and aspect in self._shell)
+        switches = sorted(name for name in read if is_ordinary(name[1:]) and is_switch(self._shell[name]))
+        advice = "If the output depends on that, set it in a pytest fixture"
+        return f"skipped: varying {', '.join(switches)}, as it may guard something. {advice}" if switches else ""
+
+    def _may_vary(self, aspect: str) -> bool:
+        return not aspect.startswith("$") or (aspect in self._shell and may_vary(aspect[1:], self._shell[aspect]))
+
+    def _culprit(self, aspects: list[str]) -> Diagnostic | None:
+        """All at once, and then by halves. A replay that fails without something merely needs it."""
+        if not aspects:
+            return None
+        reply = self._helpers.ask(replace(PERTURBATIONS[0], elsewhere=tuple(aspects)), self._request)
+        if agrees(self._subject, self._first, reply.output):
+            return None
+        if half := len(aspects) // 2:
+            if problem := self._culprit(aspects[:half]) or self._culprit(aspects[half:]):
+                return problem
+        elif reply.output is None:
+            self._helpers.needed.update(aspects)
+        if reply.output is None:
+            return None
+        names, self._helpers.culprit = " and ".join(aspects), aspects
+        problem = variation(self._subject, self._first, [Later(reply.output, f"{names}, in a fresh process")], names)
+        return problem and replace(problem, remedy="Sort the listing." if aspects == [LISTING] else PIN_IT)
