@@ -14,6 +14,8 @@ from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location
 from pytest_isplay.world.base import Step, World
 from pytest_isplay.world.rules_world import RulesWorld
 
+_MEND_THE_AGENT = "Mend the agent (its prompt, its tools or its code), so that it copes with this branch."
+_MEND_THE_RULES = "Mend the rules or, if bad input may trip it, make it a guard."
 _MOST_BROKEN = 3
 
 
@@ -101,7 +103,7 @@ class Splice:
         for violation in step.violations:
             if violation.name in self._invariants and len(self._replay.errors) < _MOST_BROKEN:
                 cause = f"this breaks the invariant `{violation.name}`, with {show(violation.row)}"
-                remedy = "Mend the rules or, if bad input may trip it, make it a guard."
+                remedy = _MEND_THE_AGENT if self._replay.recomputed else _MEND_THE_RULES
                 self._replay.errors.append(self._placed(Diagnostic(cause, remedy=remedy), line))
         return step
 

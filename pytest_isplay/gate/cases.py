@@ -11,7 +11,7 @@ from pytest_isplay.gate.checks.substance import unmatched_pointers
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, failed
 from pytest_isplay.gate.subject import Subject
-from pytest_isplay.gate.table import GOLDEN, QUERIES, first_failure, table
+from pytest_isplay.gate.table import GOLDEN, POLICY, QUERIES, first_failure, table
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
 from pytest_isplay.project.branch_sidecar import read_branch_sidecar
 from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, is_sidecar
@@ -24,20 +24,29 @@ from pytest_isplay.runner.unread import unread_notes
 def fixture_cases(subject: Subject, mode: Mode) -> list[Case]:
     """Only sidecars are read here. The timeline and the rules wait until an item runs."""
     only_an_agent = subject.project.has_only_an_agent
-    cases = _unchecked_sidecars(subject) if only_an_agent else _golden_and_queries(subject)
+    cases = _unchecked_sidecars(subject) if only_an_agent else [_golden_case(subject)]
+    cases += _queries(subject) if subject.project.config.policies or not only_an_agent else []
     if subject.project.config.agent:
         from pytest_isplay.gate.checks.agent import check_agent
 
         cases.append(Case("agent", partial(check_agent, subject), asks=list if only_an_agent else None))
+    if subject.project.config.policies:
+        from pytest_isplay.gate.checks.constants import policy_item
+
+        cases.append(Case(POLICY, partial(policy_item, subject)))
     cases += _branches(subject)
     for entry in table(subject.project, mode) if mode.verify else ():
-        if entry.item not in (GOLDEN, QUERIES) and (entry.of_agents or not only_an_agent):
+        if entry.item not in (GOLDEN, QUERIES, POLICY) and (entry.of_agents or not only_an_agent):
             cases.append(Case(entry.item, partial(entry.check, subject), idle=entry.idle))
     return cases
 
 
-def _golden_and_queries(subject: Subject) -> list[Case]:
-    cases = [Case(GOLDEN, partial(_golden, subject), asks=lambda: subject.recorded_questions)]
+def _golden_case(subject: Subject) -> Case:
+    return Case(GOLDEN, partial(_golden, subject), asks=lambda: subject.recorded_questions)
+
+
+def _queries(subject: Subject) -> list[Case]:
+    cases = []
     if isinstance(subject.sidecar, InputError):
         cases.append(Case(QUERIES, partial(check_sidecar, subject)))
     for check in subject.query_checks:
@@ -103,7 +112,8 @@ def _orphans(name: str, files: list[File], cause: str, remedy: str) -> Case:
 def _unchecked_sidecars(subject: Subject) -> list[Case]:
     """With only an agent, nothing would look at these: the rules may have been lost."""
     assert subject.fixture is not None
-    files = [file for file in (subject.fixture.expected(), subject.fixture.queries) if file and file.path.exists()]
+    queries = None if subject.project.config.policies else subject.fixture.queries
+    files = [file for file in (subject.fixture.expected(), queries) if file and file.path.exists()]
     cause, remedy = "the project has no rules or evaluator, so nothing checks this file", "Restore them, or delete it."
     return [_orphans(GOLDEN, files, cause, remedy)] if files else []
 

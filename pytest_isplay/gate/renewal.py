@@ -15,6 +15,7 @@ from pytest_isplay.branches.whatif import WhatIf, is_from_whatif, new_tool_fixtu
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
 from pytest_isplay.calls.tools import Tools
+from pytest_isplay.gate.checks.conduct import broken_invariants, broken_policies
 from pytest_isplay.gate.checks.queries import check_query
 from pytest_isplay.gate.checks.rejections import declaration_problems
 from pytest_isplay.gate.subject import Subject
@@ -23,13 +24,14 @@ from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.project.writer import SecretError, write_files
 
 
-def broken_policies(subject: Subject, timeline: Timeline) -> list[Diagnostic]:
-    """Lines that the rules reject or that break an invariant, and `never` checks of the sidecar that fail."""
-    if not subject.project.has_evaluator:
+def _misconduct(subject: Subject, timeline: Timeline) -> list[Diagnostic]:
+    """Lines that the rules reject, broken invariants and policies, and `never` checks of the sidecar that fail."""
+    if not (subject.project.has_evaluator or subject.project.policy):
         return []
     new = subject.with_timeline(timeline, subject.project)
     nevers = (check_query(new, check, filling=False) for check in new.query_checks if check.never)
-    return [*declaration_problems(new), *(problem for outcome in nevers for problem in outcome.problems)]
+    broken = [*declaration_problems(new), *broken_invariants(new), *broken_policies(new)]
+    return [*broken, *(problem for outcome in nevers for problem in outcome.problems)]
 
 
 def renew(subject: Subject, tools: Tools) -> Attempt:
@@ -41,7 +43,7 @@ def renew(subject: Subject, tools: Tools) -> Attempt:
         if not attempt.problems:
             text = renewed_text(run, parts)
             new = replace(project.parse_timeline(text, name), name=f"<the new run of {name}>")
-            attempt.refuse("breaks a policy", *broken_policies(subject, new))
+            attempt.refuse("breaks a policy", *_misconduct(subject, new))
             if not attempt.problems:
                 write_files({subject.fixture.path: text}, project.root, project.redactor())
                 attempt.written.append(name)
@@ -74,7 +76,7 @@ def try_out(subject: Subject, change: WhatIf, tools: Tools, *, save: bool, autho
         new = Timeline.of(f"<{replay.id}>", replay.trace.observations)
         heads = enumerate((line.base_head for line in replay.trace.lines), 1)
         new.declared = {head: timeline.declared[old] for head, old in heads if old in timeline.declared}
-        attempt.refuse("breaks a policy", *broken_policies(subject, new))
+        attempt.refuse("breaks a policy", *_misconduct(subject, new))
         if sidecar:  # A branch that shows a fault is one to keep.
             files = {sidecar[0]: sidecar[1], **{fixture.file: fixture.document.text for fixture in added}}
             write_files({file.path: text for file, text in files.items()}, project.root, project.redactor())

@@ -15,12 +15,15 @@ from pytest_isplay.project.query_sidecar import QueryCheck, QuerySidecar, read_q
 from pytest_isplay.project.stage import Result
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.rules.fact_pattern import parse_fact_pattern
+from pytest_isplay.rules.fact_pattern import FactPattern, parse_fact_pattern
 from pytest_isplay.runner.asking import Answer, Asker, FactWatch, Question
+from pytest_isplay.runner.invariants import Breach, InvariantWatch
 from pytest_isplay.runner.nested import Mismatch, first_mismatch, shown
+from pytest_isplay.runner.policies import Judged, judge
 from pytest_isplay.runner.recorded import Recorded, recorded_results
 from pytest_isplay.runner.replay import Watcher, replay
 from pytest_isplay.runner.tolerance import tolerated
+from pytest_isplay.world.rulebook import Rulebook
 
 if TYPE_CHECKING:
     from pytest_isplay.proofs.history import History
@@ -33,6 +36,7 @@ class Run:
     snapshot: JsonObject
     answers: dict[Question, Answer]
     watch: FactWatch
+    breach: Breach | None
 
 
 class Subject:
@@ -61,7 +65,7 @@ class Subject:
 
     def release(self) -> None:
         """Forget what is large. A long run would otherwise hold every fixture's replay."""
-        for name in ("timeline", "recorded", "run", "history", "secrets"):
+        for name in ("timeline", "recorded", "run", "history", "judged", "policy_history", "secrets"):
             self.__dict__.pop(name, None)
         self._failure = None
 
@@ -111,19 +115,42 @@ class Subject:
             raise self._failure
         self.project.load()
         timeline, rulebook = self.timeline, self.project.rulebook
-        asker, patterns = Asker(self.questions, rulebook, len(timeline.observations)), []
-        for check in self.query_checks:
-            with suppress(InputError):  # That check reports it.
-                patterns += [parse_fact_pattern(check.never, rulebook.package)] if check.never and rulebook else []
-        watch = FactWatch(patterns)
+        asker, patterns = Asker(self.questions, rulebook, len(timeline.observations)), self._nevers(rulebook)
+        watch, invariants = FactWatch(patterns), InvariantWatch(self.project)
         watchers: list[Watcher] = [*([asker] if asker.due else []), *([watch] if patterns else [])]
+        watchers += [invariants] if self.project.invariants else []
         try:
             snapshot = self.replay(watchers, history=self._keeps_history or any(c.support for c in self.query_checks))
         except IsplayError as error:
             self._failure = error
             raise
         self.secrets.note(answer.rows for answer in asker.answers.values())
-        return Run(snapshot, asker.answers, watch)
+        return Run(snapshot, asker.answers, watch, invariants.breach)
+
+    def _nevers(self, rulebook: Rulebook | None) -> list[FactPattern]:
+        patterns = []
+        for check in self.query_checks:
+            with suppress(InputError):  # That check reports it.
+                patterns += [parse_fact_pattern(check.never, rulebook.package)] if check.never and rulebook else []
+        return patterns
+
+    @cached_property
+    def judged(self) -> Judged:
+        """For a project with policies."""
+        self.project.load()
+        policy, outcome = self.project.policy, self.snapshot if self.project.has_evaluator else {}
+        assert policy is not None
+        return self.aside(lambda: judge(policy, self.timeline, outcome, self._nevers(policy)))
+
+    @cached_property
+    def policy_history(self) -> "History":
+        from pytest_isplay.proofs.history import record_history
+
+        policy, timeline = self.project.policy, self.judged.timeline
+        assert policy is not None
+        history = self.aside(lambda: record_history(policy, timeline))
+        self.secrets.note(in_history(history))
+        return history
 
     def replay(self, watchers: Sequence[Watcher] = (), *, history: bool = False) -> JsonObject:
         """One more replay, whose secrets the redactor will know. With rules, `history` keeps it as far as it gets."""

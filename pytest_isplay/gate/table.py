@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
+from pytest_isplay.gate.checks.conduct import check_invariants, check_policies
 from pytest_isplay.gate.checks.determinism import check_determinism, check_survives
 from pytest_isplay.gate.checks.parameters import check_parameters
 from pytest_isplay.gate.checks.provenance import NO_PROOFS, check_provenance
@@ -21,6 +22,7 @@ from pytest_isplay.project.project import Project
 
 GOLDEN = "golden"
 QUERIES = "queries"
+POLICY = "policy"
 
 
 class Entry(NamedTuple):
@@ -30,7 +32,7 @@ class Entry(NamedTuple):
     plain: bool = False
     """Whether it runs without verify too."""
     of_branches: bool = True
-    """False if it is about a fixture's own files."""
+    """False if it is about a fixture's own files, or if a branch runs it even outside the gate."""
     of_agents: bool = False
     """Whether it is an item in a project that has only an agent."""
     idle: str = ""
@@ -52,6 +54,8 @@ def table(project: Project, mode: Mode) -> list[Entry]:
         Entry(GOLDEN, check_survives),
         Entry(GOLDEN, check_declared, plain=True, of_branches=False),
         *(with_an_evaluator if project.config.evaluator else [shadow, determinism]),
+        Entry(GOLDEN, check_invariants, plain=True, of_branches=False),
+        Entry(POLICY, check_policies, plain=True, of_branches=False),
         Entry(GOLDEN, check_substance, of_branches=False),
         Entry(GOLDEN, check_parameters, plain=True, of_branches=False),
         Entry("redaction", check_secrets, of_agents=True),

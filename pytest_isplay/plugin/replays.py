@@ -22,6 +22,7 @@ from pytest_isplay.project.project import Project, absolute, find_project
 from pytest_isplay.project.timeline import Timeline, timeline_text
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.text.terminal import Terminal
+from pytest_isplay.runner.invariants import InvariantWatch
 from pytest_isplay.runner.replay import play
 from pytest_isplay.world.base import Step, World
 
@@ -41,10 +42,12 @@ class Replay(World):
         self.name = timeline.name
         """The timeline's path from the project's folder."""
         self.steps: list[Step] = []
-        self._number = 0
+        self._number, self._invariants = 0, InvariantWatch(project)
         try:
             with self._guarded():
-                play(self._world, timeline, [lambda _, step: self.steps.extend(filter(None, [step]))])
+                play(self._world, timeline, [lambda _, step: self.steps.extend(filter(None, [step])), self._invariants])
+            if breach := self._invariants.breach:
+                raise IsplayError(breach.in_timeline(timeline))
         except BaseException:
             self.close()
             raise
@@ -72,7 +75,10 @@ class Replay(World):
     def _advance(self, observation: JsonObject) -> Step:
         with self._guarded():
             self.steps.append(step := self._world.append(observation))
+            self._invariants(self._world, step)
         self.head = step.head
+        if (breach := self._invariants.breach) and breach.head == step.head:
+            raise IsplayError(breach.problem)
         return step
 
     def _expect(self, rejections: Iterable[str]) -> None:

@@ -152,7 +152,25 @@ class Project:
         if config.evaluator or not self.exists:
             return []
         shared = _DEFAULT_RULES if config.rules is None else config.rules
-        return self.rule_files([*shared, *(pattern for agent in config.agents.values() for pattern in agent.rules)])
+        files = self.rule_files([*shared, *(pattern for agent in config.agents.values() for pattern in agent.rules)])
+        return [file for file in files if file not in self.policy_files]
+
+    @cached_property
+    def policy_files(self) -> list[Path]:
+        return self.rule_files(self.config.policies)
+
+    @cached_property
+    def policy(self) -> Rulebook | None:
+        """The rules that judge a run, and take no part in it."""
+        if not self.config.policies:
+            return None
+        if not (policy := self.rulebook_from(self.policy_files)).package.rules:
+            raise LoadError.of("the policies hold no rule", "Write an `invariant`.", self.setting("policies"))
+        return policy
+
+    @cached_property
+    def invariants(self) -> dict[str, Callable[..., Any]]:
+        return {reference: self.callable_at(reference, "invariants", reference) for reference in self.config.invariants}
 
     @property
     def has_evaluator(self) -> bool:
@@ -161,9 +179,9 @@ class Project:
 
     @cached_property
     def has_only_an_agent(self) -> bool:
-        """False too where that can't be told, so that a test item reports why."""
+        """Or only policies. False too where that can't be told, so that a test item reports why."""
         try:
-            return bool(self.config.agent) and not self.has_evaluator
+            return bool(self.config.agent or self.config.policies) and not self.has_evaluator
         except LoadError:
             return False
 
@@ -239,8 +257,8 @@ class Project:
     def load(self) -> None:
         """Load everything that a replay needs."""
         if self.rulebook is None:
-            _ = self.factories, self._rejections
-        elif not (self.has_evaluator or self.config.agent):
+            _ = self.factories, self._rejections, self.invariants, self.policy
+        elif not (self.policy or self.has_evaluator or self.config.agent):
             cause = "the project has no rules, evaluator or agent, so its expected files would prove nothing"
             remedy = 'Add a .rules file, or set `evaluator = "module:factory"`.'
             raise LoadError.of(cause, remedy, Location(self.file.name))

@@ -6,7 +6,7 @@ from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, nearest
 from pytest_isplay.model.values import Row
 from pytest_isplay.rules.bodies import BodyReader
-from pytest_isplay.rules.parser import parse_rules
+from pytest_isplay.rules.parser import SourceFile, parse_rules
 from pytest_isplay.rules.scope import Scope
 from pytest_isplay.rules.tree import Const, Package, Read, Var
 
@@ -26,11 +26,21 @@ class FactPattern:
         return f"{self.relation}({', '.join('_' if term is None else show(term.value) for term in self.terms)})"
 
 
-def parse_fact_pattern(text: str, package: Package) -> FactPattern:
-    """Raises an InputError without a place, for a misspelt relation, arity or type too."""
+def relation_of(text: str) -> str:
+    """Raises an InputError without a place."""
+    return str(_parsed(text).declarations[0].children[0].children[0])
+
+
+def _parsed(text: str) -> SourceFile:
     source = parse_rules("", f"rule {text.strip().removesuffix('.')}.")
     if source.problems or len(source.declarations) != 1 or source.declarations[0].children[1] is not None:
         raise InputError.of(f"`{text}` isn't a fact", _FORM)
+    return source
+
+
+def parse_fact_pattern(text: str, package: Package) -> FactPattern:
+    """Raises an InputError without a place, for a misspelt relation, arity or type too."""
+    source = _parsed(text)
     call, scope = source.declarations[0].children[0], Scope(source)
     if (name := call.children[0]) not in package.relations:
         raise InputError.of(f"in `{text}`, no relation is named `{name}`", nearest(name, package.relations))

@@ -101,3 +101,27 @@ def test_on_postgresql_the_refusal_leads_to_the_cure_and_nothing_is_left(service
     with psycopg.connect(host="127.0.0.1", port=postgres, user="shop", dbname="postgres") as connection:
         assert connection.execute("select datname from pg_database where datname like 'test%'").fetchall() == []
         assert connection.execute("select tablename from pg_tables where schemaname = 'public'").fetchall() == []
+
+
+def test_an_invariant_finds_an_overdraft_that_no_fixture_shows(service):
+    planted = """
+
+def solvent(state):
+    assert all(Decimal(account["balance"]) >= 0 for account in state["accounts"].values())
+
+
+def check_has_sufficient_funds(account, amount):
+    if account.balance + amount < 0 and account.balance != 0:
+        raise InsufficientFundsError
+"""
+    imports = "from eventsourcing.tests.domain import BankAccount, InsufficientFundsError\n"
+    box = service("bank").write({"checks.py": f"from decimal import Decimal\n{imports}{planted}"})
+    box.write({"isplay.toml": box.read("isplay.toml") + 'invariants = ["checks:solvent"]'})
+    box.pytest("--bless", process=True, changes=box.expected)
+    box.pytest("--isplay-verify", "-k", "generated", process=True, passed=1)
+    box.write(
+        {"checks.py": box.read("checks.py") + "BankAccount.check_has_sufficient_funds = check_has_sufficient_funds"}
+    )
+    box.pytest(process=True, passed=3)
+    says = ["breaks the invariant `checks:solvent`", "shrunk to 2 lines"]
+    box.pytest("--isplay-verify", "-k", "generated", process=True, exits=1, says=says, changes=...)

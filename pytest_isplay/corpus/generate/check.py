@@ -52,7 +52,9 @@ def check_generated(project: Project) -> Outcome:
             problems, found = _counterexample(project, failure, kept, number, redactor)
             return failed("counterexample", *problems, evidence={**evidence, "counterexample": found})
     notes = [f"generation left out {counted(len(left_out), 'failing fixture')}"] if left_out else []
-    notes += [] if package else ["generated scenarios only compare your evaluator with its shadow"]
+    notes += (
+        [] if package or project.invariants else ["generated scenarios only compare your evaluator with its shadow"]
+    )
     return passed("\n".join(notes), evidence)
 
 
@@ -61,8 +63,8 @@ def why_no_scenarios(project: Project) -> str | None:
         return "`scenarios` is 0 under [generate]"
     if project.has_only_an_agent:
         return "the project has no rules or evaluator to try scenarios on"
-    if project.config.evaluator and not project.config.shadow:
-        return "your own evaluator has no invariants to refute, and the project names no `shadow` to compare it with"
+    if project.config.evaluator and not (project.config.shadow or project.config.invariants):
+        return "the project names no `invariants` to refute, and no `shadow` to compare its evaluator with"
     return None
 
 
@@ -131,10 +133,11 @@ def _explained(project: Project, failure: Refutation, timeline: Timeline) -> Dia
 
 def _promote_command(project: Project, failure: Refutation) -> tuple[str | Location, ...]:
     named = failure.kind == "invariant"
-    stem, folder = failure.culprit if named else f"generated_{failure.kind}", project.fixture_roots[0]
+    stem = failure.culprit.rpartition(":")[2] if named else f"generated_{failure.kind}"
+    folder = project.fixture_roots[0]
     stems = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
     free = next(stem for stem in stems if not any(folder.glob(f"{stem}.*")))
-    what = ("--violation", failure.culprit) if named else ("--failure",)
+    what = ("--violation", failure.culprit) if named and project.rulebook else ("--failure",)
     return "isplay", "promote", Location(_SAVED), *what, "-o", Location(project.name_of(folder / f"{free}.jsonl"))
 
 

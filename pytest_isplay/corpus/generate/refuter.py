@@ -13,6 +13,7 @@ from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
 from pytest_isplay.model.values import Row, freeze
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.runner.invariants import InvariantWatch
 from pytest_isplay.runner.replay import play
 from pytest_isplay.world.base import Step, World
 from pytest_isplay.world.rulebook import Rulebook
@@ -43,7 +44,8 @@ class Refuter:
     def failure(self, timeline: Timeline, *, every_head: bool = True) -> Refutation | None:
         """The shadow is slow. At the last head alone, it still recomputes all that the engine has derived."""
         if (rulebook := self._project.rulebook) is None:
-            return self._against_shadow(timeline) or (self._raised(timeline) if self._real_input else None)
+            own = self._in_evaluator(timeline) if self._real_input or self._project.invariants else None
+            return own if own and own.kind == "invariant" else self._against_shadow(timeline) or own
         heads = _heads_to_compare(timeline, every_head=every_head)
         return _in_engine(rulebook, timeline) or _disagreement(first_disagreement(rulebook, timeline, heads))
 
@@ -63,17 +65,21 @@ class Refuter:
 
         return shrink(range(1, (failure.head or len(timeline.observations)) + 1), recurs)
 
-    def _raised(self, timeline: Timeline) -> Refutation | None:
+    def _in_evaluator(self, timeline: Timeline) -> Refutation | None:
+        watch = InvariantWatch(self._project)
         with self._project.world() as world:
             try:
-                play(world, timeline)
+                play(world, timeline, [watch, lambda *_: watch.breach is not None])
             except IsplayError as error:
-                return Refutation("error", error.diagnostics[0].cause, error.diagnostics[0], world.head + 1)
-        return None
+                problem = error.diagnostics[0]
+                return Refutation("error", problem.cause, problem, world.head + 1) if self._real_input else None
+        if (breach := watch.breach) is None:
+            return None
+        return Refutation("invariant", breach.invariant, breach.in_timeline(timeline), breach.head)
 
     def _against_shadow(self, timeline: Timeline) -> Refutation | None:
         """Where a user's evaluator raises, the timeline ends for both."""
-        if not self._project.config.shadow:
+        if not self._project.has_second_evaluator:
             return None
         heads = _heads_to_compare(timeline, every_head=True)
         try:

@@ -11,6 +11,7 @@ from pytest_isplay.branches.validity import agree
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
 from pytest_isplay.gate.bless import freeze
+from pytest_isplay.gate.checks.conduct import broken_invariants, broken_policies
 from pytest_isplay.gate.checks.determinism import check_agent_repeats
 from pytest_isplay.gate.checks.expectation import compare_with
 from pytest_isplay.gate.checks.varying import difference_between
@@ -57,6 +58,10 @@ def _judge(subject: Subject, run: BranchRun, mode: Mode) -> Outcome:
         if flaky := _disagreeing_trial(run, replay):
             return failed("nondeterministic", flaky)
         notes.append(examined.note)
+    for replay in run.replays if run.project.config.invariants or run.project.config.policies else ():
+        own = _as_timeline(subject, run, replay)
+        if broken := [*broken_invariants(own), *broken_policies(own)]:
+            return failed("check_failed", *broken)
     if mode.gates and frozen[0].recomputed and (repeated := check_agent_repeats(subject, mode, run)).failed:
         return repeated
     file, actual = subject.fixture.expected(run.branch.name), _expected_content(frozen)
@@ -64,10 +69,14 @@ def _judge(subject: Subject, run: BranchRun, mode: Mode) -> Outcome:
     return replace(outcome, note="\n".join(filter(None, dict.fromkeys(notes))))
 
 
-def _examine(subject: Subject, run: BranchRun, replay: Replay, mode: Mode) -> Outcome:
+def _as_timeline(subject: Subject, run: BranchRun, replay: Replay) -> Subject:
     violations = replay.snapshot["violations"] if run.project.config.evaluator else ()
     rejected = {violation["head"]: violation["name"] for violation in violations if violation["name"]}
-    own = subject.with_timeline(Timeline.of(str(replay.id), replay.trace.observations, rejected), run.project)
+    return subject.with_timeline(Timeline.of(str(replay.id), replay.trace.observations, rejected), run.project)
+
+
+def _examine(subject: Subject, run: BranchRun, replay: Replay, mode: Mode) -> Outcome:
+    own = _as_timeline(subject, run, replay)
     if (outcome := examine_branch(own, mode)).failed:
         return outcome
     varied = "the branch itself, and a plain replay of what it observed"

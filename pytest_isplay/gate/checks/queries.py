@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from msgspec import UNSET
 
+from pytest_isplay.gate.checks.conduct import advice, by_agent
 from pytest_isplay.gate.checks.expectation import bless_command, describe
 from pytest_isplay.gate.checks.support import Fault, support_faults, supports_of
 from pytest_isplay.gate.mode import Mode
@@ -14,7 +15,7 @@ from pytest_isplay.model.canonical import digest, fact_id
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, nearest
 from pytest_isplay.model.values import Json, JsonObject, same, thaw
 from pytest_isplay.project.query_sidecar import QueryCheck, QuerySidecar, sidecar_text
-from pytest_isplay.rules.fact_pattern import parse_fact_pattern
+from pytest_isplay.rules.fact_pattern import parse_fact_pattern, relation_of
 from pytest_isplay.runner.asking import Answer
 from pytest_isplay.runner.compare import Difference, ValueDifference, row_differences
 from pytest_isplay.runner.recorded import recorded_problems
@@ -43,7 +44,7 @@ def check_query(subject: Subject, check: QueryCheck, *, filling: bool) -> Outcom
     assert isinstance(sidecar, QuerySidecar)
     try:
         if check.never:
-            return _never(subject, sidecar, check, rulebook) if rulebook else skipped("`never` needs rules")
+            return _never(subject, sidecar, check)
         answer = answers[question := subject.question(check)]
         if answer.error:
             raise answer.error.at(sidecar.where(check))
@@ -65,19 +66,23 @@ def check_query(subject: Subject, check: QueryCheck, *, filling: bool) -> Outcom
     return verdict("query_check_failed", problems, unproven, evidence)
 
 
-def _never(subject: Subject, sidecar: QuerySidecar, check: QueryCheck, rulebook: Rulebook) -> Outcome:
-    pattern = parse_fact_pattern(check.never or "", rulebook.package)
-    if (sighting := subject.run.watch.sightings.get(pattern)) is None:
+def _never(subject: Subject, sidecar: QuerySidecar, check: QueryCheck) -> Outcome:
+    project, relation = subject.project, relation_of(check.never or "")
+    rulebooks = list(filter(None, [project.rulebook, project.policy]))
+    if not rulebooks:
+        return skipped("`never` needs rules or policies")
+    rulebook = next((each for each in rulebooks if relation in each.package.relations), rulebooks[-1])
+    pattern, of_policy = parse_fact_pattern(check.never or "", rulebook.package), rulebook is project.policy
+    if (sighting := (subject.judged if of_policy else subject.run).watch.sightings.get(pattern)) is None:
         return passed(evidence={"never": str(pattern)})
     from pytest_isplay.proofs.explain.explanations import short_explanation
 
-    head, row = sighting
-    where = subject.timeline.where(head)
+    (head, row), history = sighting, subject.policy_history if of_policy else subject.history
+    where = history.timeline.where(head)
     cause = f"{fact_id(pattern.relation, row)} must never hold, but does at head {head} ({where})"
-    details = tuple(short_explanation(subject.history, pattern.relation, row, head))
-    problem = sidecar.problem(
-        check, cause, "Mend what leads to it: the rules, or whatever produced this timeline.", details
-    )
+    details = tuple(short_explanation(history, pattern.relation, row, head))
+    remedy = "Mend what leads to it: the rules, or whatever produced this timeline."
+    problem = sidecar.problem(check, cause, advice(subject) if of_policy or by_agent(subject) else remedy, details)
     problem = replace(problem, blames=where)
     return failed("query_check_failed", problem, evidence={"never": str(pattern), "head": head})
 

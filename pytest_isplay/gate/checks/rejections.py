@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from pytest_isplay.gate.checks.conduct import advice, by_agent
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, verdict
 from pytest_isplay.gate.subject import Subject
@@ -79,9 +80,13 @@ def _misnamed(subject: Subject, head: int, declared: frozenset[str]) -> Diagnost
 
 def _remedy(subject: Subject, names: set[str]) -> str:
     if broken := names & _invariants(subject):
-        return f"{_listing(broken)} is an invariant. Mend the rules or, if bad input may trip it, make it a guard."
+        remedy = (
+            advice(subject) if by_agent(subject) else "Mend the rules or, if bad input may trip it, make it a guard."
+        )
+        return f"{_listing(broken)} is an invariant. {remedy}"
     declaration = show(min(names) if len(names) == 1 else sorted(names))
-    return f'If that is intended, say so on this line: "rejected_by": {declaration}'
+    otherwise = f"{advice(subject)} " if by_agent(subject) else ""
+    return f'{otherwise}If that is intended, say so on this line: "rejected_by": {declaration}'
 
 
 def _reasons(subject: Subject, head: int, violations: list[JsonObject]) -> list[str]:

@@ -52,6 +52,7 @@ def identity_of(project: Project) -> Identity:
         return Identity(None, None, {}, settings)
     rules = package_digest(project.rulebook.package) if project.rulebook else None
     modules = _module_digests(project)
+    rules = digest([rules, package_digest(project.policy.package)]) if project.policy else rules
     return Identity(digest({"rules": rules, "modules": modules, "settings": settings}), rules, modules, settings)
 
 
