@@ -15,7 +15,7 @@ def send_text(phone, text):
 
 class App:
     def __init__(self, database):
-        self.db = sqlite3.connect(database)
+        self.db = database
         self.db.row_factory = sqlite3.Row
         self.db.execute(SCHEMA)
 

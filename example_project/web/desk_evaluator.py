@@ -1,12 +1,14 @@
 import io
 import json
 
+from desk import App
+
 
 class Desk:
-    """Posts each line to the application. `app` and `texts` are fixtures of conftest.py."""
+    """Posts each line to the application. `database` and `texts` are fixtures of conftest.py."""
 
-    def __init__(self, app, texts):
-        self.app, self.texts = app, texts
+    def __init__(self, database, texts):
+        self.app, self.texts = App(database), texts
 
     def append(self, request):
         body, statuses = json.dumps(request["body"]).encode(), []

@@ -1,12 +1,10 @@
 """The syrupy extension: a replayed world as an expected file, written only through the gate."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import pytest
-from syrupy.extensions.json import JSONSnapshotExtension
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from pytest_isplay.gate.checks.expectation import changes
@@ -49,9 +47,23 @@ def gated_snapshot(request: pytest.FixtureRequest) -> Any:
 
 def _comparison(world: Replay, options: Mapping[str, Any]) -> Comparison:
     subject = Subject(world._project, timeline=world._whole_timeline(), keeps_history=True)
-    if filters := {name: options[name] for name in ("exclude", "include", "matcher") if options.get(name)}:
-        subject.sift = lambda output: json.loads(str(JSONSnapshotExtension().serialize(output, **filters)))
+    subject.sift = partial(_sifted, path=(), options=options)
     return Comparison(subject, world._number)
+
+
+def _sifted(value: Any, path: tuple[Any, ...], options: Mapping[str, Any]) -> Json:
+    """syrupy's own serializers would also sort columns, and cut off what is nested deep."""
+    exclude, include, matcher = map(options.get, ("exclude", "include", "matcher"))
+    value = matcher(data=value, path=path) if matcher else value
+    if isinstance(value, dict):
+        return {
+            key: _sifted(item, (*path, (key, type(item))), options)
+            for key, item in value.items()
+            if not (exclude and exclude(prop=key, path=path)) and (not include or include(prop=key, path=path))
+        }
+    if isinstance(value, list):
+        return [_sifted(item, (*path, (at, type(item))), options) for at, item in enumerate(value)]
+    return value if isinstance(value, str | int | float | None) else repr(value)
 
 
 class _Unreported:

@@ -160,7 +160,8 @@ def test_your_own_evaluator_is_compared_with_its_shadow(box):
     box.write({"counters.py": COUNTERS, "fixtures/a.jsonl": [line("opened"), line("closed")]})
     config = 'evaluator = "counters:Counter"\n'
     generate(box.write({"isplay.toml": config}), skipped=1, says="names no `shadow`")
-    generate(box.write({"isplay.toml": config + 'shadow = "counters:Counter"'}), passed=1, says="only compare")
+    box.write({"twin.py": "from counters import Counter\nclass Twin(Counter): pass"})
+    generate(box.write({"isplay.toml": config + 'shadow = "twin:Twin"'}), passed=1, says="only compare")
     box.write({"isplay.toml": config + 'shadow = "counters:Forgetful"'})
     run = generate(box, exits=1, says="the evaluator and its shadow disagree", changes=SAVES)
     assert [each["kind"] for each in saved(box)] == ["opened", "opened"]

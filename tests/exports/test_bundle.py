@@ -73,7 +73,7 @@ def test_a_plain_run_leaves_the_checks_of_verify_skipped(refunds):
         (["-k", "not golden"], 0, "not_selected"),
         (["--deselect", GOLDEN], 0, "not_selected"),
         (["fixtures/review.jsonl::query[the rest afterwards]"], 0, "not_selected"),
-        (["test_other.py"], 0, "not_selected"),
+        (["test_other.py"], 1, "not_selected"),
         (["-k", "nothing_at_all"], 5, "not_selected"),
         (["--collect-only"], 0, "not_reached"),
         (["--setup-only"], 0, "not_reached"),
@@ -166,7 +166,7 @@ def test_a_misnamed_sidecar_is_in_it_though_it_is_not_selected(refunds):
 
 
 def test_no_corpus_is_no_pass(box):
-    content = bundle(box.write({"test_other.py": "def test_other(): pass"}))
+    content = bundle(box.write({"test_other.py": "def test_other(): pass"}), exits=1)
     assert (content["status"], content["projects"]) == ("incomplete", [])
 
 

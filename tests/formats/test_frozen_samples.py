@@ -22,3 +22,9 @@ def test_a_stored_project_passes_and_needs_no_blessing(samples, project, items):
 def test_a_stored_bundle_opens_whole(samples):
     merged = samples.isplay("export", "bundle", "--merge", "bundle.json", "bundle.json").json
     assert merged == samples.json("bundle.json")
+
+
+def test_new_settings_leave_the_digests_in_a_stored_bundle_true(samples):
+    stored = {project["path"]: project["package"] for project in samples.json("bundle.json")["projects"]}
+    for path, package in stored.items():
+        assert samples.isplay("export", "facts", "rules" if path == "." else path).json["package"] == package

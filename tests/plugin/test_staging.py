@@ -42,6 +42,7 @@ APP = """
             self.table.append(send())
         def snapshot(self): return self.table
         def query(self, *_): return self.table
+    class Twin(It): pass
 """
 
 
@@ -136,7 +137,7 @@ def test_each_replay_gets_new_fixtures_and_every_command_has_them(service):
     service.write(
         {"fixtures/a.branches.json": {"branches": [{"name": "b", "interventions": [{"head": 1, "drop": True}]}]}}
     )
-    service.write({"isplay.toml": "evaluator = 'app:It'\nshadow = 'app:It'\n[generate]\nscenarios = 5"})
+    service.write({"isplay.toml": "evaluator = 'app:It'\nshadow = 'app:Twin'\n[generate]\nscenarios = 5"})
     service.pytest("--bless", changes=[EXPECTED, "fixtures/a@b.expected.json"])
     service.pytest("--isplay-verify", passed=7)
     service.write({"log.jsonl": [line("x")]})
@@ -156,7 +157,7 @@ def test_a_command_says_why_pytest_does_not_start(service):
 
 def test_fixtures_in_the_timelines_own_folder_serve_generated_scenarios_too(service):
     service.write({"fixtures/conftest.py": CONFTEST, "conftest.py": None, "pytest.ini": "[pytest]\npythonpath = ."})
-    service.write({"isplay.toml": "evaluator = 'app:It'\nshadow = 'app:It'\n[generate]\nscenarios = 5"})
+    service.write({"isplay.toml": "evaluator = 'app:It'\nshadow = 'app:Twin'\n[generate]\nscenarios = 5"})
     service.pytest("--isplay-verify", "--bless", "-v", says="::generated PASSED", changes=[EXPECTED])
 
 

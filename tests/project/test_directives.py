@@ -121,3 +121,11 @@ def test_marks_are_listed_and_never_raise(box):
     )
     assert marks_in(box.path / "a.jsonl") == [("slow", "", 1), ("xfail", "not  yet", 3)]
     assert marks_in(box.path / "b") == marks_in(box.path / "none") == marks_in(box.path) == []
+
+
+def test_the_kind_may_lie_within_the_payload(box):
+    event = {"schema": {"type": "struct"}, "payload": {"op": "c", "before": None, "after": {"id": 1}}}
+    rules = "relation item(id: int)\nrule item(i) :- c{after.id: i}."
+    box.write({"isplay.toml": 'kind_field = "payload.op"', "a.rules": rules, "fixtures/a.jsonl": [event]})
+    box.pytest("--bless", changes=["fixtures/a.expected.json"])
+    assert box.json("fixtures/a.expected.json")["facts"] == {"item": [{"id": 1}]}
