@@ -15,6 +15,7 @@ from pytest_isplay.gate.fresh.worker import Worker
 from pytest_isplay.model.diagnostics import IsplayError, LoadError
 from pytest_isplay.plugin.backstage import Backstage
 from pytest_isplay.plugin.errands import Errand
+from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.plugin.session import Session
 
 
@@ -69,6 +70,9 @@ class PytestWorker:
         try:
             if (item := self._backstage.items.get(request.host["item"])) is None:
                 raise LoadError.of(f"`{request.host['item']}` isn't collected", "Give it the same id in every run.")
+            if isinstance(item, CaseItem) and item.blocked:
+                with self._worker.shifted():  # To fail as it did in collection.
+                    item.file.project.load()
             if isinstance(item, pytest.Function):  # Its fixtures serve for one evaluator.
                 request, work = replace(request, starts=False), lambda: answer(request)
             reply: Reply = self._backstage.perform(item, Errand(work, request.host.get("replay", 0)))

@@ -79,7 +79,7 @@ if os.environ["SEND_MAIL"] != "0":
     [
         ("f'see {HERE}/x.log'", "the checkout's path"),
         ("{os.environ['SHOP_URL'] + '/1': 1}", "$SHOP_URL"),
-        ("sqlite3.connect(':memory:').execute('select current_date').fetchone()[0]", "today's date"),
+        ("[(db := sqlite3.connect(':memory:')).execute('select current_date').fetchall(), db.close()]", "today's date"),
     ],
 )
 def test_what_cannot_be_varied_is_recognised(box, monkeypatch, value, source):
