@@ -1,8 +1,9 @@
-"""The shadow: each step, as the manual tells it, with everything derived worked out afresh."""
+"""The shadow: each step, as the manual tells it, with each stratum worked out afresh if any of its tables changed."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from collections.abc import Set as AbstractSet
 
 from pytest_isplay.model.evaluator import EffectRecord, Event, Transition
 from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
@@ -15,7 +16,7 @@ from pytest_isplay.shadow.patterns import Binding, sightings
 from pytest_isplay.shadow.program import Watch, prepare
 from pytest_isplay.shadow.store import SqlTable, Store
 
-Model = dict[str, set[Row]]
+Model = Mapping[str, AbstractSet[Row]]
 
 
 class _RejectedError(Exception):
@@ -32,6 +33,8 @@ class Shadow:
         self._program = prepare(package)
         self._ledger = Ledger(package.relations)
         self._store = Store(self._program.tables)
+        self._settled: dict[object, list[int]] = {}
+        """The versions of the tables when each stratum was last derived, and when each guard last held."""
         try:
             self._derive(before={})
             self._violations()  # For the errors that they may raise.
@@ -49,7 +52,7 @@ class Shadow:
         except _RejectedError as rejection:
             return Transition(rejection.violations, {}, [], [])
 
-    def rows(self, relation: str) -> set[Row]:
+    def rows(self, relation: str) -> AbstractSet[Row]:
         return self._store.rows(self._program.relations[relation])
 
     def effects(self) -> list[EffectRecord]:
@@ -66,7 +69,7 @@ class Shadow:
         ledger = Ledger(self._package.relations, effects)
         with self._store.transaction():
             for table in self._program.tables:
-                self._store.replace(table, ())
+                self._store.clear(table)
             self._write({name: set(stored.get(name, ())) for name in self._package.stored})
             self._write(ledger.rows(ledger.unchanged()))
             self._keep_atoms(sightings(self._program, events))
@@ -79,7 +82,7 @@ class Shadow:
         stored, contradictions = self._fire(seen, before)
         self._write(stored)
         self._keep_atoms(seen)
-        changes = _changes(before, stored | self._derive(before))
+        changes = _changes(before, {**stored, **self._derive(before)})
         update = self._ledger.propose(event, changes)
         effects = self._ledger.rows(update)
         self._write(effects)
@@ -90,11 +93,11 @@ class Shadow:
 
     def _fire(self, seen: Iterable[tuple[Watch, Binding]], before: Model) -> tuple[Model, list[Fact]]:
         """The new rows of each relation that an `assert` or `retract` fired for, and the contradictions."""
-        wanted: dict[str, Model] = defaultdict(lambda: {"assert": set(), "retract": set()})
+        wanted: dict[str, dict[str, set[Row]]] = defaultdict(lambda: {"assert": set(), "retract": set()})
         for watch, binding in seen:
             if watch.pattern is watch.rule.on:
                 wanted[watch.rule.name][watch.rule.kind] |= self._run(watch.rule, binding)
-        stored: Model = {}
+        stored: dict[str, set[Row]] = {}
         contradictions: list[Fact] = []
         for name, rows in wanted.items():
             relation = self._package.relations[name]
@@ -111,25 +114,28 @@ class Shadow:
             self._store.add(table, rows)
 
     def _derive(self, before: Model | None) -> Model:
-        """Replace every derived relation. `before` only measures growth, which has no limit without it."""
-        derived: Model = {}
-        for stratum in self._package.strata:
+        """The relations that were derived anew. `before` only measures growth, which has no limit without it."""
+        derived: dict[str, set[Row]] = {}
+        for stratum, tables in self._program.strata:
+            if self._settled.get(stratum.relations) == self._store.versions(tables):
+                continue
             if stratum.recursive:
                 had = math.inf if before is None else sum(len(before.get(name, ())) for name in stratum.relations)
                 derived |= self._fixed_point(stratum, had + self._limits.rows_per_observation)
             else:
                 derived |= self._apply_once(stratum)
+            self._settled[stratum.relations] = self._store.versions(tables)
         return derived
 
-    def _apply_once(self, stratum: Stratum) -> Model:
-        found: Model = {name: set() for name in stratum.relations}
+    def _apply_once(self, stratum: Stratum) -> dict[str, set[Row]]:
+        found: dict[str, set[Row]] = {name: set() for name in stratum.relations}
         for name, rows in found.items():
             for rule in self._package.writers[name]:
                 rows.update(self._run(rule, {}))
         self._write(found)
         return found
 
-    def _fixed_point(self, stratum: Stratum, most_rows: float) -> Model:
+    def _fixed_point(self, stratum: Stratum, most_rows: float) -> dict[str, set[Row]]:
         self._write({name: set() for name in stratum.relations})
         found = self._apply_once(stratum)
         newest = found
@@ -152,7 +158,15 @@ class Shadow:
         return rows
 
     def _violations(self) -> list[Fact]:
-        return [(name, row) for name, rule in self._package.constraints.items() for row in self._run(rule, {})]
+        violations: list[Fact] = []
+        for name, rule in self._package.constraints.items():
+            versions = self._store.versions(self._program.reads[rule])
+            if self._settled.get(rule) != versions:
+                if rows := self._run(rule, {}):
+                    violations += [(name, row) for row in rows]
+                else:
+                    self._settled[rule] = versions
+        return violations
 
     def _run(self, rule: Rule, given: Binding) -> set[Row]:
         return head_rows(self._store, rule, self._program.plans[rule], given)

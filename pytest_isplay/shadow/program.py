@@ -49,6 +49,9 @@ class Program:
                 if isinstance(source, tree.Pattern):
                     self._watch(rule, source)
         self.plans = {rule: self._plan(rule.body, _given(rule)) for rule in package.rules}
+        self.reads = {rule: self._tables_read(rule) for rule in package.rules}
+        self.strata = [(stratum, self._tables_used(stratum, package)) for stratum in package.strata]
+        """Each with the tables that it reads or writes."""
 
         self.newest: dict[str, SqlTable] = {}
         """For each recursive relation, the rows that the last round of its fixed point found."""
@@ -75,6 +78,13 @@ class Program:
         if isinstance(source, tree.Pattern):
             return self._atoms[source]
         return Scan(self.relations[source.relation], source.terms)
+
+    def _tables_read(self, rule: tree.Rule) -> list[SqlTable]:
+        return [self._scan(source).table for source, _ in rule.body.all_sources()]
+
+    def _tables_used(self, stratum: tree.Stratum, package: tree.Package) -> set[SqlTable]:
+        read = {table for name in stratum.relations for rule in package.writers[name] for table in self.reads[rule]}
+        return read | {self.relations[name] for name in stratum.relations}
 
     def _from_newest(self, body: tree.Body, relations: Sequence[str]) -> Iterator[Plan]:
         for position, source in enumerate(body.sources):

@@ -6,8 +6,10 @@ Statements hold nothing of the user's: tables and columns are numbered, and valu
 
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Set as AbstractSet
 from contextlib import contextmanager
 from functools import cache
+from itertools import count
 from typing import Final
 
 from pytest_isplay.model.canonical import canonical
@@ -46,6 +48,10 @@ class Store:
         self._text = cache(_text)
         self._records: dict[Row, tuple[str, ...]] = {}
         self._spelt: dict[str, Row] = {}
+        self._clock = count(1)
+        self._versions = dict.fromkeys(tables, 0)
+        self._known = dict.fromkeys(tables, frozenset[Row]())
+        """The rows of some tables, to save reading them back."""
         with self.transaction():
             for table in tables:
                 for statement in table.definition():
@@ -58,19 +64,41 @@ class Store:
     def transaction(self) -> Iterator[None]:
         """Undo everything done inside, if it raises."""
         self._database.execute("BEGIN")
-        with self._database:
-            yield
+        try:
+            with self._database:
+                yield
+        except BaseException:
+            self._versions = dict.fromkeys(self._versions, next(self._clock))
+            self._known.clear()
+            raise
 
-    def rows(self, table: SqlTable) -> set[Row]:
-        return {self._spelt[whole] for (whole,) in self._database.execute(f"SELECT whole FROM {table.name}")}
+    def versions(self, tables: Iterable[SqlTable]) -> list[int]:
+        """Equal to an earlier answer only if none of the tables has changed since."""
+        return list(map(self._versions.__getitem__, tables))
+
+    def rows(self, table: SqlTable) -> frozenset[Row]:
+        if table not in self._known:
+            found = self._database.execute(f"SELECT whole FROM {table.name}")
+            self._known[table] = frozenset(self._spelt[whole] for (whole,) in found)
+        return self._known[table]
 
     def add(self, table: SqlTable, rows: Collection[Row]) -> None:
         if rows:
             self._database.executemany(table.insert, map(self._record, rows))
+            self._versions[table] = next(self._clock)
+            self._known.pop(table, None)
 
-    def replace(self, table: SqlTable, rows: Collection[Row]) -> None:
+    def clear(self, table: SqlTable) -> None:
         self._database.execute(f"DELETE FROM {table.name}")
-        self.add(table, rows)
+        self._versions[table], self._known[table] = next(self._clock), frozenset()
+
+    def replace(self, table: SqlTable, rows: AbstractSet[Row]) -> None:
+        """For a table that holds no row twice."""
+        if not self.rows(table) <= rows:
+            self.clear(table)
+        if new := rows - self.rows(table):
+            self.add(table, new)
+            self._known[table] = frozenset(rows)
 
     def select(self, sql: str, values: Iterable[Value]) -> list[list[Row]]:
         """The combinations of rows from a statement that selects `whole` columns."""

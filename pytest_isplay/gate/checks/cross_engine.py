@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 from contextlib import closing
 
-from pytest_isplay.model.canonical import canonical, fact_id
+from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.diagnostics import Diagnostic, EvaluationError, IsplayError
 from pytest_isplay.model.evaluator import Event
-from pytest_isplay.model.values import Fact, Json
+from pytest_isplay.model.values import Fact, Json, same
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.asking import Question
 from pytest_isplay.runner.nested import first_mismatch, shown
@@ -68,7 +68,7 @@ class _Follower:
             plain.append(self._observations[product.head - 1])
         lines = list(_differences(product, plain, self._questions))
         saw_it_all = len(self._heads) > product.head == len(self._observations)
-        if not lines and saw_it_all and canonical(product.snapshot()) != canonical(plain.snapshot()):
+        if not lines and saw_it_all and not same(product.snapshot(), plain.snapshot()):
             return ["their canonical output differs"]
         return lines
 
@@ -88,8 +88,10 @@ def _same_event(product: RulesWorld) -> Event:
 
 
 def _differences(product: RulesWorld, plain: RulesWorld, questions: Collection[Question]) -> Iterator[str]:
-    ours, theirs = _observed(product), _observed(plain)
-    for aspect in ours:
+    relations = product.rulebook.package.relations
+    unlike = [name for name in relations if set(product.evaluator.rows(name)) != plain.evaluator.rows(name)]
+    ours, theirs = _observed(product, unlike), _observed(plain, unlike)
+    for aspect in ours if ours != theirs else ():
         for side, extra in (("engine", ours[aspect] - theirs[aspect]), ("shadow", theirs[aspect] - ours[aspect])):
             for text in sorted(fact_id(*fact) for fact in extra)[:_MOST_ROWS]:
                 yield f"only the {side} has the {aspect} {text}"
@@ -99,11 +101,11 @@ def _differences(product: RulesWorld, plain: RulesWorld, questions: Collection[Q
             yield f"query `{question.query}`{mismatch.pointer}: {values}"
 
 
-def _observed(world: RulesWorld) -> dict[str, set[Fact]]:
+def _observed(world: RulesWorld, relations: Collection[str]) -> dict[str, set[Fact]]:
     evaluator, transition = world.evaluator, world.last_transition
     return {
         "violation": set(transition.violations),
-        "row": {(name, row) for name in world.rulebook.package.relations for row in evaluator.rows(name)},
+        "row": {(name, row) for name in relations for row in evaluator.rows(name)},
         "departure of": {fact for fact, came in transition.changes.items() if not came},
         "contradiction": set(transition.contradictions),
         "effect": {(effect.tool, (effect.head, *effect.row, effect.status)) for effect in evaluator.effects()},
