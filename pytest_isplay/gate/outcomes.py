@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.writer import SecretError, WriteError
+from pytest_isplay.runner.groups import Change
 
 Status: TypeAlias = Literal["passed", "failed", "skipped"]
 Code: TypeAlias = Literal[
@@ -55,6 +56,8 @@ class Outcome:
     """Whether this failure stopped a bless."""
     actual: JsonObject | None = None
     """After a mismatch, what the expected file would hold."""
+    changes: tuple[Change, ...] = ()
+    """How the output differs from its expected file, or did until bless wrote it."""
     written: tuple[Written, ...] = ()
     shared_cause: str = ""
     """Failures for which it is equal are explained only once."""

@@ -90,4 +90,4 @@ def _result(item: CaseItem, report: pytest.TestReport) -> CheckResult:
     problems = [Problem(**problem_json(problem, redactor)) for problem in outcome.problems]
     written = [replace(each, changes=tuple(map(mask, each.changes))) for each in outcome.written]
     hints, evidence = list(map(mask, outcome.hints)), redactor.mask(outcome.evidence)
-    return CheckResult(*place, *verdict, problems, hints, written, evidence)
+    return CheckResult(*place, *verdict, problems, hints, written, evidence, list(outcome.changes))

@@ -83,4 +83,5 @@ def _check(name: str, result: CheckResult, root: Path) -> Check:
     note, problems, hints = portable(msgspec.to_builtins([result.note, result.problems, result.hints]), root)
     told = note, msgspec.convert(problems, tuple[Problem, ...]), tuple(hints)
     written = tuple(file.file for file in result.written)
-    return Check(name, result.status, result.reason, result.code, result.line, *told, written, result.evidence)
+    found = result.evidence, tuple(result.changes)
+    return Check(name, result.status, result.reason, result.code, result.line, *told, written, *found)

@@ -11,6 +11,7 @@ from pytest_isplay.project.branch_sidecar import Ordinal
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.exports.formats import Shape
 from pytest_isplay.report.text.terminal import shell_command
+from pytest_isplay.runner.groups import Change
 
 Reason = Literal[
     "not_applicable", "expected_failure", "marked", "load_failed", "not_reached", "not_selected", "verify_only"
@@ -61,3 +62,4 @@ class CheckResult(msgspec.Struct, frozen=True):
     hints: list[str]
     written: list[Written]
     evidence: Any
+    changes: list[Change] = []

@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pytest_isplay.model.alignment import lined_up
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.pointers import pointer
 from pytest_isplay.model.values import MISSING, Json, same
+
+_MOST_EDITS = 5000
+_MOST_FOR_DEEPDIFF = 200
+"""Values. It takes quadratic time or worse on a list that repeats itself."""
 
 
 class Mismatch(NamedTuple):
@@ -39,13 +44,35 @@ def first_mismatch(left: Json, right: Json) -> Mismatch | None:
     return next(mismatches(Mismatch((), left, right)), None)
 
 
-def explained_mismatches(left: Json, right: Json) -> list[Mismatch]:
-    """As deepdiff explains them, lining lists up around an insertion.
+def aligned_mismatches(whole: Mismatch) -> Iterator[Mismatch]:
+    """Each place that differs, with lists lined up. A position is that on the right, unless the item is gone."""
+    path, left, right = whole
+    if same(left, right):
+        return
+    if type(left) is dict and type(right) is dict:
+        for key in sorted({*left, *right}):
+            yield from aligned_mismatches(Mismatch((*path, key), left.get(key, MISSING), right.get(key, MISSING)))
+    elif type(left) is list and type(right) is list:
+        for tag, old, new in lined_up(left, right, _MOST_EDITS):
+            sides = MISSING if tag == "insert" else left[old], MISSING if tag == "delete" else right[new]
+            yield from aligned_mismatches(Mismatch((*path, old if tag == "delete" else new), *sides))
+    else:
+        yield whole
 
-    It is never the judge: where it sees nothing, we point at the first difference.
-    """
-    found = sorted(_deepdiff(left, right), key=lambda mismatch: [(isinstance(s, str), s) for s in mismatch.path])
-    return found or list(filter(None, [first_mismatch(left, right)]))
+
+def explained_mismatches(left: Json, right: Json) -> list[Mismatch]:
+    """As deepdiff explains them, if they are small. It is never the judge: where it sees nothing, we look."""
+    found = _deepdiff(left, right) if _is_small([left, right]) else ()
+    in_order = sorted(found, key=lambda mismatch: [(isinstance(s, str), s) for s in mismatch.path])
+    return in_order or list(aligned_mismatches(Mismatch((), left, right)))
+
+
+def _is_small(values: list[Json]) -> bool:
+    for value in values:
+        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if len(values) > _MOST_FOR_DEEPDIFF:
+            return False
+    return True
 
 
 def _deepdiff(left: Json, right: Json) -> Iterator[Mismatch]:

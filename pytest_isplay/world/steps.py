@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
 
-from pytest_isplay.model.canonical import canonical
+from pytest_isplay.model.alignment import lined_up
 from pytest_isplay.model.pointers import pointer, segments
 from pytest_isplay.model.values import Json, JsonObject, follow, same, thaw
 from pytest_isplay.redact.members import has_labelled_item, label_secrecy
@@ -35,24 +35,10 @@ def edits(before: Json, after: Json, path: Path = ()) -> Iterator[JsonObject]:
 
 
 def _list_edits(before: list[Json], after: list[Json], path: Path) -> Iterator[JsonObject]:
-    """Lined up, so that one insertion is one edit."""
-    from rapidfuzz.distance import Levenshtein
-
-    start, end, shorter = 0, 0, min(len(before), len(after))
-    while start < shorter and same(before[start], after[start]):
-        start += 1
-    while start + end < shorter and same(before[-1 - end], after[-1 - end]):
-        end += 1
-    numbers: dict[str, int] = {}
-    old, new = (
-        [numbers.setdefault(canonical(item), len(numbers)) for item in side[start : len(side) - end]]
-        for side in (before, after)
-    )
-    for edit in Levenshtein.editops(old, new, score_hint=32):
-        at = start + edit.dest_pos
-        if edit.tag == "replace":
-            yield from edits(before[start + edit.src_pos], after[at], (*path, at))
-        elif edit.tag == "insert":
+    for tag, source, at in lined_up(before, after):
+        if tag == "replace":
+            yield from edits(before[source], after[at], (*path, at))
+        elif tag == "insert":
             yield {"add": pointer((*path, at)), "value": after[at]}
         else:
             yield {"remove": pointer((*path, at))}

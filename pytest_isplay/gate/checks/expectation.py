@@ -12,7 +12,9 @@ from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import MISSING, Json, JsonObject, Row, freeze
 from pytest_isplay.project.expected import read_expected
 from pytest_isplay.project.fixtures import File
+from pytest_isplay.runner.changes import ChangeLister
 from pytest_isplay.runner.compare import Difference, RowDifference, ValueDifference, differences
+from pytest_isplay.runner.groups import Change
 from pytest_isplay.runner.nested import explained_mismatches, shown
 from pytest_isplay.runner.tolerance import StepDifference
 
@@ -53,7 +55,15 @@ def compare_with(subject: Subject, file: File, actual: JsonObject, *, explain: b
     lines = (*_first_line(subject, found, actual), *describe(subject, found, explain=explain))
     head = _first_head(subject, found, explain=explain)
     problem = Diagnostic(cause, Location(file.name), "", lines, remedy, bless_command(subject))
-    return replace(failed("mismatch", replace(problem, blames=subject.timeline.where(head))), actual=actual)
+    outcome = failed("mismatch", replace(problem, blames=subject.timeline.where(head)))
+    return replace(outcome, actual=actual, changes=listed(subject, file, expected, actual, found))
+
+
+def listed(
+    subject: Subject, file: File, expected: JsonObject, actual: JsonObject, found: list[Difference]
+) -> tuple[Change, ...]:
+    lister = ChangeLister(file.name, subject.redactor, subject.project.config.tolerance)
+    return lister.changes(expected, actual, found)
 
 
 def _differences(subject: Subject, expected: JsonObject, actual: JsonObject) -> list[Difference]:

@@ -14,6 +14,7 @@ from pytest_isplay.project.branch_sidecar import Count, Ordinal
 from pytest_isplay.project.documents import read_json
 from pytest_isplay.report.exports.formats import Digest, Export, Identity, Shape
 from pytest_isplay.report.result import Problem, Reason
+from pytest_isplay.runner.groups import Change, Group, grouped
 
 _WRAPPED_VALUES = Limits(nesting=400)
 
@@ -31,6 +32,7 @@ class Check(Shape, frozen=True, omit_defaults=True):
     hints: tuple[str, ...] = ()
     written: tuple[str, ...] = ()
     evidence: Any = None
+    changes: tuple[Change, ...] = ()
 
 
 class FixtureResult(Shape, frozen=True):
@@ -113,6 +115,16 @@ def _artifacts(evidence: Json) -> Iterator[tuple[str, Json]]:
             yield value["argsArtifactId"], value.get("args")
         elif isinstance(value, dict | list):
             waiting += value.values() if isinstance(value, dict) else value
+
+
+def change_groups(bundle: Bundle) -> list[Group]:
+    """Those of the expected files that differ. A file starts where the projects' `path`s do."""
+    return grouped(
+        change.within(project.path)
+        for project in bundle.projects
+        for check in project.all_checks()
+        for change in (check.changes if check.status == "failed" else ())
+    )
 
 
 def verdict_text(bundle: Bundle) -> str:
