@@ -32,5 +32,10 @@ def corpus_files(config: pytest.Config) -> set[Path]:
 def corpus_paths(files: Iterable[Path]) -> dict[Path, str]:
     """What the bundle calls each project. That depends neither on the checkout's folder nor on pytest's rootdir."""
     roots = {file: file.parent for file in files}
-    top = os.path.commonpath(list(roots.values())) if roots else ""
+    top = corpus_top(roots) if roots else ""
     return {file: root.relative_to(top).as_posix() for file, root in roots.items()}
+
+
+def corpus_top(files: Iterable[Path]) -> Path:
+    """The deepest folder that holds all of these project files."""
+    return Path(os.path.commonpath([file.parent for file in files]))

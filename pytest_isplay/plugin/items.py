@@ -106,7 +106,6 @@ class CaseItem(pytest.Item):
             message = (
                 report_failure(self, self._once(outcome), terminal) if outcome.failed else terminal.text(outcome.note)
             )
-            self.outcome = replace(outcome, actual=None)
         if self.config.hook.pytest_isplay_result.get_hookimpls():
             result = Result(self.path, self.name, outcome.status, outcome.code, message)
             self.ihook.pytest_isplay_result(item=self, result=result)
@@ -115,6 +114,9 @@ class CaseItem(pytest.Item):
         if outcome.status == "skipped":
             raise pytest.skip.Exception(message, _use_item_location=True)
         return None
+
+    def teardown(self) -> None:
+        self.outcome = self.outcome and replace(self.outcome, actual=None)  # It is large, and has been reported.
 
     def _excuse_passing(self) -> None:
         """`#@mark xfail` says that some check of the timeline fails. Only if none does is the first one an XPASS."""

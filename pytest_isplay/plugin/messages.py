@@ -18,6 +18,7 @@ from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.plugin.masking import masked
 from pytest_isplay.project.project import Project
 from pytest_isplay.report.bundle.shape import Check, ProjectResult
+from pytest_isplay.report.html.addenda import Addendum
 from pytest_isplay.report.result import CheckResult, Problem, Reason, problem_json
 from pytest_isplay.report.saving import plain
 
@@ -36,7 +37,10 @@ class Message(msgspec.Struct, omit_defaults=True):
     check: Check | None = None
     output_digest: str | None = None
     survey: list[ProjectResult] | None = None
+    top: str | None = None
+    """With a survey: its `Surveyor.top`."""
     walkthrough: str | None = None
+    addendum: Addendum | None = None
 
 
 Sender: TypeAlias = Callable[[pytest.Item, pytest.TestReport, Message], None]

@@ -10,7 +10,7 @@ from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.table import GOLDEN
 from pytest_isplay.model.canonical import digest
 from pytest_isplay.plugin.collectors import OrphanFile, TimelineFile
-from pytest_isplay.plugin.corpus import corpus_files, corpus_paths
+from pytest_isplay.plugin.corpus import corpus_files, corpus_paths, corpus_top
 from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.plugin.messages import Message, Place
 from pytest_isplay.plugin.session import Session
@@ -28,6 +28,10 @@ class Surveyor:
         self._collected: list[CaseItem] = []
         self._paths: dict[Path, str] = {}
         self.unsent: list[ProjectResult] | None = None
+        self.start = Path()
+        """Where the report's paths start: the working folder if it holds every project, or else the corpus's top."""
+        self.top = "."
+        """The way from there to the corpus's top."""
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if isinstance(item, CaseItem):
@@ -40,6 +44,10 @@ class Surveyor:
     def survey(self, session: pytest.Session) -> list[ProjectResult]:
         ours = Session.of(session.config)
         self._paths = corpus_paths(corpus_files(session.config) | {item.file.project.file for item in self._collected})
+        here = session.config.invocation_params.dir
+        top = corpus_top(self._paths) if self._paths else here
+        self.start = here if top.is_relative_to(here) else top
+        self.top = top.relative_to(self.start).as_posix()
 
         @cache
         def mode_in(folder: Path) -> Mode:
@@ -61,7 +69,8 @@ class Surveyor:
         return self._paths[project.file], project.redactor().mask_text(file)
 
     def __call__(self, item: pytest.Item, report: pytest.TestReport, message: Message) -> None:
-        message.survey, self.unsent = self.unsent, None
+        if self.unsent is not None:
+            message.survey, message.top, self.unsent = self.unsent, self.top, None
         if not isinstance(item, CaseItem) or not (message.result or report.when == "setup"):
             return
         message.place, name, file = self._place(item), _name_of(item), item.file

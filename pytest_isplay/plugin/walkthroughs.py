@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Generator
+from dataclasses import replace
 
 import pytest
 
 from pytest_isplay.plugin.collectors import TimelineFile
-from pytest_isplay.plugin.items import CaseItem
+from pytest_isplay.plugin.items import CaseItem, terminal_for
 from pytest_isplay.plugin.messages import Message
+from pytest_isplay.plugin.surveyor import Surveyor
+from pytest_isplay.report.html.addenda import addendum_to
 from pytest_isplay.report.html.page import MOST_WALKTHROUGHS
 from pytest_isplay.report.html.walkthrough import walkthrough
 
@@ -17,7 +20,8 @@ _TEXT = pytest.StashKey[str]()
 class Walkthroughs:
     """A plugin, and a `Sender`. Each costs a replay, so only a run's first fixtures and failures get one."""
 
-    def __init__(self) -> None:
+    def __init__(self, surveyor: Surveyor) -> None:
+        self._surveyor = surveyor
         self._first_items: set[pytest.Item] = set()
         self._failed: set[TimelineFile] = set()
 
@@ -51,3 +55,6 @@ class Walkthroughs:
     def __call__(self, item: pytest.Item, report: pytest.TestReport, message: Message) -> None:
         if report.when == "call":
             message.walkthrough = item.stash.get(_TEXT, None)
+            if isinstance(item, CaseItem) and item.outcome and item.outcome.failed:
+                terminal = terminal_for(item.config, item.file.project, item.file.redactor())
+                message.addendum = addendum_to(item.outcome, replace(terminal, cwd=self._surveyor.start))

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from pytest_isplay.plugin.fixtures_only import FixturesOnly
-from pytest_isplay.plugin.messages import SENDERS, Place, received
+from pytest_isplay.plugin.messages import SENDERS
 from pytest_isplay.plugin.options import is_worker, measures_coverage, shows_coverage
 from pytest_isplay.plugin.remote_bless import TokenCheck, Tokens
 from pytest_isplay.plugin.reporters.coverage import Coverage
@@ -53,20 +53,11 @@ def _register_evidence(config: pytest.Config) -> None:
     config.stash[SENDERS].append(surveyor)
     files: dict[str, Callable[[Bundle], str]] = {option.isplay_bundle: export_text} if option.isplay_bundle else {}
     if option.isplay_report:
+        from pytest_isplay.plugin.reporters.page import page_of
         from pytest_isplay.plugin.walkthroughs import Walkthroughs
 
-        register(walkthroughs := Walkthroughs(), "isplay-walkthroughs")
+        register(walkthroughs := Walkthroughs(surveyor), "isplay-walkthroughs")
         config.stash[SENDERS].append(walkthroughs)
-        files[option.isplay_report] = partial(_page, config)
+        files[option.isplay_report] = partial(page_of, config, surveyor)
     if not is_worker(config):
         register(EvidenceFiles(config, surveyor, files), "isplay-evidence-files")
-
-
-def _page(config: pytest.Config, bundle: Bundle) -> str:
-    from pytest_isplay.report.html.page import page_text
-
-    walkthroughs: dict[Place, str] = {}
-    for report, message in received(config):
-        if message.place and message.walkthrough and (report.failed or message.place not in walkthroughs):
-            walkthroughs[message.place] = message.walkthrough
-    return page_text(bundle, walkthroughs)

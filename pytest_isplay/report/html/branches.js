@@ -1,29 +1,28 @@
 // A branch beside its base. Whatever rests on a tool fixture is marked, since it isn't equal evidence.
 
-const REPLAY_TONES = { ok: "passed", paused: "incomplete", error: "failed" };
+const ENDINGS = { ok: "ran to its end", paused: "paused", error: "stopped on an error" };
 
 const replaysOf = (detail) =>
   detail.checks.flatMap((check) => whole(check.evidence?.replays).map((replay) => ({ check, replay })));
-const branchIndex = (detail, check) =>
-  Math.max(
-    replaysOf(detail).findIndex((one) => one.check === check),
-    0,
-  );
+const replayName = (replay) => replay.id.split("::").at(-1);
+const branchRoute = (entry, replay) => route(entry, { view: "branches", branch: replayName(replay) });
 
-function branchesView(entry, detail, wanted) {
+function branchesView(entry, detail, address) {
   const replays = replaysOf(detail);
-  const chosen = replays[wanted] ?? replays.find(({ check }) => check.status === "failed") ?? replays[0];
+  const chosen = address.branch
+    ? replays.find(({ replay }) => replayName(replay) === address.branch)
+    : (replays.find(({ check }) => check.status === "failed") ?? replays[0]);
   const link = (one, at) =>
     el(
       "a",
-      { href: route(entry, "branches", at), id: `replay-${at}`, "aria-current": one === chosen && "true" },
+      { href: branchRoute(entry, one.replay), id: `replay-${at}`, "aria-current": one === chosen && "true" },
       symbol(one.check.status),
-      one.replay.id.split("::").at(-1),
+      replayName(one.replay),
     );
-  return [el("div.choices", replays.map(link)), replayView(chosen.replay)];
+  return [el("div.choices", replays.map(link)), chosen ? replayView(entry, chosen) : unknown("branch", address.branch)];
 }
 
-function replayView(replay) {
+function replayView(entry, { check, replay }) {
   const { analysis, first_divergence: divergence } = replay;
   const [top] = analysis.effects;
   const field = (name, ...content) => content.flat().some(Boolean) && [el("dt", name), el("dd", content)];
@@ -33,10 +32,14 @@ function replayView(replay) {
     el(
       "dl",
       field(
-        "Status",
-        tag(REPLAY_TONES[replay.status], replay.status),
-        replay.comparability && words(replay.comparability),
+        "Check",
+        tag(check.status, check.status),
+        check.status === "failed" && [
+          `${whole(check.problems)[0]?.cause ?? check.note} `,
+          el("a", { href: checkRoute(entry, check.name) }, "See the failure"),
+        ],
       ),
+      field("Replay", ENDINGS[replay.status], replay.comparability && `: ${words(replay.comparability)}`),
       field("Policy", replay.policy, replay.checkpoint > 0 && `, from head ${replay.checkpoint}`),
       field("Interventions", lines(replay.interventions, interventionText)),
       field("First divergence", divergence ? `step ${divergence.step}` : "none"),
@@ -53,7 +56,7 @@ function replayView(replay) {
     el(
       "dl",
       field("Metrics", Object.entries(replay.metrics ?? {}).map(figure)),
-      field("Tool fixtures", lines(replay.tool_fixtures, citation)),
+      field("Tool fixtures", lines(replay.tool_fixtures, (one) => within(entry, citation(one)))),
       field("Top effect", top && `${words(top.type)}: ${words(top.status)}${top.conditional ? ", conditional" : ""}`),
       field(
         "Labels",

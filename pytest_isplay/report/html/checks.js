@@ -4,32 +4,44 @@ const STATUSES = ["failed", "passed", "skipped"];
 
 function checksView(entry, detail) {
   const checks = STATUSES.flatMap((status) => detail.checks.filter((check) => check.status === status));
+  const cards = checks.map((check) => checkCard(entry, detail, check));
+  const missing = el("div");
+  view.follow = ({ check: name }) => {
+    const wanted = cards[checks.findIndex((check) => check.name === name)];
+    fill(missing, name && !wanted && unknown("check", name));
+    for (const card of cards) card.ariaCurrent = card === wanted ? "true" : null;
+    wanted?.focus({ preventScroll: true });
+    if (wanted !== cards[0]) wanted?.scrollIntoView();
+  };
   return [
+    missing,
     entry.left_out.includes("evidence") &&
       notice("Abridged: only the first line of each result fitted in this page. The bundle holds them whole."),
-    checks.map((check) => checkCard(entry, detail, check)),
+    cards,
   ];
 }
 
 function checkCard(entry, detail, check) {
   const step = detail.walkthrough?.steps.find((step) => step.line === check.line);
-  const isBranch = Array.isArray(check.evidence?.replays);
+  const [replay] = Array.isArray(check.evidence?.replays) ? check.evidence.replays : [];
   const label = check.code ?? check.reason;
   return el(
     `article.check.${check.status}`,
+    { tabindex: -1 },
     el(
       "header",
       symbol(check.status),
       el("h3", check.name),
       label && tag(check.status, words(label)),
       el("span.note", check.note),
-      step && el("a", { href: route(entry, "timeline", step.head) }, `Go to line ${step.line}`),
-      isBranch && el("a", { href: route(entry, "branches", branchIndex(detail, check)) }, "Compare with the base"),
-      check.evidence && !isBranch && folded("Evidence", () => el("pre", show(check.evidence, ""))),
+      step && el("a", { href: route(entry, stepParts(step)) }, `Go to line ${step.line}`),
+      replay && el("a", { href: branchRoute(entry, replay) }, "Compare with the base"),
+      check.evidence && !replay && folded("Evidence", () => el("pre", show(check.evidence, ""))),
     ),
-    whole(check.problems).map(problemView),
+    whole(check.problems).map((problem, at) => problemView(entry, problem, check.commands?.[at])),
+    check.output && section("Output", el("pre.output", check.output)),
     [...cuts(check.problems), ...(check.hints ?? [])].map((hint) => el("p.note", hint)),
-    (check.written ?? []).map((file) => el("p.note", `Bless wrote ${file}.`)),
+    (check.written ?? []).map((file) => el("p.note", `Bless wrote ${within(entry, file)}.`)),
   );
 }
 
@@ -42,13 +54,14 @@ function detailLine(text) {
   return line;
 }
 
-function problemView(problem) {
+/** `spelt` is its command with paths as the page has them. Only what no test item reports lacks that. */
+function problemView(entry, problem, spelt) {
   const lines = problem.details.flatMap((text) => text.split("\n")).map(detailLine);
   return el(
     "div.problem",
-    el("p", problem.file && el("code.place", place(problem.file, problem.line)), el("strong", problem.cause)),
+    el("p", problem.file && el("code.place", place(within(entry, problem.file), problem.line)), el("strong", problem.cause)),
     lines.length > 0 && el("pre", lines),
     problem.remedy && el("p", problem.remedy),
-    problem.command.length > 0 && command(...problem.command),
+    problem.command.length > 0 && (spelt ? el("pre.command", spelt) : command(...problem.command)),
   );
 }

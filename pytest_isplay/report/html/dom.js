@@ -36,6 +36,9 @@ const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "
 const words = (code) => String(code).replaceAll("_", " ");
 const place = (file, line) => (line ? `${file}:${line}` : file);
 
+/** A file that is named from its project's folder, as the page names it. */
+const within = ({ folder }, file) => (/^([</]|[A-Za-z]:\/)/.test(file) ? file : folder + file);
+
 /** A list that was abridged ends in a text that says so. */
 const whole = (list) => (list ?? []).filter((item) => typeof item !== "string");
 const cuts = (list) => (list ?? []).filter((item) => typeof item === "string");
@@ -56,12 +59,41 @@ function show(value, margin = null) {
 const symbol = (status) => el(`span.symbol.${status}`, { role: "img", "aria-label": status }, SYMBOLS[status]);
 const tag = (tone, text) => el(`span.tag.${tone}`, text);
 const notice = (...text) => el("p.notice", text);
+const unknown = (what, name) => notice(`This report has no ${what} `, el("code", name), " for this fixture.");
 const section = (title, ...content) => (content.flat().some(Boolean) ? el("section", el("h3", title), content) : null);
 
+/** The keys of what the reader has unfolded, so that it is still open at the next step, and after Back. */
+const unfolded = new Set();
+
 /** Its content is built when it is first opened. */
-function folded(summary, build) {
-  const toggle = ({ target }) => target.children.length === 1 && target.append(build());
-  return el("details", { toggle }, el("summary", summary));
+function folded(summary, build, key = null) {
+  const details = el("details", { toggle: () => settle(), open: unfolded.has(key) && "" }, el("summary", summary));
+  function settle() {
+    if (details.open && details.children.length === 1) details.append(build());
+    if (key && details.isConnected) unfolded[details.open ? "add" : "delete"](key);
+  }
+  settle();
+  return details;
+}
+
+/** The first items, and a button for the rest. */
+function firstFew(key, items, render, few = 8) {
+  const shown = unfolded.has(key) || items.length <= few + 2 ? items : items.slice(0, few);
+  const click = () => {
+    unfolded.add(key);
+    const rest = items.slice(few).map(render);
+    more.replaceWith(...rest);
+    (rest[0].querySelector("a, summary") ?? rest[0]).focus({ preventScroll: true });
+  };
+  const more = el("button.more", { click }, `Show ${number(items.length - few)} more`);
+  return [shown.map(render), shown.length < items.length && more].flat();
+}
+
+/** Scrolls a list, and never the page around it. */
+function reveal(item, list) {
+  const [own, frame] = [item, list].map((node) => node.getBoundingClientRect());
+  const margin = own.height; // A neighbour in sight shows that the list goes on.
+  list.scrollTop += Math.min(own.top - margin - frame.top, 0) + Math.max(own.bottom + margin - frame.bottom, 0);
 }
 
 function command(...argv) {

@@ -1,6 +1,5 @@
 // The whole run: what failed, what didn't run, what this page left out, and coverage.
 
-const MOST_FAILURES = 100;
 const SKIP_REASONS = {
   verify_only: "run only under verify",
   not_selected: "not selected",
@@ -14,25 +13,23 @@ const UNCOVERED = { rule: "never fired", guard: "never tripped", query: "never c
 
 function overview(report) {
   const failures = report.entries.flatMap((entry) => entry.failures.map((check) => [entry, check]));
-  const skips = Object.entries(SKIP_REASONS).filter(([reason]) => report.skipped[reason]);
   const verdicts = {
-    passed: "Every check that applies ran and passed.",
+    passed: "Every fixture check that applies ran and passed.",
     failed: `${counted(report.totals.failed, "check")} failed.`,
-    incomplete: "Nothing failed, but not every check ran.",
+    incomplete: "No fixture check failed, but not every one ran.",
   };
+  const others = `${counted(report.other_failures, "ordinary test")} failed in this run. See pytest's own output.`;
   return [
     el("h2", verdicts[report.status]),
+    el("p.note.scope", "This report is of fixtures only. Ordinary tests are left out."),
+    report.other_failures > 0 && el("p.notice.failed", others),
     report.partial && notice("Only part of the corpus ran."),
     abridgement(report),
-    section(
-      "Failures",
-      failures.slice(0, MOST_FAILURES).map(failureLink),
-      failures.length > MOST_FAILURES &&
-        el("p.note", `And ${number(failures.length - MOST_FAILURES)} more, in the list of fixtures.`),
-    ),
+    changesSection(report),
+    section("Failures", firstFew("failures", failures, failureLink)),
     section(
       "Skipped",
-      skips.map(([reason, text]) => el("p", el("b", counted(report.skipped[reason], "check")), `: ${text}`)),
+      Object.keys(SKIP_REASONS).map((reason) => skippedView(report, reason)),
     ),
     section(
       "Coverage",
@@ -58,7 +55,7 @@ function abridgement(report) {
 function failureLink([entry, check]) {
   return el(
     "a.failure",
-    { href: route(entry, "checks") },
+    { href: checkRoute(entry, check.name) },
     symbol("failed"),
     el(
       "span",
@@ -66,11 +63,30 @@ function failureLink([entry, check]) {
       ` ${check.name} `,
       check.code && tag("failed", words(check.code)),
     ),
-    el("span.note", check.note),
+    el("span.note", check.file && `${within(entry, check.file)}: `, check.note),
   );
 }
 
-const projectName = (project) => project.name ?? (project.path === "." ? "This project" : project.path);
+/** Each check by name, and under it the fixtures that it was skipped for. */
+function skippedView(report, reason) {
+  const isSkipped = (check) => check.status === "skipped" && (check.label ?? "not_reached") === reason;
+  const skips = report.entries.flatMap((entry) => entry.checks.filter(isSkipped).map(({ name }) => ({ entry, name })));
+  if (skips.length === 0) return null;
+  const link = ({ entry, name }) => el("a", { href: checkRoute(entry, name) }, entry.path);
+  const links = (own, key) => el("ul.links", firstFew(`${key} all`, own, (skip) => el("li", link(skip)), 30));
+  const row = ([name, own]) => {
+    const key = `skipped ${reason} ${name}`;
+    if (own.length === 1) return el("li.lone", el("code", name), " in ", link(own[0]));
+    return el("li", folded([el("code", name), ` in ${counted(own.length, "fixture")}`], () => links(own, key), key));
+  };
+  return el(
+    "div.skips",
+    el("p", el("b", counted(skips.length, "check")), `: ${SKIP_REASONS[reason]}`),
+    el("ul", firstFew(`skipped ${reason}`, [...Map.groupBy(skips, (skip) => skip.name)], row)),
+  );
+}
+
+const projectName = (project) => project.name ?? (project.folder.slice(0, -1) || "This project");
 
 function coverageView(report, project) {
   const items = project.coverage;
@@ -81,7 +97,7 @@ function coverageView(report, project) {
     el(
       "tr",
       el("td", item.covered ? tag("passed", "covered") : tag("incomplete", UNCOVERED[item.kind])),
-      el("td", el("code.place", place(item.file, item.line))),
+      el("td", el("code.place", place(within(project, item.file), item.line))),
       el("td", el("code", item.text)),
     );
   const table = (rows) => el("table.coverage", el("tbody", rows.map(row)));
@@ -96,6 +112,6 @@ function coverageView(report, project) {
       report.partial && el("span.note", "in the part that ran"),
     ),
     table(items.filter((item) => !item.covered)),
-    covered.length > 0 && folded(`The ${number(covered.length)} covered`, () => table(covered)),
+    covered.length > 0 && folded(`The ${number(covered.length)} covered`, () => table(covered), `covered ${project.folder}`),
   );
 }

@@ -3,24 +3,30 @@
 import base64
 import hashlib
 import json
-from collections.abc import Mapping
+import posixpath
 from importlib.resources import files
 
 import jinja2
+from msgspec.structs import replace
 
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.report.bundle.shape import Bundle, Check
 from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
+from pytest_isplay.report.html.addenda import Addenda, Addendum
+from pytest_isplay.report.html.changes import changes_json
 from pytest_isplay.report.saving import plain
 
 MOST_WALKTHROUGHS = 200
 _DETAIL_BYTES = 12_000_000
-_STYLES = ("frame.css", "views.css")
-_SCRIPTS = ("dom.js", "checks.js", "proof.js", "timeline.js", "branches.js", "overview.js", "app.js")
+_STYLES = ("frame.css", "overview.css", "views.css", "timeline.css", "conversation.css")
+_SCRIPTS = (
+    *("dom.js", "address.js", "checks.js", "proof.js", "step.js", "timeline.js", "conversation.js", "branches.js"),
+    *("changes.js", "overview.js", "fixtures.js", "app.js"),
+)
 
 
-def page_text(bundle: Bundle, walkthroughs: Mapping[tuple[str, str], str]) -> str:
-    """`walkthroughs` holds JSON, by project and file. When room runs short, failures get it first."""
+def page_text(bundle: Bundle, addenda: Addenda) -> str:
+    """When room runs short, failures get it first."""
     entries = [
         (project.path, file, checks)
         for project in bundle.projects
@@ -30,8 +36,9 @@ def page_text(bundle: Bundle, walkthroughs: Mapping[tuple[str, str], str]) -> st
     entries.sort(key=lambda entry: ("failed", "incomplete", "passed", "skipped").index(_status(entry[2])))
     index, details, room = [], [], _DETAIL_BYTES
     for path, file, checks in entries:
-        texts, left_out = {"checks": _compact(_abridged_checks(checks))}, []
-        if walkthrough := walkthroughs.get((path, file)):
+        whole = [_whole(check, addenda.failures.get((path, file, check.name))) for check in checks]
+        texts, left_out = {"checks": _compact(whole)}, []
+        if walkthrough := addenda.walkthroughs.get((path, file)):
             texts["walkthrough"] = walkthrough
         if len(texts["checks"]) > room:
             texts["checks"] = _compact([_outline(check) for check in checks])
@@ -44,23 +51,32 @@ def page_text(bundle: Bundle, walkthroughs: Mapping[tuple[str, str], str]) -> st
             left_out.append("timeline")
         room = max(room, 0)
         details.append(_inert("{" + ",".join(f'"{key}":{text}' for key, text in texts.items()) + "}"))
-        index.append(_entry(path, file, checks) | {"left_out": left_out})
+        index.append(_entry(_folder(addenda.top, path), file, checks) | {"left_out": left_out})
     projects = [
         {
-            "path": project.path,
+            "folder": _folder(addenda.top, project.path),
             "name": project.name,
             "digest": project.package.digest,
             "coverage": plain(project.coverage),
         }
         for project in bundle.projects
     ]
-    summary = {key: plain(getattr(bundle, key)) for key in ("status", "partial", "totals", "skipped")}
-    summary["most_items"] = MOST_ITEMS
+    summary = {key: plain(getattr(bundle, key)) for key in ("status", "partial", "totals")}
+    summary |= {"most_items": MOST_ITEMS, "other_failures": addenda.other_failures}
+    summary["changes"] = changes_json(bundle, {entry[:2]: number for number, entry in enumerate(entries)})
     return _render(_inert(_compact({**summary, "projects": projects, "entries": index})), details)
 
 
-def _abridged_checks(checks: list[Check]) -> list[Json]:
-    return [abridged(json.loads(json.dumps(plain(check)))) for check in checks]
+def _folder(top: str, path: str) -> str:
+    """What goes before the name of a project's file."""
+    folder = posixpath.normpath(posixpath.join(top, path))
+    return "" if folder == "." else f"{folder}/"
+
+
+def _whole(check: Check, addendum: Addendum | None) -> Json:
+    """Its changes are in the overview, and its problems tell them."""
+    own = abridged(json.loads(json.dumps(plain(replace(check, changes=())))))
+    return own | plain(addendum) if addendum and len(addendum.commands) == len(check.problems) else own
 
 
 def _status(checks: list[Check]) -> str:
@@ -70,22 +86,20 @@ def _status(checks: list[Check]) -> str:
     return "passed" if {check.reason for check in checks} <= {None, "not_applicable", "verify_only"} else "incomplete"
 
 
-def _entry(path: str, file: str, checks: list[Check]) -> JsonObject:
-    failures = [_outline(check) for check in checks if check.status == "failed"]
+def _entry(folder: str, file: str, checks: list[Check]) -> JsonObject:
     return {
-        "project": path,
+        "folder": folder,
         "file": file,
         "status": _status(checks),
-        "passed": sum(check.status == "passed" for check in checks),
-        "checks": len(checks),
-        "failures": failures,
+        "checks": [(check.name, check.status, check.code or check.reason) for check in checks],
+        "failures": [_outline(check) for check in checks if check.status == "failed"],
     }
 
 
 def _outline(check: Check) -> JsonObject:
-    causes = (": ".join(filter(None, (problem.file, problem.cause))) for problem in check.problems)
     own = {key: getattr(check, key) for key in ("name", "status", "code", "reason", "line")}
-    return {**own, "note": abridged(next(causes, check.note))}
+    file, note = next(((problem.file, problem.cause) for problem in check.problems), (None, check.note))
+    return {**own, "file": file, "note": abridged(note)}
 
 
 def _compact(value: Json) -> str:

@@ -1,6 +1,6 @@
-// A timeline to step through: what each head changed, what holds there, and the proof of any of it.
+// A timeline to step through, by line, with the proof of any fact below it.
 
-function timelineView(entry, detail, wanted) {
+function timelineView(entry, detail) {
   const walk = detail.walkthrough;
   if (!walk) {
     const why = entry.status === "skipped" ? "No check replayed it." : "Abridged: it was left out of this page.";
@@ -9,85 +9,82 @@ function timelineView(entry, detail, wanted) {
       command("isplay", "test", entry.path, "--report=one.html"),
     ];
   }
-  const stopped = walk.error && el("p.notice.failed", `The replay stopped. ${walk.error}`);
-  if (walk.steps.length === 0) return stopped;
+  const { error, steps } = walk;
+  const where = error?.file ? `${place(within(entry, error.file), error.line)}: ` : "";
+  const stopped = error && el("p.notice.failed", `The replay stopped. ${where}${error.cause}`);
+  if (steps.length === 0) return stopped;
 
   const blamed = new Set(detail.checks.filter((check) => check.status === "failed").map((check) => check.line));
   const isBlamed = (step) => blamed.has(step.line) || !step.as_declared;
-  const buttons = walk.steps.map((step, at) => stepButton(step, isBlamed(step), () => go(at)));
+  const go = (at, byKey) => steps[at] && navigate(route(entry, stepParts(steps[at])), byKey);
+  const buttons = steps.map((step, at) => stepButton(step, isBlamed(step), () => go(at)));
   const previous = el("button", { click: () => go(current - 1), "aria-keyshortcuts": "ArrowLeft" }, "← Previous");
   const next = el("button", { click: () => go(current + 1), "aria-keyshortcuts": "ArrowRight" }, "Next →");
   const position = el("span.position", { "aria-live": "polite" });
-  const panel = el("div.changes");
-  const proof = el("section.proof");
-  let current = 0;
+  const [missing, panel, proof] = [el("div"), el("div.changes"), el("section.proof")];
+  const gap = (step, at) => step.head - (steps[at - 1]?.head ?? 0) - 1;
+  const stepList = el(
+    "ol.steps",
+    steps.map((step, at) => [
+      gap(step, at) > 0 && el("li.gap", `${counted(gap(step, at), "step")} left out`),
+      el("li", buttons[at]),
+    ]),
+  );
+  let current = null;
 
-  function go(at) {
-    if (at < 0 || at >= walk.steps.length) return;
-    const step = walk.steps[(current = at)];
-    const hadFocus = buttons.includes(document.activeElement);
+  function follow({ line, head, proof: fact }) {
+    const asked = steps.findIndex((step) => `${step.line}` === line && (!head || `${step.head}` === head));
+    const at = asked >= 0 ? asked : Math.max(steps.findIndex(isBlamed), 0);
+    const found = fact && asked >= 0 && provableAt(walk, at).find(([one]) => one.fact === fact);
+    fill(missing, line && asked < 0 ? unknown("step at line", line) : fact && !found && unknown("proof of", fact));
+    if (at !== current) showStep(at);
+    for (const button of panel.querySelectorAll(".fact")) button.ariaPressed = button.dataset.fact === fact;
+    fill(proof, found && proofView(entry, walk, ...found));
+    proof.querySelector(".picture")?.arrange(); // Only on the page can it tell what fits.
+    if (found) proof.scrollIntoView({ block: "nearest" });
+  }
+
+  function showStep(at) {
+    const step = steps[(current = at)];
+    const hadFocus = buttons.includes(document.activeElement) || panel.contains(document.activeElement);
     buttons.forEach((button, other) => {
       button.ariaCurrent = other === at ? "step" : null;
       button.tabIndex = other === at ? 0 : -1;
     });
     previous.ariaDisabled = at === 0;
-    next.ariaDisabled = at === walk.steps.length - 1;
-    fill(position, `Head ${number(step.head)} of ${number(walk.observations)}`);
-    fill(panel, stepView(walk, at, factButton));
-    fill(proof);
-    history.replaceState(null, "", route(entry, "timeline", step.head));
-    if (hadFocus) buttons[at].focus();
-    reveal(buttons[at]);
+    next.ariaDisabled = at === steps.length - 1;
+    fill(position, el("b", `Line ${step.line}`), ` step ${number(step.head)} of ${number(walk.observations)}`);
+    fill(panel, stepView(entry, walk, at, factButton));
+    if (hadFocus) buttons[at].focus({ preventScroll: true });
+    reveal(buttons[at], stepList);
+    if (panel.getBoundingClientRect().top < 0) panel.parentNode.scrollIntoView();
   }
 
-  function factButton(fact, head) {
-    const click = () => {
-      panel.querySelectorAll("[aria-pressed]").forEach((other) => (other.ariaPressed = other === button));
-      fill(proof, proofView(entry, walk, fact, head));
-      const picture = proof.querySelector(".picture");
-      if (picture) picture.scrollLeft = (picture.scrollWidth - picture.clientWidth) / 2;
-      proof.scrollIntoView({ block: "nearest" });
-    };
-    const button = el("button.fact", { click, "aria-pressed": "false", title: "Show its proof" }, fact.fact);
-    return button;
+  function factButton({ fact }) {
+    const isOpen = () => readAddress().proof === fact;
+    const click = () => navigate(route(entry, { ...stepParts(steps[current]), proof: !isOpen() && fact }));
+    return el("button.fact", { click, "aria-pressed": `${isOpen()}`, "data-fact": fact, title: "Show its proof" }, fact);
   }
 
   function keydown(event) {
-    const inList = buttons.includes(event.target);
     const moves = { ArrowLeft: current - 1, ArrowRight: current + 1 };
-    if (inList)
+    if (buttons.includes(event.target))
       Object.assign(moves, { ArrowUp: current - 1, ArrowDown: current + 1, Home: 0, End: buttons.length - 1 });
-    if (!(event.key in moves) || event.target.closest(".picture, input")) return;
+    if (!(event.key in moves) || event.target.closest("input")) return;
     event.preventDefault();
-    go(moves[event.key]);
-    if (!event.target.isConnected) buttons[current].focus();
+    go(moves[event.key], true);
   }
 
-  const gap = (step, at) => step.head - (walk.steps[at - 1]?.head ?? 0) - 1;
-  const list = walk.steps.map((step, at) => [
-    gap(step, at) > 0 && el("li.gap", `${counted(gap(step, at), "step")} left out`),
-    el("li", buttons[at]),
-  ]);
-  const asked = walk.steps.findIndex((step) => step.head === wanted);
-  view.keys = keydown;
-  view.shown = () => go(asked >= 0 ? asked : Math.max(walk.steps.findIndex(isBlamed), 0));
+  Object.assign(view, { keys: keydown, follow });
   return [
+    missing,
     stopped,
-    !walk.error &&
-      walk.steps.length < walk.observations &&
-      notice(
-        `Abridged to ${number(walk.steps.length)} of ${counted(walk.observations, "step")}. \`isplay replay\` shows all.`,
-      ),
-    el("div.stepper", el("div", el("div.controls", previous, position, next), el("ol.steps", list)), panel),
+    !error &&
+      steps.length < walk.observations &&
+      notice(`Abridged to ${number(steps.length)} of ${counted(walk.observations, "step")}. \`isplay replay\` shows all.`),
+    el("div.stepper", el("div.rail", el("div.controls", previous, position, next), stepList), panel),
     proof,
   ];
-}
-
-/** Scrolls a list, and never the page around it. */
-function reveal(button) {
-  const list = button.closest("ol");
-  const [own, frame] = [button, list].map((node) => node.getBoundingClientRect());
-  list.scrollTop += Math.min(own.top - frame.top, 0) + Math.max(own.bottom - frame.bottom, 0);
 }
 
 function stepButton(step, blamed, click) {
@@ -95,7 +92,7 @@ function stepButton(step, blamed, click) {
   return el(
     blamed ? "button.step.blamed" : "button.step",
     { click },
-    el("span.head", step.head),
+    el("span.head", { title: `Line ${step.line}` }, step.line),
     el("span.kind", step.kind),
     blamed && symbol("failed"),
     step.violations.length > 0 && tag("incomplete", "rejected"),
@@ -104,81 +101,19 @@ function stepButton(step, blamed, click) {
   );
 }
 
-function stepView(walk, at, factButton) {
-  const step = walk.steps[at];
-  const rows = (tone, items, render) =>
-    items?.length > 0 &&
-    el(
-      `ul.rows.${tone}`,
-      items.map((item) => el("li", render(item))),
-    );
-  const provable = (fact) => (typeof fact === "string" ? fact : factButton(fact, step.head));
-  const described = (render) => (item) => el("code", typeof item === "string" ? item : render(item));
-  const side = (change, key) => (key in change ? show(change[key]) : "nothing");
-  const changes = [
-    section("Rejected by", rows("broken", step.broken ?? step.violations.map(({ name }) => name), provable)),
-    step.fault && el("p", step.fault),
-    section(
-      "Changed",
-      rows("removed", step.removed, described()),
-      rows("added", step.added, provable),
-      rows(
-        "altered",
-        step.changes,
-        described((one) => `${one.path}: ${side(one, "before")} → ${side(one, "after")}`),
-      ),
-    ),
-    section("Contradictions", rows("broken", step.contradictions, described())),
-    section(
-      "Effects opened",
-      rows(
-        "opened",
-        step.effects,
-        described((one) => `${one.tool} ${show(one.args)}`),
-      ),
-    ),
-    section("Output", (step.output ?? null) !== null && el("pre", show(step.output, ""))),
-  ];
+/** `step` is where the fact came. There is none for what the rules give before any line. */
+function proofView(entry, walk, fact, step) {
+  const hrefOf = (head) => {
+    const cited = walk.steps.find((one) => one.head === head);
+    return cited && route(entry, stepParts(cited));
+  };
   return [
-    el(
-      "header",
-      el("h3", step.kind),
-      el("span.note", `line ${step.line}`),
-      Object.entries(step.envelope).map(([key, value]) => el("span.note", `${key} ${show(value)}`)),
-    ),
-    el("pre.payload", show(step.payload, "")),
-    !step.as_declared && el("p.notice.failed", "That isn't what this line's `rejected_by` declares."),
-    changes.some(Boolean) ? changes : el("p.note", "Nothing changed."),
-    step.added && folded("Every fact at this head", () => factsAt(walk, at, factButton)),
-  ];
-}
-
-function factsAt(walk, at, factButton) {
-  const steps = [{ head: 0, added: walk.start, removed: [] }, ...walk.steps.slice(0, at + 1)];
-  const isCut = (step, index) => step.head !== index || cuts(step.added).length > 0 || step.removed.length > MOST_ITEMS;
-  if (steps.some(isCut)) return notice("Abridged: some of the changes before this head were left out.");
-  const holding = [];
-  for (const step of steps) {
-    for (const text of step.removed) {
-      const gone = holding.findIndex(([fact]) => fact.fact === text);
-      if (gone >= 0) holding.splice(gone, 1);
-    }
-    holding.push(...step.added.map((fact) => [fact, step.head]));
-  }
-  holding.sort(([left], [right]) => (left.fact < right.fact ? -1 : 1));
-  const row = ([fact, head]) => el("li", factButton(fact, head), el("span.note", `since ${head}`));
-  return holding.length > 0 ? el("ul.rows", holding.map(row)) : el("p.note", "None.");
-}
-
-function proofView(entry, walk, fact, head) {
-  const hrefOf = (head) => walk.steps.some((step) => step.head === head) && route(entry, "timeline", head);
-  return [
-    el("h3", `Proof at head ${number(head)}`),
+    el("h3", step ? `Proof at line ${step.line}` : "Proof before any line"),
     walk.nodes[fact.proof]
-      ? proofPicture(walk.nodes, fact.proof, hrefOf)
+      ? proofPicture(walk.nodes, fact.proof, (node) => proofCard(entry, node, hrefOf))
       : [
           notice("Abridged: this proof was left out of the page. To see it:"),
-          command("isplay", "explain", entry.path, fact.fact, `--head=${head}`),
+          command("isplay", "explain", entry.path, fact.fact, `--head=${step?.head ?? 0}`),
         ],
   ];
 }

@@ -7,19 +7,26 @@ from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.pointers import segments
-from pytest_isplay.model.values import Fact, JsonObject
+from pytest_isplay.model.values import Fact, Json, JsonObject
+from pytest_isplay.proofs.explain.conditions import tests_text
+from pytest_isplay.proofs.explain.explainer import Explainer
+from pytest_isplay.proofs.explain.reasons import nested
 from pytest_isplay.proofs.history import History
 from pytest_isplay.proofs.proof import NoProofError, Proof
 from pytest_isplay.proofs.prover import Prover
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.bundle.portable import portable
 from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
+from pytest_isplay.report.html.conversation import conversation
+from pytest_isplay.report.html.states import States
+from pytest_isplay.report.result import problem_json
 from pytest_isplay.report.text.proofs import proofs_json
 from pytest_isplay.runner.stepping import Stepper
 from pytest_isplay.world.base import payload_of
 
 _FIRST_STEPS, _LAST_STEPS, _NEAR_FAILURE = 250, 50, 25
 _MOST_NODES = 3000
+_MOST_ABSENCES, _MOST_OF_AN_ABSENCE = 40, 2
 
 
 def walkthrough(subject: Subject, line: int | None) -> JsonObject:
@@ -27,16 +34,17 @@ def walkthrough(subject: Subject, line: int | None) -> JsonObject:
     try:
         timeline = subject.timeline
     except IsplayError as error:
-        return {"observations": 0, "steps": [], "start": [], "nodes": {}, "error": _message(subject, error)}
+        return {"observations": 0, "steps": [], "start": [], "nodes": {}, "error": _stop(subject, error)}
     last = len(timeline.observations)
     focus = timeline.line_numbers.index(line) + 1 if line in timeline.line_numbers else 0
     kept = {*range(_FIRST_STEPS + 1), *range(last - _LAST_STEPS + 1, last + 1)}
     kept.update(range(focus - _NEAR_FAILURE, focus + _NEAR_FAILURE + 1))
-    stepper, error_text = Stepper(timeline, subject.project.kind_field, subject.secrets.learn, kept), None
+    states = States(subject.secrets, kept, focus or last)
+    stepper, stop = Stepper(timeline, subject.project.kind_field, states.see, kept), None
     try:
         subject.replay([stepper], history=True)
     except IsplayError as error:  # What came before it is how one finds its cause.
-        error_text = _message(subject, error)
+        stop = _stop(subject, error)
     subject.secrets.note([stepper.records])
     steps, history = (
         [step | _in_place(subject, step) for step in stepper.records],
@@ -54,14 +62,15 @@ def walkthrough(subject: Subject, line: int | None) -> JsonObject:
         "start": abridged(mask(start.get("added", []))),
         "steps": [abridged(mask(step)) for step in steps],
         "nodes": {name: abridged(mask(node)) for name, node in nodes.items()},
-        "error": error_text,
+        "states": states.as_json(),
+        "conversation": conversation(subject),
+        "error": stop,
     }
 
 
-def _message(subject: Subject, error: IsplayError) -> str:
-    problem = error.diagnostics[0]
-    text = subject.redactor.mask_text(f"{problem.where}: {problem.cause}" if problem.where else problem.cause)
-    return str(abridged(portable(text, subject.project.root)))
+def _stop(subject: Subject, error: IsplayError) -> Json:
+    problem = problem_json(error.diagnostics[0], subject.redactor)
+    return abridged(portable({key: problem[key] for key in ("file", "line", "cause")}, subject.project.root))
 
 
 def _in_place(subject: Subject, step: JsonObject) -> JsonObject:
@@ -99,11 +108,27 @@ def _add_proofs(subject: Subject, history: History, steps: list[JsonObject]) -> 
                         proofs.append(proof := _prove(prover, key, fact, head))
                         entries.append(entry)
                         seen.update(_new_steps(proof, seen))
-    subject.secrets.note([graph := proofs_json(proofs, subject.timeline)])
+    subject.secrets.note([graph := proofs_json(proofs, subject.timeline, _Comparisons(history))])
     nodes = dict(list(graph["nodes"].items())[: 2 * _MOST_NODES])
     for entry, root in zip(entries, graph["roots"], strict=True):
         entry["proof"] = root
     return nodes
+
+
+class _Comparisons:
+    """Those that decided a step of a proof: a rule's own, or those that kept an absent fact from holding."""
+
+    def __init__(self, history: History) -> None:
+        self._history, self._absences = history, 0
+
+    def __call__(self, step: Proof) -> JsonObject:
+        texts = [tests_text(step.rule.body, step.binding or {})] if step.rule else []
+        if step.kind == "absence" and self._absences < _MOST_ABSENCES:  # Each costs a search.
+            self._absences += 1
+            with suppress(NoProofError):
+                reasons = (reason for reason, _ in nested(Explainer(self._history).why(step)))
+                texts = [reason.text for reason in reasons if reason.kind == "fails"][:_MOST_OF_AN_ABSENCE]
+        return {"comparisons": texts} if any(texts) else {}
 
 
 def _prove(prover: Prover, key: str, fact: Fact, head: int) -> Proof:

@@ -1,6 +1,6 @@
 """Proofs and explanations as terminal lines and as flat JSON. Values are whole: mask these before printing them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pytest_isplay.model.diagnostics import Location, and_more, counted
@@ -67,7 +67,9 @@ class _Tree:
             self.add(premise, depth + 1)
 
 
-def proofs_json(proofs: Sequence[Proof], timeline: Timeline) -> JsonObject:
+def proofs_json(
+    proofs: Sequence[Proof], timeline: Timeline, more: Callable[[Proof], JsonObject] = lambda _: {}
+) -> JsonObject:
     """`roots` holds the id of each proof's last step, and `nodes` each step once, by id, however many share it."""
     ids: dict[int, str] = {}
     steps: dict[object, tuple[str, Proof]] = {}
@@ -75,7 +77,7 @@ def proofs_json(proofs: Sequence[Proof], timeline: Timeline) -> JsonObject:
         identity = (step.moment, step.name, step.atom) if step.kind == "observation" else id(step)
         ids[id(step)] = steps.setdefault(identity, (f"n{len(steps) + 1}", step))[0]
     nodes = {
-        name: {**_node(step, timeline), "premises": [ids[id(premise)] for premise in step.premises]}
+        name: {**_node(step, timeline), **more(step), "premises": [ids[id(premise)] for premise in step.premises]}
         for name, step in steps.values()
     }
     return {"roots": [ids[id(proof)] for proof in proofs], "nodes": nodes}

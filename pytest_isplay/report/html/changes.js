@@ -1,0 +1,40 @@
+// Equal changes across expected files, the rarest first.
+
+const CHANGE_TONES = { added: "added", created: "added", removed: "removed" };
+
+function changesSection({ changes: { groups, count }, entries }) {
+  if (count === 0) return null;
+  return section(
+    "Changes",
+    el(
+      "p.note",
+      `${counted(count, "different change")}, the rarest first. `,
+      count > groups.length && `Abridged to the ${number(groups.length)} rarest and commonest. `,
+      el("code", "isplay review"),
+      " accepts or rejects each one.",
+    ),
+    firstFew("changes", groups, (group) => groupView(group, entries)),
+  );
+}
+
+function groupView(group, entries) {
+  const side = (tone, text) => text !== null && el(`li.${tone}`, el("code", text));
+  const example = ({ pointer, before, after }) => [
+    pointer && el("code.place", pointer),
+    el("ul.rows", side("removed", before), side("added", after)),
+  ];
+  const link = ([at, check]) =>
+    el("li", el("a", { href: checkRoute(entries[at], check) }, entries[at].path), check !== "golden" && ` ${check}`);
+  const rest = (count, noun) => count > 0 && el("p.note", `And ${counted(count, noun)}.`);
+  const body = () =>
+    el(
+      "div",
+      el("div.example", group.examples.map(example)),
+      rest(group.variants - group.examples.length, "other value"),
+      el("ul.links", group.checks.map(link)),
+      rest(group.files - group.checks.length, "other file"),
+      el("p.note", "Its id is ", el("code", group.id), "."),
+    );
+  const summary = [el("code", group.what), " ", tag(CHANGE_TONES[group.verb] ?? "altered", counted(group.files, "file"))];
+  return el("div.change", folded(summary, body, `change ${group.id}`));
+}

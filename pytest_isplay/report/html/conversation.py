@@ -1,0 +1,131 @@
+"""An agent's run as turns: who said what, which tools ran, and the tokens of each reply."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import islice
+
+from pytest_isplay.agents.capture.mark import is_deed
+from pytest_isplay.agents.run import is_output
+from pytest_isplay.calls.events import CALL, Exchange, recorded_trace
+from pytest_isplay.calls.made import calls_in, usage_of
+from pytest_isplay.calls.replies import MODEL, usage_in
+from pytest_isplay.calls.tools import Tools
+from pytest_isplay.gate.subject import Subject
+from pytest_isplay.importers.conversations import Conversation
+from pytest_isplay.importers.entries import Entry, LoggedCall, LoggedResult, Text, as_list, as_object, first_of
+from pytest_isplay.model.canonical import canonical
+from pytest_isplay.model.diagnostics import Location
+from pytest_isplay.model.values import Json, JsonObject
+from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
+from pytest_isplay.world.base import kind_of, payload_of
+
+
+def conversation(subject: Subject) -> JsonObject | None:
+    """None unless the timeline is a run of the project's agent, or calls the model. Totals are of the whole run."""
+    if not any(_is_agents(subject, observation) for observation in subject.timeline.observations):
+        return None
+    reader = _Turns(subject)
+    calls, turns = calls_in(reader.trace), list(islice(reader.turns(), MOST_ITEMS + 1))
+    model_calls = sum(call.tool == MODEL for call in calls)
+    return {
+        "turns": [abridged(turn) for turn in turns[:MOST_ITEMS]],
+        "is_cut": len(turns) > MOST_ITEMS,
+        "model_calls": model_calls,
+        "tool_calls": len(calls) - model_calls,
+        "usage": asdict(usage_of(calls)),
+    }
+
+
+def _is_agents(subject: Subject, observation: JsonObject) -> bool:
+    project = subject.project
+    if project.config.agent and is_deed(observation, project.kind_field):
+        return True
+    payload = as_object(payload_of(observation, project.kind_field))
+    return kind_of(observation, project.kind_field) == CALL and payload.get("tool") == MODEL
+
+
+class _Turns:
+    def __init__(self, subject: Subject) -> None:
+        project = subject.project
+        self._timeline, self._kind_field, self._redactor = subject.timeline, project.kind_field, subject.redactor
+        self.trace = recorded_trace(self._timeline.observations, Tools(project.config.tools), project.kind_field)
+        self._recorded_tools = {exchange.call.tool for exchange in self.trace.calls()}
+        self._told: Counter[str] = Counter()
+        """Each request repeats the earlier ones, and the first repeats the run's input."""
+
+    def turns(self) -> Iterator[JsonObject]:
+        """Masked. A call and its result are one turn."""
+        exchanges = {exchange.head: exchange for exchange in self.trace.calls()}
+        results = {head for exchange in exchanges.values() for head in exchange.results}
+        for head in range(1, len(self._timeline.observations) + 1):
+            if exchange := exchanges.get(head):
+                yield from self._called(exchange)
+            elif head not in results:
+                yield self._said(head)
+
+    def _masked(self, head: int) -> JsonObject:
+        return dict(self._redactor.mask(self._timeline.observations[head - 1]))
+
+    def _payload(self, head: int) -> Json:
+        return payload_of(self._masked(head), self._kind_field)
+
+    def _said(self, head: int) -> JsonObject:
+        observation, payload = self._timeline.observations[head - 1], self._payload(head)
+        role = "agent" if is_output(observation, self._kind_field) else "user"
+        turn = {"role": role, "heads": [head], "kind": kind_of(self._masked(head), self._kind_field)}
+        if not isinstance(text := as_object(payload).get("text"), str):
+            return turn | {"value": payload}
+        self._told[canonical({"role": role, "text": text})] += 1
+        rest = {key: value for key, value in payload.items() if key != "text"}
+        return turn | {"text": text} | ({"value": rest} if rest else {})
+
+    def _called(self, exchange: Exchange) -> Iterator[JsonObject]:
+        call = as_object(self._payload(exchange.head))
+        result = as_object(self._payload(exchange.results[-1])) if exchange.results else {"status": "unknown"}
+        output, heads = result.get("output"), [exchange.head, *exchange.results]
+        turn = {"heads": heads, "status": result.get("status", "ok")}
+        if exchange.call.tool != MODEL:
+            yield turn | {"role": "tool", "tool": call.get("tool"), "args": call.get("args", {}), "value": output}
+            return
+        request, reply = as_object(call.get("args")), as_object(output)
+        yield from (news | {"heads": [exchange.head]} for news in self._news(request))
+        turn |= {"role": "model", "model": reply.get("model") or request.get("model")}
+        is_read = turn["status"] == "ok" and isinstance(reply.get("text"), str)
+        said = {"text": reply["text"], "asks": as_list(reply.get("tool_calls"))} if is_read else {"value": output}
+        yield turn | said | {"usage": asdict(usage_in(output))}
+
+    def _news(self, request: JsonObject) -> Iterator[JsonObject]:
+        """What the model is told that no line of the timeline, and no earlier request, has shown."""
+        here: Counter[str] = Counter()
+        for turn in self._told_in(request):
+            here[key := canonical(turn)] += 1
+            if here[key] > self._told[key]:
+                yield turn
+        self._told |= here
+
+    def _told_in(self, request: JsonObject) -> Iterator[JsonObject]:
+        tools: dict[str, str] = {}
+        for entry in _entries(request):
+            if isinstance(entry, Text) and entry.role != "assistant" and entry.text:
+                yield {"role": entry.role, "text": entry.text}
+            elif isinstance(entry, LoggedCall):
+                tools[entry.id] = entry.tool
+            elif isinstance(entry, LoggedResult):
+                tool = entry.tool or tools.get(entry.id, "")
+                if tool not in self._recorded_tools:
+                    yield {"role": "tool", "tool": tool, "value": entry.output, "status": "error" * entry.failed}
+
+
+def _entries(request: JsonObject) -> Iterator[Entry]:
+    """Gemini's request is first put as the others are."""
+    history = first_of(request, "messages", "input")
+    items = [{"role": "user", "content": history}] if isinstance(history, str) else as_list(history)
+    system = [as_object(request.get("systemInstruction")) | {"role": "system"}]
+    for message in map(as_object, [*system, *as_list(request.get("contents"))]):
+        parts = [
+            {"function_response": part["functionResponse"]} if "functionResponse" in as_object(part) else part
+            for part in as_list(message.get("parts"))
+        ]
+        items = [*items, {"role": message.get("role") or "user", "content": parts}]
+    return Conversation(items, Location(""), request).entries()
