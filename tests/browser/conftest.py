@@ -1,6 +1,7 @@
 """These tests need playwright, and a chromium on PATH."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
@@ -16,21 +17,29 @@ def browser():
         launched.close()
 
 
-@pytest.fixture
-def report(browser, box):
-    """`report(*arguments)` runs pytest and opens its report, which must then log nothing and fetch nothing."""
+@contextmanager
+def watched_page(browser, *files):
+    """It must log nothing, and fetch nothing but those files."""
     context = browser.new_context(offline=True, viewport={"width": 1280, "height": 800})
-    page, complaints, file = context.new_page(), [], box.path / "report.html"
+    page, complaints, allowed = context.new_page(), [], [file.as_uri() for file in files]
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(str(error)))
     page.on("dialog", lambda dialog: complaints.append(dialog.message) or dialog.dismiss())
-    page.on("request", lambda request: request.url == file.as_uri() or complaints.append(request.url))
+    page.on("request", lambda request: request.url in allowed or complaints.append(request.url))
+    yield page
+    context.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def report(browser, box):
+    """`report(*arguments)` runs pytest and opens its report."""
+    file = box.path / "report.html"
 
     def run_and_open(*arguments, **expected):
         box.pytest("--isplay-report=report.html", "--tb=no", *arguments, changes=["report.html"], **expected)
         page.goto(file.as_uri())
         return page
 
-    yield run_and_open
-    context.close()
-    assert complaints == []
+    with watched_page(browser, file) as page:
+        yield run_and_open

@@ -38,12 +38,12 @@ def test_stepping_shows_what_each_head_changed(refunds, report):
     expect(page.locator(".fact")).to_have_text(["auto_limit(5000)"])
     page.get_by_text("Next").click()
     expect(page.locator(".fact")).to_have_text(['order("o-1", "ada", 12000)'])
-    page.get_by_text("Every fact at this head").click()
+    page.get_by_text("Every fact after this line").click()
     expect(page.locator("details .fact")).to_have_text(["auto_limit(5000)", 'order("o-1", "ada", 12000)'])
     page.locator(".step", has_text="review.approved").click()
     expect(page.locator(".opened")).to_contain_text("pay_refund")
     page.reload()
-    expect(page.locator(".position")).to_have_text("Head 5 of 8")
+    expect(page.locator(".position")).to_have_text("Line 5 step 5 of 8")
     page.locator(".step", has_text="rejected").click()
     page.get_by_role("button", name="within_price").click()
     expect(page.locator(".node.aggregate").first).to_contain_text("sum = 13000 over 2 matches")
@@ -58,7 +58,7 @@ def test_a_proof_is_a_picture_that_ends_in_lines(refunds, report):
     assert page.locator(".picture path").get_attribute("d").count("M") == page.locator(".node").count() - 1
     assert page.locator(".picture path").bounding_box()["height"] > 100
     page.locator("a.node", has_text="vision.receipt").click()
-    expect(page.locator(".position")).to_have_text("Head 3 of 8")
+    expect(page.locator(".position")).to_have_text("Line 3 step 3 of 8")
 
 
 def test_a_wide_proof_unfolds(box, report):
@@ -90,7 +90,9 @@ def test_an_evaluators_steps_go_up_to_its_error(box, report):
     mixed_corpus(box)
     page = report(exits=1)
     open_tab(page, "raises.jsonl", "timeline")
-    expect(page.locator(".notice")).to_contain_text("raises.jsonl:2: `counter:Counter.append` raised ValueError")
+    expect(page.locator(".notice")).to_contain_text(
+        "nested/fixtures/raises.jsonl:2: `counter:Counter.append` raised ValueError"
+    )
     expect(page.locator(".altered")).to_contain_text('/state/tick: nothing → {"n": 1}')
 
 
@@ -114,7 +116,7 @@ def test_the_keyboard_is_enough(refunds, report):
     press("/", "r", "e", "v", "ArrowDown", "ArrowDown", "Enter")
     expect(page.locator("h2")).to_contain_text("review.jsonl")
     press("Tab", "Tab", "Enter")
-    expect(page.locator(".position")).to_have_text("Head 1 of 8")
+    expect(page.locator(".position")).to_have_text("Line 1 step 1 of 8")
     press("ArrowRight", "Tab", "Tab", "Tab", "End", "ArrowUp")
     expect(page.locator(".step:focus")).to_contain_text("rejected")
     press("Tab", "Enter")
@@ -174,7 +176,7 @@ def test_a_long_timeline_is_kept_around_its_failure(refunds, report):
     refunds.write({"fixtures/long.jsonl": lines})
     page = report(exits=1)
     open_tab(page, "long.jsonl", "timeline")
-    expect(page.locator(".position")).to_have_text("Head 600 of 1,000")
+    expect(page.locator(".position")).to_have_text("Line 600 step 600 of 1,000")
     expect(page.locator(".notice").first).to_contain_text("Abridged to 351 of 1,000 steps")
     expect(page.locator(".steps .gap")).to_have_text(["324 steps left out", "325 steps left out"])
     page.locator(".fact").click()

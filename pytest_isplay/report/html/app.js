@@ -32,7 +32,7 @@ function entryView(entry, address) {
   const link = (name) =>
     el("a", { href: route(entry, { view: name }), id: `tab-${name}`, "aria-current": name === open && "page" }, name);
   return [
-    el("h2", symbol(entry.status), entry.path),
+    el("h2", symbol(entry.status), el("span", breakable(entry.path))),
     el("nav.tabs", { "aria-label": "Views" }, [...views.keys()].map(link)),
     address.view && address.view !== open && unknown("view", address.view),
     views.get(open)(entry, detail, address),

@@ -35,6 +35,12 @@ function groupView(group, entries) {
       rest(group.files - group.checks.length, "other file"),
       el("p.note", "Its id is ", el("code", group.id), "."),
     );
-  const summary = [el("code", group.what), " ", tag(CHANGE_TONES[group.verb] ?? "altered", counted(group.files, "file"))];
+  const [first] = group.examples;
+  const value = group.variants === 1 && group.verb !== "changed" && (first.after ?? first.before);
+  const summary = [
+    tag(CHANGE_TONES[group.verb] ?? "altered", counted(group.files, "file")),
+    el("code", group.what),
+    value && el("code.value", value),
+  ];
   return el("div.change", folded(summary, body, `change ${group.id}`));
 }

@@ -60,6 +60,7 @@ const symbol = (status) => el(`span.symbol.${status}`, { role: "img", "aria-labe
 const tag = (tone, text) => el(`span.tag.${tone}`, text);
 const notice = (...text) => el("p.notice", text);
 const unknown = (what, name) => notice(`This report has no ${what} `, el("code", name), " for this fixture.");
+const breakable = (path) => path.split(/(?<=\/)/).map((part) => [part, el("wbr")]);
 const section = (title, ...content) => (content.flat().some(Boolean) ? el("section", el("h3", title), content) : null);
 
 /** The keys of what the reader has unfolded, so that it is still open at the next step, and after Back. */

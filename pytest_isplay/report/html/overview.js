@@ -59,11 +59,11 @@ function failureLink([entry, check]) {
     symbol("failed"),
     el(
       "span",
-      el("b", `${place(entry.path, check.line)}`),
+      el("b", breakable(place(entry.path, check.line))),
       ` ${check.name} `,
       check.code && tag("failed", words(check.code)),
     ),
-    el("span.note", check.file && `${within(entry, check.file)}: `, check.note),
+    el("span.note", check.file && check.file !== entry.file && [breakable(within(entry, check.file)), ": "], check.note),
   );
 }
 
@@ -77,7 +77,7 @@ function skippedView(report, reason) {
   const row = ([name, own]) => {
     const key = `skipped ${reason} ${name}`;
     if (own.length === 1) return el("li.lone", el("code", name), " in ", link(own[0]));
-    return el("li", folded([el("code", name), ` in ${counted(own.length, "fixture")}`], () => links(own, key), key));
+    return el("li", folded([el("code", name), ` in ${counted(own.length, own[0].entry.file ? "fixture" : "project")}`], () => links(own, key), key));
   };
   return el(
     "div.skips",

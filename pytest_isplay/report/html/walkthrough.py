@@ -127,7 +127,8 @@ class _Comparisons:
             self._absences += 1
             with suppress(NoProofError):
                 reasons = (reason for reason, _ in nested(Explainer(self._history).why(step)))
-                texts = [reason.text for reason in reasons if reason.kind == "fails"][:_MOST_OF_AN_ABSENCE]
+                failing = [reason.text for reason in reasons if reason.kind == "fails"][:_MOST_OF_AN_ABSENCE]
+                texts = [text.replace(f"{self._history.timeline.name}:", "line ") for text in failing]
         return {"comparisons": texts} if any(texts) else {}
 
 
