@@ -9,7 +9,9 @@ from collections import Counter
 import pytest
 
 import pytest_isplay as isplay
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.project.project import find_project
+from pytest_isplay.report.html.conversation import conversation
 from tests.frameworks.support_agent import mock_server
 from tests.support.harness import line
 from tests.support.live import Server, live
@@ -102,11 +104,22 @@ def support(sdks, box, monkeypatch):
     server.stop()
 
 
+def assert_reads_as_a_conversation(box, said):
+    project = find_project(box.path)
+    talk = conversation(Subject(project, timeline=project.read_timeline(box.path / ONE, ONE)))
+    roles, tools = ([turn[key] for turn in talk["turns"] if key in turn] for key in ("role", "tool"))
+    assert (roles.count("user"), roles.count("model"), roles[-1]) == (1, len(said), "agent")
+    assert any("support agent" in turn["text"] for turn in talk["turns"] if turn["role"] == "system")
+    assert sorted(tool for tool in tools if tool in EFFECTS) == sorted(EFFECTS)
+    assert talk["usage"]["input_tokens"] == sum(reply["usage"]["input_tokens"] for reply in said)
+
+
 @pytest.mark.parametrize("entry_point", ENTRY_POINTS)
 def test_it_records_and_then_replays_with_the_server_stopped(support, entry_point, caplog):
     run = support.written(entry_point).record()
     hits, said = support.hits(), [call.output for call in run.calls if call.tool == "model"]
     assert hits == {"model": len(said), "lookup": 1, "refund": 1, "email": 1}
+    assert_reads_as_a_conversation(support.box, said)
     assert [record.message for record in caplog.records if record.name == "pytest_isplay"] == []
     asked = [(call["name"], call["args"]) for reply in said[-3:] for call in reply["tool_calls"]]
     assert asked[:2] == [("lookup_order", {"order_id": "A-1"}), ("refund", {"order_id": "A-1", "cents": 4500})]

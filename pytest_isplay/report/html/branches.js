@@ -56,7 +56,10 @@ function replayView(entry, { check, replay }) {
     el(
       "dl",
       field("Metrics", Object.entries(replay.metrics ?? {}).map(figure)),
-      field("Tool fixtures", lines(replay.tool_fixtures, (one) => within(entry, citation(one)))),
+      field(
+        "Tool fixtures",
+        lines(replay.tool_fixtures, (one) => within(entry, citation(one))),
+      ),
       field("Top effect", top && `${words(top.type)}: ${words(top.status)}${top.conditional ? ", conditional" : ""}`),
       field(
         "Labels",

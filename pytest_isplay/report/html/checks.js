@@ -59,7 +59,11 @@ function problemView(entry, problem, spelt) {
   const lines = problem.details.flatMap((text) => text.split("\n")).map(detailLine);
   return el(
     "div.problem",
-    el("p", problem.file && el("code.place", place(within(entry, problem.file), problem.line)), el("strong", problem.cause)),
+    el(
+      "p",
+      problem.file && el("code.place", place(within(entry, problem.file), problem.line)),
+      el("strong", problem.cause),
+    ),
     lines.length > 0 && el("pre", lines),
     problem.remedy && el("p", problem.remedy),
     problem.command.length > 0 && (spelt ? el("pre.command", spelt) : command(...problem.command)),

@@ -23,7 +23,8 @@ function conversationView(entry, { walkthrough: walk, checks }) {
       total > 0 && el("span", el("b", counted(total, "token")), el("span.note", ` (${tokens(talk.usage)})`)),
     ),
     el("ol.conversation", talk.turns.map(turn)),
-    talk.is_cut && notice(`Abridged to the first ${counted(talk.turns.length, "turn")}. The totals are of the whole run.`),
+    talk.is_cut &&
+      notice(`Abridged to the first ${counted(talk.turns.length, "turn")}. The totals are of the whole run.`),
   ];
 }
 
@@ -32,7 +33,8 @@ function turnView(entry, turn, step, failed) {
   const speaker = turn.role === "user" && name ? "Input" : SPEAKERS[turn.role];
   const long = (label, text, build) =>
     text.length > LONGEST_UNFOLDED ? folded(`${label}: ${text.slice(0, 80)} …`, () => build(text)) : build(text);
-  const data = (label, value) => long(label, show(value, ""), (text) => el("div.datum", el("span.note", label), el("pre", text)));
+  const data = (label, value) =>
+    long(label, show(value, ""), (text) => el("div.datum", el("span.note", label), el("pre", text)));
   const speech = (text) => el("p.speech", text);
   const asked = (call) => el("li", el("code", call?.name ? `${call.name} ${show(call.args ?? {})}` : show(call)));
   return el(
@@ -41,14 +43,17 @@ function turnView(entry, turn, step, failed) {
       "header",
       el("b", speaker),
       name && el("code", typeof name === "string" ? name : show(name)),
-      turn.status && turn.status !== "ok" && tag("incomplete", turn.status === "unknown" ? "no result" : words(turn.status)),
+      turn.status &&
+        turn.status !== "ok" &&
+        tag("incomplete", turn.status === "unknown" ? "no result" : words(turn.status)),
       failed.map((check) => el("a.tag.failed", { href: checkRoute(entry, check.name) }, `${check.name} failed here`)),
+      turn.role === "tool" && !("args" in turn) && el("span.note", "not recorded: as told to the model"),
       turn.usage && el("span.note.tokens", tokens(turn.usage)),
       step && el("a.note.line", { href: route(entry, stepParts(step)) }, `line ${step.line}`),
     ),
     turn.text && (turn.role === "system" ? long("Text", turn.text, speech) : speech(turn.text)),
     turn.asks?.length > 0 && el("ul.rows.opened", turn.asks.map(asked)),
-    "args" in turn && data("given", turn.args),
-    (turn.value ?? null) !== null && data(turn.role === "tool" ? "gave" : "with", turn.value),
+    "args" in turn && data("args", turn.args),
+    (turn.value ?? null) !== null && data(turn.role === "tool" ? "result" : "data", turn.value),
   );
 }

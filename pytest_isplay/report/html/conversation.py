@@ -13,7 +13,16 @@ from pytest_isplay.calls.replies import MODEL, usage_in
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.importers.conversations import Conversation
-from pytest_isplay.importers.entries import Entry, LoggedCall, LoggedResult, Text, as_list, as_object, first_of
+from pytest_isplay.importers.entries import (
+    Entry,
+    LoggedCall,
+    LoggedResult,
+    Text,
+    as_list,
+    as_object,
+    first_of,
+    output_of,
+)
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json, JsonObject
@@ -49,6 +58,7 @@ class _Turns:
     def __init__(self, subject: Subject) -> None:
         project = subject.project
         self._timeline, self._kind_field, self._redactor = subject.timeline, project.kind_field, subject.redactor
+        self._limits = project.limits
         self.trace = recorded_trace(self._timeline.observations, Tools(project.config.tools), project.kind_field)
         self._recorded_tools = {exchange.call.tool for exchange in self.trace.calls()}
         self._told: Counter[str] = Counter()
@@ -114,7 +124,8 @@ class _Turns:
             elif isinstance(entry, LoggedResult):
                 tool = entry.tool or tools.get(entry.id, "")
                 if tool not in self._recorded_tools:
-                    yield {"role": "tool", "tool": tool, "value": entry.output, "status": "error" * entry.failed}
+                    output = self._redactor.mask(output_of(entry, self._limits))
+                    yield {"role": "tool", "tool": tool, "value": output, "status": "error" * entry.failed}
 
 
 def _entries(request: JsonObject) -> Iterator[Entry]:

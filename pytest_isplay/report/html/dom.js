@@ -51,7 +51,7 @@ function show(value, margin = null) {
   const members = (inner) =>
     Object.entries(value).map(([key, item]) => (open === "[" ? "" : `${JSON.stringify(key)}: `) + show(item, inner));
   const line = open + members(null).join(", ") + close;
-  if (margin === null || margin.length + line.length <= 72) return line;
+  if (margin === null || margin.length + line.length <= 60) return line;
   const inner = margin + "  ";
   return `${open}\n${inner}${members(inner).join(",\n" + inner)}\n${margin}${close}`;
 }

@@ -63,7 +63,11 @@ function failureLink([entry, check]) {
       ` ${check.name} `,
       check.code && tag("failed", words(check.code)),
     ),
-    el("span.note", check.file && check.file !== entry.file && [breakable(within(entry, check.file)), ": "], check.note),
+    el(
+      "span.note",
+      check.file && check.file !== entry.file && [breakable(within(entry, check.file)), ": "],
+      check.note,
+    ),
   );
 }
 
@@ -73,11 +77,22 @@ function skippedView(report, reason) {
   const skips = report.entries.flatMap((entry) => entry.checks.filter(isSkipped).map(({ name }) => ({ entry, name })));
   if (skips.length === 0) return null;
   const link = ({ entry, name }) => el("a", { href: checkRoute(entry, name) }, entry.path);
-  const links = (own, key) => el("ul.links", firstFew(`${key} all`, own, (skip) => el("li", link(skip)), 30));
+  const links = (own, key) =>
+    el(
+      "ul.links",
+      firstFew(`${key} all`, own, (skip) => el("li", link(skip)), 30),
+    );
   const row = ([name, own]) => {
     const key = `skipped ${reason} ${name}`;
     if (own.length === 1) return el("li.lone", el("code", name), " in ", link(own[0]));
-    return el("li", folded([el("code", name), ` in ${counted(own.length, own[0].entry.file ? "fixture" : "project")}`], () => links(own, key), key));
+    return el(
+      "li",
+      folded(
+        [el("code", name), ` in ${counted(own.length, own[0].entry.file ? "fixture" : "project")}`],
+        () => links(own, key),
+        key,
+      ),
+    );
   };
   return el(
     "div.skips",
@@ -112,6 +127,7 @@ function coverageView(report, project) {
       report.partial && el("span.note", "in the part that ran"),
     ),
     table(items.filter((item) => !item.covered)),
-    covered.length > 0 && folded(`The ${number(covered.length)} covered`, () => table(covered), `covered ${project.folder}`),
+    covered.length > 0 &&
+      folded(`The ${number(covered.length)} covered`, () => table(covered), `covered ${project.folder}`),
   );
 }

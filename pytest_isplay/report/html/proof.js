@@ -102,7 +102,9 @@ const elbow = ([from, to], indent) =>
 
 /** What is quoted from a rule stands out. A backtick inside a value is that value's own. */
 const withQuotes = (text) =>
-  text.split(/("(?:[^"\\]|\\.)*"|`[^`]*`)/).map((part) => (/^`.*`$/s.test(part) ? el("mark", part.slice(1, -1)) : part));
+  text
+    .split(/("(?:[^"\\]|\\.)*"|`[^`]*`)/)
+    .map((part) => (/^`.*`$/s.test(part) ? el("mark", part.slice(1, -1)) : part));
 
 /** `hrefOf(head)` leads to a step of the timeline, if the page has it. */
 function proofCard(entry, node, hrefOf) {

@@ -53,7 +53,8 @@ function stepView(entry, walk, at, factButton) {
 /** Each fact with the step at which it came, or null if some of the changes so far were left out. */
 function holdingAt(walk, at) {
   const steps = walk.steps.slice(0, at + 1);
-  const isCut = (step, index) => step.head !== index + 1 || cuts(step.added).length > 0 || step.removed?.length > MOST_ITEMS;
+  const isCut = (step, index) =>
+    step.head !== index + 1 || cuts(step.added).length > 0 || step.removed?.length > MOST_ITEMS;
   if (cuts(walk.start).length > 0 || steps.some(isCut)) return null;
   const holding = walk.start.map((fact) => [fact, null]);
   for (const step of steps) {

@@ -63,7 +63,11 @@ function timelineView(entry, detail) {
   function factButton({ fact }) {
     const isOpen = () => readAddress().proof === fact;
     const click = () => navigate(route(entry, { ...stepParts(steps[current]), proof: !isOpen() && fact }));
-    return el("button.fact", { click, "aria-pressed": `${isOpen()}`, "data-fact": fact, title: "Show its proof" }, fact);
+    return el(
+      "button.fact",
+      { click, "aria-pressed": `${isOpen()}`, "data-fact": fact, title: "Show its proof" },
+      fact,
+    );
   }
 
   function keydown(event) {
@@ -81,7 +85,9 @@ function timelineView(entry, detail) {
     stopped,
     !error &&
       steps.length < walk.observations &&
-      notice(`Abridged to ${number(steps.length)} of ${counted(walk.observations, "step")}. \`isplay replay\` shows all.`),
+      notice(
+        `Abridged to ${number(steps.length)} of ${counted(walk.observations, "step")}. \`isplay replay\` shows all.`,
+      ),
     el("div.stepper", el("div.rail", el("div.controls", previous, position, next), stepList), panel),
     proof,
   ];
