@@ -11,6 +11,10 @@ from pathlib import Path
 import workload
 
 import pytest_isplay as isplay
+from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.runner.changes import ChangeLister
+from pytest_isplay.runner.compare import differences
+from pytest_isplay.runner.nested import explained_mismatches
 
 REFUNDS = Path(__file__).parent.parent / "tests" / "refunds"
 GROWING_GROUP = """
@@ -68,7 +72,19 @@ def ours(rules: str | None, observations: list[workload.Json]) -> Callable[[], o
     return replay
 
 
+def mismatch(name: str, length: int) -> Callable[[], object]:
+    """A state that is one list of zeros and ones, explained and listed as a failure is."""
+    rng = random.Random(0)
+    old = rng.choices((0, 1), k=length)
+    new = rng.sample(old, length) if name == "shuffled" else [2, *old[: length // 2], 2, *old[length // 2 : -5]]
+    expected, actual = {"state": old}, {"state": new}
+    lister = ChangeLister("", Redactor(), 0)
+    return lambda: (explained_mismatches(old, new), lister.changes(expected, actual, differences(expected, actual, {})))
+
+
 def prepare(name: str, length: int) -> Callable[[], object]:
+    if name in ("shifted", "shuffled"):
+        return mismatch(name, length)
     if name == "clingo":
         import peer
 

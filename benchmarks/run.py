@@ -65,6 +65,8 @@ def fixtures(scratch: Path) -> Rows:
     )
     ours, syrupy = best(5, partial(pytest, project, *OURS), partial(pytest, suite, "-p", "syrupy"))
     yield against("`pytest` on 1,000 fixtures, against a reducer under syrupy", ours, syrupy)
+    blessed, plain = best(5, partial(pytest, project, *OURS, "--bless"), partial(pytest, project, *OURS))
+    yield against("`--bless` on those with nothing to write, against `pytest`", blessed, plain)
     yield tenfold("the fixtures", *best(2, partial(pytest, refunds_project(scratch / "many", 10_000, 25), *OURS)), ours)
 
 
@@ -83,6 +85,12 @@ def long_fixture(scratch: Path) -> Rows:
     (large / "fixtures" / "00000.branches.json").write_text(json.dumps({"branches": [branch]}), encoding="utf-8")
     (branched,) = best(2, partial(command, large, "replay", "metrics", "fixtures/00000.jsonl::b"))
     yield against("a branch of 100,000 observations, against `pytest` on its base", branched, plain)
+
+
+def mismatch(_: Path) -> Rows:
+    for name, work in {"shifted": "a few differ", "shuffled": "half differ"}.items():
+        costs = best(3, partial(replay, name, 100_000), partial(replay, name, 10_000))
+        yield tenfold(f"the items: a mismatch in a list of repeated values, of which {work}", *costs)
 
 
 def promotion(scratch: Path) -> Rows:
@@ -123,7 +131,8 @@ def bystander(scratch: Path) -> Rows:
 
 
 PARTS: dict[str, Callable[[Path], Rows]] = {
-    part.__name__: part for part in (engine, shapes, fixtures, naming, long_fixture, promotion, mutation, bystander)
+    part.__name__: part
+    for part in (engine, shapes, fixtures, naming, long_fixture, mismatch, promotion, mutation, bystander)
 }
 
 

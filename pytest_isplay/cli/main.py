@@ -15,6 +15,7 @@ _COMMANDS = {
     "init": "init:init",
     "test": "testing:test",
     "verify": "testing:verify",
+    "review": "review:review",
     "replay": "replay:replay",
     "record": "live:record",
     "whatif": "live:whatif",

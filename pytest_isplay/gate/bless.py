@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from pytest_isplay.gate.checks.determinism import check_survives
-from pytest_isplay.gate.checks.expectation import AS_FAILURE, AS_UPDATE, bless_command, changes
+from pytest_isplay.gate.checks.expectation import AS_FAILURE, AS_UPDATE, bless_command, differences_of, lister, told
 from pytest_isplay.gate.checks.queries import filled_sidecar
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, Written, as_refusal, attempt, failed, passed
 from pytest_isplay.gate.subject import Subject
-from pytest_isplay.gate.table import examine
+from pytest_isplay.gate.table import GOLDEN, examine, first_failure, table
+from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.expected import NewerFormatError, expected_text, read_expected
@@ -18,9 +19,11 @@ from pytest_isplay.project.fixtures import File
 from pytest_isplay.project.text import decode, encoded_like, read_bytes, tidy
 from pytest_isplay.project.writer import write_files
 from pytest_isplay.runner.recorded import refreshed_lines
+from pytest_isplay.runner.tolerance import tolerated
 
 Edit = tuple[bytes | str, str]
 """A file's new content, and what changed in it."""
+UNGATED = "skipped: the gate, where there was nothing to write"
 
 
 def bless(subject: Subject, mode: Mode) -> Outcome:
@@ -30,6 +33,8 @@ def bless(subject: Subject, mode: Mode) -> Outcome:
 def _bless(subject: Subject, mode: Mode) -> Outcome:
     fixture = subject.fixture
     assert fixture is not None
+    if not (mode.gates_for(fixture.expected()) or _has_checks_to_fill(subject)):
+        return _compare_only(subject, mode, fixture.expected())
     edits: dict[File, Edit] = {}
     if mode.refresh:
         if (survived := check_survives(subject, mode)).failed:
@@ -45,9 +50,22 @@ def _bless(subject: Subject, mode: Mode) -> Outcome:
             subject = subject.with_timeline(project.parse_timeline(text, fixture.name), project)
     if (examined := examine(subject, mode)).failed:
         return examined
-    if fixture.queries and (filled := filled_sidecar(subject)):
+    if fixture.queries and mode.shown is None and (filled := filled_sidecar(subject)):
         edits[fixture.queries] = filled, "filled in what the checks left open"
     return replace(freeze(subject, mode, fixture.expected(), subject.snapshot, edits), note=examined.note)
+
+
+def _has_checks_to_fill(subject: Subject) -> bool:
+    return any(check.lacks_rows or check.support is True for check in subject.query_checks)
+
+
+def _compare_only(subject: Subject, mode: Mode, file: File) -> Outcome:
+    """What a plain run checks. The checks of the sidecar have their own items."""
+    checks = (entry.check for entry in table(subject.project, mode) if entry.plain and entry.item == GOLDEN)
+    if (checked := first_failure(subject, mode, checks)).failed:
+        return checked
+    compared = _against_file(subject, mode, file, subject.snapshot)
+    return compared if compared.failed else passed("\n".join(filter(None, [checked.note, UNGATED])))
 
 
 def _with_lines(file: File, lines: Mapping[int, str]) -> tuple[bytes, str]:
@@ -64,27 +82,46 @@ def freeze(
     subject: Subject, mode: Mode, file: File, actual: JsonObject, edits: Mapping[File, Edit] | None = None
 ) -> Outcome:
     """Write an expected file whose content has passed the gate, with any other edits, if the mode allows."""
-    exists, changed = file.path.exists(), list[str]()
+    if (compared := _against_file(subject, mode, file, actual)).failed:
+        return compared
+    contents = {edited.path: content for edited, (content, _) in (edits or {}).items()}
+    written = [Written(edited.name, False, (change,)) for edited, (_, change) in (edits or {}).items()]
+    if compared.written:
+        if mode.shown is not None and mode.shown.get(file.path) != sighting(subject, file, actual):
+            cause = "the output, or this file, has changed since it was shown"
+            remedy, command = "Nothing was written. Look at it again:", ("isplay", "review", Location(file.name))
+            return failed("mismatch", Diagnostic(cause, Location(file.name), remedy=remedy, command=command))
+        contents[file.path] = expected_text(actual)
+    if contents:
+        write_files(contents, subject.project.root, subject.project.redactor())
+    if subject.fixture:
+        subject.fixture.folder.sweep()
+    return replace(compared, written=(*written, *compared.written))
+
+
+def _against_file(subject: Subject, mode: Mode, file: File, actual: JsonObject) -> Outcome:
+    """A failure if the file differs and may not be replaced. Otherwise, `written` says what is yet to be done."""
+    if not file.path.exists():
+        return replace(passed(), written=(Written(file.name, True),))
     try:
-        if exists:
-            expected = read_expected(file.path, file.name, subject.project.limits)
-            changed = changes(subject, expected, actual, wording=AS_UPDATE if mode.rewrite else AS_FAILURE)
+        expected = read_expected(file.path, file.name, subject.project.limits)
+        found = differences_of(subject, expected, actual)
     except IsplayError as error:
         if isinstance(error, NewerFormatError) or not mode.rewrite:
             return failed("expected_unreadable", *error.diagnostics)
-        changed = ["replaced a file that couldn't be read"]
-    if changed and not mode.rewrite:
+        return replace(passed(), written=(Written(file.name, False, ("replaced a file that couldn't be read",)),))
+    if not found:
+        return passed()
+    lines = tuple(told(subject, found, actual, wording=AS_UPDATE if mode.rewrite else AS_FAILURE))
+    outcome = replace(passed(), written=(Written(file.name, False, lines),))
+    if not mode.rewrite:
         remedy = "Bless replaces only what you name, unless you add --all. To replace this one:"
         cause = "the replay differs from this expected file"
-        return failed(
-            "mismatch", Diagnostic(cause, Location(file.name), "", tuple(changed), remedy, bless_command(subject))
-        )
-    contents = {edited.path: content for edited, (content, _) in (edits or {}).items()}
-    written = [Written(edited.name, False, (change,)) for edited, (_, change) in (edits or {}).items()]
-    if changed or not exists:
-        contents[file.path] = expected_text(actual)
-        written.append(Written(file.name, not exists, tuple(changed)))
-    write_files(contents, subject.project.root, subject.project.redactor())
-    if subject.fixture:
-        subject.fixture.folder.sweep()
-    return replace(passed(), written=tuple(written))
+        outcome = failed("mismatch", Diagnostic(cause, Location(file.name), "", lines, remedy, bless_command(subject)))
+    return replace(outcome, changes=lister(subject, file).changes(expected, actual, found))
+
+
+def sighting(subject: Subject, file: File, actual: JsonObject) -> str:
+    """Equal for as long as neither the expected file nor the output changes, beyond the project's tolerance."""
+    expected = read_expected(file.path, file.name, subject.project.limits) if file.path.exists() else None
+    return digest([expected, tolerated(expected, actual, subject.project.config.tolerance)])

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeAlias
 
 from pytest_isplay.gate.fresh.processes import Helpers
 from pytest_isplay.gate.outcomes import Outcome
 from pytest_isplay.gate.subject import Subject
+from pytest_isplay.project.fixtures import File
 from pytest_isplay.runner.asking import Question
 
 Check: TypeAlias = Callable[[Subject, "Mode"], Outcome]
@@ -22,10 +24,16 @@ class Mode:
     """Whether bless may replace this fixture's expected files: it was named, or `--all` was given."""
     refresh: bool = False
     added_checks: Mapping[str, Check] = field(default_factory=dict)
+    shown: Mapping[Path, str] | None = None
+    """In a review: the only files that may be written, each with the `sighting` of what was accepted."""
 
     @property
     def gates(self) -> bool:
         return self.verify or self.bless
+
+    def gates_for(self, expected: File) -> bool:
+        """Bless spares itself the gate for a file that it may not write, whatever the replay gives."""
+        return self.verify or (self.bless and (self.rewrite or self.refresh or not expected.path.exists()))
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ class TimelineFile(CaseFile):
 
     def __init__(self, *, fixture: Fixture, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.subject = Subject(self.project, fixture, keeps_history=self.mode.gates or measures_coverage(self.config))
+        gates = self.mode.gates and self.mode.gates_for(fixture.expected())
+        self.subject = Subject(self.project, fixture, keeps_history=gates or measures_coverage(self.config))
 
     def cases(self) -> Iterable[Case]:
         assert self.subject.fixture is not None

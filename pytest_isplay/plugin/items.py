@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest._code.code import ReprExceptionInfo, ReprFileLocation, ReprTraceback
 from _pytest.skipping import evaluate_xfail_marks, xfailed_key
 
 from pytest_isplay.gate.mode import Case, Mode
@@ -22,10 +23,12 @@ from pytest_isplay.plugin.options import spellings
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.writer import write_files
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.report.text.outcomes import failure_text
+from pytest_isplay.report.text.changes import Shown
+from pytest_isplay.report.text.outcomes import failure_line, failure_text
 from pytest_isplay.report.text.terminal import Terminal, printable
 
 _FIRST_WITH_CAUSE = pytest.StashKey[dict[str, str]]()
+_SHOWN = pytest.StashKey[Shown]()
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,9 @@ class CaseItem(pytest.Item):
             self.was_xfail, self.stash[xfailed_key] = True, None
 
     def _once(self, outcome: Outcome) -> Outcome:
-        """One edit to a prompt fails every recording, and is explained for the first."""
+        """One edit to a prompt fails every recording, and one new field every fixture. The first explains it."""
+        if outcome.changes:
+            return self.config.stash.setdefault(_SHOWN, Shown()).once(outcome, self.nodeid)
         first = self.config.stash.setdefault(_FIRST_WITH_CAUSE, {}).setdefault(outcome.shared_cause, self.nodeid)
         if not outcome.shared_cause or first == self.nodeid:
             return outcome
@@ -149,9 +154,13 @@ class CaseItem(pytest.Item):
         return attempt(lambda: self.case.run(mode))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        return (
-            str(excinfo.value) if isinstance(excinfo.value, _CaseFailedError) else super().repr_failure(excinfo, style)
-        )
+        if not isinstance(excinfo.value, _CaseFailedError):
+            return super().repr_failure(excinfo, style)
+        if self.config.getoption("tbstyle", "") != "line" or not (self.outcome and self.outcome.problems):
+            return str(excinfo.value)
+        terminal = terminal_for(self.config, self.file.project, self.file.redactor())
+        place = ReprFileLocation(*failure_line(self.outcome, self.file.project.name_of(self.path), terminal))
+        return ReprExceptionInfo(reprtraceback=ReprTraceback([], None, "line"), reprcrash=place)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"{self.path.name}: {self.name}"

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import msgspec
 import pytest
 
+from pytest_isplay.gate.bless import UNGATED
 from pytest_isplay.gate.outcomes import Outcome
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import whole
@@ -82,7 +83,9 @@ def _result(item: CaseItem, report: pytest.TestReport) -> CheckResult:
         if report.skipped and hasattr(report, "wasxfail"):
             reason, note = "expected_failure", "expected to fail"
         outcome = replace(outcome or Outcome(report.outcome), status=report.outcome, note=note)
-    has_values = outcome.failed or outcome.note or outcome.written or outcome.evidence or outcome.hints
+    has_values = (
+        outcome.failed or outcome.note not in ("", UNGATED) or outcome.written or outcome.evidence or outcome.hints
+    )
     redactor = item.file.redactor() if has_values else project.redactor()
     mask, file = redactor.mask_text, project.name_of(item.path)
     place = folder_of(project, item.config), file, mask(item.case.name), reason, outcome.line_in(file)

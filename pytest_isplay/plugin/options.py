@@ -34,7 +34,8 @@ def add_options(parser: pytest.Parser) -> None:
     group.addoption("--isplay-cov-fail-under", type=float, metavar="PERCENT", help="fail below this rule coverage")
     group.addoption("--isplay-bundle", metavar="FILE", help="write the verification bundle, as JSON")
     group.addoption("--isplay-report", metavar="FILE", help="write the report, as one HTML page")
-    for private in ("--isplay-results", "--isplay-fixtures-only"):  # Between the `isplay` command and its pytest.
+    # Between the `isplay` command and its pytest.
+    for private in ("--isplay-results", "--isplay-fixtures-only", "--isplay-review"):
         group.addoption(private, help=argparse.SUPPRESS)
 
 

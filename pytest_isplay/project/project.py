@@ -126,6 +126,17 @@ class Project:
     def read_timeline(self, path: Path, name: str = "") -> Timeline:
         return read_timeline(path, name or self.name_of(path), self.kind_field, self.limits, self.root)
 
+    @cached_property
+    def orphans(self) -> list[Path]:
+        """Every sidecar that no timeline would read."""
+        found: set[Path] = set()
+        for root in self.fixture_roots:
+            for folder in {path.parent for path in root.rglob("*")}:
+                hidden = any(part.startswith(".") for part in folder.relative_to(root).parts)
+                if not hidden and project_file_above(folder) == self.file:
+                    found.update(folder / name for name in self.folder(folder).orphans)
+        return sorted(found)
+
     def parse_timeline(self, text: str, name: str) -> Timeline:
         return parse_timeline(text, name, self.kind_field, self.limits, self.root)
 

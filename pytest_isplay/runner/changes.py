@@ -20,6 +20,7 @@ from pytest_isplay.runner.tolerance import tolerated
 from pytest_isplay.world.steps import Rebuilt
 
 Path = tuple[str | int, ...]
+Source = tuple[RowDifference, JsonObject]
 _LONGEST_VALUE = 300
 _MOST_OF_A_PATTERN = 5 * MOST_APART
 _SAMPLED_RECORDS = 8
@@ -31,20 +32,25 @@ class _Found(NamedTuple):
     pattern: Path
     head: int | None = None
     kind: str = ""
+    source: Source | None = None
 
 
 class ChangeLister:
     def __init__(self, file: str, redactor: Redactor, tolerance: float) -> None:
         self._file, self._redactor, self._tolerance = redactor.mask_text(file), redactor, tolerance
+        self.sources: dict[str, Source] = {}
+        """By a change's digest: its row, unmasked, if it is about one."""
 
     def changes(self, expected: JsonObject, actual: JsonObject, found: Sequence[Difference]) -> tuple[Change, ...]:
         """`found` are the differences between the two. None goes without a change, and equal changes are one."""
         changes: dict[str, Change] = {}
-        places: dict[str, set[Path]] = {}
+        places: dict[str, set[tuple[str, int]]] = {}
         for each in (each for difference in found for each in self._of(difference, expected, actual)):
             change = self._change(each)
             changes.setdefault(change.digest, change)
-            places.setdefault(change.digest, set()).add(each.mismatch.path)
+            places.setdefault(change.digest, set()).add((each.mismatch.pointer, id(each.source and each.source[1])))
+            if each.source:
+                self.sources.setdefault(change.digest, each.source)
         return tuple(_bounded([replace(change, places=len(places[key])) for key, change in changes.items()]))
 
     def _of(self, difference: Difference, expected: JsonObject, actual: JsonObject) -> Iterator[_Found]:
@@ -67,11 +73,13 @@ class ChangeLister:
                 names = [] if difference.relation else [masked.get(key) for key in ("tool", "relation", "name")]
                 kind = " ".join([*(name for name in names if isinstance(name, str)), "row"])
                 sides = (MISSING, masked) if is_new else (masked, MISSING)
-                yield _Found(Mismatch(table, *sides), table, head if type(head) is int else None, kind)
+                yield _Found(
+                    Mismatch(table, *sides), table, head if type(head) is int else None, kind, (difference, row)
+                )
         for old, new in difference.changed:
             head = None if difference.relation else new.get("head")
             for each in self._nested((*table, "*"), old, new, {}):
-                yield each._replace(head=head if type(head) is int else None)
+                yield each._replace(head=head if type(head) is int else None, source=(difference, new))
 
     def _steps(self, old: Rebuilt, new: Rebuilt) -> Iterator[_Found]:
         """At every head, since a later bug could hide behind the first difference. Only edited places are compared."""
@@ -101,15 +109,18 @@ class ChangeLister:
         if is_masked and len(shown) < sum(1 for _ in aligned_mismatches(Mismatch((), left, right))):
             yield _Found(Mismatch(path, REDACTED, REDACTED), above)
 
+    def _one_line(self, text: str) -> str:
+        return self._redactor.mask_text(text).replace("\n", "\\n")
+
     def _change(self, found: _Found) -> Change:
-        (path, left, right), mask = found.mismatch, self._redactor.mask_text
+        (path, left, right), mask = found.mismatch, self._one_line
         verb: Verb = "added" if left is MISSING else "removed" if right is MISSING else "changed"
         sides = [side for side in (left, right) if side is not MISSING]
-        kind = found.kind or " to ".join("a number" if type(side) is int else type_name(side) for side in sides)
-        pattern = mask(pointer(found.pattern))
+        kind = mask(found.kind) or " to ".join("a number" if type(side) is int else type_name(side) for side in sides)
+        place, pattern = (pointer(mask(str(key)) for key in keys) for keys in (path, found.pattern))
         digest = hex_digest([verb, pattern, kind, *map(canonical, sides)])[:16]
         before, after = (None if side is MISSING else _abridged(show(side)) for side in (left, right))
-        return Change(self._file, verb, mask(pointer(path)), pattern, kind, digest, before, after, head=found.head)
+        return Change(self._file, verb, place, pattern, kind, digest, before, after, head=found.head)
 
 
 def _pattern(path: Path, value: Json, *, within: bool = False) -> Path:
@@ -144,7 +155,7 @@ def _bounded(changes: list[Change]) -> Iterator[Change]:
     seen: Counter[tuple[str, ...]] = Counter()
     rest: dict[tuple[str, ...], list[Change]] = {}
     for change in changes:
-        seen[family := (change.verb, change.pattern, change.kind)] += 1
+        seen[family := change.family] += 1
         if seen[family] <= _MOST_OF_A_PATTERN:
             yield change
         else:

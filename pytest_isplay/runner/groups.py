@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import msgspec
 
@@ -38,6 +38,11 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
     def within(self, folder: str) -> Self:
         return msgspec.structs.replace(self, file=posixpath.normpath(posixpath.join(folder, self.file)))
+
+    @property
+    def family(self) -> tuple[str, ...]:
+        """Equal for changes that differ at most in their values."""
+        return self.verb, self.pattern, self.kind
 
     @property
     def values(self) -> str:
@@ -93,19 +98,26 @@ class Group:
         return f"{place} {first.verb}"
 
     @property
+    def _value(self) -> str:
+        """What was added or removed, if that is one value."""
+        values, is_told = self.changes[0].values, self.verb in ("added", "removed") and len(self.variants) == 1
+        return f": {values[:_WIDEST_IN_TITLE]}{' ...' * (len(values) > _WIDEST_IN_TITLE)}" if is_told else ""
+
+    @property
+    def said(self) -> str:
+        """Of one file."""
+        return self.what + self._value
+
+    @property
     def title(self) -> str:
-        if not self.pointer:
-            return self.what
-        first = self.changes[0]
-        is_told = first.verb == "changed" or len(self.variants) > 1 or len(first.values) > _WIDEST_IN_TITLE
-        return f"{self.what}, in {counted(len(self.files), 'file')}{'' if is_told else f': {first.values}'}"
+        return f"{self.what}, in {counted(len(self.files), 'file')}{self._value}" if self.pointer else self.what
 
 
 def grouped(changes: Iterable[Change]) -> list[Group]:
     """Each change is in one group. The rarest come first, since that is where a bug hides."""
-    families = _split(sorted(changes, key=lambda change: change.file), lambda c: (c.verb, c.pattern, c.kind))
+    families = _split(sorted(changes, key=lambda change: change.file), lambda change: change.family)
     groups = [Group(tuple(members)) for family in families for members in _parts(family)]
-    return sorted(groups, key=lambda group: (len(group.files), group.files[0], group.pointer, group.id))
+    return sorted(groups, key=lambda g: (len(g.files), g.files[0], get_args(Verb).index(g.verb), g.pointer, g.id))
 
 
 def _parts(family: list[Change]) -> Iterator[list[Change]]:
@@ -115,7 +127,7 @@ def _parts(family: list[Change]) -> Iterator[list[Change]]:
     is_a_choice = len(equal) <= _MOST_CHOICES and len(usual) > 1
     if not family[0].pattern or (len(equal) <= MOST_APART if family[0].verb == "changed" else is_a_choice):
         yield from equal
-    elif len(family) > len(usual) > len(family) / 2:
+    elif len(family) > len(usual) > max(len({change.file for change in family}) / 2, 1):
         yield usual
         yield [change for change in family if change.digest != usual[0].digest]
     else:

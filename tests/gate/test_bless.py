@@ -142,3 +142,18 @@ def test_a_glob_in_testpaths_names_no_timeline(refunds):
 def test_verify_fails_on_a_duplicate_key_as_bless_does(refunds):
     refunds.edit(TIMELINE, '"cents": 100', '"cents": 1, "cents": 100').pytest(passed=5)
     refunds.pytest("--isplay-verify", "-k", "golden", exits=1, says="`cents` appears twice", failed=1)
+
+
+def test_only_what_may_be_written_pays_for_the_gate(refunds):
+    refusing = "def pytest_isplay_checks(): return {'no': lambda world: False}"
+    refunds.write({"conftest.py": refusing}).pytest("--bless", says="skipped: the gate, where", passed=5)
+    refunds.pytest("--bless", TIMELINE, exits=1, says="refused: check_failed")
+    refunds.write({EXPECTED: None}).pytest("--bless", exits=1, says="refused: check_failed")
+
+
+def test_a_sidecar_to_fill_in_passes_the_gate_though_the_expected_file_is_equal(refunds):
+    sidecar = refunds.json("fixtures/review.queries.json")
+    del next(check for check in sidecar["checks"] if "rows" in check and "support" not in check)["rows"]
+    refusing = "def pytest_isplay_checks(): return {'no': lambda world: False}"
+    refunds.write({"conftest.py": refusing, "fixtures/review.queries.json": sidecar})
+    refunds.pytest("--bless", exits=1, says="refused: check_failed")

@@ -10,7 +10,7 @@ from pytest_isplay.branches.record import Record
 from pytest_isplay.branches.validity import agree
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
-from pytest_isplay.gate.bless import freeze
+from pytest_isplay.gate.bless import UNGATED, freeze
 from pytest_isplay.gate.checks.determinism import check_agent_repeats
 from pytest_isplay.gate.checks.expectation import compare_with
 from pytest_isplay.gate.checks.varying import difference_between
@@ -51,15 +51,16 @@ def _judge(subject: Subject, run: BranchRun, mode: Mode) -> Outcome:
         cause = f"this branch and the timeline `{stem}` would share one expected file"
         return failed("branch_incomplete", Diagnostic(cause, run.where, remedy="Rename one of them."))
     frozen, notes = [replay for replay in run.replays if replay.id.trial == 1], []
-    for replay in frozen if mode.gates else ():
+    gates = mode.gates_for(file := subject.fixture.expected(run.branch.name))
+    for replay in frozen if gates else ():
         if (examined := _examine(subject, run, replay, mode)).failed:
             return examined
         if flaky := _disagreeing_trial(run, replay):
             return failed("nondeterministic", flaky)
         notes.append(examined.note)
-    if mode.gates and frozen[0].recomputed and (repeated := check_agent_repeats(subject, mode, run)).failed:
+    if gates and frozen[0].recomputed and (repeated := check_agent_repeats(subject, mode, run)).failed:
         return repeated
-    file, actual = subject.fixture.expected(run.branch.name), _expected_content(frozen)
+    actual, notes = _expected_content(frozen), [UNGATED] if mode.bless and not gates else notes
     outcome = freeze(subject, mode, file, actual) if mode.bless else compare_with(subject, file, actual, explain=False)
     return replace(outcome, note="\n".join(filter(None, dict.fromkeys(notes))))
 

@@ -14,7 +14,6 @@ from pytest_isplay.project.expected import read_expected
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.runner.changes import ChangeLister
 from pytest_isplay.runner.compare import Difference, RowDifference, ValueDifference, differences
-from pytest_isplay.runner.groups import Change
 from pytest_isplay.runner.nested import explained_mismatches, shown
 from pytest_isplay.runner.tolerance import StepDifference
 
@@ -48,25 +47,22 @@ def compare_with(subject: Subject, file: File, actual: JsonObject, *, explain: b
         cause, remedy = "this expected file is missing", "Check the output below, and freeze it:"
         missing = Diagnostic(cause, Location(file.name), remedy=remedy, command=bless_command(subject))
         return replace(failed("expected_missing", missing), actual=actual)
-    if not (found := _differences(subject, expected, actual)):
+    if not (found := differences_of(subject, expected, actual)):
         return passed()
     explain = explain and subject.project.rulebook is not None
     cause, remedy = "the replay differs from this expected file", "If the change is intended:"
-    lines = (*_first_line(subject, found, actual), *describe(subject, found, explain=explain))
+    lines = tuple(told(subject, found, actual, explain=explain))
     head = _first_head(subject, found, explain=explain)
     problem = Diagnostic(cause, Location(file.name), "", lines, remedy, bless_command(subject))
     outcome = failed("mismatch", replace(problem, blames=subject.timeline.where(head)))
-    return replace(outcome, actual=actual, changes=listed(subject, file, expected, actual, found))
+    return replace(outcome, actual=actual, changes=lister(subject, file).changes(expected, actual, found))
 
 
-def listed(
-    subject: Subject, file: File, expected: JsonObject, actual: JsonObject, found: list[Difference]
-) -> tuple[Change, ...]:
-    lister = ChangeLister(file.name, subject.redactor, subject.project.config.tolerance)
-    return lister.changes(expected, actual, found)
+def lister(subject: Subject, file: File) -> ChangeLister:
+    return ChangeLister(file.name, subject.redactor, subject.project.config.tolerance)
 
 
-def _differences(subject: Subject, expected: JsonObject, actual: JsonObject) -> list[Difference]:
+def differences_of(subject: Subject, expected: JsonObject, actual: JsonObject) -> list[Difference]:
     rulebook = subject.project.rulebook
     return differences(
         expected, actual, rulebook.package.relations if rulebook else {}, subject.project.config.tolerance
@@ -97,16 +93,24 @@ def _first_head(subject: Subject, found: list[Difference], *, explain: bool) -> 
         return min(heads)
     from pytest_isplay.proofs.explain.explanations import first_head
 
-    facts = (_fact_of(subject, *entry) for entry in _worth_explaining(found)) if explain else ()
+    facts = (fact_of(subject, *entry) for entry in _worth_explaining(found)) if explain else ()
     return next(filter(None, (first_head(subject.history, *fact) for fact in facts if isinstance(fact, tuple))), 0)
 
 
-def changes(
-    subject: Subject, expected: JsonObject, actual: JsonObject, *, explain: bool = False, wording: Wording = AS_FAILURE
-) -> list[str]:
+def changes(subject: Subject, expected: JsonObject, actual: JsonObject, *, explain: bool = False) -> list[str]:
     """Empty exactly if the two are equal."""
     explain = explain and subject.project.rulebook is not None
-    found = _differences(subject, expected, actual)
+    return told(subject, differences_of(subject, expected, actual), actual, explain=explain)
+
+
+def told(
+    subject: Subject,
+    found: list[Difference],
+    actual: JsonObject,
+    *,
+    explain: bool = False,
+    wording: Wording = AS_FAILURE,
+) -> list[str]:
     return [*_first_line(subject, found, actual), *describe(subject, found, explain=explain, wording=wording)]
 
 
@@ -184,11 +188,11 @@ def _nested(subject: Subject, prefix: str, expected: Json, actual: Json, wording
 def _why(subject: Subject, difference: RowDifference, entry: JsonObject) -> list[str]:
     from pytest_isplay.proofs.explain.explanations import short_explanation
 
-    fact = _fact_of(subject, difference, entry)
+    fact = fact_of(subject, difference, entry)
     return short_explanation(subject.history, *fact) if isinstance(fact, tuple) else fact
 
 
-def _fact_of(subject: Subject, difference: RowDifference, entry: JsonObject) -> tuple[str, Row, int] | list[str]:
+def fact_of(subject: Subject, difference: RowDifference, entry: JsonObject) -> tuple[str, Row, int] | list[str]:
     """Its relation, row and head, or the lines that say why it has none."""
     assert subject.project.rulebook is not None
     last = len(subject.timeline.observations)

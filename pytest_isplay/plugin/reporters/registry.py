@@ -30,6 +30,10 @@ def register_reporters(config: pytest.Config) -> None:
         register(Coverage(config), "isplay-coverage")
     if option.isplay_bless:
         register(TokenCheck() if is_worker(config) else Tokens(), "isplay-remote-bless")
+    if option.isplay_review:
+        from pytest_isplay.plugin.reviewing import Reviewing
+
+        register(Reviewing(config), "isplay-reviewing")
     if option.isplay_bundle or option.isplay_report:
         _register_evidence(config)
 

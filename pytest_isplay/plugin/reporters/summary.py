@@ -1,4 +1,4 @@
-"""The end of the terminal's report: what bless changed, and what a pass didn't cover."""
+"""The end of the terminal's report: what differs or what bless changed, and what a pass didn't cover."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,15 +10,18 @@ from pytest_isplay.plugin.messages import received
 from pytest_isplay.plugin.options import any_given
 from pytest_isplay.plugin.reporters.results import results_of
 from pytest_isplay.report.result import CheckResult
+from pytest_isplay.report.text.changes import overview
 from pytest_isplay.report.text.terminal import Terminal
+from pytest_isplay.runner.groups import Group, grouped
 
 _MOST_FILES = 50
 _MOST_NOTES = 20
 
 
 def summarise(config: pytest.Config, terminalreporter: Any) -> None:
-    results = list(results_of(config).values()) if any_given(config) else []
-    lines = [*(_blessed(config, results) if config.option.isplay_bless else ()), *_notes(config, results)]
+    results = list(results_of(config).values())
+    lines = [*(_blessed if config.option.isplay_bless else _differing)(config, results)]
+    lines += _notes(config, results) if any_given(config) else ()
     told = list(dict.fromkeys(note for _, message in received(config) for note in message.notes))
     lines += [*(f"note: {note}" for note in told[:_MOST_NOTES]), *and_more(len(told) - _MOST_NOTES, "notes")]
     if lines:
@@ -30,14 +33,30 @@ def _path(config: pytest.Config, result: CheckResult, file: str | None) -> str:
     return Terminal(root=config.rootpath / result.project, cwd=config.invocation_params.dir).path(file or result.file)
 
 
+def _groups(config: pytest.Config, results: list[CheckResult], status: str) -> list[Group]:
+    chosen = (result for result in results if result.status == status)
+    return grouped(change.within(_path(config, result, ".")) for result in chosen for change in result.changes)
+
+
+def _differing(config: pytest.Config, results: list[CheckResult]) -> Iterator[str]:
+    if groups := _groups(config, results, "failed"):
+        yield from overview(groups, "to review")
+        yield "Accept or reject them one by one: isplay review"
+
+
 def _blessed(config: pytest.Config, results: list[CheckResult]) -> Iterator[str]:
     written = [(result, file) for result in results for file in result.written]
+    in_groups = sum(bool(result.changes) for result in results if result.status == "passed") > 1
     for result, file in written[:_MOST_FILES]:
         yield f"{'created' if file.created else 'updated'} {_path(config, result, file.file)}"
-        yield from (f"  {line}" for line in file.changes)
+        if not (in_groups and any(change.file == file.file for change in result.changes[:1])):
+            yield from (f"  {line}" for line in file.changes)
     yield from and_more(len(written) - _MOST_FILES)
+    yield from overview(_groups(config, results, "passed"), "written") if in_groups else ()
     differing = [result for result in results if result.code == "mismatch"]
     yield from (f"differs {_path(config, result, result.problems[0].file)}" for result in differing[:_MOST_FILES])
+    yield from and_more(len(differing) - _MOST_FILES)
+    yield from _differing(config, results)
     counts = [f"{counted(len(written), 'file')} written"]
     counts += [f"{refused} refused"] if (refused := sum(result.refused for result in results)) else []
     counts += [f"{len(differing)} left as they differ: name them, or add --all"] if differing else []

@@ -1,6 +1,6 @@
 """A project's part of the bundle before anything has run: its digests, and every check as skipped."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,6 @@ from pytest_isplay.gate.cases import fixture_cases
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import InputError, LoadError
-from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.tool_fixture_files import tool_fixture_files
@@ -41,7 +40,7 @@ def survey(project: Project, path: str, fixtures: Iterable[Fixture], mode_in: Ca
     """`mode_in` gives this run's mode in a folder, with the checks that are added there."""
     mask, listed = project.redactor().mask_text, {fixture.name: fixture for fixture in fixtures}
     checks = _unrun(lambda mode: project_cases(project, mode), mode_in(project.root), mask)
-    checks += [unrun(mask(orphan_name(file)), "not_selected") for file in sorted(_orphans(project))]
+    checks += [unrun(mask(orphan_name(file)), "not_selected") for file in sorted(map(project.name_of, project.orphans))]
     return ProjectResult(
         path=path,
         name=project.config.name and mask(project.config.name),
@@ -51,14 +50,6 @@ def survey(project: Project, path: str, fixtures: Iterable[Fixture], mode_in: Ca
         fixtures=[_fixture(project, fixture, mode_in(fixture.folder.path), mask) for fixture in listed.values()],
         coverage=[],
     )
-
-
-def _orphans(project: Project) -> Iterator[str]:
-    for root in project.fixture_roots:
-        for folder in {path.parent for path in root.rglob("*")}:
-            hidden = any(part.startswith(".") for part in folder.relative_to(root).parts)
-            if not hidden and project_file_above(folder) == project.file:
-                yield from (project.name_of(folder / name) for name in project.folder(folder).orphans)
 
 
 def _fixture(project: Project, fixture: Fixture, mode: Mode, mask: Callable[[str], str]) -> FixtureResult:

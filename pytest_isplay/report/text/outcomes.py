@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from pytest_isplay.gate.outcomes import Outcome
-from pytest_isplay.model.diagnostics import and_more, counted
+from pytest_isplay.model.diagnostics import Location, and_more, counted
 from pytest_isplay.project.expected import expected_text
 from pytest_isplay.report.text.terminal import Terminal
+from pytest_isplay.runner.groups import grouped
 
 _LONGEST_INLINE = 80
 _MOST_HINTS = 10
@@ -29,3 +30,16 @@ def failure_text(outcome: Outcome, terminal: Terminal, save: Callable[[str], str
             else f"actual output ({counted(lines, 'line')}): {save(actual)}"
         )
     return "\n\n".join(blocks)
+
+
+def failure_line(outcome: Outcome, file: str, terminal: Terminal) -> tuple[str, int, str]:
+    """A path, a line in it, and the gist. `file` is the item's own."""
+    first, line = outcome.problems[0], outcome.line_in(file)
+    where = first.where if first.where and first.where.line and not line else Location(file, line or 1)
+    gist = first.cause
+    if groups := grouped(outcome.changes):
+        gist = " ".join([groups[0].said, *and_more(len(groups) - 1)])
+    elif first.where and first.where.file != where.file:
+        gist = f"{terminal.path(first.where.file)}: {gist}"
+    refusal = f"refused: {outcome.code}: " * outcome.refused
+    return terminal.text(terminal.path(where.file)), where.line, terminal.text(refusal + gist).replace("\n", " ")

@@ -1,0 +1,1 @@
+"""Going through the changes to many expected files, each change once."""

@@ -1,0 +1,54 @@
+"""Groups of changes as text, and saying each change only once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pytest_isplay.gate.outcomes import Outcome
+from pytest_isplay.model.diagnostics import and_more, counted
+from pytest_isplay.runner.groups import Change, Group, grouped
+
+_RAREST, _COMMONEST = 15, 5
+_MOST_NAMED = 2
+_MOST_IN_BRIEF = 5
+_MOST_VALUES_SHOWN_WHOLE = 3
+
+
+def overview(groups: Sequence[Group], what: str, *, whole: bool = False) -> Iterator[str]:
+    """A line for each, after its id. Rare ones name their files."""
+    files = {file for group in groups for file in group.files}
+    yield f"{counted(len(groups), 'change')} {what}, in {counted(len(files), 'file')}:"
+    left_out = 0 if whole else max(len(groups) - _RAREST - _COMMONEST, 0)
+    yield from map(_line, groups[:_RAREST])
+    yield from (f"  {line}" for line in and_more(left_out))
+    yield from map(_line, groups[_RAREST + left_out :])
+
+
+def _line(group: Group) -> str:
+    named = f" ({', '.join(group.files)})" if group.pointer and len(group.files) <= _MOST_NAMED else ""
+    return f"  {group.id}  {group.title}{named}"
+
+
+class Shown:
+    """The changes that a run has printed whole."""
+
+    def __init__(self) -> None:
+        self._first: dict[tuple[str, ...], dict[str, str]] = {}
+
+    def once(self, outcome: Outcome, item: str) -> Outcome:
+        """The same failure, but brief if it has nothing new."""
+        earlier = [self._earlier(change) for change in outcome.changes]
+        if not all(earlier) or item in earlier:
+            for change in outcome.changes:
+                self._first.setdefault(change.family, {}).setdefault(change.digest, item)
+            return replace(outcome, actual=None) if any(earlier) and item not in earlier else outcome
+        groups = grouped(outcome.changes)
+        lines = (*(group.said for group in groups[:_MOST_IN_BRIEF]), *and_more(len(groups) - _MOST_IN_BRIEF))
+        brief = replace(outcome.problems[0], cause=f"differs as in {earlier[0]}", details=lines, remedy="", command=())
+        return replace(outcome, problems=(brief,), actual=None, hints=())
+
+    def _earlier(self, change: Change) -> str | None:
+        """The item that showed it, or else several like it."""
+        shown = self._first.get(change.family, {})
+        return shown.get(change.digest) or (
+            next(iter(shown.values())) if len(shown) >= _MOST_VALUES_SHOWN_WHOLE else None
+        )
