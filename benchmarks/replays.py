@@ -11,10 +11,6 @@ from pathlib import Path
 import workload
 
 import pytest_isplay as isplay
-from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.runner.changes import ChangeLister
-from pytest_isplay.runner.compare import differences
-from pytest_isplay.runner.nested import explained_mismatches
 
 REFUNDS = Path(__file__).parent.parent / "tests" / "refunds"
 GROWING_GROUP = """
@@ -74,6 +70,11 @@ def ours(rules: str | None, observations: list[workload.Json]) -> Callable[[], o
 
 def mismatch(name: str, length: int) -> Callable[[], object]:
     """A state that is one list of zeros and ones, explained and listed as a failure is."""
+    from pytest_isplay.redact.redactor import Redactor
+    from pytest_isplay.runner.changes import ChangeLister
+    from pytest_isplay.runner.compare import differences
+    from pytest_isplay.runner.nested import explained_mismatches
+
     rng = random.Random(0)
     old = rng.choices((0, 1), k=length)
     new = rng.sample(old, length) if name == "shuffled" else [2, *old[: length // 2], 2, *old[length // 2 : -5]]

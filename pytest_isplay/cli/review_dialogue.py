@@ -105,7 +105,7 @@ class Dialogue:
             self._lines(["rejected" if key == "r" else "skipped"], "red" if key == "r" else "dim")
             return
         done = self._review.accept([group])
-        lines = list(done_lines(done)) or ["accepted, and nothing is written until a file's other changes are too"]
+        lines = list(done_lines(done)) or ["accepted. A file is written once all of its changes are"]
         self._lines(lines, "red" if done.refused and not done.written else "" if done.refused else "green")
 
     def _key(self, group: Group) -> str:

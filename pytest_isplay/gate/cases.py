@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from pytest_isplay.gate.bless import bless
+from pytest_isplay.gate.bless import UNGATED, bless
 from pytest_isplay.gate.checks.expectation import compare_with
 from pytest_isplay.gate.checks.queries import check_query, check_sidecar
 from pytest_isplay.gate.mode import Case, Mode
@@ -53,7 +53,11 @@ def _golden(subject: Subject, mode: Mode) -> Outcome:
     own = (entry for entry in table(subject.project, mode) if entry.item == GOLDEN)
     checks = [*(entry.check for entry in own if entry.plain or mode.verify), _compare]
     outcome = bless(subject, mode) if mode.bless else first_failure(subject, mode, checks)
-    return replace(outcome, hints=_hints(subject)) if outcome.failed or mode.bless else outcome
+    return (
+        replace(outcome, hints=_hints(subject))
+        if outcome.failed or (mode.bless and UNGATED not in outcome.note)
+        else outcome
+    )
 
 
 def _compare(subject: Subject, _: Mode) -> Outcome:

@@ -82,6 +82,5 @@ class Reviewing:
             whole.sheets += found.sheets
             whole.failures += found.failures
             whole.settled += found.settled
-        if session.exitstatus not in (0, 1, pytest.ExitCode.NO_TESTS_COLLECTED):
-            whole.failures.append(Failure("pytest", "", "the run ended before every fixture had its turn"))
+        whole.cut_short = session.exitstatus not in (0, 1, pytest.ExitCode.NO_TESTS_COLLECTED)
         self._file.write_text(json.dumps(msgspec.to_builtins(Exchange(findings=whole))), encoding="utf-8")

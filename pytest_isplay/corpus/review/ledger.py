@@ -15,6 +15,7 @@ from pytest_isplay.runner.groups import Change, Group, grouped
 
 Run: TypeAlias = Callable[[Sequence[Sheet]], Findings]
 """A test run that blesses those sheets' files or, given none, only looks."""
+_CUT_SHORT = Failure("pytest", "", "the run ended before every fixture had its turn")
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Review:
 
     def look(self) -> None:
         findings = self._run(())
-        self.failures: list[Failure] = findings.failures
+        self.failures = findings.failures + [_CUT_SHORT] * findings.cut_short
         self.sheets: dict[str, Sheet] = {}
         """Of the files that are still to be settled."""
         for sheet in findings.sheets:
@@ -80,7 +81,7 @@ class Review:
     def waiting(self) -> list[str]:
         """The files that have an accepted change, and one that isn't."""
         begun = {file for file, _ in self._accepted}
-        return [file for file in self.sheets if file in begun and file not in self.done.refused]
+        return [file for file, sheet in self.sheets.items() if file in begun and not self._is_accepted(sheet)]
 
     def accept(self, groups: Sequence[Group]) -> Done:
         """Does all that can now be done."""
@@ -122,5 +123,6 @@ class Review:
             if (path := self.sheets[file].path) in settled:
                 done.written.append(file)
                 del self.sheets[file]
-            else:
-                done.refused[file] = reports.get(path) or reports.get("") or f"{file}: the gate didn't run for it"
+            elif path in reports or "" in reports or not findings.cut_short:
+                done.refused[file] = reports.get(path) or reports.get("") or "its check is gone, or is now skipped"
+        self.failures += [_CUT_SHORT] * (findings.cut_short and _CUT_SHORT not in self.failures)

@@ -45,6 +45,7 @@ class Findings(msgspec.Struct):
     failures: list[Failure] = []
     settled: list[str] = []
     """The accepted files that now hold the output."""
+    cut_short: bool = False
 
 
 class Exchange(msgspec.Struct):
