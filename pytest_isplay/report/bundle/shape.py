@@ -68,6 +68,10 @@ class ProjectResult(Shape, frozen=True):
     fixtures: list[FixtureResult]
     coverage: list[Coverable]
 
+    def checks_by_file(self) -> list[tuple[str, list[Check]]]:
+        """The project's own have an empty file."""
+        return [("", self.checks), *((fixture.file, fixture.checks) for fixture in self.fixtures)]
+
     def all_checks(self) -> Iterator[Check]:
         yield from self.checks
         yield from (check for fixture in self.fixtures for check in fixture.checks)

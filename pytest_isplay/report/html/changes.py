@@ -13,10 +13,10 @@ _MOST_EXAMPLES = 3
 def changes_json(bundle: Bundle, numbers: Mapping[tuple[str, str], int]) -> JsonObject:
     """`numbers` gives each fixture's place in the page's index, by project and file."""
     checks = {
-        change.within(project.path).file: (numbers[project.path, fixture.file], check.name)
+        change.within(project.path).file: (numbers[project.path, file], check.name)
         for project in bundle.projects
-        for fixture in project.fixtures
-        for check in fixture.checks
+        for file, own in project.checks_by_file()
+        for check in own
         for change in check.changes
     }
     groups = change_groups(bundle)

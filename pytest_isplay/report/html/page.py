@@ -30,7 +30,7 @@ def page_text(bundle: Bundle, addenda: Addenda) -> str:
     entries = [
         (project.path, file, checks)
         for project in bundle.projects
-        for file, checks in [("", project.checks), *((fixture.file, fixture.checks) for fixture in project.fixtures)]
+        for file, checks in project.checks_by_file()
         if checks
     ]
     entries.sort(key=lambda entry: ("failed", "incomplete", "passed", "skipped").index(_status(entry[2])))

@@ -7,7 +7,8 @@ def gemini(text, stream=False):
     from google import genai
 
     with genai.Client(api_key="dummy", http_options={"base_url": URL}) as client:
-        request = {"model": "gemini-mock", "contents": text, "config": {"tools": list(TOOLS.values())}}
+        config = {"system_instruction": SYSTEM, "tools": list(TOOLS.values())}
+        request = {"model": "gemini-mock", "contents": text, "config": config}
         if stream:
             return list(client.models.generate_content_stream(**request))[-1].text
         return client.models.generate_content(**request).text
