@@ -8,10 +8,10 @@ function changesSection({ changes: { groups, count }, entries }) {
     "Changes",
     el(
       "p.note",
-      `${counted(count, "different change")}, the rarest first. `,
+      count > 1 && `${number(count)} different changes, the rarest first. `,
       count > groups.length && `Abridged to the ${number(groups.length)} rarest and commonest. `,
       el("code", "isplay review"),
-      " accepts or rejects each one.",
+      " accepts or rejects each change.",
     ),
     firstFew("changes", groups, (group) => groupView(group, entries)),
   );
