@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from textwrap import fill
 from typing import Protocol
 
 import click
@@ -77,8 +78,8 @@ class Dialogue:
         if example and example.line:
             place = self._terminal.path(str(Path(sheet.root, example.file)))
             self._lines([f"{place}:{example.line}"], "dim")
-            self._lines([f"| {example.text}"])
-        self._lines(example.reason if example else (), "yellow")
+            self._wrapped([f"| {example.text}"])
+        self._wrapped(example.reason if example else (), "yellow")
         if len(group.variants) > 1:
             self._variants(group, _MOST_VALUES)
 
@@ -141,6 +142,13 @@ class Dialogue:
     def _lines(self, lines: Iterable[str], style: str = "") -> None:
         for line in lines:
             self._say(f"  {line}", style)
+
+    def _wrapped(self, lines: Iterable[str], style: str = "") -> None:
+        """What runs over stays under its own line, or a reason's tree couldn't be read."""
+        for line in (self._terminal.text(f"  {line}") for line in lines):
+            margin = " " * (len(line) - len(line.lstrip()) + 4)
+            width = max(self._screen.width, len(margin) + 20)
+            self._screen.print(Text(fill(line, width, subsequent_indent=margin, break_on_hyphens=False), style))
 
     def _say(self, text: str, style: str = "") -> None:
         self._screen.print(self._text(text, style))

@@ -68,7 +68,8 @@ class ChangeLister:
         table = tuple(filter(None, (difference.section, difference.relation)))
         for rows, is_new in ((difference.missing, False), (difference.unexpected, True)):
             for row in rows:
-                masked = dict(self._redactor.mask_at(table, [row])[0])
+                whole = self._redactor.mask_at((*table, "0"), row)
+                masked = dict(whole if isinstance(whole, dict) else dict.fromkeys(row, REDACTED))
                 head = None if difference.relation else masked.pop("head", None)
                 names = [] if difference.relation else [masked.get(key) for key in ("tool", "relation", "name")]
                 kind = " ".join([*(name for name in names if isinstance(name, str)), "row"])

@@ -4,6 +4,7 @@ import pytest
 
 from pytest_isplay.model.values import MISSING
 from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.redact.settings import RedactSettings
 from pytest_isplay.report.bundle.shape import change_groups, read_bundle
 from pytest_isplay.runner.changes import ChangeLister
 from pytest_isplay.runner.compare import differences
@@ -105,6 +106,13 @@ def test_a_change_among_masked_values_is_listed_but_not_shown():
         '/state "[REDACTED]" to "[REDACTED]", in 1 file',
         "/state/n 0 to 1, in 1 file",
     ]
+
+
+def test_the_rows_of_a_relation_that_is_named_as_a_secret_are_masked():
+    redactor, secret = Redactor(RedactSettings(fields=("facts.vault",))), "hunter2-" + "stale"
+    old, new = {"facts": {}}, {"facts": {"vault": [{"v": secret}]}}
+    (change,) = ChangeLister("x", redactor, 0).changes(old, new, differences(old, new, {}))
+    assert (change.verb, change.after) == ("added", '{"v": "[REDACTED]"}')
 
 
 def test_thousands_of_changes_in_a_file_are_folded_and_still_decide_the_id():
