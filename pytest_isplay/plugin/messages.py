@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import msgspec
 import pytest
 
+from pytest_isplay.gate.bless import UNGATED
 from pytest_isplay.gate.outcomes import Outcome, Unmatched
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import whole
@@ -18,6 +19,7 @@ from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.plugin.masking import masked
 from pytest_isplay.project.project import Project
 from pytest_isplay.report.bundle.shape import Check, ProjectResult
+from pytest_isplay.report.html.addenda import Addendum
 from pytest_isplay.report.result import CheckResult, Problem, Reason, problem_json
 from pytest_isplay.report.saving import plain
 
@@ -39,7 +41,10 @@ class Message(msgspec.Struct, omit_defaults=True):
     check: Check | None = None
     output_digest: str | None = None
     survey: list[ProjectResult] | None = None
+    top: str | None = None
+    """With a survey: its `Surveyor.top`."""
     walkthrough: str | None = None
+    addendum: Addendum | None = None
 
 
 Sender: TypeAlias = Callable[[pytest.Item, pytest.TestReport, Message], None]
@@ -88,7 +93,9 @@ def _result(item: CaseItem, report: pytest.TestReport) -> CheckResult:
         if report.skipped and hasattr(report, "wasxfail"):
             reason, note = "expected_failure", "expected to fail"
         outcome = replace(outcome or Outcome(report.outcome), status=report.outcome, note=note)
-    has_values = outcome.failed or outcome.note or outcome.written or outcome.evidence or outcome.hints
+    has_values = (
+        outcome.failed or outcome.note not in ("", UNGATED) or outcome.written or outcome.evidence or outcome.hints
+    )
     redactor = item.file.redactor() if has_values else project.redactor()
     mask, file = redactor.mask_text, project.name_of(item.path)
     place = folder_of(project, item.config), file, mask(item.case.name), reason, outcome.line_in(file)
@@ -96,4 +103,4 @@ def _result(item: CaseItem, report: pytest.TestReport) -> CheckResult:
     problems = [Problem(**problem_json(problem, redactor)) for problem in outcome.problems]
     written = [replace(each, changes=tuple(map(mask, each.changes))) for each in outcome.written]
     hints, evidence = list(map(mask, outcome.hints)), redactor.mask(outcome.evidence)
-    return CheckResult(*place, *verdict, problems, hints, written, evidence)
+    return CheckResult(*place, *verdict, problems, hints, written, evidence, list(outcome.changes))

@@ -14,6 +14,7 @@ from pytest_isplay.project.branch_sidecar import Count, Ordinal
 from pytest_isplay.project.documents import read_json
 from pytest_isplay.report.exports.formats import Digest, Export, Identity, Shape
 from pytest_isplay.report.result import Problem, Reason
+from pytest_isplay.runner.groups import Change, Group, grouped
 
 _MOST_GAPS = 10
 _WRAPPED_VALUES = Limits(nesting=400)
@@ -32,6 +33,7 @@ class Check(Shape, frozen=True, omit_defaults=True):
     hints: tuple[str, ...] = ()
     written: tuple[str, ...] = ()
     evidence: Any = None
+    changes: tuple[Change, ...] = ()
 
 
 class FixtureResult(Shape, frozen=True):
@@ -66,6 +68,10 @@ class ProjectResult(Shape, frozen=True):
     checks: list[Check]
     fixtures: list[FixtureResult]
     coverage: list[Coverable]
+
+    def checks_by_file(self) -> list[tuple[str, list[Check]]]:
+        """The project's own have an empty file."""
+        return [("", self.checks), *((fixture.file, fixture.checks) for fixture in self.fixtures)]
 
     def all_checks(self) -> Iterator[Check]:
         yield from self.checks
@@ -117,6 +123,16 @@ def _artifacts(evidence: Json) -> Iterator[tuple[str, Json]]:
             yield value["argsArtifactId"], value.get("args")
         elif isinstance(value, dict | list):
             waiting += value.values() if isinstance(value, dict) else value
+
+
+def change_groups(bundle: Bundle) -> list[Group]:
+    """Those of the expected files that differ. A file starts where the projects' `path`s do."""
+    return grouped(
+        change.within(project.path)
+        for project in bundle.projects
+        for check in project.all_checks()
+        for change in (check.changes if check.status == "failed" else ())
+    )
 
 
 def verdict_text(bundle: Bundle) -> str:
