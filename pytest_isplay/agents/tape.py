@@ -22,6 +22,17 @@ _LONG_LINE: Final = 16 * 2**10
 _RESPONSE: Final = ("payload", "output", "response")
 
 
+def masked_line(observation: JsonObject, masker: NumberedMasker) -> JsonObject:
+    """The very same object if it holds no secret, whole or in the pieces of a model's stream."""
+    if follow(observation, ("payload", "tool")) == MODEL and is_response(follow(observation, _RESPONSE)):
+        masker.learn(observation)
+        runs = follow(observation, _RESPONSE).get("events", [])
+        if (joined := masked_across(runs, masker.mask_text)) is not runs:
+            follow(observation := thaw(observation), _RESPONSE)["events"] = joined
+    masked: JsonObject = masker.mask(observation)
+    return masked
+
+
 class Tape:
     """For one thread at a time. It holds no file open, so a call that outlives its block still gets its result in."""
 
@@ -37,7 +48,7 @@ class Tape:
 
     def append(self, observation: JsonObject, *, shorten: bool = False) -> None:
         """If this raises, the file is as it was. `shorten` is for a model's calls and results."""
-        masked = self._masked(self._shortener.shortened(observation) if shorten else observation)
+        masked = masked_line(self._shortener.shortened(observation) if shorten else observation, self._masker)
         line = f"{one_line(masked)}\n".encode(errors="replace")
         # A kill can cut a long write short. Such a line is a comment until it is whole, and has no character to halve.
         if is_long := len(line) > _LONG_LINE:
@@ -57,21 +68,14 @@ class Tape:
                     file.truncate(start)
                 raise
 
-    def _masked(self, observation: JsonObject) -> JsonObject:
-        """The very same object if it holds no secret."""
-        if follow(observation, ("payload", "tool")) == MODEL and is_response(follow(observation, _RESPONSE)):
-            self._masker.learn(observation)
-            runs = follow(observation, _RESPONSE).get("events", [])
-            if (joined := masked_across(runs, self._masker.mask_text)) is not runs:
-                follow(observation := thaw(observation), _RESPONSE)["events"] = joined
-        masked: JsonObject = self._masker.mask(observation)
-        return masked
-
     def finish(self) -> None:
         """Mask the secrets that were written before anything showed them to be secrets, as a password in prose is."""
         if not self._masker.count:
             return
         lines = self._path.read_bytes().decode().split("\n")[:-1]
-        masked = [line if (new := self._masked(old := json.loads(line))) is old else one_line(new) for line in lines]
+        masked = [
+            line if (new := masked_line(old := json.loads(line), self._masker)) is old else one_line(new)
+            for line in lines
+        ]
         if masked != lines:
             write_files({self._path: "\n".join([*masked, ""])}, self._path.parent, self._redactor)

@@ -131,14 +131,19 @@ def _responses(parts: list[Json]) -> Reply:
     )
 
 
-def _anthropic(parts: list[Json]) -> Reply:
-    messages = [*_all(parts, "message", dict), *parts]
-    blocks = _items(messages, "content")
+def anthropic_blocks(parts: list[Json]) -> list[Json]:
+    """The content of a message, put together if it was streamed."""
+    blocks = _items([*_all(parts, "message", dict), *parts], "content")
     for events in _by_index(_of_type(parts, "content_block_start", "content_block_delta")):
         for block in _all(events, "content_block", dict):
             streamed = _text(events, "delta.partial_json")
             text = _text([block], "text") + _text(events, "delta.text")
             blocks.append(block | {"text": text} | ({"input": _arguments(streamed)} if streamed else {}))
+    return blocks
+
+
+def _anthropic(parts: list[Json]) -> Reply:
+    messages, blocks = [*_all(parts, "message", dict), *parts], anthropic_blocks(parts)
     calls = [
         ToolCall(_name([block], "id"), _text([block], "name"), block.get("input", {}))
         for block in _of_type(blocks, "tool_use")

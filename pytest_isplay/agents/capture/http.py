@@ -51,7 +51,7 @@ def async_handler(library: Any, plain: Callable[..., Any]) -> Callable[..., Any]
 
 class _Call(Invocation):
     def __init__(self, library: Any, request: Any, send: Callable[[], Any]) -> None:
-        self._library, self._request = library, Request(library, request)
+        self._library, self._request = library, Request.of(library, request)
         view, count = self._request, request.headers.get(_RETRY_COUNT)
         attempt: Literal["only", "first", "again", "untold"] = "untold" if view.api else "only"
         if count is not None:

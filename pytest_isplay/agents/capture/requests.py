@@ -3,9 +3,10 @@
 import json
 import re
 from base64 import b64decode
+from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import sha256
-from typing import Any, Final
+from typing import Any, Final, Self
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from pytest_isplay.calls.replies import MODEL, Api
@@ -32,15 +33,19 @@ _USERS_OWN: Final = ("input", "args", "arguments", "response", "output")
 
 
 class Request:
-    """A view of an httpx request, which it leaves as it is."""
-
-    def __init__(self, library: Any, request: Any) -> None:
-        self._url, self._method, self._headers = str(request.url), str(request.method), request.headers
+    def __init__(self, method: str, url: str, headers: Mapping[str, str], content: bytes | None) -> None:
+        """The names of the headers are in lower case. `content` is None if it can't be read."""
+        self._method, self._url, self._headers, self._content = method, url, headers, content
         self._parts = urlsplit(self._url)
-        # Any other stream can be read only once.
-        self._content = b"".join(request.stream) if isinstance(request.stream, library.ByteStream) else None
         self._json = parsed(self._content or b"")
         self.api = self._api() if self._method == "POST" and type(self._json) is dict else None
+
+    @classmethod
+    def of(cls, library: Any, request: Any) -> Self:
+        """A view of an httpx request, which it leaves as it is."""
+        # Any other stream can be read only once.
+        content = b"".join(request.stream) if isinstance(request.stream, library.ByteStream) else None
+        return cls(str(request.method), str(request.url), request.headers, content)
 
     def _api(self) -> Api | None:
         if _GEMINI.search(unquote(self._parts.path)) and "contents" in self._json:
@@ -73,7 +78,7 @@ class Request:
         if self.api:
             named = _GEMINI.search(unquote(self._parts.path))
             in_path = {"model": named[1], **({"stream": True} if named[2] != "g" else {})} if named else {}
-            return in_path | _with_plain_ids(self._json)
+            return in_path | with_plain_ids(self._json)
         parts, body = urlsplit(without_credentials(self._url)), self._body()
         # A server on this machine gets another port in each run.
         host = (
@@ -133,7 +138,7 @@ def _fields(query: str) -> JsonObject:
     return {name: values[0] if len(values) == 1 else values for name, values in fields.items()}
 
 
-def _with_plain_ids(body: JsonObject) -> JsonObject:
+def with_plain_ids(body: JsonObject) -> JsonObject:
     """The ids of messages and tool calls are random, so they are numbered: the same conversation is the same call."""
     numbers: dict[str, str] = {}
 

@@ -88,7 +88,7 @@ def to_attribute(value: Any) -> JsonObject | None:
         if library and isinstance(value, library.Request):
             return {"library": name, "method": value.method, "url": without_credentials(str(value.url))}
         if library and isinstance(value, library.Response):
-            credentials = Request(library, value.request).credentials()
+            credentials = Request.of(library, value.request).credentials()
             content = vars(value).get("_content", b"")  # Only if it has been read.
             response = stored(value.status_code, value.headers, content, credentials, exact=True)
             return {**(to_attribute(value.request) or {}), **response}
