@@ -9,29 +9,30 @@ from itertools import groupby
 from pytest_isplay.importers.entries import (
     Entry,
     LoggedCall,
-    LoggedResult,
     Omitted,
     Text,
     as_list,
     as_object,
     as_text,
     first_of,
+    member,
+    scope_of,
+    type_of,
 )
+from pytest_isplay.importers.responses import is_item, item_entries
+from pytest_isplay.importers.results import TEXT_PARTS, result_entries, text_of
 from pytest_isplay.model.values import Json, JsonObject
 
-_TEXT = ("text", "input_text", "output_text", "refusal")
-_MEDIA = (
-    *("image", "image_url", "input_image", "computer_screenshot"),
-    *("audio", "input_audio", "video", "file", "input_file", "document"),
-)
 _ANTHROPIC_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _CALLS = (*_ANTHROPIC_CALLS, "tool_call", "server_tool_call", "invalid_tool_call", "function_call")
 _RESULTS = ("tool_result", "tool_call_response", "function_response")
 """Endings, as in `web_search_tool_result`."""
-
-
-def type_of(part: Json) -> str:
-    return as_text(as_object(part).get("type"))
+_GEMINI_PARTS = {
+    "functionCall": "function_call",
+    "functionResponse": "function_response",
+    "inlineData": "inline_data",
+    "fileData": "file_data",
+}
 
 
 def is_anthropic_part(part: Json) -> bool:
@@ -52,33 +53,17 @@ def content_entries(role: str, content: Json) -> Iterator[Entry]:
             yield from group
 
 
-def result_entries(content: Json, call_id: Json, tool: Json = None, *, failed: bool = False) -> Iterator[Entry]:
-    """A tool's result, whose content is its output or else parts that hold it."""
-    output = content
-    if isinstance(content, list) and content:
-        yield from (Omitted(type_of(part)) for part in content if type_of(part) in _MEDIA)
-        output = [part for part in content if type_of(part) not in _MEDIA]
-        texts = [_text_of(part) for part in output if type_of(part) in _TEXT]
-        if len(texts) == len(output) and None not in texts:
-            output = "\n".join(filter(None, texts))
-    yield LoggedResult(output, as_text(call_id), as_text(tool), failed)
-
-
-def _text_of(part: JsonObject) -> str | None:
-    text = first_of(part, "text", "refusal", "content")
-    return text if isinstance(text, str) else None
-
-
 def _part_entries(role: str, part: Json) -> Iterator[Entry]:
     kind, members = _typed(part)
     if as_text(part) or part == "":
         yield Text(role, as_text(part))
-    elif kind in _TEXT and (text := _text_of(members)) is not None:
+    elif kind in TEXT_PARTS and (text := text_of(members)) is not None:
         yield Text(role, text)
     elif kind in _CALLS:
         call = members | as_object(members.get(kind))
         arguments = first_of(call, "input", "arguments", "args", kind)
-        yield LoggedCall(as_text(call.get("name")), arguments, as_text(first_of(call, "call_id", "id")))
+        tool, call_id = as_text(call.get("name")), as_text(first_of(call, "call_id", "id"))
+        yield LoggedCall(tool, arguments, call_id, scope=scope_of(call), is_hosted=kind.startswith(("server_", "mcp_")))
     elif kind.endswith(_RESULTS):
         output = first_of(members, "content", "response", "result", "output", kind)
         # A server tool has no flag: it fails with content such as a `web_search_tool_result_error`.
@@ -86,6 +71,8 @@ def _part_entries(role: str, part: Json) -> Iterator[Entry]:
         failed = failed or type_of(output).endswith("_tool_result_error")
         call_id = first_of(members, "tool_use_id", "tool_call_id", "id")
         yield from result_entries(output, call_id, members.get("name"), failed=failed)
+    elif is_item(members):
+        yield from item_entries(members)
     else:
         yield Omitted(kind or "unknown part")
 
@@ -95,7 +82,7 @@ def _typed(part: Json) -> tuple[str, JsonObject]:
     members = as_object(part)
     if "type" in members:
         return type_of(part), members
-    for kind in ("function_call", "function_response", "inline_data", "file_data"):
-        if members.get(kind):
-            return kind, as_object(members[kind])
+    for name, kind in _GEMINI_PARTS.items():
+        if found := member(members, name):
+            return kind, as_object(found)
     return "thinking" if members.get("thought") else "text" if "text" in members else "", members

@@ -1,11 +1,17 @@
 """What every format is read into. A log may hold anything anywhere, so it is read through the `as_` functions."""
 
-from dataclasses import dataclass
+import ast
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import TypeAlias
 
-from pytest_isplay.model.diagnostics import InputError
+from pytest_isplay.calls.replies import Usage
+from pytest_isplay.model.conversion import is_plain
+from pytest_isplay.model.diagnostics import InputError, Location
 from pytest_isplay.model.jsontext import JsonSyntaxError, duplicate_key, parse
-from pytest_isplay.model.limits import Limits
+from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
 from pytest_isplay.model.values import Json, JsonObject
 
 
@@ -14,6 +20,8 @@ class Text:
     role: str
     """`system`, `user` or `assistant`."""
     text: str
+    is_aside: bool = field(default=False, compare=False)
+    """Whether a model said it on the way to an answer, so that an agent's replay needn't emit it."""
 
 
 @dataclass(eq=False)
@@ -23,6 +31,10 @@ class LoggedCall:
     id: str = ""
     free_text: bool = False
     """Whether the tool takes text, which is then not to be parsed."""
+    scope: dict[str, str] = field(default_factory=dict)
+    """Its `namespace` or its `server`, where the log names one."""
+    is_hosted: bool = False
+    """Whether the model's provider runs the tool."""
 
 
 @dataclass(eq=False)
@@ -42,7 +54,36 @@ class Omitted:
     what: str
 
 
-Entry: TypeAlias = Text | LoggedCall | LoggedResult | Omitted
+@dataclass(frozen=True)
+class Alternative(Omitted):
+    """A model's choice after its first. It is left out, unless a trace goes on from it."""
+
+    what: str = "alternative reply"
+    entries: list["Entry"] = field(default_factory=list, compare=False)
+
+
+@dataclass(eq=False)
+class ModelCall:
+    model: str = ""
+    usage: Usage = field(default_factory=Usage)
+    said: list["Entry"] = field(default_factory=list)
+    """Its reply. These entries follow it in the run too."""
+    failed: bool = False
+    request: JsonObject | None = None
+    response: JsonObject | None = None
+    """Both as capture stores them, where the log has them whole."""
+    at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class LoggedEvent:
+    """An observation as it stands."""
+
+    observation: JsonObject
+    where: Location
+
+
+Entry: TypeAlias = Text | LoggedCall | LoggedResult | Omitted | ModelCall | LoggedEvent
 
 
 def as_object(value: Json) -> JsonObject:
@@ -61,6 +102,30 @@ def as_text(value: Json) -> str:
 
 def first_of(members: JsonObject, *keys: str) -> Json:
     return next((members[key] for key in keys if members.get(key) is not None), None)
+
+
+def member(value: Json, name: str) -> Json:
+    """By its name in camel case, or else in snake case. Protobuf's JSON allows either, and exports use both."""
+    members = as_object(value)
+    return members[name] if name in members else members.get(re.sub("([A-Z])", r"_\1", name).lower())
+
+
+def type_of(part: Json) -> str:
+    return as_text(as_object(part).get("type"))
+
+
+def scope_of(call: JsonObject) -> dict[str, str]:
+    names = {"namespace": call.get("namespace"), "server": first_of(call, "server_label", "server_name", "server")}
+    return {key: as_text(name) for key, name in names.items() if as_text(name)}
+
+
+def from_python(value: Json) -> Json:
+    """The dict or list that a text is the `str` of, as frameworks write tools' values. Anything else stays."""
+    if isinstance(value, str) and value.startswith(("{'", "[")):
+        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            literal = ast.literal_eval(value)
+            return literal if str(literal) == value and is_plain(literal, DEFAULT_LIMITS.nesting // 2) else value
+    return value
 
 
 def arguments_of(call: LoggedCall, limits: Limits) -> Json:

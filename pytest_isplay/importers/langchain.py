@@ -1,7 +1,6 @@
 """LangChain's messages: flat (`model_dump`), as constructors (`dumpd`, `toJSON`), and from `messages_to_dict`."""
 
-from pytest_isplay.importers.content import type_of
-from pytest_isplay.importers.entries import as_list, as_object, as_text
+from pytest_isplay.importers.entries import as_list, as_object, as_text, type_of
 from pytest_isplay.model.values import Json, JsonObject
 
 _TYPES = ("system", "human", "ai", "tool", "function", "chat", "generic", "remove")

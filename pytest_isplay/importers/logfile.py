@@ -1,21 +1,29 @@
-"""The JSON values in a log: one, one a line, or several pretty-printed ones in a row."""
+"""The values in a log: one, one a line, several pretty-printed ones in a row, or a cassette's YAML."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple, TextIO
 
+from pytest_isplay.importers.yamltext import parse_yaml
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.jsontext import JsonSyntaxError, parse, parse_number
-from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json
-
-KNOWN_FORMATS = "Known formats are OpenAI chat and Responses, Anthropic Messages, LangChain messages and OTLP JSON."
+from pytest_isplay.project.text import read_text, tidy
 
 _STRAYS = {"```": "a Markdown code fence", ",": "a comma between records"}
 _BETWEEN_VALUES = re.compile(r"(?:\s+|(?:#|//).*)*")
 _UNFINISHED_WORD = re.compile(r"[\w.+\\-]{0,8}\s*")
+_CASSETTE = re.compile(r"(?:(?:#.*|---|)\n|version: 1\n)*+interactions:")
+_BINARIES = {
+    b"\x1f\x8b": ("a gzip file", "Unpack it first."),
+    b"PK\x03\x04": ("a zip file", "Unpack it first."),
+    b"PAR1": ("a Parquet file", "Save its rows as JSON Lines."),
+}
 
 
 class Record(NamedTuple):
@@ -41,21 +49,59 @@ def decoded(value: Json) -> Json:
     return value
 
 
-def read_records(text: str, name: str, limits: Limits) -> list[Record]:
+def read_records(path: Path, name: str) -> Iterator[Record]:
     """Each value with its line. An array's items are records of their own, unless there are several arrays."""
     try:
-        spans = list(_values(text, name))
-        if len(spans) == 1 and isinstance(spans[0][1], list):
-            spans = list(_items(text, spans[0][0]))
-    except RecursionError:
-        raise limits.exceeded("nesting", "the depth of the log").at(Location(name, 1)) from None
-    if not spans:
+        with path.open("rb") as file:
+            opening = file.peek(4)[:4]
+            for signature, (what, remedy) in _BINARIES.items():
+                if opening.startswith(signature):
+                    raise InputError.of(f"is {what}, not JSON", remedy, Location(name))
+            with io.TextIOWrapper(file, json.detect_encoding(opening)) as text:
+                yield from records_in(text, name)
+    except (OSError, UnicodeDecodeError) as error:
+        read_text(path, name)  # Which names the line and the cause.
+        raise InputError.of(f"can't be read: {error}", "Import it again.", Location(name)) from None
+
+
+def records_in(file: TextIO, name: str) -> Iterator[Record]:
+    records = _line_by_line(file, name)
+    opening = list(islice(records, 2))
+    if len(opening) == 1 and isinstance(opening[0].value, list):
+        opening = [Record(item, opening[0].where) for item in opening[0].value]
+    if not opening:
         raise InputError.of("the log is empty", "Export it again.", Location(name, 1))
-    records, line, reached = [], 1, 0
+    yield from chain(opening, records)
+
+
+def _line_by_line(file: TextIO, name: str) -> Iterator[Record]:
+    """From the first line that isn't a value by itself, the rest is read whole."""
+    is_first = True
+    for number, line in enumerate(file, 1):
+        body = line.removeprefix("\ufeff")
+        if _next_value(body, 0) == len(body):
+            continue
+        try:
+            value = _DECODER.decode(body)
+        except ValueError:
+            yield from _whole(tidy("\n" * (number - 1) + body + file.read(), name), name, is_first)
+            return
+        yield Record(value, Location(name, number))
+        is_first = False
+
+
+def _whole(text: str, name: str, is_all: bool) -> Iterator[Record]:
+    if is_all and _CASSETTE.match(text):
+        yield Record(parse_yaml(text, name), Location(name, 1))
+        return
+    spans = list(_values(text, name))
+    if is_all and len(spans) == 1 and isinstance(spans[0][1], list):
+        items = list(_items(text, spans[0][0]))
+        spans = items if len(items) > 1 else spans
+    line, reached = 1, 0
     for start, value in spans:
         line, reached = line + text.count("\n", reached, start), start
-        records.append(Record(value, Location(name, line)))
-    return records
+        yield Record(value, Location(name, line))
 
 
 def _next_value(text: str, position: int) -> int:
@@ -96,7 +142,9 @@ def _syntax_problem(error: json.JSONDecodeError, start: int, name: str) -> Diagn
     if stray := next((name for opening, name in _STRAYS.items() if line.startswith(opening)), None):
         return Diagnostic(f"{stray} isn't JSON", where, remedy="Remove it, and any others.")
     if text[start] not in "{[":
-        return Diagnostic("isn't JSON or JSON Lines", where, remedy=KNOWN_FORMATS)
+        return Diagnostic(
+            "isn't JSON or JSON Lines", where, remedy="Export the log as JSON. Of YAML, only cassettes are read."
+        )
     if error.msg.startswith("Unterminated") or _UNFINISHED_WORD.fullmatch(text, error.pos):
         where = Location(name, text.rstrip().count("\n") + 1)
         return Diagnostic("is cut off before the value ends", where, remedy="Export it again, or remove that record.")

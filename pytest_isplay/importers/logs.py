@@ -1,47 +1,49 @@
-"""One log as masked timelines."""
+"""One log as masked timelines, a run at a time."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Final, NamedTuple
 
-from pytest_isplay.importers.conversations import find_conversations
-from pytest_isplay.importers.entries import Entry, Omitted
-from pytest_isplay.importers.logfile import Record, read_records
-from pytest_isplay.importers.spans import is_telemetry, read_traces
-from pytest_isplay.importers.traces import trace_entries
+from pytest_isplay.agents.tape import masked_line
+from pytest_isplay.importers.entries import ModelCall, Omitted
+from pytest_isplay.importers.formats.conversations import DIALECTS
+from pytest_isplay.importers.hook import Run
+from pytest_isplay.importers.recorded import as_recorded, capture_of
+from pytest_isplay.importers.spool import Spool
 from pytest_isplay.importers.transcript import Transcript
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
+from pytest_isplay.model.jsontext import one_line, parse
 from pytest_isplay.model.limits import Limits
-from pytest_isplay.project.masking import mask_timelines
+from pytest_isplay.redact.numbering import NumberedMasker
 from pytest_isplay.redact.redactor import Redactor
 
-FORMATS: Final = ("openai-chat", "openai-responses", "anthropic", "langchain", "otlp")
-
-
-class _Run(NamedTuple):
-    entries: Iterable[Entry]
-    where: Location
-    formats: list[str]
+_FILE_SAFE = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 @dataclass
 class ImportedLog:
-    runs: int
-    timelines: dict[int, str] = field(default_factory=dict)
-    """The text of each, by the run's number from 1. An empty run has none."""
+    runs: int = 0
+    timelines: dict[int, int] = field(default_factory=dict)
+    """The ticket for the text of each, by the run's number from 1. An empty run has none."""
+    labels: dict[int, str] = field(default_factory=dict)
     formats: set[str] = field(default_factory=set)
     observations: int = 0
+    model_calls: int = 0
+    """How many the log tells of, kept or not."""
     masked: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
 
-    def named(self, stem: str) -> dict[str, str]:
-        """The timelines by file name. Nothing in the log has a say in those."""
-        width = max(3, len(str(self.runs)))
-        return {
-            f"{stem}.jsonl" if self.runs == 1 else f"{stem}-{number:0{width}}.jsonl": text
-            for number, text in self.timelines.items()
-        }
+    def named(self, stem: str) -> dict[str, int]:
+        """The tickets by file name. Of all that is in the log, only a label has a say in those."""
+        width, names, taken = max(3, len(str(self.runs))), {}, set()
+        for number, ticket in self.timelines.items():
+            ending = f"-{self.labels.get(number, f'{number:0{width}}')}" if self.runs > 1 or self.labels else ""
+            if ending.lower() in taken:
+                ending += f".{number}"
+            taken.add(ending.lower())
+            names[f"{stem}{ending}.jsonl"] = ticket
+        return names
 
 
 @dataclass(frozen=True)
@@ -49,58 +51,73 @@ class Importer:
     kind_field: str
     limits: Limits
     redactor: Redactor
-    messages_key: str | None = None
-    format: str | None = None
+    texts: Spool[str]
+    """Where the timelines wait until every log has been read."""
+    wanted: str | None = None
+    """The only format to accept."""
+    model_calls: bool = False
 
-    def convert(self, text: str, name: str, report: Callable[[int, int], None]) -> ImportedLog:
+    def convert(
+        self, runs: Iterable[Run | Omitted], format_name: str, name: str, report: Callable[[int, None], None]
+    ) -> ImportedLog:
         """Raises InputError unless the whole log can be read, and gives at least one timeline."""
-        records, left_out = read_records(text, name, self.limits), Counter[str]()
-        try:
-            runs = self._runs(records, left_out)
-            log = ImportedLog(len(runs), left_out=left_out)
-            for number, run in enumerate(runs, 1):
-                self._add(log, number, run)
-                report(number, len(runs))
-        except RecursionError:
-            raise self.limits.exceeded("nesting", "the depth of the log").at(Location(name, 1)) from None
+        log = ImportedLog()
+        for run in runs:
+            if isinstance(run, Omitted):
+                log.left_out[run.what] += 1
+                continue
+            self._check_format(run, format_name, log)
+            try:
+                self._add(log, run)
+            except InputError as error:
+                raise error.at(run.where) from None
+            report(log.runs, None)
         if not log.timelines:
-            details = tuple(f"left out: {what} ({count:,})" for what, count in sorted(left_out.items()))
+            details = tuple(f"left out: {what} ({count:,})" for what, count in sorted(log.left_out.items()))
             remedy = "Check that the log was recorded with the content of its messages."
-            raise InputError(Diagnostic("holds no message or tool call", Location(name, 1), "", details, remedy))
-        log.formats = log.formats or {"openai-chat"}
+            remedy += " --model-calls imports its usage alone." if log.model_calls else ""
+            cause = f"holds no message or tool call, read as {format_name}"
+            raise InputError(Diagnostic(cause, Location(name, 1), "", details, remedy))
+        log.formats = log.formats or {DIALECTS[0]}
         return log
 
-    def _runs(self, records: list[Record], left_out: Counter[str]) -> list[_Run]:
-        if not any(is_telemetry(record.value) for record in records):
-            conversations = find_conversations(records, self.messages_key)
-            return [_Run(found.entries(), found.where, found.formats()) for found in conversations]
-        runs = []
-        for spans in read_traces(records):
-            entries = trace_entries(spans)
-            omitted = [entry.what for entry in entries if isinstance(entry, Omitted)]
-            if len(omitted) < len(entries):
-                runs.append(_Run(entries, spans[0].where, ["otlp"]))
-            else:
-                left_out.update([*omitted, "trace without messages or tool calls"])
-        return runs
-
-    def _add(self, log: ImportedLog, number: int, run: _Run) -> None:
-        fitting = run.formats or FORMATS[:3]
-        if self.format and self.format not in fitting:
-            cause, remedy = f"this is {fitting[0]}, not {self.format}", "Leave out --format, or correct it."
+    def _check_format(self, run: Run, format_name: str, log: ImportedLog) -> None:
+        seen = [format_name] if run.dialects is None else run.dialects
+        fitting = seen or DIALECTS[:3]
+        if self.wanted and self.wanted not in fitting:
+            cause, remedy = f"this is {fitting[0]}, not {self.wanted}", "Leave out --format, or correct it."
             raise InputError.of(cause, remedy, run.where)
-        log.formats.update([self.format] if self.format else run.formats[:1])
-        try:
-            transcript = Transcript(run.entries, self.kind_field, self.limits)
-        except InputError as error:
-            raise error.at(run.where) from None
-        log.left_out += transcript.left_out
+        log.formats.update([self.wanted] if self.wanted else seen[:1])
+
+    def _add(self, log: ImportedLog, run: Run) -> None:
+        told = list(run.entries)
+        entries = [entry for entry in told if self.model_calls or not isinstance(entry, ModelCall)]
+        log.model_calls += sum(isinstance(entry, ModelCall) for entry in told)
+        capture = capture_of(entries)
+        transcript = Transcript(as_recorded(entries) if capture else entries, self.kind_field, self.limits, capture)
+        log.left_out.update(transcript.left_out)
+        if run.if_empty and all(isinstance(entry, Omitted) for entry in entries):
+            log.left_out[run.if_empty] += 1
+            return
+        log.runs += 1
         if not transcript.lines:
             log.left_out["empty run"] += 1
             return
-        [(text, masked)] = mask_timelines(["\n".join(transcript.lines) + "\n"], self.redactor, self.limits)
+        plain = "\n".join([*transcript.lines, ""])
+        masker = NumberedMasker(self.redactor, plain)
+        text = "\n".join([*self._masked(transcript.lines, masker), ""])
         if max(map(len, text.encode().split(b"\n"))) > self.limits.line_bytes:
-            raise self.limits.exceeded("line_bytes", f"an observation of run {number}").at(run.where)
-        log.timelines[number] = text
+            raise self.limits.exceeded("line_bytes", f"an observation of run {log.runs}")
+        log.timelines[log.runs] = self.texts.put(text)
+        if _FILE_SAFE.fullmatch(run.label) and text.count(run.label) >= plain.count(run.label):  # Or it is a secret.
+            log.labels[log.runs] = run.label
         log.observations += len(transcript.lines)
-        log.masked += masked
+        log.masked += masker.count
+
+    def _masked(self, lines: list[str], masker: NumberedMasker) -> Iterator[str]:
+        observations = [parse(line, self.limits) for line in lines]
+        for observation in observations:
+            masker.learn(observation)
+        for line, observation in zip(lines, observations, strict=True):
+            masked = masked_line(observation, masker)
+            yield line if masked is observation else one_line(masked)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from pytest_isplay.importers.content import content_entries, result_entries
-from pytest_isplay.importers.entries import Entry, LoggedCall, Omitted, as_list, as_object, as_text, first_of
+from pytest_isplay.importers.content import content_entries
+from pytest_isplay.importers.entries import Entry, LoggedCall, Omitted, as_list, as_object, as_text, first_of, scope_of
+from pytest_isplay.importers.results import result_entries
 from pytest_isplay.model.values import Json, JsonObject
 
 _SPEAKERS = {
@@ -49,8 +50,9 @@ def _spoken(speaker: str, message: JsonObject) -> Iterator[Entry]:
     listed = {call.id: call for call in reversed(calls) if call.id}
     for entry in entries:
         twin = listed.pop(entry.id, None) if isinstance(entry, LoggedCall) else None
-        if twin:
+        if twin and isinstance(entry, LoggedCall):
             calls.remove(twin)
+            twin.scope = twin.scope or entry.scope
         yield twin or entry
     yield from calls
 
@@ -59,6 +61,5 @@ def _call(value: Json) -> LoggedCall:
     outer = as_object(value)
     call = as_object(first_of(outer, "function", "custom")) or outer
     arguments = first_of(call, "arguments", "args", "input")
-    return LoggedCall(
-        as_text(call.get("name")), arguments, as_text(outer.get("id")), free_text=bool(outer.get("custom"))
-    )
+    free_text = bool(outer.get("custom"))
+    return LoggedCall(as_text(call.get("name")), arguments, as_text(outer.get("id")), free_text, scope_of(call))

@@ -2,8 +2,17 @@
 
 from collections.abc import Iterator
 
-from pytest_isplay.importers.content import result_entries, type_of
-from pytest_isplay.importers.entries import Entry, LoggedCall, LoggedResult, Omitted, as_text, first_of
+from pytest_isplay.importers.entries import (
+    Entry,
+    LoggedCall,
+    LoggedResult,
+    Omitted,
+    as_text,
+    first_of,
+    scope_of,
+    type_of,
+)
+from pytest_isplay.importers.results import result_entries
 from pytest_isplay.model.values import Json, JsonObject
 
 _OUTPUTS = ("_call_output", "tool_search_output")
@@ -35,11 +44,12 @@ def item_entries(item: JsonObject) -> Iterator[Entry]:
     elif kind.endswith("_call"):
         is_named = kind in ("function_call", "custom_tool_call", "mcp_call")
         tool = as_text(item.get("name")) if is_named else kind.removesuffix("_call")
-        yield (call := LoggedCall(tool, _arguments(item), call_id, free_text=kind == "custom_tool_call"))
+        free_text = kind == "custom_tool_call"
+        yield (call := LoggedCall(tool, _arguments(item), call_id, free_text, scope_of(item), kind in _HOSTED))
         if kind == "image_generation_call" and item.get("result"):
             yield Omitted("image")
         if kind in _HOSTED and item.get("status") in _FINISHED:
-            yield LoggedResult(first_of(item, "error", _HOSTED[kind]), failed=failed, call=call)
+            yield LoggedResult(first_of(item, "error", _HOSTED[kind]), call_id, tool, failed=failed, call=call)
     else:
         yield Omitted(kind)
 

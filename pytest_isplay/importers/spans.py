@@ -1,19 +1,31 @@
-"""OpenTelemetry spans, from OTLP JSON and from the Python SDK's `to_json`."""
+"""A span as every format of trace is read into, and what a convention may take it for."""
 
 import base64
 import datetime
-import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
-from pytest_isplay.importers.entries import as_list, as_object, as_text, first_of
-from pytest_isplay.importers.logfile import Record, decoded
-from pytest_isplay.model.diagnostics import InputError, Location
+from pytest_isplay.importers.bodies import entries_of, history_in, holds_messages, merged, reply_in, sent_items
+from pytest_isplay.importers.entries import (
+    Entry,
+    LoggedCall,
+    LoggedResult,
+    ModelCall,
+    Omitted,
+    as_object,
+    as_text,
+    first_of,
+    from_python,
+)
+from pytest_isplay.importers.langchain import as_chat_message
+from pytest_isplay.importers.logfile import decoded
+from pytest_isplay.importers.messages import message_entries
+from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json, JsonObject
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-_SIGNALS = ("resourceSpans", "resourceLogs", "resourceMetrics")
 
 
 @dataclass(eq=False)
@@ -29,85 +41,63 @@ class TraceSpan:
     events: list[tuple[str, JsonObject]] = field(default_factory=list)
     failed: bool = False
     status_message: str = ""
+    is_log_record: bool = False
+    """Whether it is only an event of the span with its id, which was exported apart."""
+
+    @property
+    def started_at(self) -> datetime.datetime | None:
+        with suppress(OverflowError):
+            return _EPOCH + datetime.timedelta(microseconds=self.start // 1000) if self.start > 0 else None
+        return None
 
 
-def is_telemetry(value: Json) -> bool:
-    return _is_sdk_span(value) or any(_member(value, signal) is not None for signal in _SIGNALS)
+@dataclass(eq=False)
+class Request:
+    """One call of a model or an agent."""
+
+    history: list[Entry] = field(default_factory=list)
+    reply: list[Entry] = field(default_factory=list)
+    call: ModelCall | None = None
 
 
-def read_traces(records: list[Record]) -> list[list[TraceSpan]]:
-    """Each trace's spans, all by starting time. A trace may be spread over many records, and a span sent twice."""
-    spans: dict[tuple[str, str], TraceSpan] = {}
-    for value, where in records:
-        if not is_telemetry(value):
-            raise InputError.of("this isn't OTLP JSON, as the rest is", "Remove the record.", where)
-        nested = _nested(value, "resourceSpans", "scopeSpans", "spans")
-        for span in [_sdk_span(value, where)] if _is_sdk_span(value) else [_span(raw, where) for raw in nested]:
-            spans[span.trace, span.id or f"#{len(spans)}"] = span
-    for value, where in records:
-        for log in _nested(value, "resourceLogs", "scopeLogs", "logRecords"):
-            # A span's events may be exported as log records that name it.
-            owner, attributes = _span(log, where), _attributes(log.get("attributes"))
-            owner.start = owner.end = _integer(_member(log, "timeUnixNano") or _member(log, "observedTimeUnixNano"))
-            name = as_text(_member(log, "eventName") or attributes.get("event.name"))
-            event = name, attributes | as_object(_any_value(log.get("body")))
-            spans.setdefault((owner.trace, owner.id), owner).events.append(event)
-    traces: dict[str, list[TraceSpan]] = {}
-    for span in sorted(spans.values(), key=lambda span: span.start):
-        traces.setdefault(span.trace, []).append(span)
-    return list(traces.values())
+@dataclass(eq=False)
+class ToolRun:
+    call: LoggedCall
+    result: LoggedResult
+    """Its output is None if the span doesn't record one."""
 
 
-def _member(value: Json, name: str) -> Json:
-    """Protobuf's JSON allows a field's name in either spelling."""
-    members = as_object(value)
-    return members[name] if name in members else members.get(re.sub("([A-Z])", r"_\1", name).lower())
+Meaning: TypeAlias = Request | ToolRun | Omitted | None
+Convention: TypeAlias = Callable[[TraceSpan], Meaning]
 
 
-def _nested(value: Json, *names: str) -> Iterator[JsonObject]:
-    for item in as_list(_member(value, names[0])):
-        yield from _nested(item, *names[1:]) if names[1:] else [as_object(item)]
+def outcome(span: TraceSpan, output: Json) -> LoggedResult:
+    failed = span.failed or "error.type" in span.attributes
+    if output is None and failed:
+        raised = as_object(dict(span.events).get("exception"))
+        output = span.status_message or first_of(span.attributes | raised, "exception.message", "error.type")
+    return LoggedResult(output, failed=failed)
 
 
-def _span(raw: JsonObject, where: Location) -> TraceSpan:
-    status = as_object(raw.get("status"))
-    return TraceSpan(
-        trace=_hex_id(_member(raw, "traceId")),
-        id=_hex_id(_member(raw, "spanId")),
-        where=where,
-        parent=_hex_id(_member(raw, "parentSpanId")),
-        name=as_text(raw.get("name")),
-        start=_integer(_member(raw, "startTimeUnixNano")),
-        end=_integer(_member(raw, "endTimeUnixNano")),
-        attributes=_attributes(raw.get("attributes")),
-        events=[(as_text(event.get("name")), _attributes(event.get("attributes"))) for event in _nested(raw, "events")],
-        failed=status.get("code") in (2, "STATUS_CODE_ERROR"),
-        status_message=as_text(status.get("message")),
-    )
+def traced_tool(span: TraceSpan, call: LoggedCall, output: Json) -> ToolRun:
+    """A function that a framework traced. LangChain's return a message, which holds the output."""
+    call.args, message = from_python(call.args), as_chat_message(decoded(output))
+    if message is None or message["role"] != "tool" or "parts" in message:
+        return ToolRun(call, outcome(span, from_python(output)))
+    call.id = call.id or as_text(message.get("tool_call_id"))
+    result = next(entry for entry in message_entries(message) if isinstance(entry, LoggedResult))
+    return ToolRun(call, LoggedResult(result.output, failed=span.failed or result.failed))
 
 
-def _is_sdk_span(value: Json) -> bool:
-    return "trace_id" in as_object(as_object(value).get("context")) and "start_time" in value
+def traced_agent(sent: Json, received: Json) -> Request:
+    """A trace's outermost span, which stands in where those of the model hold no content."""
+    state = as_object(decoded(received)).get("messages")
+    if state and holds_messages(state):
+        return Request(reply=list(entries_of(merged(sent_items(decoded(sent)) or [], state))))
+    return Request(history_in(sent), reply_in(received))
 
 
-def _sdk_span(raw: JsonObject, where: Location) -> TraceSpan:
-    status = as_object(raw.get("status"))
-    return TraceSpan(
-        trace=_hex_id(raw["context"]["trace_id"]),
-        id=_hex_id(raw["context"].get("span_id")),
-        where=where,
-        parent=_hex_id(raw.get("parent_id")),
-        name=as_text(raw.get("name")),
-        start=_nanoseconds(raw["start_time"]),
-        end=_nanoseconds(raw.get("end_time")),
-        attributes=as_object(raw.get("attributes")),
-        events=[(as_text(event.get("name")), as_object(event.get("attributes"))) for event in _nested(raw, "events")],
-        failed=status.get("status_code") == "ERROR",
-        status_message=as_text(status.get("description")),
-    )
-
-
-def _hex_id(value: Json) -> str:
+def hex_id(value: Json) -> str:
     """OTLP says hex, but protobuf's own JSON writer gives base64."""
     text = as_text(value)
     if text.endswith("="):
@@ -116,31 +106,12 @@ def _hex_id(value: Json) -> str:
     return text.removeprefix("0x").lower()
 
 
-def _integer(value: Json) -> int:
-    number = decoded(value)
-    return int(number) if type(number) in (int, float) else 0
-
-
-def _nanoseconds(value: Json) -> int:
+def nanoseconds(value: Json) -> int:
+    """Of a time in ISO 8601. A whole number is taken to be them already."""
+    if type(value) is int:
+        return value
     try:
         moment = datetime.datetime.fromisoformat(as_text(value))
     except ValueError:
         return 0
     return (moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH) // datetime.timedelta(microseconds=1) * 1000
-
-
-def _attributes(pairs: Json) -> JsonObject:
-    if isinstance(pairs, dict):  # Tools that show traces export them unwrapped.
-        return pairs
-    return {as_text(pair.get("key")): _any_value(pair.get("value")) for pair in map(as_object, as_list(pairs))}
-
-
-def _any_value(wrapped: Json) -> Json:
-    if not isinstance(wrapped, dict):
-        return wrapped
-    kind, value = next(((key, value) for key, value in wrapped.items() if value is not None), ("", None))
-    if kind.startswith("array"):
-        return list(map(_any_value, as_list(first_of(as_object(value), "values"))))
-    if kind.startswith("kvlist"):
-        return _attributes(as_object(value).get("values"))
-    return decoded(value) if kind.startswith(("int", "double")) else value

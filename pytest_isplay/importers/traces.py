@@ -1,61 +1,129 @@
-"""A trace as one run.
+"""Spans as runs, one for each trace."""
 
-A trace says most things several times: a tool call is in the model's reply, in the tool's own span, and in the
-history sent with every later request, not always with the same id. Each is kept once, where it first happened.
-"""
-
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from functools import partial
-from itertools import chain
 
-from pytest_isplay.importers.entries import Entry, LoggedCall, LoggedResult, Omitted, Text, arguments_of
-from pytest_isplay.importers.genai import is_tool, request_of, tool_call, tool_result
-from pytest_isplay.importers.spans import TraceSpan
-from pytest_isplay.model.canonical import canonical
-from pytest_isplay.model.limits import DEFAULT_LIMITS
+from pytest_isplay.calls.replies import Usage
+from pytest_isplay.importers.dialogue import Dialogue, contents_of
+from pytest_isplay.importers.entries import Alternative, Entry, LoggedCall, LoggedResult, ModelCall, Omitted
+from pytest_isplay.importers.hook import Run
+from pytest_isplay.importers.spans import Convention, Meaning, Request, ToolRun, TraceSpan
+from pytest_isplay.importers.spool import Spool
 
 
-def trace_entries(spans: list[TraceSpan]) -> list[Entry]:
+def trace_runs(spans: Iterable[TraceSpan | Omitted], convention: Convention) -> Iterator[Run | Omitted]:
+    """In order of time. A trace may be spread over the whole log, so its spans wait on disk."""
+    tickets: defaultdict[str, list[int]] = defaultdict(list)
+    starts: dict[str, tuple[bool, int]] = {}
+    with closing(Spool[TraceSpan]()) as spool:
+        for span in spans:
+            if isinstance(span, Omitted):
+                yield span
+                continue
+            tickets[span.trace].append(spool.put(span))
+            start = span.is_log_record, span.start
+            starts[span.trace] = min(start, starts.get(span.trace, start))
+        for trace in sorted(tickets, key=lambda trace: starts[trace][1]):
+            own = _joined(list(map(spool.get, tickets[trace])))
+            yield Run(trace_entries(own, convention), own[0].where, if_empty="trace without messages or tool calls")
+
+
+def _joined(pieces: list[TraceSpan]) -> list[TraceSpan]:
+    """By starting time. A span may have been sent twice, and its events apart from it."""
+    spans = {span.id or f"#{place}": span for place, span in enumerate(pieces) if not span.is_log_record}
+    for record in pieces:
+        if record.is_log_record and (owner := spans.setdefault(record.id, record)) is not record:
+            owner.events += record.events
+    return sorted(spans.values(), key=lambda span: span.start)
+
+
+def trace_entries(spans: list[TraceSpan], convention: Convention) -> list[Entry]:
     """From spans that are in order of their starts."""
-    entries: list[Entry] = []
+    meanings = {span: convention(span) for span in spans}
+    entries: list[Entry] = [meaning for meaning in meanings.values() if isinstance(meaning, Omitted)]
     by_id = {span.id: span for span in spans if span.id}
-    requests = {span: request_of(span) for span in spans if not is_tool(span)}
-    dialogues: defaultdict[TraceSpan | None, _Dialogue] = defaultdict(lambda: _Dialogue(entries))
+    dialogues: defaultdict[TraceSpan | None, Dialogue] = defaultdict(lambda: Dialogue(entries))
     dialogue_of = {}
-    for span in spans:
-        enclosing, tool = _enclosing(span, by_id)
+    for place, (span, meaning) in enumerate(meanings.items(), 1):
+        enclosing, tool = _enclosing(span, by_id, meanings)
         dialogue_of[span] = dialogues[tool]
-        if request := requests.get(span):
-            # An agent's span repeats what the model spans inside it say.
-            for outer in map(requests.__getitem__, enclosing):
-                outer.history = [] if request.history else outer.history
-                outer.reply = [] if request.reply else outer.reply
+        if isinstance(meaning, Request):
+            if any(isinstance(entry, Alternative) for entry in meaning.reply):
+                meaning.reply = _taken(meaning.reply, map(meanings.__getitem__, spans[place:]))
+            for outer in enclosing:
+                _give_way(outer, meaning)
     moments: list[tuple[int, Callable[[], None]]] = []
     for span, dialogue in dialogue_of.items():
-        end = max(span.start, span.end)
-        if request := requests.get(span):
+        end, meaning = max(span.start, span.end), meanings[span]
+        if isinstance(meaning, Request):
             # Some frameworks end the model's span only once the tools that it asked for have run.
-            asks = any(isinstance(entry, LoggedCall) for entry in request.reply)
-            moments.append((span.start, partial(dialogue.send, request.history)))
-            moments.append((span.start if asks else end, partial(dialogue.receive, request.reply)))
-        else:
-            moments += [(span.start, partial(dialogue.start, span)), (end, partial(dialogue.finish, span))]
+            asks = any(isinstance(entry, LoggedCall) for entry in meaning.reply)
+            moments.append((span.start, partial(dialogue.send, meaning.history)))
+            moments.append((span.start if asks else end, partial(dialogue.receive, meaning)))
+        elif isinstance(meaning, ToolRun):
+            moments += [(span.start, partial(dialogue.start, meaning)), (end, partial(dialogue.finish, meaning))]
     for _, happen in sorted(moments, key=lambda moment: moment[0]):
         happen()
     return [*entries, *_unrecorded(entries)]
 
 
-def _enclosing(span: TraceSpan, by_id: dict[str, TraceSpan]) -> tuple[list[TraceSpan], TraceSpan | None]:
-    """The spans around one, up to the nearest tool's, and that. An agent run as a tool has its own dialogue."""
-    enclosing: dict[TraceSpan, None] = {}
+def _enclosing(
+    span: TraceSpan, by_id: dict[str, TraceSpan], meanings: dict[TraceSpan, Meaning]
+) -> tuple[list[Request], TraceSpan | None]:
+    """The requests around a span up to the nearest tool's span, and that: an agent as a tool has its own dialogue."""
+    passed, requests = {span}, list[Request]()
     parent = by_id.get(span.parent)
-    while parent and parent is not span and parent not in enclosing:
-        if is_tool(parent):
-            return list(enclosing), parent
-        enclosing[parent] = None
+    while parent and parent not in passed:
+        if isinstance(meaning := meanings[parent], ToolRun):
+            return requests, parent
+        passed.add(parent)
+        requests += [meaning] if isinstance(meaning, Request) else []
         parent = by_id.get(parent.parent)
-    return list(enclosing), None
+    return requests, None
+
+
+def _give_way(outer: Request, inner: Request) -> None:
+    """An agent's or a framework's span repeats what the model's span inside it says. Half-read, that says nothing."""
+    outer.history = [] if _says_something(inner.history) else outer.history
+    outer.reply = [] if _says_something(inner.reply) else outer.reply
+    if inner.call and outer.call:
+        if inner.reply or not outer.reply:
+            inner.call, outer.call = _completed(inner.call, outer.call), None
+        else:
+            outer.call, inner.call = _completed(outer.call, inner.call), None
+
+
+def _says_something(entries: list[Entry]) -> bool:
+    return not all(isinstance(entry, Omitted) for entry in entries)
+
+
+def _completed(call: ModelCall, twin: ModelCall) -> ModelCall:
+    call.model, call.usage = call.model or twin.model, twin.usage if call.usage == Usage() else call.usage
+    return call
+
+
+def _taken(reply: list[Entry], later: Iterable[Meaning]) -> list[Entry]:
+    """Of a model's choices, the one that the trace goes on from, or else the first."""
+    first: list[Entry] = [entry for entry in reply if not isinstance(entry, Alternative)]
+    choices = [first, *(entry.entries for entry in reply if isinstance(entry, Alternative))]
+    recalled: list[Entry] = []
+    for meaning in later:
+        recalled += (
+            meaning.history if isinstance(meaning, Request) else [meaning.call] if isinstance(meaning, ToolRun) else []
+        )
+    ids, contents = _ids(recalled), contents_of(recalled)
+    # Some instrumentation writes each item of one reply as a message, and then all of them are recalled.
+    taken = [choice for choice in choices if _ids(choice) & ids]
+    taken = taken or [next((choice for choice in choices if contents_of(choice) & contents), first)]
+    return [
+        entry for choice in choices for entry in (choice if any(choice is each for each in taken) else [Alternative()])
+    ]
+
+
+def _ids(entries: list[Entry]) -> set[str]:
+    return {entry.id for entry in entries if isinstance(entry, LoggedCall) and entry.id}
 
 
 def _unrecorded(entries: list[Entry]) -> Iterator[Omitted]:
@@ -64,107 +132,3 @@ def _unrecorded(entries: list[Entry]) -> Iterator[Omitted]:
             yield Omitted("arguments that the trace doesn't record")
         elif isinstance(entry, LoggedResult) and entry.output is None:
             yield Omitted("output that the trace doesn't record")
-
-
-def _signature(call: LoggedCall) -> str:
-    return canonical([call.tool, arguments_of(call, DEFAULT_LIMITS)])
-
-
-class _Dialogue:
-    """What one agent has said and done so far. Whatever is new is added to `entries`."""
-
-    def __init__(self, entries: list[Entry]) -> None:
-        self._entries = entries
-        self._said: Counter[Text | Omitted] = Counter()
-        self._was_answered = False
-        self._by_id: defaultdict[str, list[LoggedCall]] = defaultdict(list)
-        self._by_signature: defaultdict[str, list[LoggedCall]] = defaultdict(list)
-        self._not_started: list[LoggedCall] = []
-        self._running: dict[TraceSpan, LoggedCall] = {}
-        self._results: dict[LoggedCall, LoggedResult] = {}
-
-    def send(self, history: list[Entry]) -> None:
-        said: Counter[Text | Omitted] = Counter()
-        named: set[LoggedCall] = set()
-        waiting: dict[LoggedCall, str] = {}
-        for position, entry in enumerate(history, 1):
-            if isinstance(entry, LoggedCall):
-                named.add(call := self._recalled(entry, named))
-                waiting[call] = entry.id
-            elif isinstance(entry, LoggedResult) and (answered := self._asker(entry, waiting)):
-                waiting.pop(answered, None)
-                self._answer(answered, entry)
-            else:
-                remark = Omitted("result without a call") if isinstance(entry, LoggedResult) else entry
-                said[remark] += 1
-                # A second "yes" is a new turn, even when the history has been trimmed of the first.
-                is_last_turn = position == len(history) and isinstance(remark, Text) and remark.role == "user"
-                if said[remark] > self._said[remark] or (is_last_turn and self._was_answered):
-                    self._add(remark)
-        self._was_answered = self._was_answered and not history
-
-    def receive(self, reply: list[Entry]) -> None:
-        for entry in reply:
-            if isinstance(entry, LoggedResult) and (call := self._asker(entry, {})):
-                self._answer(call, entry)
-            else:
-                self._add(entry)
-            self._was_answered = True
-
-    def start(self, span: TraceSpan) -> None:
-        ran = tool_call(span)
-        asked = [call for call in self._not_started if call.tool == ran.tool]
-        signature = _signature(ran)
-        matches = [call for call in asked if ran.id and call.id == ran.id] or asked
-        call = next((call for call in matches if _signature(call) == signature), None)
-        # Validation may have changed the arguments on their way to the tool.
-        call = call or next((call for call in matches if not (ran.id and call.id) or call.id == ran.id), None)
-        if call is None:
-            self._add(call := ran)
-        self._not_started.remove(call)
-        self._running[span] = call
-
-    def finish(self, span: TraceSpan) -> None:
-        self._answer(self._running.pop(span), tool_result(span))
-
-    def _add(self, entry: Entry) -> None:
-        self._entries.append(entry)
-        if isinstance(entry, LoggedCall):
-            self._by_id[entry.id].append(entry)
-            self._by_signature[_signature(entry)].append(entry)
-            self._not_started.append(entry)
-        elif not isinstance(entry, LoggedResult):
-            self._said[entry] += 1
-
-    def _recalled(self, mention: LoggedCall, named: set[LoggedCall]) -> LoggedCall:
-        """The call that a history means, which is new if the trace began after it."""
-        same_id = [call for call in self._by_id[mention.id] if call not in named and call.tool == mention.tool]
-        same_arguments = self._by_signature[_signature(mention)]
-        candidates = chain(
-            (call for call in same_id if call in same_arguments),
-            (call for call in same_id if mention.id or call.args is None),
-            same_arguments,
-            (call for call in self._by_id[""] if call.tool == mention.tool and call.args is None),
-        )
-        call = next((call for call in candidates if call not in named), None)
-        if call is None:
-            self._add(call := mention)
-        call.args = mention.args if call.args is None else call.args
-        return call
-
-    def _asker(self, result: LoggedResult, waiting: dict[LoggedCall, str]) -> LoggedCall | None:
-        """The call that a result answers: one earlier in the same history, or else the latest with its id."""
-        for call, id_in_history in waiting.items():
-            if result.id in (call.id, id_in_history) if result.id else result.tool in ("", call.tool):
-                return call
-        return next((call for call in reversed(self._by_id[result.id]) if result.tool in ("", call.tool)), None)
-
-    def _answer(self, call: LoggedCall, result: LoggedResult) -> None:
-        if known := self._results.get(call):
-            known.output = result.output if known.output is None else known.output
-            known.failed = known.failed or result.failed
-            return
-        result.call, self._results[call] = call, result
-        self._entries.append(result)
-        if call in self._not_started:
-            self._not_started.remove(call)

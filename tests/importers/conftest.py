@@ -29,16 +29,24 @@ def imported(isplay):
         assert result.exit_code == 0, result.output
         (summary,) = json.loads(result.stdout)["logs"]
         timelines = [read_timeline(Path(name), name, "kind", DEFAULT_LIMITS) for name in summary["timelines"]]
-        runs = [list(map(brief, timeline.observations)) for timeline in timelines]
+        observed = [timeline.observations for timeline in timelines]
+        runs = [] if "--events" in options else [list(map(brief, each)) for each in observed]
         left_out = {omitted["what"]: omitted["count"] for omitted in summary["left_out"]}
-        return SimpleNamespace(**summary | {"left_out": left_out}, runs=runs, run=runs[0])
+        return SimpleNamespace(**summary | {"left_out": left_out}, observed=observed, runs=runs, run=runs and runs[0])
 
     return run
 
 
 def brief(observation):
-    """`("user", text)`, `("call", tool, args, id)` or `("result", tool, args, id, status, output)`."""
+    """`("user", text)`, `("call", tool, args, id)` or `("result", tool, args, id, status, output)`.
+
+    A call of the model is `("asks",)` and then `("model", name, input tokens, output tokens)`.
+    """
     kind, payload = observation["kind"], observation["payload"]
     call = ["tool", "args", "call_id"]
-    assert list(payload) == {"tool.call": call, "tool.result": [*call, "status", "output"]}.get(kind, ["text"])
+    if payload.get("tool") == "model":
+        said = payload.get("output", {})
+        return ("model", said["model"], *said["usage"].values()) if said else ("asks",)
+    keys = [key for key in payload if key not in ("namespace", "server")]
+    assert keys == {"tool.call": call, "tool.result": [*call, "status", "output"]}.get(kind, ["text"])
     return (kind.removesuffix(".message").removeprefix("tool."), *payload.values())

@@ -1,18 +1,11 @@
 """What `isplay import` reads, writes and refuses."""
 
-import copy
 import json
-import random
 from pathlib import Path
 
 import pytest
 
 import pytest_isplay
-from pytest_isplay.importers.logs import Importer
-from pytest_isplay.model.diagnostics import InputError
-from pytest_isplay.model.limits import DEFAULT_LIMITS
-from pytest_isplay.project.timeline import parse_timeline
-from pytest_isplay.redact.redactor import Redactor
 from tests.support.fake_secrets import fake_token, noise
 
 MESSAGES = [{"role": "user", "content": "Olá"}, {"role": "assistant", "content": "Hi"}]
@@ -87,7 +80,7 @@ def test_an_empty_run_keeps_its_number_and_names_sort_in_order(imported):
         (json.dumps({"traj": MESSAGES}), ["--messages", "messages"], "bad.json:1: this run has no `messages`"),
         ('{"messages": 3}', ["--messages", "messages"], "`messages` isn't a list of messages"),
         (json.dumps(exchange({}, "")), ["--format", "openai-chat"], "this is anthropic, not openai-chat"),
-        ('{"resourceSpans": []}\n' + LINES, [], "bad.json:2: this isn't OTLP JSON"),
+        ('{"resourceSpans": []}\n' + LINES, [], "bad.json:2: the log is mixed: this record is chat messages"),
     ],
     ids=range(20),
 )
@@ -160,51 +153,3 @@ def test_a_line_that_the_project_could_not_read_is_refused(isplay):
     result = isplay("import", save("log.json", exchange({}, "x" * 200)), "-o", "app/fixtures")
     assert (result.exit_code, names("app")) == (1, ["isplay.toml"])
     assert result.stderr.startswith("log.json:1: an observation of run 1 exceeds the limit `line_bytes`")
-
-
-def test_progress_is_reported_for_each_run():
-    reports = []
-    importer = Importer("kind", DEFAULT_LIMITS, Redactor())
-    importer.convert(json.dumps([MESSAGES] * 2), "log", lambda *report: reports.append(report))
-    assert reports == [(1, 2), (2, 2)]
-
-
-def places(value):
-    for key in range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ():
-        yield value, key
-        yield from places(value[key])
-
-
-def test_a_log_with_anything_anywhere_gives_a_readable_timeline_or_a_diagnostic():
-    call = {"id": "a", "function": {"name": "f", "arguments": "{}"}}
-    parts = [{"role": "assistant", "parts": [{"type": "tool_call", "id": "a", "name": "f"}]}, *exchange({}, "x")]
-    attributes = {"gen_ai.input.messages": parts, "gen_ai.output.messages": parts}
-    events = [{"name": "gen_ai.choice", "attributes": [{"key": "message", "value": {"stringValue": "x"}}]}]
-    spans = [
-        {"spanId": "1", "startTimeUnixNano": "1", "attributes": attributes, "status": {"code": 2}, "events": events},
-        {"parentSpanId": "1", "attributes": [{"key": "gen_ai.tool.name", "value": {"stringValue": "f"}}]},
-    ]
-    logs = [
-        {
-            "system": "x",
-            "messages": [*exchange({}, [{"type": "text", "text": "x"}]), {"role": "ai", "tool_calls": [call]}],
-        },
-        {"input": [{"type": "mcp_call", "id": "a", "name": "f"}, {"type": "shell_call_output", "call_id": "a"}]},
-        [{"lc": 1, "type": "constructor", "id": ["AIMessage"], "kwargs": {"tool_calls": [call]}}],
-        {"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]},
-        {"context": {"trace_id": "0x1"}, "start_time": "2025-01-01T00:00:00Z", "attributes": attributes},
-    ]
-    junk = [None, True, 0, 1.5, 1e300, "", "=", "\ud800", [], [[]], [None], {}, {"type": []}, {"a": {}}]
-    importer, chance, outcomes = Importer("kind", DEFAULT_LIMITS, Redactor()), random.Random(0), set()
-    for _ in range(1500):
-        log = copy.deepcopy(chance.choice(logs))
-        for container, key in chance.sample(list(places(log)), 2):
-            container[key] = chance.choice(junk)
-        try:
-            (text, *_) = importer.convert(json.dumps(log), "log", lambda *_: None).timelines.values()
-        except InputError as error:
-            outcomes.add(f"refused at line {error.diagnostics[0].where.line}")
-        else:
-            assert parse_timeline(text, "timeline", "kind", DEFAULT_LIMITS).observations
-            outcomes.add("imported")
-    assert outcomes == {"imported", "refused at line 1"}

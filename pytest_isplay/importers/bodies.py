@@ -1,0 +1,139 @@
+"""Where the messages are in what a model or an agent was sent, and in what it gave back."""
+
+from collections.abc import Iterable, Iterator
+
+from pytest_isplay.importers.content import content_entries
+from pytest_isplay.importers.entries import (
+    Alternative,
+    Entry,
+    Omitted,
+    Text,
+    as_list,
+    as_object,
+    first_of,
+    member,
+    type_of,
+)
+from pytest_isplay.importers.langchain import as_chat_message
+from pytest_isplay.importers.logfile import decoded
+from pytest_isplay.importers.messages import is_message, message_entries
+from pytest_isplay.importers.responses import is_item, item_entries
+from pytest_isplay.model.values import Json, JsonObject
+
+
+def is_known(item: Json) -> bool:
+    return is_message(item) or is_item(item) or as_chat_message(item) is not None
+
+
+def holds_messages(value: Json) -> bool:
+    return isinstance(value, list) and (not value or any(map(is_known, value)))
+
+
+def entries_of(items: Iterable[Json]) -> Iterator[Entry]:
+    for item in items:
+        if message := as_chat_message(item):
+            yield from message_entries(message)
+        elif is_item(item):
+            yield from item_entries(item)
+        elif is_message(item) or {"role", "parts"} <= as_object(item).keys():
+            yield from message_entries(item)
+        else:
+            yield Omitted(type_of(item) or "unknown item")
+
+
+def system_entries(body: JsonObject) -> Iterator[Entry]:
+    for prompt in (
+        body.get("system"),
+        body.get("instructions"),
+        as_object(member(body, "systemInstruction")).get("parts"),
+    ):
+        is_listed = isinstance(prompt, list) and any(map(is_message, prompt))
+        yield from entries_of(as_list(prompt)) if is_listed else content_entries("system", prompt)
+
+
+def sent_items(sent: Json) -> list[Json] | None:
+    """The messages of a request or of an agent's input, if it has any."""
+    body = as_object(sent)
+    if is_known(body):
+        return [body]
+    if contents := body.get("contents"):
+        return [{"role": "user", "parts": [content]} | as_object(content) for content in as_list(contents)]
+    found = first_of(body, "messages", "input") if body else sent
+    if found and isinstance(found, str):
+        return [{"role": "user", "content": found}]
+    if isinstance(found, list) and len(found) == 1 and holds_messages(found[0]):  # LangChain's batch of one.
+        found = found[0]
+    items = list(map(_spelt_out, as_list(found)))
+    return items if items and holds_messages(items) else None
+
+
+def _spelt_out(item: Json) -> Json:
+    """LangChain takes a message as `[role, text]`."""
+    is_pair = isinstance(item, list) and len(item) == 2 and isinstance(item[0], str)
+    return {"role": item[0], "content": item[1]} if is_pair else item
+
+
+def choices_in(received: Json) -> list[list[Json]]:
+    """The messages of each choice in a response or in an agent's output."""
+    body = as_object(received)
+    if received and isinstance(received, str):
+        return [[{"role": "assistant", "content": received}]]
+    if is_known(body):
+        return [[body]]
+    generations = [generation for batch in as_list(body.get("generations")) for generation in as_list(batch)]
+    if choices := as_list(body.get("choices")) or generations:
+        return [[_chosen(as_object(choice))] for choice in choices]
+    if candidates := as_list(body.get("candidates")):
+        return [[{"role": "model", "parts": []} | as_object(as_object(each).get("content"))] for each in candidates]
+    found = body.get("output") if body else received
+    if isinstance(found, list):
+        return [found] if found and holds_messages(found) else []
+    return choices_in(found) if body else []
+
+
+def _chosen(choice: JsonObject) -> Json:
+    if is_known(message := choice.get("message")):
+        return message
+    if isinstance(message, dict) or isinstance(choice.get("text"), str):
+        return {"role": "assistant", "content": choice.get("text")} | as_object(message)
+    return {"type": "choice without a whole message"}
+
+
+def reply_of(choices: Iterable[Iterable[Entry]]) -> list[Entry]:
+    """The first choice, and the others as alternatives."""
+    first, *others = [*map(list, choices)] or [[]]
+    return [*first, *(Alternative(entries=other) for other in others)]
+
+
+def merged(sent: list[Json], state: list[Json]) -> list[Json]:
+    """A graph's last state holds its input, where a step of it returns only what is new."""
+    asked, held = ({entry for entry in entries_of(items) if isinstance(entry, Text)} for items in (sent, state))
+    return state if asked <= held else sent + state
+
+
+def history_in(sent: Json) -> list[Entry]:
+    """For traces, which may hold a value or its JSON."""
+    value = decoded(sent)
+    if not _is_cut_off(value) and (items := sent_items(value)):
+        return [*system_entries(as_object(value)), *entries_of(items)]
+    return _as_it_stands(sent, "user", "input")
+
+
+def reply_in(received: Json) -> list[Entry]:
+    value = decoded(received)
+    if not _is_cut_off(value) and (choices := choices_in(value)):
+        return reply_of(map(entries_of, choices))
+    return _as_it_stands(received, "assistant", "output")
+
+
+def _is_cut_off(value: Json) -> bool:
+    return isinstance(value, str) and value.startswith(('[{"', '{"'))
+
+
+def _as_it_stands(value: Json, role: str, what: str) -> list[Entry]:
+    """A model's text may itself be JSON."""
+    if _is_cut_off(decoded(value)):
+        return [Omitted(f"cut-off or unreadable {what}")]
+    if decoded(value) in (None, {}, []):
+        return []
+    return [Text(role, value) if isinstance(value, str) else Omitted(f"{what} that holds no messages")]

@@ -1,0 +1,91 @@
+"""OpenTelemetry's spans and log records: OTLP JSON, as collectors and Tempo save it, and the Python SDK's own JSON."""
+
+from collections.abc import Iterator
+
+from pytest_isplay.importers.conventions.combined import meaning_of
+from pytest_isplay.importers.entries import Omitted, as_list, as_object, as_text, first_of, member
+from pytest_isplay.importers.hook import Format, Run, hookimpl
+from pytest_isplay.importers.logfile import Record, decoded
+from pytest_isplay.importers.models import count_of
+from pytest_isplay.importers.sdk_json import is_sdk_log, is_sdk_span, log_record, sdk_log, sdk_span
+from pytest_isplay.importers.spans import TraceSpan, hex_id
+from pytest_isplay.importers.traces import trace_runs
+from pytest_isplay.model.diagnostics import Location
+from pytest_isplay.model.values import Json, JsonObject
+
+_SPANS = (("resourceSpans", "batches"), ("scopeSpans", "instrumentationLibrarySpans"), ("spans",))
+_LOGS = (("resourceLogs",), ("scopeLogs",), ("logRecords",))
+
+
+@hookimpl
+def isplay_log_format() -> Format:
+    return Format("otlp", _recognises, _runs)
+
+
+def _recognises(value: Json) -> bool:
+    export = _export(value)
+    has_signal = any(member(export, f"resource{signal}") is not None for signal in ("Spans", "Logs", "Metrics"))
+    return has_signal or any(_nested(export, *_SPANS[:2])) or is_sdk_span(value) or is_sdk_log(value)
+
+
+def _export(value: Json) -> Json:
+    """The newest query APIs of Tempo and Jaeger wrap it."""
+    inner = first_of(as_object(value), "trace", "result")
+    return value if member(inner, "resourceSpans") is None else inner
+
+
+def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
+    return trace_runs((span for record in records for span in _spans(*record)), meaning_of)
+
+
+def _spans(value: Json, where: Location) -> Iterator[TraceSpan | Omitted]:
+    if is_sdk_span(value):
+        yield sdk_span(value, where)
+    elif is_sdk_log(value):
+        yield sdk_log(value, where)
+    yield from (_span(raw, where) for raw in _nested(_export(value), *_SPANS))
+    for raw in _nested(value, *_LOGS):
+        owner = _span(raw, where)
+        owner.start = count_of(member(raw, "timeUnixNano") or member(raw, "observedTimeUnixNano"))
+        yield log_record(owner, member(raw, "eventName"), _any_value(raw.get("body")))
+    yield from (Omitted("metrics") for _ in as_list(member(value, "resourceMetrics")))
+
+
+def _nested(value: Json, *levels: tuple[str, ...]) -> Iterator[JsonObject]:
+    """A level has had several names."""
+    for item in (item for name in levels[0] for item in as_list(member(value, name))):
+        yield from _nested(item, *levels[1:]) if levels[1:] else [as_object(item)]
+
+
+def _span(raw: JsonObject, where: Location) -> TraceSpan:
+    status, events = as_object(raw.get("status")), _nested(raw, ("events",))
+    return TraceSpan(
+        trace=hex_id(member(raw, "traceId")),
+        id=hex_id(member(raw, "spanId")),
+        where=where,
+        parent=hex_id(member(raw, "parentSpanId")),
+        name=as_text(raw.get("name")),
+        start=count_of(member(raw, "startTimeUnixNano")),
+        end=count_of(member(raw, "endTimeUnixNano")),
+        attributes=_attributes(raw.get("attributes")),
+        events=[(as_text(event.get("name")), _attributes(event.get("attributes"))) for event in events],
+        failed=status.get("code") in (2, "STATUS_CODE_ERROR"),
+        status_message=as_text(status.get("message")),
+    )
+
+
+def _attributes(pairs: Json) -> JsonObject:
+    if isinstance(pairs, dict):  # Tools that show traces export them unwrapped.
+        return pairs
+    return {as_text(pair.get("key")): _any_value(pair.get("value")) for pair in map(as_object, as_list(pairs))}
+
+
+def _any_value(wrapped: Json) -> Json:
+    if not isinstance(wrapped, dict):
+        return wrapped
+    kind, value = next(((key, value) for key, value in wrapped.items() if value is not None), ("", None))
+    if kind.startswith("array"):
+        return list(map(_any_value, as_list(first_of(as_object(value), "values"))))
+    if kind.startswith("kvlist"):
+        return _attributes(as_object(value).get("values"))
+    return decoded(value) if kind.startswith(("int", "double")) else value

@@ -1,0 +1,111 @@
+"""Which formats there are, and which of them a log is in."""
+
+import functools
+import importlib
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Final
+
+import pluggy
+
+from pytest_isplay.importers import hook
+from pytest_isplay.importers.bodies import entries_of
+from pytest_isplay.importers.formats.conversations import DIALECTS, MESSAGES
+from pytest_isplay.importers.hook import Format, Run
+from pytest_isplay.importers.logfile import Record
+from pytest_isplay.model.conversion import to_json
+from pytest_isplay.model.diagnostics import InputError, LoadError, Location
+from pytest_isplay.model.values import Json
+from pytest_isplay.world.user_code import users_code
+
+_OURS: Final = (
+    "conversations",
+    "langfuse",
+    "langsmith",
+    "openai_agents",
+    "claude_code",
+    "codex",
+    "vcr",
+    "any_agent",
+    "jaeger",
+    "otlp",
+)
+"""pluggy asks the last first, so the loosest is at the front."""
+_LOOKAHEAD: Final = 1000
+
+
+@functools.cache
+def installed_formats() -> list[Format]:
+    """In the order in which they are asked. A package's own come before ours."""
+    manager = pluggy.PluginManager(hook.PROJECT)
+    manager.add_hookspecs(hook)
+    for name in _OURS:
+        manager.register(importlib.import_module(f"{__package__}.formats.{name}"))
+    with users_code(f"a package with an entry point in the group `{hook.PROJECT}`", LoadError):
+        manager.load_setuptools_entrypoints(hook.PROJECT)
+        manager.check_pending()
+        given = manager.hook.isplay_log_format()
+    return [each if isinstance(each, Format) else _from_a_package(each) for each in given]
+
+
+def names_of(formats: list[Format]) -> list[str]:
+    return [*DIALECTS, *sorted(each.name for each in formats if each.name != MESSAGES)]
+
+
+def detect(records: Iterator[Record], formats: list[Format]) -> tuple[Format, Iterator[Record]]:
+    """The format of the first record that has one, or else the last of them. Its records raise if the log is mixed."""
+    opening: list[Record] = []
+    for record in islice(records, _LOOKAHEAD):
+        opening.append(record)
+        if found := _format_of(record, formats):
+            return found, _unmixed(chain(opening, records), found, record.where, formats)
+    return formats[-1], chain(opening, records)
+
+
+def _format_of(record: Record, formats: list[Format]) -> Format | None:
+    return next((each for each in formats if each.recognises(record.value)), None)
+
+
+def _unmixed(records: Iterator[Record], own: Format, first: Location, formats: list[Format]) -> Iterator[Record]:
+    for record in records:
+        if not own.recognises(record.value) and ((other := _format_of(record, formats)) or not own.takes_strays):
+            seen = other.name if other else "in no known format"
+            cause = f"the log is mixed: this record is {seen}, but that on line {first.line} is {own.name}"
+            raise InputError.of(cause, "Remove it, or give each format a file of its own.", record.where)
+        yield record
+
+
+def _from_a_package(given: object) -> Format:
+    """Its runs are plain lists of messages, and its mistakes are reported as its own."""
+    if not (
+        isinstance(given, tuple) and len(given) == 3 and isinstance(given[0], str) and all(map(callable, given[1:]))
+    ):
+        raise LoadError.of(f"`isplay_log_format` returned {given!r}", "Return `(name, recognises, runs)`.")
+    name, its_recognises, its_runs = given
+    culprit = f"the format `{name}`"
+
+    def recognises(value: Json) -> object:
+        with users_code(culprit, InputError):
+            return its_recognises(value)
+
+    def runs(records: Iterator[Record]) -> Iterator[Run]:
+        where = Location("")
+
+        def watched() -> Iterator[Record]:
+            nonlocal where
+            for record in records:
+                where = record.where
+                yield record
+
+        try:
+            with users_code(culprit, InputError):
+                for messages in its_runs(rest := watched()):
+                    if not isinstance(messages, list):
+                        raise InputError.of(f"{culprit} yielded no list", "Yield a list of messages for each run.")
+                    yield Run(list(entries_of(to_json(messages, "a run"))), where)
+            if next(rest, None):
+                raise InputError.of(f"{culprit} stopped before this record", "Have its `runs` read every record.")
+        except InputError as error:
+            raise error.at(where) from None
+
+    return Format(name, recognises, runs)
