@@ -1,11 +1,15 @@
 """What `isplay import` reads, writes and refuses."""
 
+import gzip
+import io
 import json
 from pathlib import Path
 
 import pytest
 
 import pytest_isplay
+from pytest_isplay.importers.logfile import records_in
+from pytest_isplay.importers.registry import detect, installed_formats
 from tests.support.fake_secrets import fake_token, noise
 
 MESSAGES = [{"role": "user", "content": "Olá"}, {"role": "assistant", "content": "Hi"}]
@@ -153,3 +157,54 @@ def test_a_line_that_the_project_could_not_read_is_refused(isplay):
     result = isplay("import", save("log.json", exchange({}, "x" * 200)), "-o", "app/fixtures")
     assert (result.exit_code, names("app")) == (1, ["isplay.toml"])
     assert result.stderr.startswith("log.json:1: an observation of run 1 exceeds the limit `line_bytes`")
+
+
+QUESTION, ANSWER = {"messages": MESSAGES[:1]}, {"choices": [{"message": MESSAGES[1]}]}
+
+
+def test_a_hint_leads_to_the_whole_conversation_or_is_not_given(isplay, imported):
+    proxied = {"the body": QUESTION, "response": {"status": 200, "body": json.dumps(ANSWER)}}
+    assert "pass `--messages 'the body.messages'`" in isplay("import", save("a.json", proxied), "-o", "out").stderr
+    assert imported(proxied, "--messages", "the body.messages").run == RUN
+    apart = {"sent": QUESTION, "received": ANSWER}
+    refusal = isplay("import", save("a.json", apart), "-o", "out").stderr
+    assert ("--messages" in refusal, "under `sent.messages`, `received`, but no one key" in refusal) == (False, True)
+    assert imported(apart, "--messages", "sent.messages").left_out == {"messages under `received`": 1}
+
+
+def test_a_response_that_cannot_be_read_is_counted(imported):
+    assert imported({"request": QUESTION, "response": {"said": "Hi"}}).left_out == {
+        "`response` that holds no messages": 1
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (gzip.compress(LINES.encode()), [], "log: is a gzip file"),
+        (LINES.encode() * 500 + LINES.encode("latin-1"), [], "log:1001: isn't UTF-8 text"),
+        (f"{LINES}<<<<<<< HEAD\n{LINES}".encode(), [], "log:3: merge conflict markers"),
+        (b'[{"traceId": "a", "localEndpoint": {}}]', [], "log:1: this is Zipkin's JSON"),
+        (b'{"resourceSpans": []}', [], "holds no message or tool call, read as otlp"),
+        (LINES.encode(), ["--format", "codx"], "Did you mean `codex`?"),
+    ],
+    ids=range(6),
+)
+def test_a_refusal_names_what_it_saw(isplay, content, options, message):
+    Path("log").write_bytes(content)
+    assert message in isplay("import", "log", "-o", "out", *options).stderr
+    assert names(".") == ["log"]
+
+
+def test_a_run_of_json_lines_is_converted_before_the_next_is_read():
+    log = io.StringIO(f"{json.dumps(QUESTION)}\n" * 100)
+    found, records = detect(records_in(log, "log"), installed_formats())
+    next(iter(found.runs(records)))
+    assert len(log.readlines()) == 98
+
+
+def test_a_full_temporary_folder_is_reported(isplay, monkeypatch):
+    monkeypatch.setattr("pytest_isplay.importers.spool._IN_MEMORY", 1)
+    monkeypatch.setattr("tempfile.tempdir", "missing")
+    result = isplay("import", save("log.json", MESSAGES), "-o", "out")
+    assert (result.exit_code, names(), "set TMPDIR" in result.stderr) == (1, [], True)

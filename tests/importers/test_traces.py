@@ -158,3 +158,122 @@ def test_googles_own_attributes(imported):
 
 def test_spans_that_are_each_others_parents(imported):
     assert imported(export(span(1, {}, parent=2), span(2, {}, parent=1), *two_requests(parent=1))).run == RUN
+
+
+def choice(call_id, n):
+    return asks(call_id, n) | {"finish_reason": "tool_call"}
+
+
+@pytest.mark.parametrize("evidence", [tool(20), chat(30, [GO, asks(), answers()], [])], ids=["span", "history"])
+def test_the_choice_that_was_taken_is_the_one_called(imported, evidence):
+    log = imported(export(chat(10, [GO], [choice("b", 2), choice("a", 1)]), evidence))
+    assert (log.run, log.left_out) == (RUN[:3], {"alternative reply": 1})
+
+
+@pytest.mark.parametrize(
+    "mark", [{"gen_ai.operation.name": "invoke_agent"}, {"gen_ai.response.finish_reasons": ["stop"]}]
+)
+def test_messages_that_follow_one_another_are_no_choices(imported, mark):
+    log = imported(export(span(10, {"gen_ai.output.messages": [choice("a", 1), choice("b", 2)], **mark})))
+    assert log.run == [ASKED, ("call", "f", {"n": 2}, "b")]
+
+
+NUMBERED = {
+    "gen_ai.request.model": "m",
+    "gen_ai.usage.prompt_tokens": 7,
+    "gen_ai.usage.completion_tokens": 2,
+    "gen_ai.prompt.0.content": '[{"type": "text", "text": "Go."}]',
+    "gen_ai.prompt.1.role": "assistant",
+    **{
+        f"gen_ai.prompt.1.tool_calls.0.{key}": value
+        for key, value in {"id": "a", "name": "f", "arguments": '{"n": 1}'}.items()
+    },
+    **{
+        f"gen_ai.prompt.2.{key}": value
+        for key, value in {"role": "tool", "tool_call_id": "a", "content": "one"}.items()
+    },
+    "gen_ai.completion.0.content": "Done.",
+    "gen_ai.completion.1.tool_calls.0.name": "never",
+}
+CALL = {"id": "a", "function.name": "f", "function.arguments": '{"n": 1}'}
+INFERENCE = {
+    "openinference.span.kind": "LLM",
+    "llm.model_name": "m",
+    "llm.token_count.prompt": 7,
+    "llm.token_count.completion": 2,
+    "llm.invocation_parameters": '{"n": 2}',
+    "llm.input_messages.0.message.contents.0.message_content.type": "text",
+    "llm.input_messages.0.message.contents.0.message_content.text": "Go.",
+    "llm.input_messages.1.message.role": "assistant",
+    **{f"llm.input_messages.1.message.tool_calls.0.tool_call.{key}": value for key, value in CALL.items()},
+    **{
+        f"llm.input_messages.2.message.{key}": value
+        for key, value in {"role": "tool", "tool_call_id": "a", "content": "one"}.items()
+    },
+    "llm.output_messages.0.message.content": "Done.",
+    "llm.output_messages.1.message.tool_calls.0.tool_call.function.name": "never",
+}
+CONTAINERS = {
+    "otlp": lambda attributes: export(span(10, attributes)),
+    "tempo": lambda attributes: {"trace": export(span(10, attributes))},
+    "jaeger": lambda attributes: {
+        "spans": [{"spanID": "1", "tags": [{"key": k, "value": v} for k, v in attributes.items()]}]
+    },
+    "any-agent": lambda attributes: {
+        "spans": [{"context": {"trace_id": 1}, "start_time": 1, "attributes": attributes}]
+    },
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("attributes", [NUMBERED, INFERENCE], ids=["openllmetry", "openinference"])
+def test_any_convention_in_any_container(imported, container, attributes):
+    log = imported(CONTAINERS[container](attributes), "--model-calls")
+    assert log.run == [*RUN[:3], ("asks",), ("model", "m", 7, 2), RUN[3]]
+    assert log.left_out == {"alternative reply": 1}
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"openinference.span.kind": "TOOL", "tool.name": "f", "input.value": "{'n': 1}", "output.value": "one"},
+        {"traceloop.span.kind": "tool", "traceloop.entity.name": "f", "traceloop.entity.output": '"one"'}
+        | {"traceloop.entity.input": '{"args": [], "kwargs": {"n": 1}}'},
+    ],
+)
+def test_the_other_conventions_tools(imported, attributes):
+    call = ("f", {"n": 1}, "call-1")
+    assert imported(export(span(10, attributes))).run == [("call", *call), ("result", *call, "ok", "one")]
+
+
+def test_a_call_of_the_model_counts_once_however_many_spans_wrap_it(imported):
+    agent = span(
+        1,
+        {"gen_ai.operation.name": "invoke_agent", "gen_ai.request.model": "m", "gen_ai.usage.input_tokens": 7},
+        end=30,
+    )
+    client = span(11, {"gen_ai.operation.name": "chat"}, parent=10)
+    log = imported(export(agent, span(10, INFERENCE, parent=1, end=20), client), "--model-calls")
+    assert [entry for entry in log.run if entry[0] == "model"] == [("model", "m", 7, 2)]
+
+
+def test_what_an_exporter_dropped_or_hid_is_counted(imported):
+    attributes = {key: value for key, value in INFERENCE.items() if "input_messages.0" not in key}
+    log = imported(
+        export(
+            span(10, attributes | {"input.value": "__REDACTED__"}), span(20, {"openinference.span.kind": "RETRIEVER"})
+        )
+    )
+    counted = ["cut-off or unreadable messages attribute", "content that the trace hides", "RETRIEVER span"]
+    assert (log.run, log.left_out) == (RUN[1:], dict.fromkeys([*counted, "alternative reply"], 1))
+
+
+def test_a_graphs_state_stands_in_for_spans_without_content(imported):
+    state = [
+        {"type": "human", "content": "Go."},
+        {"type": "ai", "content": "", "tool_calls": [{"name": "f", "args": {"n": 1}, "id": "a"}]},
+        {"type": "tool", "content": "one", "tool_call_id": "a"},
+        {"type": "ai", "content": "Done."},
+    ]
+    graph = span(1, {"openinference.span.kind": "CHAIN", "output.value": json.dumps({"messages": state})}, end=50)
+    assert imported(export(graph, tool(20, parent=1))).run == RUN
