@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import logs
 import workload
 from measure import (
     HERE,
@@ -113,6 +114,13 @@ def mutation(scratch: Path) -> Rows:
     yield against("the example's mutation score, against its `pytest`", *best(5, score, plain))
 
 
+def importing(scratch: Path) -> Rows:
+    for name in logs.KINDS:
+        yield tenfold(
+            f"the log, in `isplay import`: {name}", *(logs.imported(scratch, name, runs) for runs in (5000, 500))
+        )
+
+
 def bystander(scratch: Path) -> Rows:
     for number in range(20):
         tests = "".join(f"def test_{case}(): pass\n" for case in range(25))
@@ -123,7 +131,8 @@ def bystander(scratch: Path) -> Rows:
 
 
 PARTS: dict[str, Callable[[Path], Rows]] = {
-    part.__name__: part for part in (engine, shapes, fixtures, naming, long_fixture, promotion, mutation, bystander)
+    part.__name__: part
+    for part in (engine, shapes, fixtures, naming, long_fixture, promotion, mutation, importing, bystander)
 }
 
 

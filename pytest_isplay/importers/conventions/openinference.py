@@ -4,7 +4,17 @@ from pytest_isplay.calls.replies import Usage
 from pytest_isplay.importers.bodies import choices_in, history_in, reply_in, reply_of
 from pytest_isplay.importers.conventions.flattened import items_under, under
 from pytest_isplay.importers.conventions.genai import span_messages
-from pytest_isplay.importers.entries import Entry, LoggedCall, ModelCall, Omitted, as_object, as_text, first_of
+from pytest_isplay.importers.entries import (
+    Entry,
+    LoggedCall,
+    ModelCall,
+    Omitted,
+    as_list,
+    as_object,
+    as_text,
+    first_of,
+    type_of,
+)
 from pytest_isplay.importers.logfile import decoded
 from pytest_isplay.importers.models import count_of, is_request, with_bodies
 from pytest_isplay.importers.spans import Meaning, Request, TraceSpan, traced_agent, traced_tool
@@ -25,11 +35,21 @@ def read(span: TraceSpan) -> Meaning:
         call = ModelCall(as_text(attributes.get("llm.model_name")), Usage(*counts), failed=span.failed)
         hidden: list[Entry] = [Omitted("content that the trace hides")] * (len(attributes) < len(span.attributes))
         # Of a stream it keeps only the message that was put together.
-        response = None if _parameters(attributes).get("stream") else decoded(received)
+        response = None if _parameters(attributes).get("stream") else _as_sent(decoded(received))
         return Request(hidden + _history(attributes), _reply(attributes), with_bodies(call, decoded(sent), response))
     if kind in ("AGENT", "CHAIN") and not span.parent:
         return traced_agent(sent, received)
     return Omitted(f"{kind} span") if kind else None
+
+
+def _as_sent(response: Json) -> Json:
+    """It writes null for each field that a block of Anthropic's lacked, and a replayed agent would send those back."""
+    if type_of(response) != "message":
+        return response
+    blocks = map(as_object, as_list(response.get("content")))
+    return response | {
+        "content": [{key: value for key, value in block.items() if value is not None} for block in blocks]
+    }
 
 
 def _parameters(attributes: JsonObject) -> JsonObject:
