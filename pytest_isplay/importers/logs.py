@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from pytest_isplay.agents.tape import masked_line
+from pytest_isplay.importers.conversation import DIALECTS
 from pytest_isplay.importers.entries import ModelCall, Omitted
-from pytest_isplay.importers.formats.conversations import DIALECTS
 from pytest_isplay.importers.hook import Run
 from pytest_isplay.importers.recorded import as_recorded, capture_of
 from pytest_isplay.importers.spool import Spool

@@ -10,7 +10,8 @@ import pluggy
 
 from pytest_isplay.importers import hook
 from pytest_isplay.importers.bodies import entries_of
-from pytest_isplay.importers.formats.conversations import DIALECTS, MESSAGES
+from pytest_isplay.importers.conversation import DIALECTS
+from pytest_isplay.importers.formats.message_lists import MESSAGES
 from pytest_isplay.importers.hook import Format, Run
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.model.conversion import to_json
@@ -19,7 +20,7 @@ from pytest_isplay.model.values import Json
 from pytest_isplay.world.user_code import users_code
 
 _OURS: Final = (
-    "conversations",
+    "message_lists",
     "langfuse",
     "langsmith",
     "openai_agents",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_isplay.importers.entries import Omitted
 from pytest_isplay.importers.events import Events, files_in
-from pytest_isplay.importers.formats.conversations import under_key
+from pytest_isplay.importers.formats.message_lists import under_key
 from pytest_isplay.importers.hook import Format, Run
 from pytest_isplay.importers.logfile import read_records
 from pytest_isplay.importers.registry import detect
