@@ -117,7 +117,7 @@ def mutation(scratch: Path) -> Rows:
 def importing(scratch: Path) -> Rows:
     for name in logs.KINDS:
         yield tenfold(
-            f"the log, in `isplay import`: {name}", *(logs.imported(scratch, name, runs) for runs in (5000, 500))
+            f"the log, in `isplay import`: {name}", *(logs.imported(scratch, name, runs) for runs in (2000, 200))
         )
 
 

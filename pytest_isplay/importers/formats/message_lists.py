@@ -31,7 +31,12 @@ def isplay_log_format() -> Format:
 
 def under_key(key: str) -> Format:
     """For `--messages`."""
-    return Format(MESSAGES, lambda _: False, partial(_keyed_runs, key), takes_strays=True)
+    return Format(
+        MESSAGES,
+        lambda value: isinstance(_keyed(value, key), Conversation),
+        partial(_keyed_runs, key),
+        takes_strays=True,
+    )
 
 
 def _runs(records: Iterator[Record]) -> Iterator[Run]:
