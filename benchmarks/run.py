@@ -1,6 +1,7 @@
 """Print every speed figure as a ratio to a baseline from the same run: `python benchmarks/run.py [PART...]`."""
 
 import json
+import os
 import platform
 import shutil
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import logs
 import workload
 from measure import (
     HERE,
@@ -121,6 +123,20 @@ def mutation(scratch: Path) -> Rows:
     yield against("the example's mutation score, against its `pytest`", *best(5, score, plain))
 
 
+def importing(scratch: Path) -> Rows:
+    for name in logs.KINDS:
+        yield tenfold(
+            f"the log, in `isplay import`: {name}", *(logs.imported(scratch, name, runs) for runs in (2000, 200))
+        )
+
+
+def service(scratch: Path) -> Rows:
+    webhooks = shutil.copytree(HERE.parent / "tests/services/webhooks", scratch / "webhooks")
+    os.environ["FULFIL_URL"] = "http://fulfilment.invalid/ship"
+    runs = partial(bless_afresh, webhooks), partial(pytest, webhooks, *OURS)
+    yield against("a first bless of a FastAPI service, against its `pytest`", *best(5, *runs))
+
+
 def bystander(scratch: Path) -> Rows:
     for number in range(20):
         tests = "".join(f"def test_{case}(): pass\n" for case in range(25))
@@ -132,7 +148,19 @@ def bystander(scratch: Path) -> Rows:
 
 PARTS: dict[str, Callable[[Path], Rows]] = {
     part.__name__: part
-    for part in (engine, shapes, fixtures, naming, long_fixture, mismatch, promotion, mutation, bystander)
+    for part in (
+        engine,
+        shapes,
+        fixtures,
+        naming,
+        long_fixture,
+        mismatch,
+        promotion,
+        mutation,
+        importing,
+        service,
+        bystander,
+    )
 }
 
 
