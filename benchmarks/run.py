@@ -1,6 +1,7 @@
 """Print every speed figure as a ratio to a baseline from the same run: `python benchmarks/run.py [PART...]`."""
 
 import json
+import os
 import platform
 import shutil
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import logs
 import workload
 from measure import (
     HERE,
@@ -65,6 +67,8 @@ def fixtures(scratch: Path) -> Rows:
     )
     ours, syrupy = best(5, partial(pytest, project, *OURS), partial(pytest, suite, "-p", "syrupy"))
     yield against("`pytest` on 1,000 fixtures, against a reducer under syrupy", ours, syrupy)
+    blessed, plain = best(5, partial(pytest, project, *OURS, "--bless"), partial(pytest, project, *OURS))
+    yield against("`--bless` on those with nothing to write, against `pytest`", blessed, plain)
     yield tenfold("the fixtures", *best(2, partial(pytest, refunds_project(scratch / "many", 10_000, 25), *OURS)), ours)
 
 
@@ -83,6 +87,12 @@ def long_fixture(scratch: Path) -> Rows:
     (large / "fixtures" / "00000.branches.json").write_text(json.dumps({"branches": [branch]}), encoding="utf-8")
     (branched,) = best(2, partial(command, large, "replay", "metrics", "fixtures/00000.jsonl::b"))
     yield against("a branch of 100,000 observations, against `pytest` on its base", branched, plain)
+
+
+def mismatch(_: Path) -> Rows:
+    for name, work in {"shifted": "a few differ", "shuffled": "half differ"}.items():
+        costs = best(3, partial(replay, name, 100_000), partial(replay, name, 10_000))
+        yield tenfold(f"the items: a mismatch in a list of repeated values, of which {work}", *costs)
 
 
 def promotion(scratch: Path) -> Rows:
@@ -113,6 +123,20 @@ def mutation(scratch: Path) -> Rows:
     yield against("the example's mutation score, against its `pytest`", *best(5, score, plain))
 
 
+def importing(scratch: Path) -> Rows:
+    for name in logs.KINDS:
+        yield tenfold(
+            f"the log, in `isplay import`: {name}", *(logs.imported(scratch, name, runs) for runs in (2000, 200))
+        )
+
+
+def service(scratch: Path) -> Rows:
+    webhooks = shutil.copytree(HERE.parent / "tests/services/webhooks", scratch / "webhooks")
+    os.environ["FULFIL_URL"] = "http://fulfilment.invalid/ship"
+    runs = partial(bless_afresh, webhooks), partial(pytest, webhooks, *OURS)
+    yield against("a first bless of a FastAPI service, against its `pytest`", *best(5, *runs))
+
+
 def bystander(scratch: Path) -> Rows:
     for number in range(20):
         tests = "".join(f"def test_{case}(): pass\n" for case in range(25))
@@ -123,7 +147,20 @@ def bystander(scratch: Path) -> Rows:
 
 
 PARTS: dict[str, Callable[[Path], Rows]] = {
-    part.__name__: part for part in (engine, shapes, fixtures, naming, long_fixture, promotion, mutation, bystander)
+    part.__name__: part
+    for part in (
+        engine,
+        shapes,
+        fixtures,
+        naming,
+        long_fixture,
+        mismatch,
+        promotion,
+        mutation,
+        importing,
+        service,
+        bystander,
+    )
 }
 
 

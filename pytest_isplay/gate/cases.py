@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from pytest_isplay.gate.bless import bless
+from pytest_isplay.gate.bless import UNGATED, bless
 from pytest_isplay.gate.checks.expectation import compare_with
 from pytest_isplay.gate.checks.queries import check_query, check_sidecar
 from pytest_isplay.gate.checks.substance import unmatched_pointers
@@ -65,7 +65,8 @@ def _golden(subject: Subject, mode: Mode) -> Outcome:
     outcome = bless(subject, mode) if mode.bless else first_failure(subject, mode, checks)
     if subject.project.config.volatile and not outcome.failed and subject.has_replayed:
         outcome = replace(outcome, unmatched=tuple(unmatched_pointers(subject)))
-    return replace(outcome, hints=_hints(subject)) if outcome.failed or mode.bless else outcome
+    has_hints = outcome.failed or (mode.bless and UNGATED not in outcome.note)
+    return replace(outcome, hints=_hints(subject)) if has_hints else outcome
 
 
 def _compare(subject: Subject, _: Mode) -> Outcome:
