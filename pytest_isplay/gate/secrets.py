@@ -44,7 +44,7 @@ class Secrets:
     @property
     def redactor(self) -> Redactor:
         while self._unlearnt:
-            for value in self._unlearnt.pop(0):
+            for _, value in self._redactor.suspects(self._unlearnt.pop(0)):
                 self.learn(value)
         return self._redactor
 

@@ -21,7 +21,7 @@ from pytest_isplay.runner.invariants import Breach, InvariantWatch
 from pytest_isplay.runner.nested import Mismatch, first_mismatch, shown
 from pytest_isplay.runner.policies import Judged, judge
 from pytest_isplay.runner.recorded import Recorded, recorded_results
-from pytest_isplay.runner.replay import Watcher, replay
+from pytest_isplay.runner.replay import Watcher, replay_anew
 from pytest_isplay.runner.tolerance import tolerated
 from pytest_isplay.world.rulebook import Rulebook
 
@@ -163,7 +163,7 @@ class Subject:
             self.history = History(rulebook, timeline)
             watchers = [self.history, *watchers]
         try:
-            snapshot = self.aside(lambda: replay(self.project.world(), timeline, watchers))
+            snapshot = self.aside(lambda: replay_anew(self.project, timeline, watchers))
         finally:
             self.secrets.note(in_history(self.history) if rulebook else ())
         self.secrets.note([snapshot])

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final, Protocol
 
+import msgspec
+
 from pytest_isplay.model.values import Fact, Json, JsonObject, Row
 
 HARMLESS_CLASSES: Final = ("none", "read", "model")
@@ -13,8 +15,7 @@ EFFECT_STATUSES: Final = ("requested", "withdrawn", *RESULT_STATUSES.values())
 SETTLED: Final = ("succeeded", "failed")
 
 
-@dataclass(slots=True)
-class Event:
+class Event(msgspec.Struct, gc=False):
     """One observation, as rules see it. Its values are plain, and must not be changed."""
 
     head: int
@@ -39,8 +40,7 @@ class EffectRecord:
     """1 for the first effect of this tool and row; only a harmless tool has more."""
 
 
-@dataclass(slots=True)
-class Transition:
+class Transition(msgspec.Struct, gc=False):
     """What one step did. A rejected step has violations and nothing else."""
 
     violations: Sequence[Fact]

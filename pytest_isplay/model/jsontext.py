@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections import Counter
+from contextlib import suppress
 from decimal import Decimal
 
 import orjson
@@ -82,6 +83,10 @@ _LONG = json.JSONDecoder(parse_int=_long_integer, parse_float=parse_number, pars
 
 def duplicate_key(text: str) -> str | None:
     """A key that one object of this valid JSON text holds twice; `parse` keeps only its last value."""
+    with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
+        # A lost key takes its quotes with it, and only an escape could make up for them.
+        if "\\u0022" not in text and orjson.dumps(orjson.loads(text)).count(b'"') == text.count('"'):
+            return None
     found: list[str] = []
 
     def inspect(pairs: list[tuple[str, Json]]) -> JsonObject:

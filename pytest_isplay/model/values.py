@@ -80,6 +80,8 @@ def thaw(value: Value) -> Json:
 
 def same(left: Json, right: Json) -> bool:
     """Equality of plain values, under which `true` is not `1`."""
+    if left is right:
+        return True
     if left != right:
         return False
     try:

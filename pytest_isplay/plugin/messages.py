@@ -93,9 +93,8 @@ def _result(item: CaseItem, report: pytest.TestReport) -> CheckResult:
         if report.skipped and hasattr(report, "wasxfail"):
             reason, note = "expected_failure", "expected to fail"
         outcome = replace(outcome or Outcome(report.outcome), status=report.outcome, note=note)
-    has_values = (
-        outcome.failed or outcome.note not in ("", UNGATED) or outcome.written or outcome.evidence or outcome.hints
-    )
+    changed = any(each.changes for each in outcome.written)
+    has_values = outcome.failed or outcome.note not in ("", UNGATED) or changed or outcome.evidence or outcome.hints
     redactor = item.file.redactor() if has_values else project.redactor()
     mask, file = redactor.mask_text, project.name_of(item.path)
     place = folder_of(project, item.config), file, mask(item.case.name), reason, outcome.line_in(file)

@@ -1,12 +1,14 @@
 """Proving all that a replay concluded, and having the checker confirm it."""
 
+from msgspec.structs import force_setattr
+
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.proofs.check.checker import Checker
 from pytest_isplay.proofs.history import History
 from pytest_isplay.proofs.lifetimes import Lifetime, Moment, head_of
-from pytest_isplay.proofs.proof import NoProofError
+from pytest_isplay.proofs.proof import NoProofError, Proof
 from pytest_isplay.proofs.prover import Prover
 
 _MOST_PROBLEMS = 20
@@ -25,12 +27,24 @@ def provenance_problems(history: History) -> tuple[int, list[Diagnostic]]:
             fault = checker.fault(proof, (relation, lifetime.row, moment))
         except NoProofError as error:
             fault = error.diagnostics[0].cause
-        if fault:
+        if not fault:
+            _keep_only_conclusions(proof)
+        else:
             cause = f"{fact_id(relation, lifetime.row)} has no valid proof at head {head_of(moment)}"
             problems.append(history.timeline.problem(head_of(lifetime.start), cause, remedy, [fault]))
             if len(problems) == _MOST_PROBLEMS:
                 break
     return checked, problems
+
+
+def _keep_only_conclusions(confirmed: Proof) -> None:
+    """Later proofs need a confirmed step's row, and not how it came about, which is most of the memory."""
+    steps = [confirmed]
+    for step in steps:
+        if step.rule and step.binding is not None:
+            steps += step.premises
+            force_setattr(step, "premises", ())
+            force_setattr(step, "binding", None)
 
 
 def _obligations(history: History) -> list[tuple[Moment, str, Lifetime]]:

@@ -2,11 +2,11 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Final, TypeAlias
 
 from pytest_isplay.model.values import Row
@@ -48,9 +48,13 @@ class Index:
     def __init__(self, lifetimes: list[Lifetime], positions: tuple[int, ...]) -> None:
         self.buckets: dict[Row, list[Lifetime]] = {}
         whole = bool(lifetimes) and len(positions) == len(lifetimes[0].row)
+        key_of = _picker(positions)
         for lifetime in lifetimes:
             row = lifetime.row
-            self.buckets.setdefault(row if whole else tuple([row[at] for at in positions]), []).append(lifetime)
+            alone = [lifetime]
+            bucket = self.buckets.setdefault(row if whole else key_of(row), alone)
+            if bucket is not alone:
+                bucket.append(lifetime)
         self.spread = len(lifetimes) / (len(self.buckets) or 1)
         self._crowds: dict[Row, _Crowd] = {}
 
@@ -73,6 +77,12 @@ class Index:
         if key not in self._crowds:
             self._crowds[key] = _Crowd(self.buckets[key])
         return self._crowds[key]
+
+
+def _picker(positions: tuple[int, ...]) -> Callable[[Row], Row]:
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
 
 
 class _Crowd:

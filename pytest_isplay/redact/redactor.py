@@ -2,8 +2,9 @@
 
 import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.pointers import in_context
@@ -16,6 +17,7 @@ from pytest_isplay.redact.settings import RedactSettings
 from pytest_isplay.redact.spans import NAMED, REDACTED, Occurrence
 
 _DEFAULT_SETTINGS = RedactSettings()
+_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,14 @@ class Redactor:
 
         Rewriter(self._scanner, note).value(value)
         return list(dict.fromkeys(found))
+
+    def suspects(self, values: Iterable[Json]) -> Iterator[tuple[int, Json]]:
+        """Those that may hold a secret, numbered from 1. One look clears many values at a time."""
+        rest, start = iter(values), 1
+        while batch := list(islice(rest, _BATCH)):
+            if not self._scanner.is_clean(batch, self._scanner.fields.start):
+                yield from enumerate(batch, start)
+            start += len(batch)
 
     def text_findings(self, text: str) -> list[tuple[int, Finding]]:
         """The same for text that needn't parse, each with its line number and an empty path."""

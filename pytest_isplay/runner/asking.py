@@ -10,7 +10,7 @@ from pytest_isplay.model.values import Json, JsonObject, Row
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.fact_pattern import FactPattern
-from pytest_isplay.runner.replay import Watcher, replay
+from pytest_isplay.runner.replay import Watcher, replay_anew
 from pytest_isplay.world.base import QueryDenied, Step, World
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rulebook import Rulebook
@@ -106,4 +106,4 @@ def replay_output(
     project: Project, timeline: Timeline, questions: Sequence[Question], watchers: Sequence[Watcher] = ()
 ) -> JsonObject:
     asker = Asker(questions, project.rulebook, len(timeline.observations))
-    return output_of(replay(project.world(), timeline, [*watchers, asker]), asker.answers, questions)
+    return output_of(replay_anew(project, timeline, [*watchers, asker]), asker.answers, questions)

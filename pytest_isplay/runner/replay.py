@@ -1,10 +1,13 @@
 """The one loop that replays a timeline, with watchers that look at the world along the way."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import TypeAlias
 
 from pytest_isplay.model.diagnostics import IsplayError, Location
+from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.values import JsonObject
+from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.world.base import Step, World
 
@@ -51,3 +54,9 @@ def replay(world: World, timeline: Timeline, watchers: Sequence[Watcher] = ()) -
             return world.snapshot()
     except IsplayError as error:
         raise error.at(Location(timeline.name)) from error.__cause__
+
+
+def replay_anew(project: Project, timeline: Timeline, watchers: Sequence[Watcher] = ()) -> JsonObject:
+    """In a new world. One of rules makes no garbage until it ends, and is then freed in a single collection."""
+    with collector_paused() if project.rulebook else nullcontext():
+        return replay(project.world(), timeline, watchers)

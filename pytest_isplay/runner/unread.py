@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import did_you_mean
 from pytest_isplay.model.evaluator import SETTLED
+from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.values import MISSING, Json, JsonObject, follow, freeze
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.tree import Const, Package, Pattern
@@ -18,6 +19,7 @@ Seen = tuple[Json, JsonObject]
 _READ_BY_US = {"tool.result", "query.request", "query.result"}
 
 
+@collector_paused()
 def unread_notes(rulebook: Rulebook, timeline: Timeline, snapshot: JsonObject | None) -> list[str]:
     """The kinds that no rule reads, and the pattern fields that no atom of their kind had."""
     atoms: defaultdict[str, list[Seen]] = defaultdict(list)

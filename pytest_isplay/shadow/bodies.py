@@ -1,6 +1,7 @@
 """What a body means: join its sources, then apply its steps in order to every binding that is left."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
 
 from pytest_isplay.model import scalars
 from pytest_isplay.model.values import MISSING, Row, Value, fits
@@ -17,7 +18,9 @@ def head_rows(store: Store, rule: tree.Rule, plan: Plan, given: Binding) -> set[
         matches = _matches(store, plan, given)
     except scalars.ScalarError as error:
         raise rule.failed(str(error)) from None
-    rows = [tuple([_value(term, match) for term in rule.head]) for match in matches]
+    if not matches:
+        return set()
+    rows = list(zip(*[_column(term, matches) for term in rule.head], strict=True)) or [()]
     for row in rows:
         for value, column in zip(row, rule.columns, strict=True):
             if not fits(value, column.type):
@@ -30,8 +33,8 @@ def _matches(store: Store, plan: Plan, given: Binding) -> list[Binding]:
     """One binding for each combination of rows, atoms and list items, so some may be equal."""
     bindings = [given]
     for join in plan.joins:
-        bindings = [joined for binding in bindings for joined in _join(store, join, binding)]
-    for step in plan.steps:
+        bindings = _join(store, join, bindings)
+    for step in plan.steps if bindings else ():
         if isinstance(step, Nested):
             bindings = list(_apply_nested(store, step, bindings))
         else:
@@ -39,13 +42,16 @@ def _matches(store: Store, plan: Plan, given: Binding) -> list[Binding]:
     return bindings
 
 
-def _join(store: Store, join: Join, binding: Binding) -> Iterator[Binding]:
-    for rows in store.select(join.sql, [_value(term, binding) for term in join.inputs]):
-        joined = binding.copy()
-        for name, (scan, position) in join.outputs.items():
-            joined[name] = rows[scan][position]
-        if not join.unchecked or all(_value(term, joined) == rows[scan][at] for term, scan, at in join.unchecked):
-            yield joined
+def _join(store: Store, join: Join, bindings: list[Binding]) -> list[Binding]:
+    found, outputs = [], join.outputs.items()
+    for binding in bindings:
+        for rows in store.select(join.sql, [_value(term, binding) for term in join.inputs]):
+            joined = binding.copy()
+            for name, (scan, position) in outputs:
+                joined[name] = rows[scan][position]
+            if not join.unchecked or all(_value(term, joined) == rows[scan][at] for term, scan, at in join.unchecked):
+                found.append(joined)
+    return found
 
 
 def _apply(step: tree.Test | tree.Bind | tree.Lookup | tree.Each, binding: Binding) -> list[Binding]:
@@ -78,8 +84,15 @@ def _outcome(step: tree.Not | tree.Aggregate, matches: list[Binding]) -> Binding
     """What the step binds, or None if it doesn't hold."""
     if isinstance(step, tree.Not):
         return None if matches else {}
-    total = scalars.aggregate(step.function, [_value(step.term, match) for match in matches])
+    total = scalars.aggregate(step.function, list(_column(step.term, matches)))
     return None if total is None else {step.target.name: total}
+
+
+def _column(expr: tree.Expr, bindings: list[Binding]) -> Iterable[Value]:
+    """Its value under each binding."""
+    if isinstance(expr, tree.Var):
+        return map(itemgetter(expr.name), bindings)
+    return [_value(expr, binding) for binding in bindings]
 
 
 def _value(expr: tree.Expr, binding: Binding) -> Value:

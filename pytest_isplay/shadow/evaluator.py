@@ -32,7 +32,7 @@ class Shadow:
         self._limits = limits
         self._program = prepare(package)
         self._ledger = Ledger(package.relations)
-        self._store = Store(self._program.tables)
+        self._store = Store(self._program.databases)
         self._settled: dict[object, list[int]] = {}
         """The versions of the tables when each stratum was last derived, and when each guard last held."""
         try:

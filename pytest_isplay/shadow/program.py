@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from pytest_isplay.rules import tree
 from pytest_isplay.shadow.joins import Join, Scan, plan_joins
-from pytest_isplay.shadow.store import SqlTable
+from pytest_isplay.shadow.store import Databases, SqlTable
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +61,7 @@ class Program:
             self.newest |= {name: self._table(len(package.relations[name].columns)) for name in names}
             for rule in (rule for name in names for rule in package.writers[name]):
                 self.later_rounds[rule] = list(self._from_newest(rule.body, names))
+        self.databases = Databases(self.tables)
 
     def _table(self, width: int) -> SqlTable:
         self.tables.append(SqlTable(len(self.tables), width))

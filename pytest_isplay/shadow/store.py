@@ -5,9 +5,10 @@ Statements hold nothing of the user's: tables and columns are numbered, and valu
 """
 
 import sqlite3
+import weakref
 from collections.abc import Collection, Iterable, Iterator
 from collections.abc import Set as AbstractSet
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import count
 from typing import Final
@@ -20,7 +21,7 @@ MAX_CELLS: Final = 64
 
 
 class SqlTable:
-    """A bag of rows. Each has its whole text in `whole`, and its first values in `c0`, `c1` and so on."""
+    """A bag of rows. Each has its number in the store in `whole`, and its first values in `c0`, `c1` and so on."""
 
     def __init__(self, number: int, width: int) -> None:
         self.name = f"t{number}"
@@ -30,7 +31,7 @@ class SqlTable:
 
     def definition(self) -> Iterator[str]:
         columns = "".join(f", c{position} TEXT" for position in range(self.cells))
-        yield f"CREATE TABLE {self.name} (whole TEXT{columns})"
+        yield f"CREATE TABLE {self.name} (whole INTEGER{columns})"
         for number, positions in enumerate(sorted(self.indexes)):
             indexed = ", ".join(f"c{position}" for position in positions)
             yield f"CREATE INDEX {self.name}_{number} ON {self.name} ({indexed})"
@@ -41,36 +42,61 @@ def _text(value: Value) -> str:
     return canonical(value).encode(errors="backslashreplace").decode()
 
 
-class Store:
+class Databases:
+    """Empty databases with some tables. Making one, and compiling its statements, costs as much as many steps."""
+
     def __init__(self, tables: Collection[SqlTable]) -> None:
-        self._database = sqlite3.connect(":memory:", isolation_level=None, cached_statements=128 + 16 * len(tables))
-        self._database.execute("PRAGMA temp_store = MEMORY")  # Unmasked values must not reach the disk.
+        self.tables = tables
+        self.spare: list[sqlite3.Connection] = []
+        weakref.finalize(self, _close_all, self.spare)
+
+    def take(self) -> sqlite3.Connection:
+        with suppress(IndexError):
+            return self.spare.pop()
+        statements = 128 + 16 * len(self.tables)
+        made = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False, cached_statements=statements)
+        made.execute("PRAGMA temp_store = MEMORY")  # Unmasked values must not reach the disk.
+        for table in self.tables:
+            for statement in table.definition():
+                made.execute(statement)
+        return made
+
+
+def _close_all(databases: Iterable[sqlite3.Connection]) -> None:
+    for database in databases:
+        database.close()
+
+
+class Store:
+    def __init__(self, databases: Databases) -> None:
+        self._database, self._spare, tables = databases.take(), databases.spare, databases.tables
+        self._database.execute("BEGIN")  # Never committed, so that `close` leaves it empty.
         self._text = cache(_text)
-        self._records: dict[Row, tuple[str, ...]] = {}
-        self._spelt: dict[str, Row] = {}
+        self._records: dict[Row, tuple[int | str, ...]] = {}
+        self._numbered: list[Row] = []
         self._clock = count(1)
         self._versions = dict.fromkeys(tables, 0)
         self._known = dict.fromkeys(tables, frozenset[Row]())
         """The rows of some tables, to save reading them back."""
-        with self.transaction():
-            for table in tables:
-                for statement in table.definition():
-                    self._database.execute(statement)
 
     def close(self) -> None:
-        self._database.close()
+        if database := vars(self).pop("_database", None):  # It may be another store's from now on.
+            database.rollback()
+            self._spare.append(database)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Undo everything done inside, if it raises."""
-        self._database.execute("BEGIN")
+        self._database.execute("SAVEPOINT step")
         try:
-            with self._database:
-                yield
+            yield
         except BaseException:
+            self._database.execute("ROLLBACK TO step")
             self._versions = dict.fromkeys(self._versions, next(self._clock))
             self._known.clear()
             raise
+        finally:
+            self._database.execute("RELEASE step")
 
     def versions(self, tables: Iterable[SqlTable]) -> list[int]:
         """Equal to an earlier answer only if none of the tables has changed since."""
@@ -79,7 +105,7 @@ class Store:
     def rows(self, table: SqlTable) -> frozenset[Row]:
         if table not in self._known:
             found = self._database.execute(f"SELECT whole FROM {table.name}")
-            self._known[table] = frozenset(self._spelt[whole] for (whole,) in found)
+            self._known[table] = frozenset(self._numbered[whole] for (whole,) in found)
         return self._known[table]
 
     def add(self, table: SqlTable, rows: Collection[Row]) -> None:
@@ -100,15 +126,14 @@ class Store:
             self.add(table, new)
             self._known[table] = frozenset(rows)
 
-    def select(self, sql: str, values: Iterable[Value]) -> list[list[Row]]:
+    def select(self, sql: str, values: Iterable[Value]) -> Iterator[list[Row]]:
         """The combinations of rows from a statement that selects `whole` columns."""
-        found = self._database.execute(sql, tuple(map(self._text, values)))
-        return [[self._spelt[whole] for whole in combination] for combination in found]
+        row_of = self._numbered.__getitem__
+        for combination in self._database.execute(sql, tuple(map(self._text, values))):
+            yield list(map(row_of, combination))
 
-    def _record(self, row: Row) -> tuple[str, ...]:
+    def _record(self, row: Row) -> tuple[int | str, ...]:
         if (record := self._records.get(row)) is None:
-            cells = [self._text(value) for value in row]
-            whole = f"[{','.join(cells)}]"
-            record = self._records[row] = (whole, *cells[:MAX_CELLS])
-            self._spelt[whole] = row
+            record = self._records[row] = (len(self._numbered), *map(self._text, row[:MAX_CELLS]))
+            self._numbered.append(row)
         return record

@@ -1,10 +1,14 @@
 """What a step means, with the right values written out."""
 
+from contextlib import closing
+
 import pytest
 
 from pytest_isplay.model.diagnostics import EvaluationError
 from pytest_isplay.model.evaluator import EffectRecord, Event
 from pytest_isplay.model.limits import LimitError, Limits
+from pytest_isplay.rules.package import load_package
+from pytest_isplay.shadow.evaluator import Shadow
 
 KEYED = """
     relation r(k: text, v: int) key(k)
@@ -148,3 +152,38 @@ def test_a_query_errs_only_when_asked(shadow_of):
     assert shadow.query("share", (2,)) == {(1.5,)}
     with pytest.raises(EvaluationError, match="division by zero"):
         shadow.query("share", (0,))
+
+
+def test_a_guard_is_asked_again_after_it_rejected_and_after_a_restore(shadow_of):
+    shadow = shadow_of("relation r(v: int)  rule assert r(v) :- on put{v: v}.  guard small(v) never r(v), v > 9.")
+    assert [shadow.see("put", v=10).violations for _ in range(2)] == [[("small", (10,))]] * 2
+    assert not shadow.see("other").violations
+    shadow.restore({"r": [(11,)]}, [], [])
+    assert [shadow.see("other").violations for _ in range(2)] == [[("small", (11,))]] * 2
+
+
+def test_a_stratum_follows_what_it_reads_at_any_depth_and_survives_a_restore(shadow_of):
+    shadow = shadow_of("""
+        relation known(v: int)  relation open(n: int)
+        rule known(v) :- v in [1, 2].
+        rule open(n) :- n = count { known(v), not done{v: v} }.
+        guard some() never open(0).
+    """)
+    shadow.see("done", v=1)
+    assert shadow.see("done", v=2).violations
+    shadow.see("other")
+    assert shadow.shown("open") == ["1"]
+    shadow.restore({}, [], [])
+    assert (shadow.shown("known"), shadow.shown("open")) == (["1", "2"], ["2"])
+
+
+def test_shadows_of_one_package_share_nothing_though_a_database_is_used_again():
+    package = load_package({"x.rules": "relation n(n: int)  rule n(n) :- n = count { tick{} }."})
+    tick = Event(1, "tick", {}, {}, [("tick", {})])
+    with closing(Shadow(package)) as first:
+        first.step(tick)
+    first.close()
+    with closing(Shadow(package)) as second, closing(Shadow(package)) as third:
+        second.step(tick)
+        third.step(tick)
+        assert second.rows("n") == third.rows("n") == {(1,)}

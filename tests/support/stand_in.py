@@ -33,9 +33,9 @@ def stand_in(monkeypatch):
         def send(self, request):
             self.busy, self.line = True, request.line()
 
-        def receive(self):
+        def receive(self, likely=None):
             self.busy = False
-            return Reply.of(answered(self.line, self.launcher))
+            return Reply.of(answered(self.line, self.launcher), likely)
 
         def close(self):
             answered.cache_clear()

@@ -6,6 +6,7 @@ from contextlib import closing
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.diagnostics import Diagnostic, EvaluationError, IsplayError
 from pytest_isplay.model.evaluator import Event
+from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.values import Fact, Json, same
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.asking import Question
@@ -20,6 +21,7 @@ _MOST_ROWS = 10
 _OUR_FAULT = "This is a fault in pytest-isplay, not in your rules. Please report it, with the rules and the timeline."
 
 
+@collector_paused()
 def first_disagreement(
     rulebook: Rulebook, timeline: Timeline, heads: Collection[int], questions: Collection[Question] = ()
 ) -> Diagnostic | None:

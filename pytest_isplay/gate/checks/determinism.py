@@ -60,7 +60,7 @@ def check_determinism(subject: Subject, mode: Mode) -> Outcome:
     first = output_of(subject.snapshot, subject.run.answers, subject.questions)
     here = list(_again_here(subject, first))
     helpers, users_code = mode.helpers, subject.project.runs_python
-    replies, evidence = dict(helpers.replies()), {"fresh_processes": len(helpers.replies())}
+    replies, evidence = dict(helpers.replies(first)), {"fresh_processes": len(helpers.replies())}
     if not users_code:
         compared = _compare(subject, first, here, replies)
         return compared if compared.failed else passed(evidence=evidence)

@@ -35,7 +35,7 @@ def check_secrets(subject: Subject, _: Mode) -> Outcome:
 
 def _findings(subject: Subject) -> Iterator[Sighting]:
     redactor, timeline = subject.project.redactor(), subject.timeline
-    for head, observation in enumerate(timeline.observations, 1):
+    for head, observation in redactor.suspects(timeline.observations):
         for finding in redactor.findings(observation):
             yield timeline.where(head), "", finding
     for name, lines in timeline.files.items():

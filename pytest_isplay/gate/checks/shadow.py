@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from pytest_isplay.gate.checks.cross_engine import first_disagreement
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, skipped, verdict
 from pytest_isplay.gate.subject import Subject
@@ -28,6 +27,8 @@ def check_shadow(subject: Subject, mode: Mode) -> Outcome:
         spread = (last * part // _SPREAD_HEADS for part in range(_SPREAD_HEADS + 1))
         heads &= {*spread, *(question.head for question in subject.questions)}
     if project.rulebook:
+        from pytest_isplay.gate.checks.cross_engine import first_disagreement
+
         problem = first_disagreement(project.rulebook, subject.timeline, heads, subject.questions)
     elif project.has_second_evaluator:
         problem = between_evaluators(subject, heads)

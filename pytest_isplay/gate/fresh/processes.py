@@ -84,7 +84,7 @@ class _Helper:
         self.busy = True
         self._write(request.line())
 
-    def receive(self) -> Reply:
+    def receive(self, likely: JsonObject | None = None) -> Reply:
         # The pipe needn't close when the helper dies: a child of it may hold it open.
         while self._process.poll() is None or not self._lines.empty():
             with suppress(queue.Empty):
@@ -92,7 +92,7 @@ class _Helper:
                     self._started, self._log_start = True, int(line)
                 elif line.endswith(b"\n"):
                     self.busy = False
-                    return Reply.of(line)
+                    return Reply.of(line, likely)
         return Reply(ending=self._ending(), began=self._started)
 
     def _ending(self) -> Diagnostic:
@@ -207,11 +207,11 @@ class Helpers:
             if self._running[key].busy:
                 self._running.pop(key).close()
 
-    def replies(self) -> dict[Perturbation, Reply]:
-        """Wait for the helpers. One that died is started afresh for the next request."""
+    def replies(self, likely: JsonObject | None = None) -> dict[Perturbation, Reply]:
+        """Wait for the helpers. One that died is started afresh for the next request. See `Reply.of`."""
         if self._replies is None:
             try:
-                self._replies = dict(self._receive())
+                self._replies = dict(self._receive(likely))
             finally:
                 for key in [key for key, helper in self._running.items() if helper.busy]:
                     self._running.pop(key).close()
@@ -219,11 +219,11 @@ class Helpers:
                     self._subject, self._replies = None, {}
         return self._replies
 
-    def _receive(self) -> Iterator[tuple[Perturbation, Reply]]:
+    def _receive(self, likely: JsonObject | None) -> Iterator[tuple[Perturbation, Reply]]:
         for key, request in self._asked:
             if not (helper := self._running[key]).busy:
                 helper.send(request)
-            yield key[0], (reply := helper.receive())
+            yield key[0], (reply := helper.receive(likely))
             if reply.ending:  # That settles it, and the others would only hang as well.
                 return
 

@@ -1,8 +1,10 @@
-"""What passes between the gate and a fresh process: one JSON line each way."""
+"""What passes between the gate and a fresh process: one line of JSON each way, with a tab before a reply's output."""
 
 import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Self
+
+import orjson
 
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, Location
 from pytest_isplay.model.values import Json, JsonObject
@@ -53,12 +55,22 @@ class Reply:
         return cls(problems=problems, began=not isinstance(error, LoadError))
 
     def line(self) -> bytes:
-        return json.dumps(vars(self), default=asdict).encode() + b"\n"
+        rest = json.dumps(vars(self) | {"output": None}, default=asdict).encode()
+        return b"%s\t%s\n" % (rest, _spelling(self.output))
 
     @classmethod
-    def of(cls, line: bytes) -> Self:
-        fields = json.loads(line)
-        return cls(**fields | {"problems": tuple(map(_diagnostic, fields["problems"]))})
+    def of(cls, line: bytes, likely: JsonObject | None = None) -> Self:
+        """An output that is spelt just as `likely` is, is that very object. A copy may be large."""
+        rest, _, spelling = line[:-1].partition(b"\t")
+        fields, output = json.loads(rest), likely if spelling == _spelling(likely) else json.loads(spelling)
+        return cls(**fields | {"output": output, "problems": tuple(map(_diagnostic, fields["problems"]))})
+
+
+def _spelling(output: JsonObject | None) -> bytes:
+    try:
+        return orjson.dumps(output)
+    except TypeError:  # A long integer, half a surrogate pair, or great depth.
+        return json.dumps(output).encode()
 
 
 def _diagnostic(fields: JsonObject) -> Diagnostic:
