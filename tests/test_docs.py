@@ -1,7 +1,9 @@
 import re
 
+import msgspec.inspect
 import pytest
 
+from pytest_isplay.project.config import Config
 from tests.frameworks.support_agent.mock_server import Handler
 from tests.support.docs import run_page
 from tests.support.harness import REPOSITORY
@@ -30,8 +32,27 @@ def test_the_examples_run_as_shown(page, box, request, monkeypatch):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+    for file, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text(encoding="utf-8")):
+        headings = re.findall(
+            r"^#+ (.*)", (page.parent / file if file else page).read_text(encoding="utf-8"), re.MULTILINE
+        )
+        assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def keys_of(structure, prefix=""):
+    for field in msgspec.inspect.type_info(structure).fields:
+        table = getattr(field.type, "value_type", field.type)
+        if isinstance(table, msgspec.inspect.StructType):
+            yield from keys_of(table.cls, f"{field.name}." + "NAME." * (table is not field.type))
+        else:
+            yield prefix + field.name
+
+
+def test_the_table_of_settings_has_every_key_and_no_other():
+    table = (REPOSITORY / "docs/settings.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"^\| `([\w.]+)`", table, re.MULTILINE)) == sorted(keys_of(Config))

@@ -23,20 +23,20 @@ from pytest_isplay.runner.unread import unread_notes
 
 def fixture_cases(subject: Subject, mode: Mode) -> list[Case]:
     """Only sidecars are read here. The timeline and the rules wait until an item runs."""
-    only_an_agent = subject.project.has_only_an_agent
-    cases = _unchecked_sidecars(subject) if only_an_agent else [_golden_case(subject)]
-    cases += _queries(subject) if subject.project.config.policies or not only_an_agent else []
+    only_recordings = subject.project.has_only_recordings
+    cases = _unchecked_sidecars(subject) if only_recordings else [_golden_case(subject)]
+    cases += _queries(subject) if subject.project.config.policies or not only_recordings else []
     if subject.project.config.agent:
         from pytest_isplay.gate.checks.agent import check_agent
 
-        cases.append(Case("agent", partial(check_agent, subject), asks=list if only_an_agent else None))
+        cases.append(Case("agent", partial(check_agent, subject), asks=list if only_recordings else None))
     if subject.project.config.policies:
         from pytest_isplay.gate.checks.constants import policy_item
 
         cases.append(Case(POLICY, partial(policy_item, subject)))
     cases += _branches(subject)
     for entry in table(subject.project, mode) if mode.verify else ():
-        if entry.item not in (GOLDEN, QUERIES, POLICY) and (entry.of_agents or not only_an_agent):
+        if entry.item not in (GOLDEN, QUERIES, POLICY) and (entry.of_agents or not only_recordings):
             cases.append(Case(entry.item, partial(entry.check, subject), idle=entry.idle))
     return cases
 

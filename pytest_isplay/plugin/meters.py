@@ -44,7 +44,7 @@ class _Meter:
     def part(self, item: CaseItem) -> JsonObject:
         covered, fixtures, file = set[Rule](), {}, item.file
         ran = isinstance(file, TimelineFile) and item.outcome and file.subject
-        if ran and (ran.has_replayed or self._project.has_only_an_agent):
+        if ran and (ran.has_replayed or self._project.has_only_recordings):
             others = (case.name for case in file.cases() if case.asks and case.name != item.case.name)
             fixtures[self._project.name_of(item.path)] = list(others)
             covered = self._uncovered.intersection(self._covered(ran, item.case))

@@ -189,8 +189,8 @@ class Project:
         return bool(self.config.evaluator or self.own_rule_files)
 
     @cached_property
-    def has_only_an_agent(self) -> bool:
-        """Or only policies. False too where that can't be told, so that a test item reports why."""
+    def has_only_recordings(self) -> bool:
+        """An agent or policies, and no evaluator. False too if that can't be told, so that an item says why."""
         try:
             return bool(self.config.agent or self.config.policies) and not self.has_evaluator
         except LoadError:

@@ -61,7 +61,7 @@ def check_generated(project: Project) -> Outcome:
 def why_no_scenarios(project: Project) -> str | None:
     if not project.config.generate.scenarios:
         return "`scenarios` is 0 under [generate]"
-    if project.has_only_an_agent:
+    if project.has_only_recordings:
         return "the project has no rules or evaluator to try scenarios on"
     if project.config.evaluator and not (project.config.shadow or project.config.invariants):
         return "the project names no `invariants` to refute, and no `shadow` to compare its evaluator with"

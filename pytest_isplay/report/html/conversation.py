@@ -12,7 +12,7 @@ from pytest_isplay.calls.made import calls_in, usage_of
 from pytest_isplay.calls.replies import MODEL, usage_in
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.gate.subject import Subject
-from pytest_isplay.importers.conversations import Conversation
+from pytest_isplay.importers.conversation import Conversation
 from pytest_isplay.importers.entries import (
     Entry,
     LoggedCall,
@@ -24,7 +24,6 @@ from pytest_isplay.importers.entries import (
     output_of,
 )
 from pytest_isplay.model.canonical import canonical
-from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
 from pytest_isplay.world.base import kind_of, payload_of
@@ -128,7 +127,7 @@ class _Turns:
                     yield {"role": "tool", "tool": tool, "value": output, "status": "error" * entry.failed}
 
 
-def _entries(request: JsonObject) -> Iterator[Entry]:
+def _entries(request: JsonObject) -> list[Entry]:
     """Gemini's request is first put as the others are."""
     history = first_of(request, "messages", "input")
     items = [{"role": "user", "content": history}] if isinstance(history, str) else as_list(history)
@@ -139,4 +138,4 @@ def _entries(request: JsonObject) -> Iterator[Entry]:
             for part in as_list(message.get("parts"))
         ]
         items = [*items, {"role": message.get("role") or "user", "content": parts}]
-    return Conversation(items, Location(""), request).entries()
+    return Conversation(items, request).entries()
