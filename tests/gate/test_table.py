@@ -18,7 +18,7 @@ def test_verify_runs_every_check_that_bless_does(box, monkeypatch, project):
     monkeypatch.setattr(cases, "check_query", lambda *_, **__: ran.append("check_sidecar") or passed())
     box.copy(project).pytest("fixtures", "--isplay-verify")
     verified, ran[:] = set(ran), []
-    box.pytest("fixtures", "--bless", "-k", "golden")
+    box.pytest("fixtures", "--bless", "--all", "-k", "golden")
     assert verified == set(ran)
     assert len(verified) >= 9
 

@@ -78,7 +78,7 @@ def test_the_remedy_names_the_field_and_works(project):
     project.write({"isplay.toml": f"evaluator = 'app:It'\n{table}"})
     project.pytest("--bless", changes=["fixtures/a.expected.json"])
     project.write({"fixtures/a.jsonl": [line("round", words=[{"secret": fake_token()}])]})
-    project.pytest("--bless", exits=1, says="github-token", never_says="allow_fields")
+    project.pytest("--bless", "--all", exits=1, says="github-token", never_says="allow_fields")
 
 
 def test_what_bless_refuses_is_masked_and_then_blessed(project):
