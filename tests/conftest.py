@@ -12,7 +12,7 @@ import pytest_isplay
 pytest.register_assert_rewrite("tests.support")
 
 # Tests run copies of these projects. Running them here would leave their modules in this process.
-collect_ignore = ["formats/1", "refunds", "services"]
+collect_ignore = ["formats/1", "formats/1-later", "refunds", "services"]
 
 # pytester forgets whatever an in-process run imports. Importing it all first keeps classes identical across runs.
 for module in pkgutil.walk_packages(pytest_isplay.__path__, "pytest_isplay."):

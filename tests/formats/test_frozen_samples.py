@@ -8,9 +8,22 @@ def samples(box):
     return box.copy("tests/formats/1")
 
 
-def test_the_samples_are_as_they_were_frozen(samples):
+@pytest.fixture
+def later(box):
+    return box.copy("tests/formats/1-later")
+
+
+@pytest.mark.parametrize(
+    ("folder", "digest"),
+    [
+        ("1", "f13b92ceca49391e3386b65d342f644a0eb97238d7373dfe504e8db796919b51"),
+        ("1-later", "f4ea5ec9277d1dcbcb5c852c2cb7646c8f40adad1151222ce60fd50e76b95659"),
+    ],
+)
+def test_the_samples_are_as_they_were_frozen(box, folder, digest):
+    samples = box.copy(f"tests/formats/{folder}")
     content = b"\0".join(name.encode() + b"\0" + content for name, content in sorted(samples.files().items()))
-    assert hashlib.sha256(content).hexdigest() == "f13b92ceca49391e3386b65d342f644a0eb97238d7373dfe504e8db796919b51"
+    assert hashlib.sha256(content).hexdigest() == digest
 
 
 @pytest.mark.parametrize(("project", "items"), [("rules", 7), ("evaluator", 1), ("agent", 2)])
@@ -19,12 +32,31 @@ def test_a_stored_project_passes_and_needs_no_blessing(samples, project, items):
     samples.pytest(project, "--bless", "--all", says="0 files written")
 
 
-def test_a_stored_bundle_opens_whole(samples):
-    merged = samples.isplay("export", "bundle", "--merge", "bundle.json", "bundle.json").json
+@pytest.mark.parametrize(("project", "items"), [("service", 3), ("mcp", 1), ("excused", 1)])
+def test_the_later_shapes_pass_and_need_no_blessing(later, project, items):
+    later.pytest(project, passed=items, never_says="note:")
+    later.pytest(project, "--bless", "--all", says="0 files written")
+
+
+@pytest.mark.slow
+def test_a_stored_capture_replays(later):
+    pytest.importorskip("httpx")
+    later.pytest("agent", process=True, passed=2)
+
+
+def test_a_stored_excuse_holds(later):
+    later.isplay("mutate", "excused", "--scenarios", 0, says="1 excused")
+
+
+@pytest.mark.parametrize("folder", ["1", "1-later"])
+def test_a_stored_bundle_opens_whole(box, folder):
+    samples = box.copy(f"tests/formats/{folder}")
+    failed = samples.json("bundle.json")["status"] == "failed"
+    merged = samples.isplay("export", "bundle", "--merge", "bundle.json", "bundle.json", exits=failed).json
     assert merged == samples.json("bundle.json")
 
 
 def test_new_settings_leave_the_digests_in_a_stored_bundle_true(samples):
     stored = {project["path"]: project["package"] for project in samples.json("bundle.json")["projects"]}
     for path, package in stored.items():
-        assert samples.isplay("export", "facts", "rules" if path == "." else path).json["package"] == package
+        assert samples.isplay("export", "facts", path).json["package"] == package

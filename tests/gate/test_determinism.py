@@ -96,7 +96,7 @@ def test_misbehaving_code_is_refused_and_no_process_is_left(box, tmp_path):
         "exits_hard": "os._exit(7)",
         "hangs": f"[{note.format(child)}, {note.format('os.getpid()')}, time.sleep(600)]",
         "prints": "print('debugging', 'output')",
-        "reads": "sys.stdin.read() if os.getpid() != " + str(os.getpid()) + " else ''",
+        "reads": "os.read(0, 100).decode() if os.getpid() != " + str(os.getpid()) + " else ''",
         "survives": note.format("os.getpid()"),
     }
     project(box, "evaluator", expressions, "[limits]\nhang_seconds = 3")
