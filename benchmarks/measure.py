@@ -33,7 +33,7 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def run(folder: Path, *words: str) -> tuple[Cost, str]:
+def run(folder: Path, *words: str, status: int = 0) -> tuple[Cost, str]:
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Or a checkout would be compiled in every run.
     start = time.perf_counter()
@@ -41,15 +41,15 @@ def run(folder: Path, *words: str) -> tuple[Cost, str]:
         [sys.executable, *words], cwd=folder, env=environment, stdout=subprocess.PIPE, text=True
     ) as process:
         output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+        _, ended, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(ended)
+    if process.returncode != status:
         raise SystemExit(f"{' '.join(words[:8])} failed in {folder}:\n{output[-3000:]}")
     return Cost(time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)), output
 
 
-def pytest(folder: Path, *options: str) -> Cost:
-    return run(folder, "-m", "pytest", "-q", *options)[0]
+def pytest(folder: Path, *options: str, status: int = 0) -> Cost:
+    return run(folder, "-m", "pytest", "-q", *options, status=status)[0]
 
 
 def command(folder: Path, *words: str) -> Cost:
@@ -82,6 +82,13 @@ def refunds_project(folder: Path, fixtures: int, length: int) -> Path:
         for observation in observations:
             world.append(observation)
         (folder / "fixtures" / f"{seed:05}.expected.json").write_text(json.dumps(world.snapshot()), encoding="utf-8")
+    return folder
+
+
+def program_project(folder: Path, settings: str, observations: list[workload.Json]) -> Path:
+    write_timeline(folder / "fixtures" / "long.jsonl", observations)
+    shutil.copy(HERE / "programs.py", folder)
+    (folder / "isplay.toml").write_text(settings, encoding="utf-8")
     return folder
 
 

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import logs
+import programs
 import workload
 from measure import (
     HERE,
@@ -19,6 +20,7 @@ from measure import (
     best,
     bless_afresh,
     command,
+    program_project,
     pytest,
     refunds_project,
     replay,
@@ -95,6 +97,31 @@ def mismatch(_: Path) -> Rows:
         yield tenfold(f"the items: a mismatch in a list of repeated values, of which {work}", *costs)
 
 
+def evaluator(scratch: Path) -> Rows:
+    cases = {
+        "10% rejections": ("", 50_000),
+        "a shadow too": ('shadow = "programs:SecondLedger"', 50_000),
+        "`steps`": ("steps = true", 2000),
+        "an invariant": ('invariants = ["programs:is_solvent"]', 2000),
+    }
+    for number, (work, (setting, length)) in enumerate(cases.items()):
+        settings = f'evaluator = "programs:Ledger"\n{setting}\n'
+        large, small = (
+            bless_afresh(program_project(scratch / f"{number}-{size}", settings, programs.deposits(size)))
+            for size in (length, length // 10)
+        )
+        yield tenfold(f"the lines, to {length:,}, blessing a growing Python state with {work}", large, small)
+
+
+def agent(scratch: Path) -> Rows:
+    projects = (
+        program_project(scratch / str(size), 'agent = "programs:chat"\n', programs.turns(size))
+        for size in (10_000, 1000)
+    )
+    runs = (partial(pytest, project, *OURS, status=1) for project in projects)
+    yield tenfold("the turns, to 10,000, of an agent whose every output differs", *best(2, *runs))
+
+
 def promotion(scratch: Path) -> Rows:
     project, log = refunds_project(scratch / "promotion", 1, 20_000), workload.timeline(20_000)
     order = {"order": "o-planted", "cents": 100}
@@ -155,6 +182,8 @@ PARTS: dict[str, Callable[[Path], Rows]] = {
         naming,
         long_fixture,
         mismatch,
+        evaluator,
+        agent,
         promotion,
         mutation,
         importing,

@@ -13,17 +13,17 @@ from pytest_isplay.agents.decoding import decoded
 from pytest_isplay.agents.encoding import UNREAD, unmarked
 from pytest_isplay.agents.exceptions import rebuilt
 from pytest_isplay.agents.ordering import Deed
+from pytest_isplay.agents.outputs import Outputs
 from pytest_isplay.agents.parts import Parts
 from pytest_isplay.agents.run import CRASH, Run
 from pytest_isplay.agents.tools import Invocation
 from pytest_isplay.calls.events import CALL, Exchange, Line
 from pytest_isplay.calls.made import MadeCall
-from pytest_isplay.calls.pool import fits_masks
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.resolver import Fork, Resolver, Unanswered
 from pytest_isplay.calls.result import step_limit
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
-from pytest_isplay.model.values import Json, JsonObject, follow, thaw
+from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.project.config import Config
 from pytest_isplay.world.base import kind_of, payload_of
 
@@ -69,7 +69,7 @@ class Playback(Run):
         self.stop: Stop | None = None
         self.is_over = False
         self._parts, self._resolver, self._hang_seconds = parts, resolver, config.limits.hang_seconds
-        self._unobserved, self._unrepeated = parts.inputs_by_kind(), dict.fromkeys(parts.outputs)
+        self._unobserved, self._unrepeated = parts.inputs_by_kind(), Outputs(parts.base, parts.outputs)
         self._delivered: set[Exchange] = set()
         self._steps_left = step_limit(parts.script.branch, parts.base) + parts.script.branch.checkpoint
         self._thread = threading.current_thread()
@@ -217,22 +217,14 @@ class Playback(Run):
             self._lock,
             self._doing(kind_of(observation, self._kind_field), Line(thaw(observation)), leads=True) as deed,
         ):
-            if head := self._recorded_output(observation):
-                del self._unrepeated[head]
+            if head := self._unrepeated.claim(deed.name, observation["payload"]):
                 deed.lines, deed.heads = [self._parts.base.lines[head - 1]], [head]
-
-    def _recorded_output(self, observation: JsonObject) -> int | None:
-        base, kind = self._parts.base, kind_of(observation, self._kind_field)
-        path = ("type",) if kind == CRASH else ()  # A message may hold an address or a time.
-        of_kind = (head for head in self._unrepeated if base.events[head - 1].name == kind)
-        payload = follow(observation["payload"], path)
-        return next((head for head in of_kind if fits_masks(follow(base.payload(head), path), payload)), None)
 
     def end(self, error: BaseException | None) -> bool:
         """Takes what the agent raised. Returns whether that is a failure, rather than how the recording ended too."""
         with self._lock:
             expected = error is None or self.stop is not None
-            if error and not expected and self._recorded_output(crash := self._crash(error)):
+            if error and not expected and self._unrepeated.peek(CRASH, (crash := self._crash(error))["payload"]):
                 self._steps_left, expected = 1, True
                 self._emit(crash)
             self.is_over = True

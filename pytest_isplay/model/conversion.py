@@ -83,8 +83,13 @@ class _Converter:
     vet: Callable[[Any], None] | None
 
     def convert(self, value: Any, depth: int) -> Json:
-        if value is None or value is True or value is False:
+        kind = type(value)  # Asking `isinstance` about an abstract class is slow, so the commonest come first.
+        if value is None or kind is bool or (kind is str and value.isascii()):
             return value
+        if kind is int and INT_MIN <= value <= INT_MAX:
+            return value
+        if kind is dict:
+            return self._members(value, depth)
         if isinstance(value, enum.Enum):
             return self.convert(value.value, depth)
         if isinstance(value, str):

@@ -17,6 +17,7 @@ from pytest_isplay.gate.outcomes import failed
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.gate.table import GOLDEN
 from pytest_isplay.model.diagnostics import InputError
+from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.plugin.items import CaseFile
 from pytest_isplay.plugin.marks import marks_of
 from pytest_isplay.plugin.options import measures_coverage
@@ -82,7 +83,8 @@ class FixtureFolder(pytest.Directory):
         with os.scandir(self.path) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
         whole = any(map(self.session.isinitpath, (self.path, *self.path.parents)))
-        return [child for entry in entries for child in self._collect(entry, whole)]
+        with collector_paused():
+            return [child for entry in entries for child in self._collect(entry, whole)]
 
     def _collect(self, entry: os.DirEntry[str], whole: bool) -> Iterator[pytest.Collector]:
         if is_sidecar(entry.name) and self._listing.owner(entry.name):

@@ -21,7 +21,10 @@ _NEAREST = pytest.StashKey[dict[Path, Path | None]]()
 
 
 def _session(config: pytest.Config) -> Session:
-    from pytest_isplay.plugin.session import Session
+    from pytest_isplay.model.garbage import collector_paused
+
+    with collector_paused():
+        from pytest_isplay.plugin.session import Session
 
     return Session.of(config)
 

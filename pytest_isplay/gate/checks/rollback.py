@@ -1,33 +1,46 @@
 """A user's evaluator must reject before it changes anything."""
 
+from collections.abc import Mapping
+
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, verdict
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.globs import PathGlobs
+from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import Json
-from pytest_isplay.world.base import Step, World
+from pytest_isplay.world.base import Step, World, kind_of
 from pytest_isplay.world.python_world import PythonWorld
 
 _REMEDY = "Raise Rejected before changing anything. If a rejection may change that, list it under `rollback_ignores`."
+_BYTES_OF_STATE = 5_000_000
+_FEWEST_SPREAD = 20
 
 
-def check_rollback(subject: Subject, _: Mode) -> Outcome:
-    heads = {violation["head"] for violation in subject.snapshot["violations"]}
+def check_rollback(subject: Subject, mode: Mode) -> Outcome:
+    rejections = {violation["head"]: violation["name"] for violation in subject.snapshot["violations"]}
+    heads = set(rejections) if mode.verify or not rejections else _affordable(subject, rejections)
     ignored = PathGlobs.pointers(subject.project.config.rollback_ignores)
-    before, after, problems = dict[int, Json](), dict[int, Json](), []
+    before, problems = dict[int, Json](), []
 
-    def keep_state(world: World, _: Step | None) -> None:
+    def compare_states(world: World, _: Step | None) -> None:
         assert isinstance(world, PythonWorld)
         if world.head in heads:
-            after[world.head] = world.state()
+            old, new = (ignored.remove({"state": state}) for state in (before.pop(world.head), world.state()))
+            if found := subject.contrast(old, new, ("before:", "after: ")):
+                cause = f"this observation was rejected, but it changed {found[0].pointer}"
+                problems.append(subject.timeline.problem(world.head, cause, _REMEDY, found[1]))
         if world.head + 1 in heads:
             before[world.head + 1] = world.state_before(subject.timeline.observations[world.head])
 
     if heads:
-        subject.replay([keep_state])
-    for head in sorted(heads):
-        old, new = (ignored.remove({"state": side[head]}) for side in (before, after))
-        if found := subject.contrast(old, new, ("before:", "after: ")):
-            cause = f"this observation was rejected, but it changed {found[0].pointer}"
-            problems.append(subject.timeline.problem(head, cause, _REMEDY, found[1]))
-    return verdict("check_failed", problems, evidence={"rejections": len(heads)})
+        subject.replay([compare_states])
+    note = f"checked the rollback of {len(heads):,} of {len(rejections):,} rejections; --isplay-verify checks them all"
+    return verdict("check_failed", problems, note * (len(heads) < len(rejections)), {"rejections": len(heads)})
+
+
+def _affordable(subject: Subject, rejections: Mapping[int, str]) -> set[int]:
+    """Each costs two readings of the state, which for a large one would be quadratic. Every sort is still tried."""
+    heads, observations = list(rejections), subject.timeline.observations
+    count = min(len(heads), max(_FEWEST_SPREAD, _BYTES_OF_STATE // len(one_line(subject.snapshot["state"]))))
+    sorts = {(rejections[head], kind_of(observations[head - 1], subject.project.kind_field)): head for head in heads}
+    return {*sorts.values(), *(heads[len(heads) * part // count] for part in range(count))}
