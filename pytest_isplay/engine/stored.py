@@ -11,7 +11,7 @@ Change = tuple[Table, Row]
 def apply_changes(asserted: Sequence[Change], retracted: Sequence[Change]) -> Sequence[Fact]:
     """Change the tables, and return the contradictions."""
     contradictions: Sequence[Fact] = ()
-    if asserted and len(asserted) + len(retracted) > 1:
+    if len(asserted) > 1 or (asserted and retracted and asserted[0] in retracted):
         asserted, retracted, contradictions = _without_contradictions(asserted, retracted)
     for table, row in retracted:
         if row in table.rows:

@@ -38,7 +38,7 @@ def table_source(module: Module, table: TablePlan, reactions: Reactions) -> list
         *noted,
         f"if not {log}.setdefault(fact, True): del {log}[fact]",
         f"{rows}[row] = None",
-        "alone = (row,)",
+        *(["alone = (row,)"] if indexes else []),
         *(line for index in indexes for line in index.link),
         "if wake:",
         *indent(reactions.on_add or ["pass"]),
