@@ -69,7 +69,8 @@ class Playback(Run):
         self.stop: Stop | None = None
         self.is_over = False
         self._parts, self._resolver, self._hang_seconds = parts, resolver, config.limits.hang_seconds
-        self._unobserved, self._unrepeated = parts.inputs_by_kind(), Outputs(parts.base, parts.outputs)
+        self._unobserved, base = parts.inputs_by_kind(), parts.base
+        self._unrepeated = Outputs((head, base.events[head - 1].name, base.payload(head)) for head in parts.outputs)
         self._delivered: set[Exchange] = set()
         self._steps_left = step_limit(parts.script.branch, parts.base) + parts.script.branch.checkpoint
         self._thread = threading.current_thread()

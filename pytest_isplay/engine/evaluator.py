@@ -66,15 +66,19 @@ class Engine:
                 refresh()
         if len(journal.changes) > journal.checkpoint:
             journal.check_growth()
+        return self._conclude(event, contradictions)
+
+    def _conclude(self, event: Event, contradictions: Sequence[Fact]) -> Transition:
+        machine = self._machine
         if event.kind == "tool.result":
             self._effects.settle(event.payload)
-        opened = self._effects.follow_intents(event) if journal.intents else ()
+        opened = self._effects.follow_intents(event) if self._journal.intents else ()
         for pending, refresh in machine.after_effects:
             if pending:
                 refresh()
         if machine.violations:
             return Transition(list(machine.violations), {}, (), ())
-        return Transition((), journal.changes.copy(), contradictions, opened)
+        return Transition((), self._journal.changes.copy(), contradictions, opened)
 
     def _roll_back(self) -> None:
         machine, journal = self._machine, self._journal

@@ -8,7 +8,7 @@ from pytest_isplay.gate.checks.determinism import check_survives
 from pytest_isplay.gate.checks.expectation import AS_FAILURE, AS_UPDATE, bless_command, differences_of, lister, told
 from pytest_isplay.gate.checks.queries import filled_sidecar
 from pytest_isplay.gate.mode import Mode
-from pytest_isplay.gate.outcomes import Outcome, Written, as_refusal, attempt, failed, passed
+from pytest_isplay.gate.outcomes import Outcome, OwnWords, Written, as_refusal, attempt, failed, joined, passed
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.gate.table import GOLDEN, examine, first_failure, table
 from pytest_isplay.model.canonical import digest
@@ -23,7 +23,7 @@ from pytest_isplay.runner.tolerance import tolerated
 
 Edit = tuple[bytes | str, str]
 """A file's new content, and what changed in it."""
-UNGATED = "skipped: the gate, where there was nothing to write"
+UNGATED = OwnWords("skipped: the gate, where there was nothing to write")
 
 
 def bless(subject: Subject, mode: Mode) -> Outcome:
@@ -65,7 +65,7 @@ def _compare_only(subject: Subject, mode: Mode, file: File) -> Outcome:
     if (checked := first_failure(subject, mode, checks)).failed:
         return checked
     compared = _against_file(subject, mode, file, subject.snapshot)
-    return compared if compared.failed else passed("\n".join(filter(None, [checked.note, UNGATED])))
+    return compared if compared.failed else passed(joined([checked.note, UNGATED]))
 
 
 def _with_lines(file: File, lines: Mapping[int, str]) -> tuple[bytes, str]:

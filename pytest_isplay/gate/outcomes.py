@@ -35,6 +35,17 @@ Code: TypeAlias = Literal[
 ]
 
 
+class OwnWords(str):
+    """A note that quotes nothing of the user's, so no redactor has to learn a timeline's secrets for it."""
+
+    __slots__ = ()
+
+
+def joined(notes: Iterable[str]) -> str:
+    lines = list(filter(None, notes))
+    return (OwnWords if all(isinstance(line, OwnWords) for line in lines) else str)("\n".join(lines))
+
+
 @dataclass(frozen=True)
 class Written:
     """A file that bless wrote."""

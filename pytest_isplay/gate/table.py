@@ -16,7 +16,7 @@ from pytest_isplay.gate.checks.shadow import NO_SHADOW, check_shadow
 from pytest_isplay.gate.checks.substance import check_substance
 from pytest_isplay.gate.checks.unique_keys import check_unique_keys
 from pytest_isplay.gate.mode import Check, Mode
-from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, passed
+from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, joined, passed
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.project.project import Project
 
@@ -73,7 +73,7 @@ def first_failure(subject: Subject, mode: Mode, checks: Iterable[Check]) -> Outc
         if (outcome := attempt(partial(check, subject, mode))).failed:
             return outcome
         notes += [f"skipped: {outcome.note}" if outcome.status == "skipped" else outcome.note]
-    return passed("\n".join(filter(None, notes)))
+    return passed(joined(notes))
 
 
 def examine(subject: Subject, mode: Mode) -> Outcome:

@@ -10,8 +10,7 @@ from typing import Any, TypeAlias
 import msgspec
 import pytest
 
-from pytest_isplay.gate.bless import UNGATED
-from pytest_isplay.gate.outcomes import Outcome, Unmatched
+from pytest_isplay.gate.outcomes import Outcome, OwnWords, Unmatched
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import whole
 from pytest_isplay.plugin.inbox import Inbox
@@ -93,12 +92,13 @@ def _result(item: CaseItem, report: pytest.TestReport) -> CheckResult:
         if report.skipped and hasattr(report, "wasxfail"):
             reason, note = "expected_failure", "expected to fail"
         outcome = replace(outcome or Outcome(report.outcome), status=report.outcome, note=note)
+    quotes = outcome.note and not isinstance(outcome.note, OwnWords)
     changed = any(each.changes for each in outcome.written)
-    has_values = outcome.failed or outcome.note not in ("", UNGATED) or changed or outcome.evidence or outcome.hints
+    has_values = outcome.failed or quotes or changed or outcome.evidence or outcome.hints
     redactor = item.file.redactor() if has_values else project.redactor()
     mask, file = redactor.mask_text, project.name_of(item.path)
     place = folder_of(project, item.config), file, mask(item.case.name), reason, outcome.line_in(file)
-    verdict = outcome.status, outcome.code, outcome.refused, mask(outcome.note)
+    verdict = outcome.status, outcome.code, outcome.refused, mask(str(outcome.note))
     problems = [Problem(**problem_json(problem, redactor)) for problem in outcome.problems]
     written = [replace(each, changes=tuple(map(mask, each.changes))) for each in outcome.written]
     hints, evidence = list(map(mask, outcome.hints)), redactor.mask(outcome.evidence)

@@ -10,6 +10,8 @@ from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.documents import read_json
 from pytest_isplay.world.base import FORMAT
 
+_NESTING = frozenset((dict, list))
+
 
 class NewerFormatError(InputError):
     """A later release wrote this file. Bless must not replace what it can't read."""
@@ -47,7 +49,7 @@ def _block(value: Json, margin: str) -> str:
 
 def _row(row: Json) -> Json:
     """Columns keep their declared order. What is inside them is sorted."""
-    if type(row) is not dict or not any(isinstance(cell, dict | list) for cell in row.values()):
+    if type(row) is not dict or _NESTING.isdisjoint(map(type, row.values())):
         return row
     named = ("row", "args") if "head" in row and ("status" in row or "relation" in row or "name" in row) else ()
     return {key: _columns(cell) if key in named else _sorted_keys(cell) for key, cell in row.items()}

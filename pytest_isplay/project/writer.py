@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
+from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.jsontext import JsonSyntaxError, one_line, parse
 from pytest_isplay.model.limits import PythonLimits
 from pytest_isplay.project.discovery import STAGING_PREFIX, is_timeline
@@ -79,6 +80,7 @@ def _stage(temporary: Path, content: bytes, target: Path) -> None:
         shutil.copymode(target, temporary)
 
 
+@collector_paused()
 def secrets_in(text: str, name: str, redactor: Redactor) -> list[tuple[int, Finding]]:
     """Findings with their lines, or 0. JSON is scanned as values, since configured fields are paths."""
     if is_timeline(name):

@@ -3,11 +3,12 @@
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import Final, TypeAlias
+
+import msgspec
 
 from pytest_isplay.model.values import Row
 
@@ -26,8 +27,7 @@ def head_of(moment: Moment) -> int:
     return math.ceil(moment)
 
 
-@dataclass(slots=True, eq=False)
-class Lifetime:
+class Lifetime(msgspec.Struct, eq=False, gc=False):
     """One stay of a row, or of an atom's fields: from `start` until just before `end`."""
 
     row: Row

@@ -1,10 +1,10 @@
 """What a body means: join its sources, then apply its steps in order to every binding that is left."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from operator import itemgetter
 
 from pytest_isplay.model import scalars
-from pytest_isplay.model.values import MISSING, Row, Value, fits
+from pytest_isplay.model.values import COLUMN_TYPES, MISSING, Row, Value, fits
 from pytest_isplay.rules import tree
 from pytest_isplay.shadow.joins import Join
 from pytest_isplay.shadow.patterns import Binding, walk
@@ -20,13 +20,12 @@ def head_rows(store: Store, rule: tree.Rule, plan: Plan, given: Binding) -> set[
         raise rule.failed(str(error)) from None
     if not matches:
         return set()
-    rows = list(zip(*[_column(term, matches) for term in rule.head], strict=True)) or [()]
-    for row in rows:
-        for value, column in zip(row, rule.columns, strict=True):
-            if not fits(value, column.type):
-                where = f"`{column.name}: {column.type}` of `{rule.name}`"
-                raise rule.failed(f"{scalars.describe(value)} doesn't fit {where}")
-    return set(rows)
+    columns = [_column(term, matches) for term in rule.head]
+    for values, column in zip(columns, rule.columns, strict=True):
+        if not set(map(type, values)).issubset(COLUMN_TYPES[column.type]):
+            misfit = next(value for value in values if not fits(value, column.type))
+            raise rule.failed(f"{scalars.describe(misfit)} doesn't fit `{column.name}: {column.type}` of `{rule.name}`")
+    return set(zip(*columns, strict=True)) or {()}
 
 
 def _matches(store: Store, plan: Plan, given: Binding) -> list[Binding]:
@@ -43,13 +42,15 @@ def _matches(store: Store, plan: Plan, given: Binding) -> list[Binding]:
 
 
 def _join(store: Store, join: Join, bindings: list[Binding]) -> list[Binding]:
-    found, outputs = [], join.outputs.items()
+    found, outputs, rows = [], join.outputs.items(), store.numbered
     for binding in bindings:
-        for rows in store.select(join.sql, [_value(term, binding) for term in join.inputs]):
+        for numbers in store.select(join.sql, [_value(term, binding) for term in join.inputs]):
             joined = binding.copy()
             for name, (scan, position) in outputs:
-                joined[name] = rows[scan][position]
-            if not join.unchecked or all(_value(term, joined) == rows[scan][at] for term, scan, at in join.unchecked):
+                joined[name] = rows[numbers[scan]][position]
+            if not join.unchecked or all(
+                _value(t, joined) == rows[numbers[scan]][at] for t, scan, at in join.unchecked
+            ):
                 found.append(joined)
     return found
 
@@ -84,14 +85,14 @@ def _outcome(step: tree.Not | tree.Aggregate, matches: list[Binding]) -> Binding
     """What the step binds, or None if it doesn't hold."""
     if isinstance(step, tree.Not):
         return None if matches else {}
-    total = scalars.aggregate(step.function, list(_column(step.term, matches)))
+    total = scalars.aggregate(step.function, _column(step.term, matches))
     return None if total is None else {step.target.name: total}
 
 
-def _column(expr: tree.Expr, bindings: list[Binding]) -> Iterable[Value]:
+def _column(expr: tree.Expr, bindings: list[Binding]) -> list[Value]:
     """Its value under each binding."""
     if isinstance(expr, tree.Var):
-        return map(itemgetter(expr.name), bindings)
+        return list(map(itemgetter(expr.name), bindings))
     return [_value(expr, binding) for binding in bindings]
 
 

@@ -62,22 +62,20 @@ class Shadow:
         rule = self._package.queries[name]
         return self._run(rule, {param.name: value for param, value in zip(rule.params, params, strict=True)})
 
-    def restore(
-        self, stored: Mapping[str, Iterable[Row]], events: Iterable[Event], effects: Iterable[EffectRecord]
+    def catch_up(
+        self, stored: Mapping[str, Iterable[Row]], missed: Iterable[Event], effects: Iterable[EffectRecord]
     ) -> None:
-        """Take the state that has these stored rows, accepted events and effects, and derive the rest."""
+        """Take these stored rows and effects, and the atoms of the accepted events that it sat out. Derive the rest."""
         ledger = Ledger(self._package.relations, effects)
         with self._store.transaction():
-            for table in self._program.tables:
-                self._store.clear(table)
             self._write({name: set(stored.get(name, ())) for name in self._package.stored})
             self._write(ledger.rows(ledger.unchanged()))
-            self._keep_atoms(sightings(self._program, events))
+            self._keep_atoms(sightings(self._program, missed))
             self._derive(before=None)
         self._ledger = ledger
 
     def _step(self, event: Event) -> Transition:
-        before = {name: self.rows(name) for name in self._package.relations}
+        before = {name: self._store.rows(table) for name, table in self._program.relations.items()}
         seen = list(sightings(self._program, [event]))
         stored, contradictions = self._fire(seen, before)
         self._write(stored)

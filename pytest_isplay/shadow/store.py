@@ -73,7 +73,7 @@ class Store:
         self._database.execute("BEGIN")  # Never committed, so that `close` leaves it empty.
         self._text = cache(_text)
         self._records: dict[Row, tuple[int | str, ...]] = {}
-        self._numbered: list[Row] = []
+        self.numbered: list[Row] = []
         self._clock = count(1)
         self._versions = dict.fromkeys(tables, 0)
         self._known = dict.fromkeys(tables, frozenset[Row]())
@@ -105,7 +105,7 @@ class Store:
     def rows(self, table: SqlTable) -> frozenset[Row]:
         if table not in self._known:
             found = self._database.execute(f"SELECT whole FROM {table.name}")
-            self._known[table] = frozenset(self._numbered[whole] for (whole,) in found)
+            self._known[table] = frozenset(self.numbered[whole] for (whole,) in found)
         return self._known[table]
 
     def add(self, table: SqlTable, rows: Collection[Row]) -> None:
@@ -114,26 +114,23 @@ class Store:
             self._versions[table] = next(self._clock)
             self._known.pop(table, None)
 
-    def clear(self, table: SqlTable) -> None:
-        self._database.execute(f"DELETE FROM {table.name}")
-        self._versions[table], self._known[table] = next(self._clock), frozenset()
-
     def replace(self, table: SqlTable, rows: AbstractSet[Row]) -> None:
         """For a table that holds no row twice."""
-        if not self.rows(table) <= rows:
-            self.clear(table)
-        if new := rows - self.rows(table):
-            self.add(table, new)
-            self._known[table] = frozenset(rows)
+        if (present := self.rows(table)) == rows:
+            return
+        if present < rows:
+            self.add(table, rows - present)
+        else:
+            self._database.execute(f"DELETE FROM {table.name}")
+            self.add(table, rows)
+        self._versions[table], self._known[table] = next(self._clock), frozenset(rows)
 
-    def select(self, sql: str, values: Iterable[Value]) -> Iterator[list[Row]]:
-        """The combinations of rows from a statement that selects `whole` columns."""
-        row_of = self._numbered.__getitem__
-        for combination in self._database.execute(sql, tuple(map(self._text, values))):
-            yield list(map(row_of, combination))
+    def select(self, sql: str, values: Iterable[Value]) -> list[tuple[int, ...]]:
+        """From a statement that selects `whole` columns: combinations of rows, by their places in `numbered`."""
+        return self._database.execute(sql, tuple(map(self._text, values))).fetchall()
 
     def _record(self, row: Row) -> tuple[int | str, ...]:
         if (record := self._records.get(row)) is None:
-            record = self._records[row] = (len(self._numbered), *map(self._text, row[:MAX_CELLS]))
-            self._numbered.append(row)
+            record = self._records[row] = (len(self.numbered), *map(self._text, row[:MAX_CELLS]))
+            self.numbered.append(row)
         return record

@@ -13,7 +13,7 @@ from pytest_isplay.shadow.evaluator import Shadow
 from tests.support.random_packages import events, query_params, random_case
 
 SEEDS = range(150)
-RESTORED_EVERY = 10
+CAUGHT_UP_EVERY = 10
 RULE_FEATURES = [
     *("linear recursion", "non-linear recursion", "mutual recursion"),
     *("not", "not within not", "not over a computed variable"),
@@ -44,29 +44,31 @@ def compare(seed):
     text, observations = random_case(seed)
     try:
         package = load_package({"random.rules": text})
-        with closing(Shadow(package)) as shadow:
-            return set(replay(package, Engine(package), shadow, events(observations)))
+        with closing(Shadow(package)) as shadow, closing(Shadow(package)) as lagging:
+            return set(replay(package, Engine(package), shadow, lagging, events(observations)))
     except Exception as error:
         error.add_note(f"in random_case({seed}):\n{text}")
         raise
 
 
-def replay(package, engine, shadow, timeline):
-    accepted = []
+def replay(package, engine, shadow, lagging, timeline):
+    missed = []
     before = state(package, shadow)
     assert state(package, engine) == before, "at head 0"
     for event in timeline:
-        if event.head % RESTORED_EVERY == 0:
-            shadow.restore({name: engine.rows(name) for name in package.stored}, accepted, engine.effects())
-            assert state(package, shadow) == before, f"restored before {event}"
         did = transition(shadow, event)
+        if sampled := event.head % CAUGHT_UP_EVERY == 0:
+            lagging.catch_up({name: engine.rows(name) for name in package.stored}, missed, engine.effects())
+            missed.clear()
+            assert state(package, lagging) == before, f"caught up before {event}"
+            assert transition(lagging, event) == did, f"caught up before {event}"
         assert transition(engine, event) == did, event
         after = state(package, shadow)
         assert state(package, engine) == after, event
         if did == "error" or did["violations"]:
             assert after == before, event
-        else:
-            accepted.append(event)
+        elif not sampled:
+            missed.append(event)
         yield from step_features(package, event, did, before, after)
         before = after
 

@@ -108,13 +108,13 @@ def test_a_result_for_something_else_settles_nothing(shadow_of, result):
     assert statuses(shadow) == [(1, 1, "requested")]
 
 
-def test_restore_replaces_everything_and_copies_the_effects(shadow_of):
+def test_catching_up_replaces_rows_adds_atoms_and_copies_the_effects(shadow_of):
     shadow = shadow_of(CALLS.format("write") + "relation wants(n: int)  rule wants(n) :- n = count { want{} }.")
     shadow.see("want", id=1)
     theirs = EffectRecord(2, "call", (7,), "requested", 1)
     history = [Event(head, "want", {"id": 7}, {}, [("want", {"id": 7})]) for head in (1, 2)]
-    shadow.restore({"intent.call": [(7,)]}, history, [theirs])
-    assert (shadow.rows("wants"), shadow.rows("intent.call")) == ({(2,)}, {(7,)})
+    shadow.catch_up({"intent.call": [(7,)]}, history, [theirs])
+    assert (shadow.rows("wants"), shadow.rows("intent.call")) == ({(3,)}, {(7,)})
     did = shadow.see("tool.result", tool="call", args={"id": 7}, status="ok")
     assert did.changes == {("effect.call", (7, "requested")): False, ("effect.call", (7, "succeeded")): True}
     assert theirs.status == "requested"
@@ -154,15 +154,15 @@ def test_a_query_errs_only_when_asked(shadow_of):
         shadow.query("share", (0,))
 
 
-def test_a_guard_is_asked_again_after_it_rejected_and_after_a_restore(shadow_of):
+def test_a_guard_is_asked_again_after_it_rejected_and_after_catching_up(shadow_of):
     shadow = shadow_of("relation r(v: int)  rule assert r(v) :- on put{v: v}.  guard small(v) never r(v), v > 9.")
     assert [shadow.see("put", v=10).violations for _ in range(2)] == [[("small", (10,))]] * 2
     assert not shadow.see("other").violations
-    shadow.restore({"r": [(11,)]}, [], [])
+    shadow.catch_up({"r": [(11,)]}, [], [])
     assert [shadow.see("other").violations for _ in range(2)] == [[("small", (11,))]] * 2
 
 
-def test_a_stratum_follows_what_it_reads_at_any_depth_and_survives_a_restore(shadow_of):
+def test_a_stratum_follows_what_it_reads_at_any_depth(shadow_of):
     shadow = shadow_of("""
         relation known(v: int)  relation open(n: int)
         rule known(v) :- v in [1, 2].
@@ -173,8 +173,8 @@ def test_a_stratum_follows_what_it_reads_at_any_depth_and_survives_a_restore(sha
     assert shadow.see("done", v=2).violations
     shadow.see("other")
     assert shadow.shown("open") == ["1"]
-    shadow.restore({}, [], [])
-    assert (shadow.shown("known"), shadow.shown("open")) == (["1", "2"], ["2"])
+    shadow.catch_up({}, [Event(4, "done", {"v": 2}, {}, [("done", {"v": 2})])], [])
+    assert (shadow.shown("known"), shadow.shown("open")) == (["1", "2"], ["0"])
 
 
 def test_shadows_of_one_package_share_nothing_though_a_database_is_used_again():

@@ -16,7 +16,7 @@ from pytest_isplay.gate.checks.determinism import check_agent_repeats
 from pytest_isplay.gate.checks.expectation import compare_with
 from pytest_isplay.gate.checks.varying import difference_between
 from pytest_isplay.gate.mode import Mode
-from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, failed, passed
+from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, failed, joined, passed
 from pytest_isplay.gate.secrets import in_branch
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.gate.table import examine_branch
@@ -67,7 +67,7 @@ def _judge(subject: Subject, run: BranchRun, mode: Mode) -> Outcome:
         return repeated
     actual, notes = _expected_content(frozen), [UNGATED] if mode.bless and not gates else notes
     outcome = freeze(subject, mode, file, actual) if mode.bless else compare_with(subject, file, actual, explain=False)
-    return replace(outcome, note="\n".join(filter(None, dict.fromkeys(notes))))
+    return replace(outcome, note=joined(dict.fromkeys(notes)))
 
 
 def _as_timeline(subject: Subject, run: BranchRun, replay: Replay) -> Subject:

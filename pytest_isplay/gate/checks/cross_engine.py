@@ -47,14 +47,14 @@ class _Follower:
     ) -> None:
         self._product, self._shadow, self._observations = product, shadow, timeline.observations
         self._heads, self._questions = heads, questions
-        self._plain, self._events = RulesWorld(product.rulebook, shadow), list[Event]()
+        self._plain, self._missed = RulesWorld(product.rulebook, shadow), list[Event]()
         self._plain.event_of = lambda *_: _same_event(product)
         self.lines: list[str] = []
 
     def __call__(self, _: World, step: Step | None) -> bool:
         product = self._product
-        if step and step.accepted and product.last_event:
-            self._events.append(product.last_event)
+        if step and step.accepted and product.last_event and product.head not in self._heads:
+            self._missed.append(product.last_event)
         try:
             if product.head == 0 or product.head in self._heads:
                 self.lines = self._compare()
@@ -67,7 +67,7 @@ class _Follower:
     def _compare(self) -> list[str]:
         product, plain = self._product, self._plain
         if product.head:
-            plain.append(self._observations[product.head - 1])
+            plain._advance(self._observations[product.head - 1])
         lines = list(_differences(product, plain, self._questions))
         saw_it_all = len(self._heads) > product.head == len(self._observations)
         if not lines and saw_it_all and not same(product.snapshot(), plain.snapshot()):
@@ -78,7 +78,8 @@ class _Follower:
         """It sat some steps out, so it starts from the engine."""
         evaluator = self._product.evaluator
         stored = {name: evaluator.rows(name) for name in self._product.rulebook.package.stored}
-        self._shadow.restore(stored, self._events, evaluator.effects())
+        self._shadow.catch_up(stored, self._missed, evaluator.effects())
+        self._missed.clear()
         self._plain.head = self._product.head
 
 
@@ -90,8 +91,8 @@ def _same_event(product: RulesWorld) -> Event:
 
 
 def _differences(product: RulesWorld, plain: RulesWorld, questions: Collection[Question]) -> Iterator[str]:
-    relations = product.rulebook.package.relations
-    unlike = [name for name in relations if set(product.evaluator.rows(name)) != plain.evaluator.rows(name)]
+    our_rows, their_rows = product.evaluator.rows, plain.evaluator.rows
+    unlike = [name for name in product.rulebook.package.relations if our_rows(name) != their_rows(name)]
     ours, theirs = _observed(product, unlike), _observed(plain, unlike)
     for aspect in ours if ours != theirs else ():
         for side, extra in (("engine", ours[aspect] - theirs[aspect]), ("shadow", theirs[aspect] - ours[aspect])):

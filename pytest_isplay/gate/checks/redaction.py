@@ -7,6 +7,7 @@ from pytest_isplay.gate.outcomes import Outcome, verdict
 from pytest_isplay.gate.secrets import hand_written
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, Location
+from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.project.text import read_text
 from pytest_isplay.project.timeline import is_comment
 from pytest_isplay.project.writer import secret_problem, secrets_in
@@ -15,6 +16,7 @@ from pytest_isplay.redact.redactor import Finding
 Sighting = tuple[Location, str, Finding]
 
 
+@collector_paused()
 def check_secrets(subject: Subject, _: Mode) -> Outcome:
     found = list(_findings(subject))
     problems = [secret_problem(finding, where, within) for where, within, finding in found]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from pytest_isplay.gate.mode import Mode
-from pytest_isplay.gate.outcomes import Outcome, verdict
+from pytest_isplay.gate.outcomes import Outcome, OwnWords, verdict
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.globs import PathGlobs
 from pytest_isplay.model.jsontext import one_line
@@ -34,8 +34,9 @@ def check_rollback(subject: Subject, mode: Mode) -> Outcome:
 
     if heads:
         subject.replay([compare_states])
+    sampled = len(heads) < len(rejections)
     note = f"checked the rollback of {len(heads):,} of {len(rejections):,} rejections; --isplay-verify checks them all"
-    return verdict("check_failed", problems, note * (len(heads) < len(rejections)), {"rejections": len(heads)})
+    return verdict("check_failed", problems, OwnWords(note if sampled else ""), {"rejections": len(heads)})
 
 
 def _affordable(subject: Subject, rejections: Mapping[int, str]) -> set[int]:

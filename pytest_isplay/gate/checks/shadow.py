@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from pytest_isplay.gate.mode import Mode
-from pytest_isplay.gate.outcomes import Outcome, skipped, verdict
+from pytest_isplay.gate.outcomes import Outcome, OwnWords, skipped, verdict
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import JsonObject
@@ -41,7 +41,7 @@ def check_shadow(subject: Subject, mode: Mode) -> Outcome:
         return skipped(OWN_SHADOW if project.config.shadow else NO_SHADOW)
     sampled = sorted(heads - {0}) if len(heads) <= last else None
     note = f"checked {len(sampled)} of {last:,} heads; --cross-engines checks them all" if sampled else ""
-    return verdict("engines_disagree", filter(None, [problem]), note, {"heads": sampled or "all"})
+    return verdict("engines_disagree", filter(None, [problem]), OwnWords(note), {"heads": sampled or "all"})
 
 
 def between_evaluators(subject: Subject, heads: Collection[int]) -> Diagnostic | None:
