@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pytest_isplay.calls.differences import edit_digest
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.pool import Pool, masked_like
+from pytest_isplay.calls.replies import MODEL
 from pytest_isplay.calls.tool_fixtures import Miss, argument_difference
 from pytest_isplay.calls.tools import Call
 from pytest_isplay.model.canonical import canonical, digest, show
@@ -81,6 +82,8 @@ class Requirement:
             if "--from" in self.options
             else "Save the output that the tool would give as output.json, and add it as a tool fixture:"
         )
+        if self.call.tool == MODEL and self.replay.branch:
+            remedy = f"If `isplay whatif --save {self.replay.branch}` made this branch, run that again. Or: {remedy}"
         return Diagnostic(cause, where, "", tuple(self._details()), remedy, self.command, self.recorded)
 
     def _details(self) -> Iterator[str]:

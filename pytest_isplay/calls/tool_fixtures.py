@@ -95,7 +95,10 @@ def misses(fixture: ToolFixture, call: Call, tools: Tools, project: str, replay:
     if detail := _argument_miss(fixture, call, tools) or _mask_miss(fixture, call, tools, replay):
         yield Miss("arguments", detail)
     if fixture.project_id != project:
-        yield Miss("project", f"it is for `{fixture.project_id}`, not `{project}`")
+        yield Miss(
+            "project",
+            f"it is for `{fixture.project_id}`, not `{project}`. If the folder was renamed, set the project's `name`",
+        )
     own = ReplayId.parse(fixture.replay_id) if fixture.replay_id else None
     if own and fixture.scope == "replay" and not replay.descends_from(own):
         yield Miss("replay", f"it is for `{own}`, not `{replay}`")

@@ -137,5 +137,7 @@ def _run_all(console: Console, subjects: list[Subject], run: Callable[[Subject],
     lines = [*summary_lines(runs, {each.timeline: terminal.path(each.timeline) for each in attempts}, renews=renews)]
     if not renews and (saved := sum(bool(attempt.written) for attempt in attempts)):
         lines.append(f"saved for {counted(saved, 'recording')}. To freeze those branches: pytest --bless")
+        if not (project := subjects[0].project).config.name:
+            lines.append(f"note: they hold this folder's name. Set `name` in {project.file.name}, so that it can move")
     console.result({"ok": not problems, "runs": runs}, lines)
     sys.exit(1 if problems else 0)

@@ -48,8 +48,10 @@ class Written:
 class Unmatched:
     """Something in the project that this timeline has no use for. It is noted if none has."""
 
+    place: str
     key: str
     note: str
+    """Empty if there is nothing to say. Of those at one place, only the first by `key` is noted."""
     closeness: float = 0
     """Of the neighbour that the note suggests. Each timeline has its own, and the closest is shown."""
 

@@ -74,8 +74,10 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
     config = session.config
-    if config.args_source is pytest.Config.ArgsSource.TESTPATHS and (file := _project_file(config, config.rootpath)):
-        _session(config).mind_testpaths(config, file)
+    if config.args_source is pytest.Config.ArgsSource.TESTPATHS:
+        places = (config.rootpath / argument for argument in (".", *config.args))
+        for file in filter(None, dict.fromkeys(_project_file(config, place) for place in places)):
+            _session(config).mind_testpaths(config, file)
     names = [arg.partition("::")[0] for arg in config.args]
     if not any(is_timeline(name) or is_sidecar(name) for name in names):
         return (yield)
@@ -128,6 +130,7 @@ def isplay_replay(request: pytest.FixtureRequest) -> Iterator[Replayer]:
     from pytest_isplay.plugin.replays import Replayer
 
     with Replayer(request.node, _session(request.config)) as replayer:
+        replayer.prepare(request)
         yield replayer
 
 

@@ -1,8 +1,9 @@
 """Replayed worlds for ordinary tests and added checks."""
 
+import inspect
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,8 @@ from pytest_isplay.world.base import Step, World
 
 if TYPE_CHECKING:
     from pytest_isplay.plugin.session import Session
+
+_BLOCKS = "\n  A replay blocks an async test's event loop. If its fixtures need that, use a plain `def` test."
 
 
 class Replay(World):
@@ -116,6 +119,16 @@ class Replayer(ExitStack):
     def __init__(self, item: pytest.Item, session: "Session") -> None:
         super().__init__()
         self._item, self._session, self._calls = item, session, 0
+        self._advice = ""
+
+    def prepare(self, request: pytest.FixtureRequest) -> None:
+        """An async fixture can't be set up once an async test is running."""
+        if inspect.iscoroutinefunction(inspect.unwrap(request.function)):
+            with suppress(IsplayError):  # The replay reports it.
+                project = self._project(None)
+                for name in project.fixture_names("evaluator") if project.config.evaluator else ():
+                    request.getfixturevalue(name)
+                    self._advice = _BLOCKS
 
     def __call__(
         self,
@@ -141,7 +154,7 @@ class Replayer(ExitStack):
         except IsplayError as error:
             terminal = terminal_for(self._item.config, owner, secrets.redactor) if owner else Terminal()
             message = terminal.problems(error.diagnostics)
-        pytest.fail(message, pytrace=False)
+        pytest.fail(message + self._advice, pytrace=False)
 
     def _find(self, name: str | os.PathLike[str]) -> Path:
         folder = self._item.path.parent

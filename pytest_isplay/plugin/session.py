@@ -71,19 +71,19 @@ class Session:
         return replace(self.mode, added_checks=added_checks(node))
 
     def mind_testpaths(self, config: pytest.Config, file: Path) -> None:
-        """With `testpaths`, a run could be green without having seen a single fixture."""
+        """With `testpaths`, a run could be green without having seen the fixtures, or the project's own items."""
         project, searched = self.project(file), [config.rootpath / argument for argument in config.args]
-        if project.root != config.rootpath:
+        if not file.is_relative_to(config.rootpath):
             return
         left_out = [
             folder
             for folder in filter(Path.is_dir, project.fixture_roots)
             if not any(folder.is_relative_to(path) or path.is_relative_to(folder) for path in searched)
         ]
-        if left_out and any_given(config):  # One of our options asks for them.
+        if not any_given(config):
+            self._left_out += (folder.relative_to(config.rootpath).as_posix() for folder in left_out)
+        elif not any(map(file.is_relative_to, searched)):  # One of our options asks for them.
             config.args += map(str, [file, *left_out])
-        else:
-            self._left_out = list(map(project.name_of, left_out))
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         for name in self._left_out:

@@ -20,7 +20,7 @@ Role: TypeAlias = Literal["evaluator", "shadow", "mappers", "agent"]
 """The setting that names the code to be run."""
 
 _MOCK = "Mock that call in a pytest fixture."
-_LIST = "List what it may reach under `network`, and all else is stopped"
+_CAPTURE = 'For a model\'s SDK or httpx, set `capture = ["http"]`.'
 _WRAP = "Wrap the function that makes that call in `@isplay.tool`, and record the run again."
 
 
@@ -42,6 +42,9 @@ class Stage:
             stack.enter_context(self.guard(project, role, sealed=sealed))
             yield scene
 
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
     def aside(self, work: Callable[[], Result], timeline: Path | None) -> Result:
         return work()
 
@@ -59,12 +62,15 @@ class Stage:
         return nullcontext(Scene())
 
     def guard(self, project: "Project", role: Role, *, sealed: bool = False) -> NetworkGuard:
-        entries, remedy = project.config.network, _WRAP if role == "agent" else _MOCK
-        if entries is None and not (self.strict or sealed):
-            return NetworkGuard((), project.root, remedy, lambda text: self.notes.append(f"{text}. {_LIST}"))
-        if entries is None:
-            entries = () if role == "agent" else ("localhost",)
-        return NetworkGuard(filter(None, map(Address.parse, entries)), project.root, remedy)
+        entries, is_agent = project.config.network, role == "agent"
+        is_closed = self.strict or sealed or (is_agent and bool(project.config.capture))
+
+        def tolerates(address: Address) -> bool:
+            return entries is None and (not is_closed or (address.is_local and not is_agent))
+
+        allowed = filter(None, map(Address.parse, entries or ()))
+        remedy = (_WRAP if project.config.capture else f"{_CAPTURE} {_WRAP}") if is_agent else _MOCK
+        return NetworkGuard(allowed, project.root, remedy, self.note, tolerates)
 
 
 def required_parameters(function: Callable[..., Any], given: int = 0) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import functools
 import linecache
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -16,6 +17,8 @@ Listener: TypeAlias = Callable[[Address], None]
 """Called on the thread that connects. It stops the connection by raising."""
 
 listeners: list[Listener] = []
+database_listeners: list[Callable[[Path], None]] = []
+"""Each is told of an SQLite file that is opened for writing."""
 _SENDS = ("socket.connect", "socket.sendto", "socket.sendmsg")
 _OURS = str(Path(__file__).parent.parent)
 
@@ -35,6 +38,10 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
     if listeners and event.startswith("socket.") and (address := _address(event, args)):
         for listener in listeners[::-1]:
             listener(address)
+    elif database_listeners and event == "sqlite3.connect":
+        name = os.fsdecode(args[0])
+        if name and not re.search(r":memory:|[?&](mode=(ro|memory)|immutable=1)", name):
+            database_listeners[-1](Path(name.removeprefix("file:").partition("?")[0]).absolute())
 
 
 def _address(event: str, args: tuple[Any, ...]) -> Address | None:

@@ -1,6 +1,7 @@
 """The guard that keeps a replay off the network."""
 
 import socket
+import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,10 @@ from typing import Self
 
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
 from pytest_isplay.world.addresses import Address, allows
-from pytest_isplay.world.connections import listen, listeners, users_line
+from pytest_isplay.world.connections import database_listeners, listen, listeners, users_line
+
+_LIST = "List what it may reach under `network`, and all else is stopped"
+_SCRATCH = "Give it a temporary one in a pytest fixture, or open it with `mode=ro`"
 
 
 class NetworkError(IsplayError):
@@ -19,9 +23,15 @@ class NetworkGuard:
     """While entered, for every thread. What it refuses fails the replay, whatever users' code makes of the error."""
 
     def __init__(
-        self, allowed: Iterable[Address], root: Path, remedy: str, note: Callable[[str], None] | None = None
+        self,
+        allowed: Iterable[Address],
+        root: Path,
+        remedy: str,
+        note: Callable[[str], None],
+        tolerates: Callable[[Address], bool],
     ) -> None:
-        """With `note`, a connection that isn't allowed is told to that, and made all the same."""
+        """A connection that isn't allowed but tolerated is made, and told to `note`."""
+        self._tolerates = tolerates
         self._allowed, self._root, self._remedy, self._note = list(allowed), root, remedy, note
         self._named = {entry for entry in self._allowed if entry.is_name and "*" not in entry.host}
         self._refused: dict[Address, Diagnostic] = {}
@@ -29,10 +39,12 @@ class NetworkGuard:
 
     def __enter__(self) -> Self:
         listen(self)
+        database_listeners.append(self._opens)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         listeners.remove(self)
+        database_listeners.remove(self._opens)
         if kind is not KeyboardInterrupt:
             self.check()
 
@@ -41,16 +53,23 @@ class NetworkGuard:
             return
         if not (allows(self._allowed, address) or self._has_an_allowed_name(address)):
             line = users_line(self._root)
-            if self._note is None:
+            if not self._tolerates(address):
                 cause = f"the replay tried to connect to {address}, and was stopped"
                 remedy = (
                     f'{self._remedy} If it is there for the tests, add "{address}" to `network` in the project file.'
                 )
                 self._refused.setdefault(address, Diagnostic(cause, details=(line,) if line else (), remedy=remedy))
                 raise PermissionError(f"a replay may not connect to {address}")
-            self._note(f"a replay connected to {address}{f' at {line}' if line else ''}")
+            self._note(f"a replay connected to {address}{f' at {line}' if line else ''}. {_LIST}")
         if address.is_name and address.port:
             self._named.add(address)
+
+    def _opens(self, database: Path) -> None:
+        """SQLite needs no socket, and a development database is what a replay most easily reaches by mistake."""
+        is_scratch = database.is_relative_to(tempfile.gettempdir()) and not database.is_relative_to(self._root)
+        if not (self.paused or is_scratch or "test" in database.name.lower()):
+            line = users_line(self._root)
+            self._note(f"a replay opened the database {database.name}{f' at {line}' if line else ''}. {_SCRATCH}")
 
     def _has_an_allowed_name(self, address: Address) -> bool:
         """A socket connects to what a name stands for."""

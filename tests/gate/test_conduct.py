@@ -172,6 +172,21 @@ def test_a_constant_that_no_timeline_matches_is_noted(box, condition, says):
     recordings(box, f"invariant off() never {condition}.").pytest(passed=20, says=["note: policy.rules:1", says])
 
 
+def test_a_field_of_another_tool_is_noted_and_a_declared_tool_only_if_it_looks_misspelt(box):
+    policy = """
+        invariant a() never tool.call{tool: "refund", args.order: _}.
+        invariant b() never tool.call{tool: "delete_account", args.user: _}.
+        invariant c() never tool.call{tool: "refunds"}.
+        invariant d() never tool.call{tool: "delete_account"}.
+    """
+    recordings(box, policy).write(
+        {"fixtures/0.jsonl": [line("tool.call", tool="lookup", args={"order": 1, "user": 1})]}
+    )
+    box.write({"isplay.toml": "policies = ['policy.rules']\n[tools.refunds]\n[tools.delete_account]"})
+    says = ['beside those values the field "args.order"', 'the `tool` "refunds"']
+    box.pytest(passed=20, says=says, never_says=["policy.rules:2", "policy.rules:4"])
+
+
 def test_a_never_that_does_not_parse_is_an_error_even_without_rules(box):
     wallet(box, "").pytest("--bless", changes=[EXPECTED])
     box.write({"fixtures/a.queries.json": {"checks": [{"name": "n", "never": "paid(_)"}]}}).pytest(passed=1, skipped=1)

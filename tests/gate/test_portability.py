@@ -70,7 +70,13 @@ if os.environ["SEND_MAIL"] != "0":
     """
     state_of(box, value, top).write({"conftest.py": conftest, "data/1": "", "data/2": ""})
     box.write({"isplay.toml": "evaluator = 'app:It'\npytest_fixtures = true"})
-    box.pytest("--bless", *workers, process=True, changes=[EXPECTED], says="skipped: varying $SEND_MAIL")
+    box.pytest(
+        "--bless",
+        *workers,
+        process=True,
+        changes=[EXPECTED],
+        says=["varying $SEND_MAIL, as it may", "varying $COUNTRY, as replays fail"],
+    )
     assert box.json(EXPECTED)["state"]["value"] == ["us", "basic", ["1", "2"], True]
 
 
@@ -93,8 +99,12 @@ def test_a_constant_that_happens_to_be_this_machines_is_honest(box, monkeypatch)
     monkeypatch.setenv("SHOP_URL", "https://shop.example")
     today = datetime.date.today()
     value = f"['https://shop.example/1', __import__('datetime').date({today.year}, {today.month}, {today.day})]"
-    state_of(box, value).pytest("--bless", changes=[EXPECTED])
-    state_of(box, "event['payload']").write({"fixtures/a.jsonl": [line("a", day=str(today), at=str(box.path))]})
+    state_of(box, value, "# current_date").pytest("--bless", changes=[EXPECTED])
+    computed = f"__import__('datetime').date.fromordinal({today.toordinal()})"
+    state_of(box, computed).write({EXPECTED: None}).pytest("--bless", changes=[EXPECTED])
+    state_of(box, "event['payload']", "# current_date").write(
+        {"fixtures/a.jsonl": [line("a", day=str(today), at=str(box.path))]}
+    )
     box.write({EXPECTED: None}).pytest("--bless", changes=[EXPECTED])
 
 
@@ -105,6 +115,7 @@ def test_a_constant_that_happens_to_be_this_machines_is_honest(box, monkeypatch)
         ("CURRENCY", "JPY", "JPX"),
         ("MODEL", "small", "smaly"),
         ("LIMIT", "9", "1"),
+        ("TIME_ZONE", "Europe/Berlin", "Pacific/Chatham"),
         *((name, "shop", None) for name in ("DB_NAME", "PGHOST", "APP_ENV", "EMAIL_BACKEND", "STRIPE_KEY", "PYTHONX")),
         *(("PAYMENTS", value, None) for value in ("0", "True", "sandbox", "", "/run/pay", "amqp://x")),
     ],
@@ -169,3 +180,20 @@ def once():
 """
     in_turn(box, top, "[once(), SIZES.setdefault(event['kind'], len(event['kind']))]")
     box.pytest("--bless", passed=3, changes=[f"fixtures/{name}.expected.json" for name in "abc"])
+
+
+@with_real_processes
+def test_what_a_library_keeps_between_replays_is_to_be_reset_and_not_masked(box):
+    state_of(
+        box,
+        "[seen := 'X' in locale.locale_alias, locale.locale_alias.update(X='')][0]",
+        "locale.locale_alias.pop('X', 0)",
+    )
+    box.pytest("--bless", process=True, **REFUSED, says="leaves something for the next", never_says="volatile")
+
+
+def test_an_sqlite_file_that_is_not_for_tests_is_noted(box):
+    for name, noted in {"dev.db": True, "test_app.db": False, ":memory:": False}.items():
+        state_of(box, f"[sqlite3.connect(HERE / {name!r} if '.' in {name!r} else {name!r}).close(), 1]")
+        run = box.pytest("--bless", "--all", changes=...)
+        assert (f"a replay opened the database {name} at app.py:" in run.out) is noted

@@ -200,3 +200,12 @@ def test_neither_an_xfail_test_nor_a_forgotten_update_writes_a_snapshot(app, mon
     snapshot_test(app, mark="@pytest.mark.xfail").pytest("test_it.py", "--snapshot-update", xfailed=1)
     monkeypatch.setenv("CI", "true")
     snapshot_test(app).write({"pytest.ini": "[pytest]\naddopts = --snapshot-update"}).pytest("test_it.py", exits=1)
+
+
+@pytest.mark.parametrize("folder", [".", "svc"])
+def test_verify_has_the_projects_own_items_when_testpaths_holds_only_its_fixtures(box, folder):
+    files = {"app.py": EVALUATOR + "    never = lambda state: len(state['seen']) < 2", "fixtures/a.jsonl": [line("a")]}
+    files["isplay.toml"] = "evaluator = 'app:It'\ninvariants = ['app:never']"
+    box.write({f"{folder}/{name}": content for name, content in files.items()}).pytest("--bless", changes=...)
+    box.write({"pytest.ini": f"[pytest]\ntestpaths = {folder}/fixtures"}).pytest(passed=1)
+    box.pytest("--isplay-verify", exits=1, says="isplay.toml::generated", changes=...)

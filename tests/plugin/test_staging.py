@@ -307,3 +307,6 @@ def test_an_async_evaluator_shares_the_loop_of_its_async_fixtures(service, monke
     """
     service.write({"conftest.py": conftest, "app.py": code}).pytest("--bless", process=True, changes=[EXPECTED])
     assert service.json(EXPECTED)["state"] == {"same": True}
+    mark = "asyncio" if runner == "pytest_asyncio" else "anyio"
+    test = f"import pytest\n@pytest.mark.{mark}\nasync def test(isplay_replay): isplay_replay('fixtures/a.jsonl')"
+    service.write({"test_it.py": test}).pytest("test_it.py", process=True, passed=1)

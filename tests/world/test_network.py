@@ -127,9 +127,9 @@ def test_looking_up_another_name_is_stopped_too(box):
     box.pytest("--bless", exits=1, says="tried to connect to api.invalid:443")
 
 
-def test_without_the_setting_an_evaluator_has_loopback_and_a_plain_run_notes_it(box, server):
-    project(box, f"connect({server.port})").pytest("--bless", never_says="note:", changes=[EXPECTED])
+def test_without_the_setting_an_evaluator_has_loopback_and_every_run_notes_it(box, server):
     says = f"note: a replay connected to 127.0.0.1:{server.port} at app.py:6"
+    project(box, f"connect({server.port})").pytest("--bless", says=says, changes=[EXPECTED])
     box.pytest(says=says, passed=1)
     box.isplay("replay", "fixtures/a.jsonl", says=says)
 
@@ -140,6 +140,14 @@ def test_without_the_setting_an_agent_has_nothing_under_verify(box, server):
     box.pytest("--isplay-verify", "-k", "agent", exits=1, says=["tried to connect", "@isplay.tool"])
     assert server.hits == 0
     box.pytest(says="note: a replay connected", passed=1)
+
+
+def test_a_project_that_captures_closes_the_network_even_for_a_recording_that_was_not_captured(box, server):
+    project(box, "pass").write({"isplay.toml": "agent = 'agent:handle'\ncapture = ['http']"})
+    box.write({"agent.py": f"from app import connect\ndef handle(run): connect({server.port})"})
+    box.write({"fixtures/a.jsonl": [line("user.message", text="hi"), line("assistant.message", text="ho")]})
+    box.pytest(exits=1, says="tried to connect")
+    assert server.hits == 0
 
 
 def test_a_mapper_is_guarded_in_every_check(box, server):

@@ -13,9 +13,11 @@ from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
 from pytest_isplay.gate.secrets import in_branch
 from pytest_isplay.gate.subject import Subject
+from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, counted
 
 _REMEDY = "If the change is intended, record this run again, with `isplay record`."
+_VARIES = " If an argument is new in every run, as an idempotency key is, list it in `ignore_args` under [tools.{}]."
 
 
 def check_agent(subject: Subject, _: Mode) -> Outcome:
@@ -38,7 +40,9 @@ def check_agent(subject: Subject, _: Mode) -> Outcome:
     problems = [*replay.errors]
     for requirement in replay.requirements:
         problem = requirement.problem(requirement.recorded or timeline.where(0))
-        problems.append(replace(problem, remedy=f"{_REMEDY} To go on from here instead: {problem.remedy}"))
+        on_arguments = any(miss.on == "arguments" for near in requirement.nearest for miss in near.misses)
+        varies = _VARIES.format(show(requirement.call.tool)) * (on_arguments and requirement.effect_class != "model")
+        problems.append(replace(problem, remedy=f"{_REMEDY}{varies} To go on from here instead: {problem.remedy}"))
     if problems := problems or list(filter(None, [first_divergence(replay, timeline, _REMEDY)])):
         edits = [near.edit for needed in replay.requirements for near in needed.nearest if not replay.errors]
         return replace(failed("agent_diverged", *problems, evidence=evidence), shared_cause="".join(edits))

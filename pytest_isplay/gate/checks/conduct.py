@@ -41,7 +41,7 @@ def broken_policies(subject: Subject) -> Iterator[Diagnostic]:
 
 def by_agent(subject: Subject) -> bool:
     if not subject.project.config.agent:
-        return not subject.project.has_evaluator
+        return False
     from pytest_isplay.agents.rerun import is_agents
 
     return is_agents(subject.project, subject.timeline)
@@ -49,5 +49,6 @@ def by_agent(subject: Subject) -> bool:
 
 def advice(subject: Subject) -> str:
     if not by_agent(subject):
-        return "Mend the evaluator. If this run is fine, the policy is too strict."
+        culprit = "the evaluator" if subject.project.has_evaluator else "the agent or the service that made this run"
+        return f"Mend {culprit}. If this run is fine, the policy is too strict."
     return "Mend the agent (its prompt, its tools or its code), and record this run again with `isplay record`."

@@ -10,11 +10,13 @@ from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, Unmatched
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import show
-from pytest_isplay.model.values import Json, JsonObject, follow, thaw
+from pytest_isplay.model.values import FieldPath, Json, JsonObject, follow, thaw
 from pytest_isplay.rules.tree import Aggregate, Apply, Bind, Body, Const, Expr, Not, Package, Pattern, Read, Span, Test
 from pytest_isplay.world.base import kind_of, payload_of
 
 _LONGEST_NEIGHBOUR = 100
+_SLIP = 85
+"""How close a declared tool's name is to one that was called, out of 100, before both look misspelt."""
 
 Atom = tuple[Json, JsonObject]
 """Its fields and its envelope, so that a path's `in_envelope` picks one."""
@@ -32,32 +34,44 @@ def _unmatched(subject: Subject) -> Iterator[Unmatched]:
         atoms.setdefault(kind_of(seen, project.kind_field), []).append((payload_of(seen, project.kind_field), seen))
     for atom in judged.snapshot["atoms"]:
         atoms.setdefault(atom["name"], []).append((atom["fields"], observations[atom["head"] - 1]))
-    wanted = [found for _, pattern in package.patterns for found in _in_pattern(pattern, atoms)]
+    wanted = [(pattern.span, list(_in_pattern(pattern, atoms))) for _, pattern in package.patterns]
     if elsewhere := [found for rule in package.rules for found in _in_conditions(rule.body)]:
         known = {*_texts(list(atoms.values())), *_texts(judged.snapshot["facts"]), *_made(package)}
-        wanted += [(span, "value", text, known) for span, text in elsewhere]
-    for span, what, text, known in wanted:
-        if text not in known and text not in project.config.tools:
-            others = (other for other in sorted(known) if len(other) <= _LONGEST_NEIGHBOUR)
-            neighbour, closeness, _ = process.extractOne(text, others, scorer=fuzz.ratio) or (None, -1, 0)
-            note = f"{span.where}: no timeline has the {what} {show(text)}, so this condition never matches."
-            note += f" The nearest is {show(neighbour)}." if neighbour is not None else ""
-            yield Unmatched(f"{span.where} {what} {text}", note, closeness)
+        wanted += [(span, [("the value", text, known)]) for span, text in elsewhere]
+    for span, needs in wanted:
+        for rank, (what, text, known) in enumerate(needs):
+            if text not in known:
+                others = (other for other in sorted(known) if len(other) <= _LONGEST_NEIGHBOUR)
+                neighbour, closeness, _ = process.extractOne(text, others, scorer=fuzz.ratio) or (None, -1, 0)
+                note = f"{span.where}: no timeline has {what} {show(text)}, so this condition never matches."
+                note += f" The nearest is {show(neighbour)}." if neighbour is not None else ""
+                is_meant = text in project.config.tools and closeness < _SLIP
+                place = str(span.where) + (f" {text}" if what == "the value" else "")
+                yield Unmatched(place, f"{rank:04}", "" if is_meant else note, closeness)
 
 
-def _in_pattern(pattern: Pattern, atoms: dict[str, list[Atom]]) -> Iterator[tuple[Span, str, str, set[str]]]:
-    """Each text that it needs, with those that stand in that place."""
-    yield pattern.span, "kind", pattern.kind, set(atoms)
+def _in_pattern(pattern: Pattern, atoms: dict[str, list[Atom]]) -> Iterator[tuple[str, str, set[str]]]:
+    """Each text that it needs, with those that stand in that place. One that is missing explains all after it."""
+    yield "the kind", pattern.kind, set(atoms)
     own = atoms.get(pattern.kind, [])
-    for (in_envelope, path), term in zip(pattern.paths, pattern.terms, strict=True):
-        if (in_envelope, path) == (True, ("head",)) or (pattern.kind, path) == ("tool.result", ("status",)):
-            continue
-        holders = (follow(atom[in_envelope], path[:-1]) for atom in own)
-        keys = {".".join((*path[:-1], key)) for holder in holders if type(holder) is dict for key in holder}
-        yield pattern.span, "field", ".".join(path), keys
+    fields = [
+        (in_envelope, path, term)
+        for (in_envelope, path), term in zip(pattern.paths, pattern.terms, strict=True)
+        if (in_envelope, path) != (True, ("head",)) and (pattern.kind, path) != ("tool.result", ("status",))
+    ]
+    yield from (("the field", ".".join(path), _keys(own, in_envelope, path)) for in_envelope, path, _ in fields)
+    for in_envelope, path, term in fields:
         if isinstance(term, Const) and type(term.value) is str:
             values = (follow(atom[in_envelope], path) for atom in own)
-            yield pattern.span, f"`{'.'.join(path)}`", term.value, {value for value in values if type(value) is str}
+            yield f"the `{'.'.join(path)}`", term.value, {value for value in values if type(value) is str}
+            own = [atom for atom in own if follow(atom[in_envelope], path) == term.value]
+    for in_envelope, path, _ in fields:
+        yield "beside those values the field", ".".join(path), _keys(own, in_envelope, path)
+
+
+def _keys(atoms: list[Atom], in_envelope: bool, path: FieldPath) -> set[str]:
+    holders = (follow(atom[in_envelope], path[:-1]) for atom in atoms)
+    return {".".join((*path[:-1], key)) for holder in holders if type(holder) is dict for key in holder}
 
 
 def _in_conditions(body: Body) -> Iterator[tuple[Span, str]]:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from pytest_isplay.gate.checks.order import order_problem, prime
 from pytest_isplay.gate.checks.portability import OtherMachines
 from pytest_isplay.gate.checks.traces import trace_of_machine
-from pytest_isplay.gate.checks.varying import LABELS, Later, agrees, variation
-from pytest_isplay.gate.fresh.perturbations import PERTURBATIONS, Perturbation
+from pytest_isplay.gate.checks.varying import LABELS, Later, agrees, as_leak, variation
+from pytest_isplay.gate.fresh.perturbations import FORGETFUL, PERTURBATIONS, PRIMED, Perturbation
 from pytest_isplay.gate.fresh.protocol import Reply, Request
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, verdict
@@ -91,7 +91,12 @@ def _compare(subject: Subject, first: JsonObject, here: list[Later], replies: Ma
         if not reply.began:
             return failed("load_failed", _not_there(reply.problems[0], varied))
     there = [Later.of(reply, str(varied)) for varied, reply in replies.items()]
-    return verdict("nondeterministic", filter(None, [variation(subject, first, [*here, *there])]))
+    problem = variation(subject, first, [*here, *there])
+    # Processes with the same past agree, so it is the past that matters.
+    if problem and here and not agrees(subject, first, here[0].output) and subject.project.runs_python:
+        same_past = (reply for varied, reply in replies.items() if varied not in (FORGETFUL, PRIMED))
+        problem = as_leak(problem) if all(agrees(subject, first, reply.output) for reply in same_past) else problem
+    return verdict("nondeterministic", filter(None, [problem]))
 
 
 def _not_there(problem: Diagnostic, varied: Perturbation) -> Diagnostic:

@@ -1,7 +1,9 @@
 """Output mustn't depend on the machine. What users' code asks of it is varied, if that is safe."""
 
+import re
 from dataclasses import replace
 
+from pytest_isplay.gate.checks.sources import sources_of
 from pytest_isplay.gate.checks.varying import Later, agrees, variation
 from pytest_isplay.gate.fresh.machine import LISTING
 from pytest_isplay.gate.fresh.perturbations import PERTURBATIONS
@@ -12,7 +14,10 @@ from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import JsonObject
 
-PIN_IT = "Take it from the timeline, set it in a pytest fixture, or list the place under `volatile`."
+PIN_IT = (
+    "Take it from the timeline, or list the place under `volatile`. "
+    "Or set it in a pytest fixture or, if it is read at import, at the top of conftest.py."
+)
 
 
 class OtherMachines:
@@ -26,10 +31,23 @@ class OtherMachines:
 
     def note(self) -> str:
         """What the check had to leave alone, and can't recognise either."""
-        read = (aspect for aspect, itself in self._touched.items() if itself and aspect in self._shell)
-        switches = sorted(name for name in read if is_ordinary(name[1:]) and is_switch(self._shell[name]))
-        advice = "If the output depends on that, set it in a pytest fixture"
-        return f"skipped: varying {', '.join(switches)}, as it may guard something. {advice}" if switches else ""
+        read = sorted(self._touched.keys() & self._shell.keys())
+        switches = [
+            name for name in read if is_ordinary(name[1:]) and is_switch(self._shell[name]) and self._is_own(name)
+        ]
+        reasons = {
+            "it may guard something": switches,
+            "replays fail with another value": [name for name in read if name in self._helpers.needed],
+        }
+        advice = "If the output depends on that, set it in conftest.py"
+        return "\n".join(
+            f"skipped: varying {', '.join(names)}, as {why}. {advice}" for why, names in reasons.items() if names
+        )
+
+    def _is_own(self, variable: str) -> bool:
+        """A library of settings reads every variable, and keeps those that the project's code names."""
+        word = re.compile(rf"\b{re.escape(variable[1:])}\b", re.IGNORECASE)
+        return self._touched[variable] or any(map(word.search, sources_of(self._subject.project)))
 
     def _may_vary(self, aspect: str) -> bool:
         return not aspect.startswith("$") or (aspect in self._shell and may_vary(aspect[1:], self._shell[aspect]))

@@ -46,7 +46,9 @@ def unmatched_pointers(subject: Subject) -> Iterator[Unmatched]:
         globs = PathGlobs.pointers([pointer])
         if not any(_reaches(globs.progress_at(path), value) for path, value in places):
             where = project.setting("volatile", pointer)
-            yield Unmatched(pointer, f"{where}: `{pointer}` matches nothing in any fixture. Correct it, or remove it.")
+            yield Unmatched(
+                pointer, pointer, f"{where}: `{pointer}` matches nothing in any fixture. Correct it, or remove it."
+            )
 
 
 def _reaches(progress: Progress, value: Json) -> bool:

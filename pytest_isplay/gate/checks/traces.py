@@ -1,24 +1,27 @@
 """What can't be varied is recognised in the output: the checkout's path, some variables, and a database's own clock."""
 
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
-from pathlib import Path
+from itertools import chain
 from typing import NamedTuple
 
 from pytest_isplay.gate.checks.portability import PIN_IT
+from pytest_isplay.gate.checks.sources import checkout_of, sources_of
 from pytest_isplay.gate.fresh.variables import is_ordinary, is_switch, may_vary
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.pointers import pointer
 from pytest_isplay.model.values import FieldPath, Json, JsonObject
-from pytest_isplay.world.user_code import users_modules
+from pytest_isplay.project.project import Project
 
 _SHORTEST_VALUE = 8
-_OWN_CLOCKS = ("sqlite3", "psycopg", "psycopg2", "asyncpg", "pymysql", "MySQLdb", "duckdb", "pymongo", "redis", "numpy")
+_DATABASES_CLOCK = re.compile(
+    r"current_(date|timestamp)|localtimestamp|(?<![\w.])(now|curdate|getdate)\(\)|func\.now|['\"](now|today)['\"]|currentDate",
+    re.IGNORECASE,
+)
 
 
 class _Trace(NamedTuple):
@@ -36,7 +39,11 @@ def trace_of_machine(subject: Subject, output: JsonObject, shell: Mapping[str, s
             continue
         pattern = re.compile(rf"(?<![\w.-]){re.escape(trace.text)}(?![a-z\d_-])")
         path = next((path for path, text in _texts(output, ()) if pattern.search(text)), None)
-        if path and not _is_written_down(subject, trace):
+        if (
+            path
+            and not _is_written_down(subject, trace)
+            and (not trace.spelling or _asks_a_database_the_time(subject.project))
+        ):
             cause = f"the output depends on {trace.source}, at {pointer(path)}"
             return subject.timeline.problem(0, cause, trace.remedy)
     return None
@@ -44,19 +51,22 @@ def trace_of_machine(subject: Subject, output: JsonObject, shell: Mapping[str, s
 
 def _traces(subject: Subject, shell: Mapping[str, str]) -> Iterator[_Trace]:
     root = subject.project.root
-    for folder in filter(lambda folder: folder.name, dict.fromkeys((root, root.resolve(), _checkout(root)))):
+    for folder in filter(
+        lambda folder: folder.name, dict.fromkeys((root, root.resolve(), checkout_of(subject.project)))
+    ):
         yield _Trace(str(folder), "the checkout's path", "Keep paths relative, or list the place under `volatile`.")
     for name, value in shell.items():
         if len(value) >= _SHORTEST_VALUE and is_ordinary(name) and not (may_vary(name, value) or is_switch(value)):
             yield _Trace(value, "the home folder" if name == "HOME" else f"${name}", PIN_IT)
-    if not sys.modules.keys().isdisjoint(_OWN_CLOCKS):  # Python's own clock is shifted, so its date differs.
-        remedy = "A database has a clock of its own. Hand it the time, or list the place under `volatile`."
-        for day in {date.today(), datetime.now(UTC).date()}:
-            yield _Trace(day.isoformat(), "today's date", remedy, _spellings(day))
+    remedy = "A database has a clock of its own. Hand it the time, or list the place under `volatile`."
+    for day in {date.today(), datetime.now(UTC).date()}:  # Python's own clock is shifted, so its date would differ.
+        yield _Trace(day.isoformat(), "today's date", remedy, _spellings(day))
 
 
-def _checkout(root: Path) -> Path:
-    return next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+def _asks_a_database_the_time(project: Project) -> bool:
+    """If not, a date was computed and falls on today by chance."""
+    schemas = (file.read_text("utf-8", "replace") for file in project.root.glob("**/*.sql") if file.is_file())
+    return any(map(_DATABASES_CLOCK.search, chain(sources_of(project), schemas)))
 
 
 def _spellings(day: date) -> str:
@@ -68,13 +78,13 @@ def _spellings(day: date) -> str:
 
 def _is_written_down(subject: Subject, trace: _Trace) -> bool:
     """Then it is a constant that happens to be this machine's too. A date that was blessed before is one as well."""
-    project, texts = subject.project, [one_line(subject.timeline.observations)]
-    sources, checkout = (Path(module.__file__ or "") for module in users_modules()), _checkout(project.root)
-    files = [*(file for file in sources if file.is_relative_to(checkout)), *project.own_rule_files]
-    files += [subject.fixture.expected().path] if subject.fixture and trace.spelling else []
-    for file in files:
-        with suppress(OSError):
-            texts.append(file.read_text(encoding="utf-8", errors="replace"))
+    texts = [one_line(subject.timeline.observations), *sources_of(subject.project)]
+    with suppress(OSError):
+        texts += (
+            [subject.fixture.expected().path.read_text("utf-8", "replace")]
+            if subject.fixture and trace.spelling
+            else []
+        )
     return any(trace.text in text or (trace.spelling and re.search(trace.spelling, text)) for text in texts)
 
 

@@ -19,6 +19,8 @@ from pytest_isplay.runner.tolerance import tolerated
 LABELS = ("first:", "later:")
 _MOST_PLACES = 20
 _SOURCES = "Look for random numbers, UUIDs, the clock, a set's order, id(), or state kept in a module."
+_AND_CURES = ", and what would mend it"
+_LEAK = "One replay leaves something for the next: in a cache, a module or a database. Reset that in a pytest fixture."
 _SEQUENCES = (
     "a database's sequence survives a rollback. Reset it before each replay: with pytest-django, "
     "let the evaluator take `django_db_reset_sequences` in place of `db`"
@@ -65,11 +67,17 @@ def variation(subject: Subject, first: JsonObject, laters: Iterable[Later], sour
     has_settings = bool(subject.project.config.evaluator)
     places = [place for place in cures if not place.startswith("/steps")] or list(cures)  # Steps repeat the state.
     lines = [f"  {place}: {cures[place]}" if has_settings else f"  {place}" for place in places[:_MOST_PLACES]]
-    heading = "all that varies" + (", and what would mend it:" if has_settings else ":")
+    heading = "all that varies" + _AND_CURES * has_settings + ":"
     listing = [heading, *lines, *and_more(len(places) - _MOST_PLACES)] if has_settings or lines[1:] else []
     is_known = has_settings and not any(cures[place].startswith(("if it may", "no setting")) for place in places)
     remedy = "Do as it says beside each place. Settings go in the project file." if is_known else problem.remedy
     return replace(problem, details=(*problem.details, *listing), remedy=remedy)
+
+
+def as_leak(problem: Diagnostic) -> Diagnostic:
+    """Making those places volatile would hide what the fixture is there to show."""
+    details = tuple(line.partition(": if it may vary")[0].replace(_AND_CURES, "") for line in problem.details)
+    return problem if any(_SEQUENCES in line for line in details) else replace(problem, details=details, remedy=_LEAK)
 
 
 def difference_between(subject: Subject, first: JsonObject, later: Json, varied: str) -> Diagnostic | None:

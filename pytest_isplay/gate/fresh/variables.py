@@ -33,6 +33,8 @@ def may_vary(name: str, value: str) -> bool:
 
 def other_value(value: str) -> str:
     """Of the same form, so that it still parses."""
+    if re.fullmatch(r"UTC|(Africa|America|Asia|Australia|Etc|Europe|Pacific|US)/[\w/+-]+", value):
+        return "Asia/Kathmandu" if value == "Pacific/Chatham" else "Pacific/Chatham"
     if digits := re.search(r"\d(?=\D*$)", value):
         return f"{value[: digits.start()]}{int(digits[0]) % 9 + 1}{value[digits.end() :]}"
     return value[:-1] + ("yx" if value[-1].islower() else "YX")[value[-1] in "yY"]
