@@ -21,17 +21,24 @@ def edits(before: Json, after: Json, path: Path = ()) -> Iterator[JsonObject]:
         return
     # A value stays beside the label that marks it as a secret.
     if type(before) is dict and type(after) is dict and not label_secrecy(after):
-        for key in sorted(before.keys() | after.keys()):
+        for key in sorted(_unlike(before, after)):
             if key not in after:
                 yield {"remove": pointer((*path, key))}
             elif key not in before:
                 yield {"add": pointer((*path, key)), "value": after[key]}
-            elif type(after[key]) is not str or before[key] != after[key]:
+            else:
                 yield from edits(before[key], after[key], (*path, key))
     elif type(before) is list and type(after) is list and not has_labelled_item(after):
         yield from _list_edits(before, after, path)
     else:
         yield {"set": pointer(path), "value": after}
+
+
+def _unlike(before: JsonObject, after: JsonObject) -> set[str]:
+    """The keys that may differ. `==` takes `true` for `1`, which one look at all of the rest rules out."""
+    alike = [key for key, item in after.items() if key in before and before[key] == item]
+    is_sure = same(list(map(before.get, alike)), list(map(after.get, alike)))
+    return (before.keys() | after.keys()).difference(alike if is_sure else ())
 
 
 def _list_edits(before: list[Json], after: list[Json], path: Path) -> Iterator[JsonObject]:

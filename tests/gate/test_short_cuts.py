@@ -10,6 +10,7 @@ from pytest_isplay.gate.outcomes import OwnWords, joined
 from pytest_isplay.model.jsontext import duplicate_key
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.redact.settings import RedactSettings
+from pytest_isplay.world.steps import edits
 from tests.support.fake_secrets import fake_token
 from tests.support.harness import line
 
@@ -77,3 +78,8 @@ def test_bless_samples_dear_rejections_of_every_sort_and_verify_checks_them_all(
     with_a_leak_in("rare").pytest("--bless", exits=1, says=refusal)
     with_a_leak_in("put").pytest("--bless", says="21 of 100 rejections", changes=["fixtures/a.expected.json"])
     box.pytest("--isplay-verify", "-k", "rollback", exits=1, says=refusal)
+
+
+def test_steps_tell_true_from_one_beside_another_change():
+    found = list(edits({"a": {"n": 1}, "b": 1, "c": 1}, {"a": {"n": True}, "b": 2, "c": 1}))
+    assert json.dumps(found) == json.dumps([{"set": "/a/n", "value": True}, {"set": "/b", "value": 2}])
