@@ -40,12 +40,12 @@ def deposits(length: int) -> list[Json]:
 
 def chat(run: Any) -> None:
     for message in run.inputs:
-        run.emit("agent.reply", {"text": f"now {message['payload']['text']}"})
+        run.emit("assistant.message", {"text": f"now {message['payload']['text']}"})
 
 
 def turns(length: int) -> list[Json]:
     return [
         {"kind": kind, "payload": {"text": f"turn {number}"}}
         for number in range(length)
-        for kind in ("user.message", "agent.reply")
+        for kind in ("user.message", "assistant.message")
     ]
