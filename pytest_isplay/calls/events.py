@@ -33,7 +33,7 @@ class Line:
 class Event:
     name: str
     head: int
-    key: bytes
+    key: str
     """Equal for events that count as the same. It means nothing outside this process."""
     effect: Call | None = None
     """None for the observation at `head`."""
@@ -150,12 +150,12 @@ def _without_uncompared(observation: JsonObject) -> JsonObject:
     return {key: value for key, value in observation.items() if key not in _UNCOMPARED}
 
 
-def comparison_key(value: Json) -> bytes:
+def comparison_key(value: Json) -> str:
     """Equal for equal plain values, and far cheaper than their canonical form. Never store it."""
     try:
-        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()  # Its bytes would keep kilobytes each.
     except TypeError:  # Nested deeper than orjson goes.
-        return canonical(value).encode()
+        return canonical(value)
 
 
 def recorded_trace(observations: Iterable[JsonObject], tools: Tools, kind_field: str) -> Trace:
