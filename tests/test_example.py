@@ -1,6 +1,7 @@
 import pytest
 
 
+@pytest.mark.slow
 @pytest.mark.fresh_processes
 def test_the_example_verifies_with_full_coverage_and_is_blessed(box):
     box.copy("example_project")

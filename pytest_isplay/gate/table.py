@@ -55,7 +55,7 @@ def table(project: Project, mode: Mode) -> list[Entry]:
         Entry(GOLDEN, check_declared, plain=True, of_branches=False),
         *(with_an_evaluator if project.config.evaluator else [shadow, determinism]),
         Entry(GOLDEN, check_invariants, plain=True, of_branches=False),
-        Entry(POLICY, check_policies, plain=True, of_branches=False),
+        *[Entry(POLICY, check_policies, plain=True, of_branches=False)] * bool(config.policies),
         Entry(GOLDEN, check_substance, of_branches=False),
         Entry(GOLDEN, check_parameters, plain=True, of_branches=False),
         Entry("redaction", check_secrets, of_agents=True),

@@ -136,6 +136,7 @@ def test_a_change_that_only_a_branch_reaches_fails_that_branch(support):
     support.edit("support.py", "A colleague", "Somebody").pytest(exits=1, passed=1, failed=1, says="Somebody will")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "says"),
     [

@@ -19,6 +19,7 @@ def test_every_command_has_help(box, name):
     box.isplay(name, "--help", says=f"Usage: isplay {name}")
 
 
+@pytest.mark.slow
 def test_test_runs_the_fixtures_alone_whatever_testpaths_says(refunds):
     refunds.write({"pytest.ini": "[pytest]\ntestpaths = tests", "tests/test_other.py": "import absent_module"})
     refunds.isplay("test", says="5 passed")

@@ -159,7 +159,7 @@ class Forgetful(Counter):
 def test_your_own_evaluator_is_compared_with_its_shadow(box):
     box.write({"counters.py": COUNTERS, "fixtures/a.jsonl": [line("opened"), line("closed")]})
     config = 'evaluator = "counters:Counter"\n'
-    generate(box.write({"isplay.toml": config}), skipped=1, says="names no `shadow`")
+    generate(box.write({"isplay.toml": config}), skipped=1, says="and no `shadow`")
     box.write({"twin.py": "from counters import Counter\nclass Twin(Counter): pass"})
     generate(box.write({"isplay.toml": config + 'shadow = "twin:Twin"'}), passed=1, says="only compare")
     box.write({"isplay.toml": config + 'shadow = "counters:Forgetful"'})

@@ -44,6 +44,7 @@ def promotion(box, fact):
     return promote(project, project.read_timeline(box.path / "log.jsonl"), incident)
 
 
+@pytest.mark.slow
 def test_three_lines_far_apart_promote_to_four_and_stay_red_until_the_rules_change(refunds):
     log = planted(PLANTED, workload(20_000))
     lines = promoted(refunds.write({"log.jsonl": log}), "--fact", PAID, says="kept 4 of 20,003 observations")

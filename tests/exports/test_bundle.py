@@ -34,6 +34,7 @@ def test_a_verified_corpus_passes(refunds):
     assert {item["covered"] for item in project["coverage"]} == {True, False}
 
 
+@pytest.mark.slow
 def test_it_holds_each_kind_of_evidence_and_no_secret(mixed):
     run = mixed.isplay("export", "bundle", process=True, exits=1, never_says=[TOKEN, IBAN])
     validator("bundle").validate(run.json)

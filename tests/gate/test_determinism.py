@@ -61,12 +61,14 @@ def test_each_source_of_nondeterminism_is_refused_and_honest_code_is_not(box, ki
     assert run.out.count("refused: nondeterministic") == len(SOURCES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["mapper", "evaluator"])
 def test_honest_code_is_blessed_every_time_in_20_tries_to_the_same_bytes(box, kind):
     project(box, kind, {f"try{number}": HONEST for number in range(20)}).pytest("--bless", changes=..., passed=20)
     assert len({content for name, content in box.files().items() if name.endswith(".expected.json")}) == 1
 
 
+@pytest.mark.slow
 def test_verify_has_an_item_for_it_and_volatile_values_are_exempt(box):
     project(box, "evaluator", {"a": SOURCES["uuid"]})
     box.pytest(
@@ -181,6 +183,7 @@ def test_a_query_that_changes_the_state_is_refused(box):
     box.pytest("--bless", exits=1, says=["differ at /state/ghost", "no query was asked"])
 
 
+@pytest.mark.slow
 def test_an_exit_with_status_0_is_no_pass(box):
     project(box, "evaluator", {"a": "os._exit(0)"})
     box.isplay("test", exits=1, says="pytest ended before it had finished")

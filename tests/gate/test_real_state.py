@@ -60,6 +60,7 @@ def tiny(box, settings, snapshot="self.seen", append="self.seen = o", lines=None
     return box.write({**files, "fixtures/a.jsonl": lines or [line("a")]})
 
 
+@pytest.mark.slow
 @pytest.mark.fresh_processes
 def test_ids_the_clock_and_exceptions_bless_with_a_shadow_and_a_query(box):
     check = {"name": "balance", "query": "balance", "params": {"of": "[ID:2]"}, "head": 3}

@@ -133,6 +133,7 @@ def test_fixtures_see_the_real_clock_and_folder_and_what_they_set_stays(service)
     assert service.json(EXPECTED)["state"] == [[11356, True]]
 
 
+@pytest.mark.slow
 def test_each_replay_gets_new_fixtures_and_every_command_has_them(service):
     service.write(
         {"fixtures/a.branches.json": {"branches": [{"name": "b", "interventions": [{"head": 1, "drop": True}]}]}}

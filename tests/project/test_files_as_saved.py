@@ -140,6 +140,7 @@ def test_two_timelines_cannot_share_an_expected_file(refunds):
     refunds.pytest("-k", "golden", exits=1, says="review.jsonl and review.ndjson would share", failed=2)
 
 
+@pytest.mark.slow
 def test_a_locale_that_is_not_utf_8_changes_nothing(refunds, monkeypatch):
     for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
         monkeypatch.setenv(name, value)

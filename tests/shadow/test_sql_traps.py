@@ -123,6 +123,7 @@ def test_more_sources_than_sqlite_can_join(shadow_of):
     assert shadow.rows("far") == {(0, 1), (1, 2), (2, 0)}
 
 
+@pytest.mark.slow
 def test_more_columns_than_sqlite_can_hold(shadow_of):
     width = 2100
     columns, zeros = ", ".join(f"c{i}: int" for i in range(width + 2)), ", ".join("0" * width)

@@ -87,6 +87,7 @@ def test_another_connection_fails_the_replay_before_it_is_made(box, server, call
     assert server.hits == 0
 
 
+@pytest.mark.slow
 def test_the_commands_and_the_fixture_are_guarded_but_a_test_itself_and_production_are_not(box, server):
     project(box, f"connect({server.port})", "network = []")
     test = f"""
