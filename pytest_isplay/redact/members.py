@@ -29,6 +29,10 @@ _VALUE_KEYS = frozenset(
 # Beside these, a `token` is a piece of text or a currency.
 _BESIDE_A_PLAIN_TOKEN = ("logprob", "logprobs", "start_offset", "lemma", "chain", "chain_id", "chainId", "symbol")
 _PRIVATE_JWK_KEYS = ("k", "d", "p", "q", "dp", "dq", "qi")
+# Every key for which `_own` looks at the siblings.
+_JUDGED_BY_SIBLINGS = frozenset(
+    {"secret_id", "SecretID", "text", "token", "client_token", "data", "stringData", *_PRIVATE_JWK_KEYS}
+)
 # These read a key's words.
 _THE_SECRET_ITSELF = (
     r"old|new|current|previous|plain(?:_?text)?|clear(?:_?text)?|raw|text|confirm(?:ation)?|first|second"
@@ -69,6 +73,12 @@ def member_levels(value: JsonObject, path: FieldPath, level: Secrecy) -> list[Se
 def label_secrecy(value: JsonObject) -> Secrecy:
     """Headers and attributes often come as {"name": "Authorization", "value": ...}."""
     return max(map(secrecy, _labels(value)), default=Secrecy.NONE)
+
+
+def swayed_by_siblings(value: JsonObject) -> list[str]:
+    """The keys that would be more or less of a secret by themselves, such as a `token` beside a `logprob`."""
+    keys = (key for key in _JUDGED_BY_SIBLINGS if key in value)
+    return [key for key in keys if _own(key, value, "") != _own(key, {key: value[key]}, "")]
 
 
 def has_labelled_item(items: Sequence[Json]) -> bool:

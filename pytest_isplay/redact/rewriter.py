@@ -22,7 +22,7 @@ Visitor: TypeAlias = Callable[[Occurrence, FieldPath], str | None]
 """Sees each secret and its place, and returns its mask, or None to leave it."""
 
 _QUICK_TEST_DEPTH = 6  # Deeper down, dumping each level again costs more than it saves.
-_PASSES = 4  # A mask ends a word, and so can bring the token next to it to light.
+_PASSES = 4  # A mask ends a word, and so can bring the token or the base64 next to it to light.
 _LARGEST_COUNT = 999  # Under `password`, a larger whole number is a PIN.
 
 
@@ -93,10 +93,11 @@ class Rewriter:
             while masked_key is not key and (name in members or name in value):
                 repeats += 1
                 name = f"{masked_key} ({repeats})"
-            below, own = advance(progress, key), item_level
+            place, below, own = (*path, key), advance(progress, key), item_level
             if edited and key == "value":
+                place = edited  # So that a finding names the field, and `allow_fields` applies to it.
                 below, own = self._as_at(edited, own)
-            members[name] = self._value(item, (*path, key), below, own)
+            members[name] = self._value(item, place, below, own)
             changed = changed or name is not key or members[name] is not item
         return members if changed else value
 
@@ -143,14 +144,13 @@ class Rewriter:
         def scan(text: str) -> list[Occurrence]:
             return self._scanner.spans(text, by_field_name=by_field_name, by_name=by_name)
 
-        spans = scan(text)
-        if self._encodings and (recoded := self._recoded(text, spans, path, progress)) is not text:
-            text, spans = recoded, scan(recoded)
         for _ in range(_PASSES):
-            masked = self._substitute(text, spans, path)
-            if masked is text:
+            before, spans = text, scan(text)
+            if self._encodings and (recoded := self._recoded(text, spans, path, progress)) is not text:
+                text, spans = recoded, scan(recoded)
+            text = self._substitute(text, spans, path)
+            if text is before:
                 break
-            text, spans = masked, scan(masked)
         return text
 
     def _recoded(self, text: str, spans: list[Occurrence], path: FieldPath, progress: Progress) -> str:

@@ -9,8 +9,8 @@ from operator import itemgetter
 
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.pointers import pointer, segments
-from pytest_isplay.model.values import Json, JsonObject, follow, same, thaw
-from pytest_isplay.redact.members import has_labelled_item, label_secrecy
+from pytest_isplay.model.values import MISSING, Json, JsonObject, follow, same, thaw
+from pytest_isplay.redact.members import has_labelled_item, label_secrecy, swayed_by_siblings
 
 Path = tuple[str | int, ...]
 
@@ -19,8 +19,7 @@ def edits(before: Json, after: Json, path: Path = ()) -> Iterator[JsonObject]:
     """To be applied in order."""
     if same(before, after):
         return
-    # A value stays beside the label that marks it as a secret.
-    if type(before) is dict and type(after) is dict and not label_secrecy(after):
+    if type(before) is dict and type(after) is dict and not _stays_whole(before, after):
         for key in sorted(before.keys() | after.keys()):
             if key not in after:
                 yield {"remove": pointer((*path, key))}
@@ -32,6 +31,12 @@ def edits(before: Json, after: Json, path: Path = ()) -> Iterator[JsonObject]:
         yield from _list_edits(before, after, path)
     else:
         yield {"set": pointer(path), "value": after}
+
+
+def _stays_whole(before: JsonObject, after: JsonObject) -> bool:
+    """A value stays beside the members that mark it as a secret, or as none."""
+    changed = (not same(before.get(key, MISSING), after[key]) for key in swayed_by_siblings(after))
+    return bool(label_secrecy(after)) or any(changed)
 
 
 def _list_edits(before: list[Json], after: list[Json], path: Path) -> Iterator[JsonObject]:

@@ -201,6 +201,8 @@ def test_floats_within_the_tolerance_pass_everywhere_and_leave_the_file_alone(bo
         ("{'header': {'name': 'X-Api-Key', 'value': X}}", ""),
         ("{'pair': ['X-Api-Key', X]}", ""),
         ("{'command': ['login', '--password', X]}", ""),
+        ("{'jwk': {'kty': 'oct', 'k': X * 3}}", ""),
+        ("{'manifest': {'kind': 'Secret', 'data': {'smtp': X * 3}}}", ""),
         ("{'user': {'pin': X}}", "[redact]\nfields = ['state.user.pin']"),
     ],
 )
@@ -211,6 +213,22 @@ def test_a_secret_that_only_the_steps_hold_is_refused_and_masked(box, state, set
     tiny(box, f"steps = true\n{settings}", state, "self.seen += 1", [line("a"), line("b")])
     box.pytest("--bless", exits=1, says="a secret", never_says="zqx7")
     box.pytest(exits=1, says="[REDACTED]", never_says="zqx7")
+
+
+def test_a_token_beside_a_logprob_may_change_at_each_step(box):
+    pieces = ["Hello", "internationalization", "base64encode", "XMLHttpRequest", "."]
+    state = f"{{'token': {pieces}[self.seen], 'logprob': -0.1}}"
+    tiny(box, "steps = true", state, "self.seen += 1", [line("a")] * 4).pytest("--bless", changes=[EXPECTED])
+    box.pytest()
+
+
+@pytest.mark.parametrize("otherwise", ["{'password': None}", "None"])
+def test_a_refusal_in_the_steps_names_the_field_to_allow(box, otherwise):
+    state = f"{{'game': {{'password': 'zq' + 'x7'}} if self.seen == 1 else {otherwise}}}"
+    tiny(box, "steps = true", state, "self.seen += 1", [line("a"), line("b")])
+    box.pytest("--bless", exits=1, says='add "state.game.password" to `allow_fields`')
+    box.edit("isplay.toml", "true", "true\n[redact]\nallow_fields = ['state.game.password']")
+    box.pytest("--bless", changes=[EXPECTED])
 
 
 @pytest.mark.slow

@@ -93,3 +93,12 @@ def test_what_bless_refuses_is_masked_and_then_blessed(project):
         "headers": [["x-api-key", "[REDACTED:1]"], ["Cookie", "[REDACTED:2]"]],
         "data": {"password": "[REDACTED:3]"},
     }
+
+
+def test_base64_that_a_mask_brings_to_light_is_masked_too(box):
+    password, other = noise(9, seed=1), noise(9, seed=2)
+    lines = [line("a", password=password), line("a", text=password + b64(f"password={other}"))]
+    code = "class It:\n    n = 0\n    def append(self, o): self.n += 1\n    def snapshot(self): return self.n\n"
+    box.write({"isplay.toml": 'evaluator = "app:It"', "app.py": code, "fixtures/a.jsonl": lines})
+    box.isplay("redact", "fixtures/a.jsonl", says="masked 2 secrets", changes=["fixtures/a.jsonl"])
+    box.pytest("--bless", changes=["fixtures/a.expected.json"])

@@ -4,11 +4,11 @@ import pytest
 
 from pytest_isplay.redact.numbering import NumberedMasker
 from pytest_isplay.redact.redactor import Redactor
-from tests.redact.lists import fifth, fourth, second, seventh, sixth, third
+from tests.redact.lists import eighth, fifth, fourth, second, seventh, sixth, third
 from tests.redact.lists.material import Material
 
 LISTS = pytest.mark.parametrize(
-    "lists", [second, third, fourth, fifth, sixth, seventh], ids=lambda lists: lists.__name__.rpartition(".")[2]
+    "lists", [second, third, fourth, fifth, sixth, seventh, eighth], ids=lambda lists: lists.__name__.rpartition(".")[2]
 )
 
 
@@ -20,7 +20,7 @@ def share_flagged(make_cases, seeds):
 
 @LISTS
 def test_rates(lists):
-    seeds = range(10 if lists is seventh else 1)
+    seeds = range(10 if lists in (seventh, eighth) else 1)
     assert share_flagged(lists.secrets, seeds) >= 0.95
     assert share_flagged(lists.honest, seeds) <= 0.05
 

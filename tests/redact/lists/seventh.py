@@ -1,4 +1,4 @@
-"""The last pair of lists, written without a look at what detection makes of them, and not tuned on."""
+"""Lists written without a look at what detection makes of them, and not tuned on."""
 
 import json
 from urllib.parse import quote, urlencode
