@@ -9,8 +9,8 @@ from operator import itemgetter
 
 from pytest_isplay.model.alignment import lined_up
 from pytest_isplay.model.pointers import pointer, segments
-from pytest_isplay.model.values import Json, JsonObject, follow, same, thaw
-from pytest_isplay.redact.members import has_labelled_item, label_secrecy
+from pytest_isplay.model.values import MISSING, Json, JsonObject, follow, same, thaw
+from pytest_isplay.redact.members import has_labelled_item, label_secrecy, swayed_by_siblings
 
 Path = tuple[str | int, ...]
 
@@ -19,8 +19,7 @@ def edits(before: Json, after: Json, path: Path = ()) -> Iterator[JsonObject]:
     """To be applied in order."""
     if same(before, after):
         return
-    # A value stays beside the label that marks it as a secret.
-    if type(before) is dict and type(after) is dict and not label_secrecy(after):
+    if type(before) is dict and type(after) is dict and not _stays_whole(before, after):
         for key in sorted(_unlike(before, after)):
             if key not in after:
                 yield {"remove": pointer((*path, key))}
@@ -39,6 +38,12 @@ def _unlike(before: JsonObject, after: JsonObject) -> set[str]:
     alike = [key for key, item in after.items() if key in before and before[key] == item]
     is_sure = same(list(map(before.get, alike)), list(map(after.get, alike)))
     return (before.keys() | after.keys()).difference(alike if is_sure else ())
+
+
+def _stays_whole(before: JsonObject, after: JsonObject) -> bool:
+    """A value stays beside the members that mark it as a secret, or as none."""
+    changed = (not same(before.get(key, MISSING), after[key]) for key in swayed_by_siblings(after))
+    return bool(label_secrecy(after)) or any(changed)
 
 
 def _list_edits(before: list[Json], after: list[Json], path: Path) -> Iterator[JsonObject]:
