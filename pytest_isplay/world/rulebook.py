@@ -10,7 +10,6 @@ from pytest_isplay.model.canonical import fact_id, show
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import EvaluationError, InputError, IsplayError, LoadError, nearest
 from pytest_isplay.model.evaluator import RESULT_STATUSES, Event
-from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
 from pytest_isplay.model.scalars import describe
 from pytest_isplay.model.values import Json, JsonObject, Row, fits, follow, freeze, type_name
@@ -22,7 +21,6 @@ from pytest_isplay.world.shapes import Shape
 
 
 class Rulebook:
-    @collector_paused()
     def __init__(
         self,
         files: Mapping[str, str],
