@@ -63,10 +63,12 @@ class Stage:
 
     def guard(self, project: "Project", role: Role, *, sealed: bool = False) -> NetworkGuard:
         entries, is_agent = project.config.network, role == "agent"
-        is_closed = self.strict or sealed or (is_agent and bool(project.config.capture))
+        is_closed, captures = self.strict or sealed, is_agent and bool(project.config.capture)
 
         def tolerates(address: Address) -> bool:
-            return entries is None and (not is_closed or (address.is_local and not is_agent))
+            if entries is not None or (is_closed and is_agent):
+                return False
+            return address.is_local or not (is_closed or captures)
 
         allowed = filter(None, map(Address.parse, entries or ()))
         remedy = (_WRAP if project.config.capture else f"{_CAPTURE} {_WRAP}") if is_agent else _MOCK

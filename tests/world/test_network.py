@@ -4,6 +4,8 @@ import sys
 import pytest
 
 import pytest_isplay as isplay
+from pytest_isplay.project.project import Project
+from pytest_isplay.project.stage import Stage
 from pytest_isplay.world.addresses import Address, allows
 from tests.support.harness import line
 
@@ -143,12 +145,11 @@ def test_without_the_setting_an_agent_has_nothing_under_verify(box, server):
     box.pytest(says="note: a replay connected", passed=1)
 
 
-def test_a_project_that_captures_closes_the_network_even_for_a_recording_that_was_not_captured(box, server):
-    project(box, "pass").write({"isplay.toml": "agent = 'agent:handle'\ncapture = ['http']"})
-    box.write({"agent.py": f"from app import connect\ndef handle(run): connect({server.port})"})
-    box.write({"fixtures/a.jsonl": [line("user.message", text="hi"), line("assistant.message", text="ho")]})
-    box.pytest(exits=1, says="tried to connect")
-    assert server.hits == 0
+def test_a_project_that_captures_keeps_to_loopback_even_if_a_recording_was_not_captured(box):
+    guard = Stage().guard(Project(box.write({"isplay.toml": "capture = ['http']"}).path / "isplay.toml"), "agent")
+    guard(Address("127.0.0.1", 80))
+    with pytest.raises(PermissionError):
+        guard(Address("192.0.2.1", 443))
 
 
 def test_a_mapper_is_guarded_in_every_check(box, server):

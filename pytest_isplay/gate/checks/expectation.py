@@ -17,6 +17,7 @@ from pytest_isplay.runner.compare import Difference, RowDifference, ValueDiffere
 from pytest_isplay.runner.nested import explained_mismatches, shown
 from pytest_isplay.runner.tolerance import StepDifference
 
+FIRST_LINE = "the first line that differs is"
 _MOST_ROWS = 10
 _MOST_PLACES = 20
 _MOST_EXPLAINED = 4
@@ -83,7 +84,7 @@ def _first_line(subject: Subject, found: list[Difference], actual: JsonObject) -
     head = min(_heads(found), default=None)
     if head is None or "steps" not in actual or "metrics" in actual or head > len(subject.timeline.observations):
         return []
-    return [f"the first line that differs is {subject.timeline.where(head)}" if head else "it differs before any line"]
+    return [f"{FIRST_LINE} {subject.timeline.where(head)}" if head else "it differs before any line"]
 
 
 def _first_head(subject: Subject, found: list[Difference], *, explain: bool) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pytest_isplay.gate.checks.expectation import FIRST_LINE
 from pytest_isplay.gate.outcomes import Outcome
 from pytest_isplay.model.diagnostics import and_more, counted
 from pytest_isplay.runner.groups import Change, Group, grouped
@@ -43,6 +44,7 @@ class Shown:
             return replace(outcome, actual=None) if any(earlier) and item not in earlier else outcome
         groups = grouped(outcome.changes)
         lines = (*(group.said for group in groups[:_MOST_IN_BRIEF]), *and_more(len(groups) - _MOST_IN_BRIEF))
+        lines = (*(line for line in outcome.problems[0].details[:1] if line.startswith(FIRST_LINE)), *lines)
         brief = replace(outcome.problems[0], cause=f"differs as in {earlier[0]}", details=lines, remedy="", command=())
         return replace(outcome, problems=(brief,), actual=None, hints=())
 
