@@ -66,6 +66,7 @@ class _Commands(click.Group):
             ctx.exit(console.fail(error))
         finally:
             console.tell_notes()
+            sys.stderr.flush()  # What users' code printed has gone there.
 
 
 def _again(ctx: click.Context, staged: Project) -> None:

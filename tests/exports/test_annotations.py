@@ -41,6 +41,12 @@ def test_users_text_cannot_end_or_start_a_command(refunds):
     assert "100%250A" in line
 
 
+@pytest.mark.usefixtures("on_github")
+def test_there_are_no_more_than_github_shows(refunds):
+    refunds.write({f"fixtures/{number}.jsonl": "{" for number in range(12)})
+    assert len(annotations(refunds)) == 10
+
+
 def test_elsewhere_there_are_none(mixed):
     assert annotations(mixed) == []
 

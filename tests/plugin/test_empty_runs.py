@@ -180,7 +180,7 @@ def snapshot_test(box, snapshot="isplay_snapshot", payload="{}", mark=""):
 @pytest.mark.parametrize("workers", [(), pytest.param(("-n1",), marks=pytest.mark.slow)])
 def test_a_failing_replay_keeps_its_snapshot(app, workers):
     snapshot_test(app).pytest("test_it.py", "--snapshot-update", changes=[SNAPSHOT])
-    app.edit("app.py", 'event["payload"]', 'event["missing"]')
+    app.edit("app.py", 'event["payload"]', 'event["gone"]')
     app.pytest("test_it.py", "--snapshot-update", *workers, process=bool(workers), exits=1, says="KeyError")
 
 
