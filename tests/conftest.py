@@ -4,6 +4,7 @@ import os
 import pkgutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -18,8 +19,9 @@ collect_ignore = ["formats/1", "formats/1-later", "refunds", "services"]
 for module in pkgutil.walk_packages(pytest_isplay.__path__, "pytest_isplay."):
     if not module.name.endswith("__main__"):
         importlib.import_module(module.name)
-for name in ("deepdiff", "asyncio", "concurrent.futures.thread"):
-    importlib.import_module(name)
+for name in ("deepdiff", "asyncio", "concurrent.futures.thread", "sqlalchemy.orm"):
+    with suppress(ModuleNotFoundError):
+        importlib.import_module(name)
 
 
 def pytest_itemcollected(item):
