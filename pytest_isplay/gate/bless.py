@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pytest_isplay.gate.checks.determinism import check_survives
 from pytest_isplay.gate.checks.expectation import AS_FAILURE, AS_UPDATE, bless_command, differences_of, lister, told
+from pytest_isplay.gate.checks.fresh_replays import check_survives, start_upcoming
 from pytest_isplay.gate.checks.queries import filled_sidecar
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, OwnWords, Written, as_refusal, attempt, failed, joined, passed
@@ -50,6 +50,7 @@ def _bless(subject: Subject, mode: Mode) -> Outcome:
             subject = subject.with_timeline(project.parse_timeline(text, fixture.name), project)
     if (examined := examine(subject, mode)).failed:
         return examined
+    start_upcoming(mode)
     if fixture.queries and mode.shown is None and (filled := filled_sidecar(subject)):
         edits[fixture.queries] = filled, "filled in what the checks left open"
     return replace(freeze(subject, mode, fixture.expected(), subject.snapshot, edits), note=examined.note)

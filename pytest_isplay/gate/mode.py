@@ -26,6 +26,8 @@ class Mode:
     added_checks: Mapping[str, Check] = field(default_factory=dict)
     shown: Mapping[Path, str] | None = None
     """In a review: the only files that may be written, each with the `sighting` of what was accepted."""
+    upcoming: Subject | None = None
+    """What is to be blessed right after this one."""
 
     @property
     def gates(self) -> bool:

@@ -5,7 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from pytest_isplay.gate.checks.conduct import check_invariants, check_policies
-from pytest_isplay.gate.checks.determinism import check_determinism, check_survives
+from pytest_isplay.gate.checks.determinism import check_determinism
+from pytest_isplay.gate.checks.fresh_replays import check_survives
 from pytest_isplay.gate.checks.parameters import check_parameters
 from pytest_isplay.gate.checks.provenance import NO_PROOFS, check_provenance
 from pytest_isplay.gate.checks.queries import check_recorded, check_sidecar
@@ -43,17 +44,14 @@ def table(project: Project, mode: Mode) -> list[Entry]:
     """In the gate's order."""
     config = project.config
     unshadowed = config.evaluator and not (config.shadow or mode.cross_engines)
-    determinism, shadow = (
-        Entry("determinism", check_determinism),
-        Entry("shadow", check_shadow, idle=NO_SHADOW * bool(unshadowed)),
-    )
-    # A flaky evaluator would disagree with any shadow, so flakiness is ruled out first.
-    with_an_evaluator = [determinism, shadow, Entry("rollback", check_rollback)]
     return [
         Entry(GOLDEN, check_unique_keys, of_branches=False),
         Entry(GOLDEN, check_survives),
         Entry(GOLDEN, check_declared, plain=True, of_branches=False),
-        *(with_an_evaluator if project.config.evaluator else [shadow, determinism]),
+        # A flaky evaluator would disagree with any shadow, so flakiness is ruled out first.
+        Entry("determinism", check_determinism),
+        Entry("shadow", check_shadow, idle=NO_SHADOW * bool(unshadowed)),
+        *[Entry("rollback", check_rollback)] * bool(config.evaluator),
         Entry(GOLDEN, check_invariants, plain=True, of_branches=False),
         *[Entry(POLICY, check_policies, plain=True, of_branches=False)] * bool(config.policies),
         Entry(GOLDEN, check_substance, of_branches=False),

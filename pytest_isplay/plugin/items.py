@@ -16,6 +16,7 @@ from _pytest.skipping import evaluate_xfail_marks, xfailed_key
 
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, attempt, failed, skipped
+from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import hex_digest
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
 from pytest_isplay.plugin.errands import ERRAND
@@ -93,6 +94,7 @@ class CaseItem(pytest.Item):
         self.blocked: LoadError | str | None = None
         self.outcome: Outcome | None = None
         self.was_xfail = False
+        self.upcoming: Subject | None = None
         self.add_marker("isplay")
         for mark in parent.marks:
             self.add_marker(mark)
@@ -153,6 +155,8 @@ class CaseItem(pytest.Item):
             writer = self.file.selected.get(self.case.blessed_by) if self.case.blessed_by else self
             if writer is None or writer.was_xfail or evaluate_xfail_marks(writer):
                 mode = replace(mode, bless=False)
+            elif self.upcoming:
+                mode = replace(mode, upcoming=self.upcoming)
         return attempt(lambda: self.case.run(mode))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:

@@ -51,6 +51,10 @@ class Session:
         )
         self.stage = PytestStage(strict=self.mode.gates)
         config.add_cleanup(self.mode.helpers.close)
+        if self.mode.bless:
+            from pytest_isplay.plugin import lookahead
+
+            config.pluginmanager.register(lookahead, "isplay-lookahead")
         if option.trace or option.usepdb:
             from pytest_isplay.plugin.debugging import Debugging
 

@@ -26,61 +26,61 @@ def first_disagreement(
     rulebook: Rulebook, timeline: Timeline, heads: Collection[int], questions: Collection[Question] = ()
 ) -> Diagnostic | None:
     """At head 0 or one of `heads`. An error of the engine's own is raised."""
-    with RulesWorld(rulebook) as product, closing(Shadow(rulebook.package, rulebook.limits)) as shadow:
-        play(product, timeline, [follower := _Follower(product, shadow, timeline, heads, questions)])
-    if not follower.lines:
-        return None
-    cause = f"the engine and its shadow disagree at head {product.head}"
-    return timeline.problem(product.head, cause, _OUR_FAULT, follower.lines)
+    with RulesWorld(rulebook) as product, closing(Follower(rulebook, timeline, heads, questions)) as follower:
+        play(product, timeline, [follower, lambda *_: follower.disagreement is not None])
+    return follower.disagreement
 
 
-class _Follower:
-    """A watcher that takes the engine's step in the shadow too, and stops where they differ."""
+class Follower:
+    """A watcher that takes the engine's steps in the shadow too, until they differ. It holds a database."""
 
     def __init__(
-        self,
-        product: RulesWorld,
-        shadow: Shadow,
-        timeline: Timeline,
-        heads: Collection[int],
-        questions: Collection[Question],
+        self, rulebook: Rulebook, timeline: Timeline, heads: Collection[int], questions: Collection[Question]
     ) -> None:
-        self._product, self._shadow, self._observations = product, shadow, timeline.observations
-        self._heads, self._questions = heads, questions
-        self._plain, self._missed = RulesWorld(product.rulebook, shadow), list[Event]()
-        self._plain.event_of = lambda *_: _same_event(product)
-        self.lines: list[str] = []
+        self._timeline, self._heads, self._questions = timeline, heads, questions
+        self._shadow = Shadow(rulebook.package, rulebook.limits)
+        self._plain, self._missed = RulesWorld(rulebook, self._shadow), list[Event]()
+        self.disagreement: Diagnostic | None = None
 
-    def __call__(self, _: World, step: Step | None) -> bool:
-        product = self._product
-        if step and step.accepted and product.last_event and product.head not in self._heads:
+    def close(self) -> None:
+        self._shadow.close()
+
+    def __call__(self, product: World, step: Step | None) -> None:
+        assert isinstance(product, RulesWorld)
+        head, lines = product.head, []
+        if self.disagreement:
+            return
+        if step and step.accepted and product.last_event and head not in self._heads:
             self._missed.append(product.last_event)
         try:
-            if product.head == 0 or product.head in self._heads:
-                self.lines = self._compare()
-            if product.head + 1 in self._heads and self._plain.head != product.head:
-                self._catch_up()
+            if head == 0 or head in self._heads:
+                lines = self._compare(product)
+            if not lines and head + 1 in self._heads and self._plain.head != head:
+                self._catch_up(product)
         except EvaluationError as error:
-            self.lines = [f"only the shadow fails: {error}"]
-        return bool(self.lines)
+            lines = [f"only the shadow fails: {error}"]
+        if lines:
+            cause = f"the engine and its shadow disagree at head {head}"
+            self.disagreement = self._timeline.problem(head, cause, _OUR_FAULT, lines)
 
-    def _compare(self) -> list[str]:
-        product, plain = self._product, self._plain
+    def _compare(self, product: RulesWorld) -> list[str]:
+        plain, observations = self._plain, self._timeline.observations
         if product.head:
-            plain._advance(self._observations[product.head - 1])
+            plain.event_of = lambda *_: _same_event(product)
+            plain._advance(observations[product.head - 1])
         lines = list(_differences(product, plain, self._questions))
-        saw_it_all = len(self._heads) > product.head == len(self._observations)
+        saw_it_all = len(self._heads) > product.head == len(observations)
         if not lines and saw_it_all and not same(product.snapshot(), plain.snapshot()):
             return ["their canonical output differs"]
         return lines
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, product: RulesWorld) -> None:
         """It sat some steps out, so it starts from the engine."""
-        evaluator = self._product.evaluator
-        stored = {name: evaluator.rows(name) for name in self._product.rulebook.package.stored}
+        evaluator = product.evaluator
+        stored = {name: evaluator.rows(name) for name in product.rulebook.package.stored}
         self._shadow.catch_up(stored, self._missed, evaluator.effects())
         self._missed.clear()
-        self._plain.head = self._product.head
+        self._plain.head = product.head
 
 
 def _same_event(product: RulesWorld) -> Event:

@@ -6,58 +6,31 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pytest_isplay.gate.checks.order import order_problem, prime
+from pytest_isplay.gate.checks.fresh_replays import check_survives, endings, first_output, request_for
+from pytest_isplay.gate.checks.order import order_problem
 from pytest_isplay.gate.checks.portability import OtherMachines
 from pytest_isplay.gate.checks.traces import trace_of_machine
 from pytest_isplay.gate.checks.varying import LABELS, Later, agrees, as_leak, variation
 from pytest_isplay.gate.fresh.perturbations import FORGETFUL, PERTURBATIONS, PRIMED, Perturbation
-from pytest_isplay.gate.fresh.protocol import Reply, Request
+from pytest_isplay.gate.fresh.protocol import Reply
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, verdict
 from pytest_isplay.gate.subject import Subject
-from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
 from pytest_isplay.model.values import JsonObject, same
-from pytest_isplay.runner.asking import output_of, replay_output
+from pytest_isplay.runner.asking import replay_output
 
 if TYPE_CHECKING:
     from pytest_isplay.branches.bench import BranchRun
 
 # Each further run halves the chance that a coin's toss, or a set of two, comes out the same by luck.
-_HELPERS_FOR_RULES_ALONE = 3
 _RESEEDED_RUNS = 16
-
-
-def request_for(subject: Subject) -> Request:
-    project, timeline = subject.project, subject.timeline
-    questions = [(question.query, question.params, question.caller, question.head) for question in subject.questions]
-    rules, text = list(map(str, project.own_rule_files)), "\n".join(timeline.lines)
-    return Request(str(project.file), timeline.name, text, rules, questions, starts=True)
-
-
-def check_survives(subject: Subject, mode: Mode) -> Outcome:
-    """Users' code runs in the helpers first, where a hang or an exit can't take pytest with it."""
-    users_code = subject.project.runs_python
-    variations = PERTURBATIONS if users_code else PERTURBATIONS[:_HELPERS_FOR_RULES_ALONE]
-    if users_code:
-        mode.helpers.launch(variations, users_code=True)
-        prime(subject, mode.helpers)
-    mode.helpers.start(subject.timeline, partial(request_for, subject), variations, users_code=users_code)
-    return _endings(subject, mode.helpers.replies() if users_code else {})
-
-
-def _endings(subject: Subject, replies: Mapping[Perturbation, Reply]) -> Outcome:
-    for varied, reply in replies.items():
-        if reply.ending:
-            details = (*reply.ending.details, f"in {varied}")
-            problem = replace(reply.ending, where=Location(subject.timeline.name), details=details)
-            return failed("replay_failed" if reply.began else "load_failed", problem)
-    return passed()
 
 
 def check_determinism(subject: Subject, mode: Mode) -> Outcome:
     if (survived := check_survives(subject, mode)).failed:
         return survived
-    first = output_of(subject.snapshot, subject.run.answers, subject.questions)
+    first = first_output(subject)
     here = list(_again_here(subject, first))
     helpers, users_code = mode.helpers, subject.project.runs_python
     replies, evidence = dict(helpers.replies(first)), {"fresh_processes": len(helpers.replies())}
@@ -78,14 +51,14 @@ def check_determinism(subject: Subject, mode: Mode) -> Outcome:
 def check_agent_repeats(subject: Subject, mode: Mode, run: "BranchRun") -> Outcome:
     """For a branch that an agent recomputes. Replaying what it observed would only repeat the first run."""
     request = replace(request_for(subject), branch=run.branch.name)
-    mode.helpers.start(run, lambda: request, PERTURBATIONS, users_code=True)
+    mode.helpers.start(run, lambda: dict.fromkeys(PERTURBATIONS, request), users_code=True)
     replies, varied = mode.helpers.replies(), "a second run of the agent in the same process"
     again = _later(lambda: run.bench.run(run.branch, lambda _: run.fixtures).deeds(), varied)
     return _compare(subject, run.deeds(), [again], replies)
 
 
 def _compare(subject: Subject, first: JsonObject, here: list[Later], replies: Mapping[Perturbation, Reply]) -> Outcome:
-    if (ended := _endings(subject, replies)).failed:
+    if (ended := endings(subject, replies)).failed:
         return ended
     for varied, reply in replies.items():
         if not reply.began:

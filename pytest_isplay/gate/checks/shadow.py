@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from pytest_isplay.gate.checks.fresh_replays import SHADOWING, audit_by, shadowed_heads
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, OwnWords, skipped, verdict
 from pytest_isplay.gate.subject import Subject
@@ -16,17 +17,13 @@ from pytest_isplay.world.user_code import UserCodeError
 
 NO_SHADOW = "the project names no `shadow` to compare its evaluator with"
 OWN_SHADOW = "the `shadow` is the evaluator itself, so comparing them would prove nothing"
-_EVERY_HEAD_UP_TO = 500
-_SPREAD_HEADS = 4
 
 
 def check_shadow(subject: Subject, mode: Mode) -> Outcome:
-    project, last = subject.project, subject.snapshot["observations"]
-    heads = set(range(last + 1))
-    if last > _EVERY_HEAD_UP_TO and not mode.cross_engines:
-        spread = (last * part // _SPREAD_HEADS for part in range(_SPREAD_HEADS + 1))
-        heads &= {*spread, *(question.head for question in subject.questions)}
-    if project.rulebook:
+    project, last, heads = subject.project, subject.snapshot["observations"], shadowed_heads(subject, mode)
+    if not project.runs_python:
+        problem = next(iter(audit_by(SHADOWING, subject, mode).faults), None)
+    elif project.rulebook:
         from pytest_isplay.gate.checks.cross_engine import first_disagreement
 
         problem = first_disagreement(project.rulebook, subject.timeline, heads, subject.questions)

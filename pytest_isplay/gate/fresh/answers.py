@@ -19,8 +19,14 @@ def answer(project: Project, request: Request, watchdog: Watcher) -> Reply:
         timeline = project.parse_timeline(request.text, request.name)
         if request.branch is not None:
             return Reply(_agents_deeds(project, timeline, request.branch))
+        questions = [Question.of(*each) for each in request.questions]
+        if request.shadowed or request.proved:
+            from pytest_isplay.gate.fresh.audits import proved, shadowed
+
+            heads = set(request.shadowed)
+            return shadowed(project, timeline, questions, heads) if heads else proved(project, timeline, questions)
         pristine = _pristine_state(project) if request.starts else None
-        output = replay_output(project, timeline, [Question.of(*each) for each in request.questions], [watchdog])
+        output = replay_output(project, timeline, questions, [watchdog])
         return Reply(output, (pristine, None if pristine is None else _state_at_start(project)))
     except IsplayError as error:
         return Reply.failure(error)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -174,22 +174,19 @@ class Helpers:
                 self._running[key] = _Helper(key[0], self._launchers[users_code], number)
 
     def start(
-        self, subject: object, request: Callable[[], Request], variations: Sequence[Perturbation], *, users_code: bool
+        self, subject: object, requests: Callable[[], Mapping[Perturbation, Request]], *, users_code: bool
     ) -> None:
-        """Have them work on a request, unless they are at this subject already.
+        """Have each work on its request, unless they are at this subject already.
 
         Users' code runs in one at a time, since it may use one database for all of its replays.
         """
         if subject is self._subject:
             return
         self.replies()
-        first = replace(request(), host=self._launchers[users_code].host())
-        self.launch(variations, users_code=users_code)
+        each, host = requests(), self._launchers[users_code].host()
+        self.launch(list(each), users_code=users_code)
         self._subject, self._replies = subject, None
-        self._asked = [
-            ((varied, users_code), replace(first, starts=False) if at else first)
-            for at, varied in enumerate(variations)
-        ]
+        self._asked = [((varied, users_code), replace(request, host=host)) for varied, request in each.items()]
         for key, asked in () if users_code else self._asked:
             self._running[key].send(asked)
 
@@ -201,7 +198,7 @@ class Helpers:
             self._running.pop(key).close()
         self.launch([varied], users_code=True)
         try:
-            self._running[key].send(replace(request, starts=False, host=self._launchers[True].host()))
+            self._running[key].send(replace(request, host=self._launchers[True].host()))
             return self._running[key].receive()
         finally:
             if self._running[key].busy:

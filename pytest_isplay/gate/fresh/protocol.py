@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import orjson
 
@@ -22,6 +22,10 @@ class Request:
     """To rerun the agent on this branch, in place of replaying the timeline."""
     starts: bool = False
     """Whether to look at a new evaluator too."""
+    shadowed: list[int] = field(default_factory=list)
+    """The heads at which to compare the engine with its shadow, if any."""
+    proved: bool = False
+    """Whether to prove the rows instead."""
     host: JsonObject = field(default_factory=dict)
     """For whoever launched the process: which test it is for."""
 
@@ -48,6 +52,9 @@ class Reply:
     """The aspects of the machine that users' code has asked about in that process, and whether it did so itself."""
     leftovers: list[str] = field(default_factory=list)
     """What replays have changed in users' modules, if that process undoes it."""
+    faults: tuple[Diagnostic, ...] = ()
+    """What an audit found."""
+    proofs: int = 0
 
     @classmethod
     def failure(cls, error: IsplayError) -> Self:
@@ -63,7 +70,13 @@ class Reply:
         """An output that is spelt just as `likely` is, is that very object. A copy may be large."""
         rest, _, spelling = line[:-1].partition(b"\t")
         fields, output = json.loads(rest), likely if spelling == _spelling(likely) else json.loads(spelling)
-        return cls(**fields | {"output": output, "problems": tuple(map(_diagnostic, fields["problems"]))})
+        diagnostics = {name: tuple(map(_diagnostic, fields[name])) for name in ("problems", "faults")}
+        return cls(**fields | diagnostics | {"output": output})
+
+
+def packed(output: JsonObject) -> Any:
+    """For a reply that is yet to be sent: the output in a fraction of its memory."""
+    return orjson.Fragment(_spelling(output))
 
 
 def _spelling(output: JsonObject | None) -> bytes:

@@ -1,6 +1,7 @@
 """A fresh process's own side: it takes requests until its input ends. Run as a module, it serves rules alone."""
 
 import faulthandler
+import gc
 import json
 import os
 import shutil
@@ -62,10 +63,9 @@ class Worker:
     def serve(
         self, project_at: Callable[[Path], Project], handle: Callable[[Request, Callable[[Request], Reply]], Reply]
     ) -> None:
-        """`handle` gets each request, with the function that answers it."""
-        for line in self._requests:
-            self._send(b"%d\n" % os.fstat(self._log).st_size)
-            project = project_at(Path((request := Request.of(line)).project))
+        """For users' code. `handle` gets each request, with the function that answers it."""
+        for request in self._taken_up():
+            project = project_at(Path(request.project))
             self.watchdog.seconds = project.limits.hang_seconds
             # An agent takes no steps that could be watched, so it gets the time of all of them at once.
             self._steps = 1 if request.branch is None else request.text.count("\n") + 2
@@ -73,6 +73,21 @@ class Worker:
             reply = handle(request, partial(answer, project, watchdog=lambda *_: self.watchdog.allow(1)))
             faulthandler.cancel_dump_traceback_later()
             self._send(replace(reply, touched=self._machine.touched, leftovers=sorted(self._leftovers)).line())
+
+    def serve_rules(self) -> None:
+        """Nothing can hang, and garbage is collected between requests, while nobody waits."""
+        project_at = cache(Project)
+        gc.disable()
+        with self.shifted():
+            for request in self._taken_up():
+                self._send(answer(project_at(Path(request.project)), request, lambda *_: None).line())
+                gc.collect()
+                gc.freeze()  # What is left stays, and needn't be searched again.
+
+    def _taken_up(self) -> Iterator[Request]:
+        for line in self._requests:
+            self._send(b"%d\n" % os.fstat(self._log).st_size)
+            yield Request.of(line)
 
     def _send(self, line: bytes) -> None:
         try:
@@ -113,6 +128,5 @@ class Worker:
 
 if __name__ == "__main__":
     worker = Worker()
-    with worker.shifted():
-        worker.serve(cache(Project), lambda request, answer_it: answer_it(request))
+    worker.serve_rules()
     worker.leave()
