@@ -38,7 +38,6 @@ class View:
     def __init__(self, dirty: Dirty, evaluate: Callable[[Match], Rows], journal: Journal, table: Table) -> None:
         self.dirty, self.evaluate, self.journal, self.table = dirty, evaluate, journal, table
         self.given: dict[Match, Rows] = {}
-        self._undo = self._restore  # Bound once: the journal may hold it millions of times.
 
     def refresh(self) -> None:
         evaluate, given, table = self.evaluate, self.given, self.table
@@ -58,7 +57,7 @@ class View:
         journal, support = self.journal, self.table.support
         if len(journal.changes) > journal.checkpoint:
             journal.check_growth()
-        journal.undo += (self._undo, match, old)
+        journal.undo += (self, match, old)
         if new:
             self.given[match] = new
         else:
@@ -69,7 +68,8 @@ class View:
             if remaining := support.pop(row) - 1:
                 support[row] = remaining
 
-    def _restore(self, match: Match, old: Rows) -> None:
+    def __call__(self, match: Match, old: Rows) -> None:
+        """Undo a revision. A bound method would cost the journal an object each time or, if kept, make a cycle."""
         current = self.given.get(match, ())
         self.revise(match, current, old)
         del self.journal.undo[-3:]

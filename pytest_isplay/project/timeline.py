@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -104,12 +105,13 @@ def read_timeline(path: Path, name: str, kind_field: str, limits: Limits, root: 
 
 def refuse_long_lines(path: Path, name: str, limits: Limits) -> None:
     """Before reading the whole file, which might not fit in memory."""
-    if not os.access(path, os.R_OK) or not path.is_file() or path.stat().st_size <= limits.line_bytes:
-        return
-    with path.open("rb") as file:
-        for number, line in enumerate(iter(lambda: file.readline(limits.line_bytes + 3), b""), 1):
-            if len(line) > limits.line_bytes and len(line.rstrip(b"\r\n")) > limits.line_bytes:
-                raise limits.exceeded("line_bytes", "the length of this line").at(Location(name, number))
+    with suppress(OSError):  # Reading it says what is wrong.
+        if path.stat().st_size <= limits.line_bytes:
+            return
+        with path.open("rb") as file:
+            for number, line in enumerate(iter(lambda: file.readline(limits.line_bytes + 3), b""), 1):
+                if len(line) > limits.line_bytes and len(line.rstrip(b"\r\n")) > limits.line_bytes:
+                    raise limits.exceeded("line_bytes", "the length of this line").at(Location(name, number))
 
 
 @collector_paused()

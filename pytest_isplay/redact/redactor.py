@@ -37,9 +37,19 @@ class Redactor:
         self.settings = settings
         self.known = KnownSecrets()
         self._allowed = frozenset(settings.allow)
-        self._scanner = Scanner(settings, [self.known])
-        self._learner = Rewriter(self._scanner, lambda span, _: self.known.add(span.secret, span.rule))
-        self._masker = Rewriter(self._scanner, lambda *_: REDACTED, by_field_name=True)
+
+    # Each timeline has a redactor, and most never use theirs.
+    @functools.cached_property
+    def _scanner(self) -> Scanner:
+        return Scanner(self.settings, [self.known])
+
+    @functools.cached_property
+    def _learner(self) -> Rewriter:
+        return Rewriter(self._scanner, lambda span, _: self.known.add(span.secret, span.rule))
+
+    @functools.cached_property
+    def _masker(self) -> Rewriter:
+        return Rewriter(self._scanner, lambda *_: REDACTED, by_field_name=True)
 
     def findings(self, value: Json) -> list[Finding]:
         """The secrets in a plain value that aren't allowed, learnt ones included."""

@@ -1,6 +1,5 @@
 """Replays under rules alone that are also checked where they are made: against the shadow, or by their proofs."""
 
-import gc
 from collections.abc import Collection, Sequence
 from contextlib import closing
 
@@ -23,6 +22,5 @@ def shadowed(project: Project, timeline: Timeline, questions: Sequence[Question]
 def proved(project: Project, timeline: Timeline, questions: Sequence[Question]) -> Reply:
     assert project.rulebook is not None
     output = packed(replay_output(project, timeline, questions, [history := History(project.rulebook, timeline)]))
-    gc.collect(0)  # The proofs can use the engine's memory.
     proofs, faults = audit.provenance_problems(history)
     return Reply(output, faults=tuple(faults), proofs=proofs)
