@@ -98,8 +98,11 @@ class Outcome:
         return next((place.line for place in places if place and place.file == file and place.line), None)
 
 
+_SIMPLY_PASSED = Outcome("passed")
+
+
 def passed(note: str = "", evidence: Json = None) -> Outcome:
-    return Outcome("passed", note=note, evidence=evidence)
+    return Outcome("passed", note=note, evidence=evidence) if note or evidence is not None else _SIMPLY_PASSED
 
 
 def skipped(reason: str) -> Outcome:

@@ -1,5 +1,8 @@
 """Proving all that a replay concluded, and having the checker confirm it."""
 
+from collections.abc import Iterator
+from operator import itemgetter
+
 from msgspec.structs import force_setattr
 
 from pytest_isplay.model.canonical import fact_id
@@ -47,7 +50,7 @@ def _keep_only_conclusions(confirmed: Proof) -> None:
             force_setattr(step, "binding", None)
 
 
-def _obligations(history: History) -> list[tuple[Moment, str, Lifetime]]:
+def _obligations(history: History) -> Iterator[tuple[Moment, str, Lifetime]]:
     """In the order of the heads at which their rules are applied, so that each can build on those before it."""
     due: list[tuple[Moment, Moment, str, Lifetime]] = []
     last = history.head
@@ -59,5 +62,7 @@ def _obligations(history: History) -> list[tuple[Moment, str, Lifetime]]:
                 due.append((start if stored else last, last, name, lifetime))
             if decisive and start < last and start == head_of(start):
                 due.append((start, start, name, lifetime))
-    due.sort(key=lambda entry: entry[0])
-    return [entry[1:] for entry in due]
+    due.sort(key=itemgetter(0))
+    due.reverse()
+    while due:  # It shrinks as the proofs grow.
+        yield due.pop()[1:]

@@ -1,10 +1,8 @@
 """Rows with the stretches of a timeline for which they held, and indexes over them."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import Final, TypeAlias
 
@@ -17,6 +15,7 @@ Moment: TypeAlias = float
 
 FOREVER: Final = math.inf
 _FAN = 16
+_START = attrgetter("start")
 
 
 def tentative(head: int) -> Moment:
@@ -123,8 +122,5 @@ class Lifetimes:
         return self._indexes[positions]
 
     def started(self, moment: Moment) -> list[Lifetime]:
-        return self._by_start.get(moment, [])
-
-    @cached_property
-    def _by_start(self) -> dict[Moment, list[Lifetime]]:
-        return {start: list(group) for start, group in groupby(self.lifetimes, attrgetter("start"))}
+        first = bisect_left(self.lifetimes, moment, key=_START)
+        return self.lifetimes[first : bisect_right(self.lifetimes, moment, first, key=_START)]

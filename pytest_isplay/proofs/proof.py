@@ -17,7 +17,7 @@ Kind: TypeAlias = Literal[
 ]
 
 
-class Proof(msgspec.Struct, frozen=True, eq=False):
+class Proof(msgspec.Struct, frozen=True, eq=False, gc=False):
     """One step, with the steps that it rests on. Those are shared, so go through them with `walk`.
 
     - `derived`, `constant`, `asserted`, `violation`: `rule` gives `name(row)` under `binding`. The premises are the

@@ -85,9 +85,9 @@ class Worker:
                 gc.freeze()  # What is left stays, and needn't be searched again.
 
     def _taken_up(self) -> Iterator[Request]:
-        for line in self._requests:
+        for request in map(Request.of, self._requests):
             self._send(b"%d\n" % os.fstat(self._log).st_size)
-            yield Request.of(line)
+            yield request
 
     def _send(self, line: bytes) -> None:
         try:
