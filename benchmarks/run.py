@@ -43,7 +43,7 @@ def tenfold(work: str, large: Cost, small: Cost) -> tuple[str, str, str]:
 
 def engine(_: Path) -> Rows:
     runs = (partial(replay, "refunds", 100_000), partial(replay, "clingo", 100_000), partial(replay, "refunds", 10_000))
-    ours, clingo, small = best(5, *runs)
+    ours, clingo, small = best(10, *runs)
     yield against("100,000 observations, against clingo on the final head", ours, clingo)
     yield tenfold("the observations", ours, small)
 
@@ -65,9 +65,9 @@ def fixtures(scratch: Path) -> Rows:
     suite = syrupy_suite(scratch / "syrupy", project)
     yield against(
         "`--bless --all` on 1,000 fixtures, against `--snapshot-update`",
-        *best(2, partial(bless_afresh, project), partial(update_afresh, suite)),
+        *best(3, partial(bless_afresh, project), partial(update_afresh, suite)),
     )
-    ours, syrupy = best(5, partial(pytest, project, *OURS), partial(pytest, suite, "-p", "syrupy"))
+    ours, syrupy = best(15, partial(pytest, project, *OURS), partial(pytest, suite, "-p", "syrupy"))
     yield against("`pytest` on 1,000 fixtures, against a reducer under syrupy", ours, syrupy)
     blessed, plain = best(5, partial(pytest, project, *OURS, "--bless"), partial(pytest, project, *OURS))
     yield against("`--bless` on those with nothing to write, against `pytest`", blessed, plain)
@@ -82,8 +82,10 @@ def naming(scratch: Path) -> Rows:
 
 def long_fixture(scratch: Path) -> Rows:
     large, small = (refunds_project(scratch / str(length), 1, length) for length in (100_000, 10_000))
-    yield tenfold("the observations, under `--bless`", bless_afresh(large), bless_afresh(small))
-    (plain,) = best(2, partial(pytest, large, *OURS))
+    runs = partial(bless_afresh, large), partial(bless_afresh, small), partial(pytest, large, *OURS)
+    blessed, short, plain = best(3, *runs)
+    yield against("blessing 100,000 observations, against `pytest` on them", blessed, plain)
+    yield tenfold("the observations, under `--bless`", blessed, short)
     yield "peak memory of `pytest` at 100,000 observations", f"{plain.megabytes:.0f} MB", f"{plain.seconds:.2f} s"
     branch = {"name": "b", "interventions": [{"head": 2, "drop": True}]}
     (large / "fixtures" / "00000.branches.json").write_text(json.dumps({"branches": [branch]}), encoding="utf-8")

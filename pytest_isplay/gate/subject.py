@@ -1,6 +1,6 @@
 """One timeline under test. Whatever several checks need is worked out once, on first use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,11 +49,16 @@ class Subject:
         timeline: Timeline | None = None,
         *,
         keeps_history: bool = False,
+        gated: bool = False,
         secrets: Secrets | None = None,
     ) -> None:
-        """`keeps_history` saves a replay for whoever will ask for `history`. Subjects may share their `secrets`."""
+        """`keeps_history` saves a replay for whoever will ask for `history`. Subjects may share their `secrets`.
+
+        If it is `gated`, its redactor knows every row that came and went.
+        """
         self.project, self.fixture, self._given = project, fixture, timeline
-        self._keeps_history = keeps_history
+        # With rules alone, the proofs are made elsewhere, so the history waits until something is to be masked.
+        self._keeps_history, self._gated = keeps_history or (gated and project.runs_python), gated
         self._failure: IsplayError | None = None
         self.sift: Callable[[Json], Json] = lambda output: output
         """Takes out of an output what won't be stored, as syrupy's `exclude` does."""
@@ -119,6 +124,7 @@ class Subject:
         watch, invariants = FactWatch(patterns), InvariantWatch(self.project)
         watchers: list[Watcher] = [*([asker] if asker.due else []), *([watch] if patterns else [])]
         watchers += [invariants] if self.project.invariants else []
+        self.secrets.note(self._in_history() if self._gated and rulebook else ())
         try:
             snapshot = self.replay(watchers, history=self._keeps_history or any(c.support for c in self.query_checks))
         except IsplayError as error:
@@ -126,6 +132,11 @@ class Subject:
             raise
         self.secrets.note(answer.rows for answer in asker.answers.values())
         return Run(snapshot, asker.answers, watch, invariants.breach)
+
+    def _in_history(self) -> Iterator[Json]:
+        with suppress(IsplayError):
+            _ = self.history  # Which notes its own values.
+        yield from ()
 
     def _nevers(self, rulebook: Rulebook | None) -> list[FactPattern]:
         patterns = []

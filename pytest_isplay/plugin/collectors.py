@@ -32,8 +32,9 @@ class TimelineFile(CaseFile):
 
     def __init__(self, *, fixture: Fixture, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        proves = self.mode.gates and self.project.runs_python and self.mode.gates_for(fixture.expected())
-        self.subject = Subject(self.project, fixture, keeps_history=proves or measures_coverage(self.config))
+        self.gated = self.mode.gates and self.mode.gates_for(fixture.expected())
+        reads_history = self.mode.verify or measures_coverage(self.config)
+        self.subject = Subject(self.project, fixture, keeps_history=reads_history, gated=self.gated)
 
     def cases(self) -> Iterable[Case]:
         assert self.subject.fixture is not None
@@ -43,11 +44,6 @@ class TimelineFile(CaseFile):
             outcome = failed("replay_failed", *error.diagnostics)
             return [Case(GOLDEN, lambda mode: replace(outcome, refused=mode.bless))]
         return fixture_cases(self.subject, self.mode)
-
-    @property
-    def is_gated(self) -> bool:
-        assert self.subject.fixture is not None
-        return self.mode.gates_for(self.subject.fixture.expected())
 
     def redactor(self) -> Redactor:
         return self.subject.redactor

@@ -11,5 +11,5 @@ from pytest_isplay.plugin.items import CaseItem
 def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> None:
     if isinstance(item, CaseItem) and isinstance(nextitem, CaseItem) and nextitem.case.name == GOLDEN:
         file = nextitem.file
-        if isinstance(file, TimelineFile) and file.is_gated and not nextitem.blocked:
+        if isinstance(file, TimelineFile) and file.gated and not nextitem.blocked:
             item.upcoming = file.subject

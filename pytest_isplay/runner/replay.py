@@ -57,6 +57,6 @@ def replay(world: World, timeline: Timeline, watchers: Sequence[Watcher] = ()) -
 
 
 def replay_anew(project: Project, timeline: Timeline, watchers: Sequence[Watcher] = ()) -> JsonObject:
-    """In a new world. One of rules makes no garbage until it ends, and is then freed in a single collection."""
+    """In a new world. One of rules makes nothing for the cycle collector to find."""
     with collector_paused() if project.rulebook else nullcontext():
         return replay(project.world(), timeline, watchers)

@@ -1,9 +1,11 @@
 """A step costs what it changes. Counted in lines executed, which unlike time is the same on every run."""
 
 import sys
+import weakref
 
 import pytest
 
+from pytest_isplay.model.garbage import collector_paused
 from tests.support.harness import line
 from tests.support.worlds import world_of
 
@@ -54,3 +56,12 @@ def test_a_step_costs_the_same_in_a_world_twenty_times_as_large(rules):
         return lines_executed(world, [line("put", id=-5, n=3), line("drop", id=0), line("limit", n=7, args={"id": 4})])
 
     assert cost(1000) < 1.5 * cost(50)
+
+
+def test_a_world_is_freed_without_the_cycle_collector():
+    world = world_of(STORE + "rule out(n) :- item(_, n). rule out(n) :- n = count { item(_, _) }.")
+    world.append(line("put", id=1, n=2))
+    journal = weakref.ref(world.evaluator._journal)
+    with collector_paused():
+        del world
+        assert journal() is None

@@ -83,6 +83,4 @@ def audit_by(auditor: Perturbation, subject: Subject, mode: Mode) -> Reply:
     replies = mode.helpers.replies(first_output(subject))
     if problems := endings(subject, replies).problems or replies[auditor].problems:
         raise IsplayError(*problems)
-    if replies[auditor].faults:
-        subject.explore()  # They show rows without their columns' names.
     return replies[auditor]
