@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,7 +74,13 @@ def write_timeline(path: Path, observations: list[workload.Json]) -> None:
 
 
 def refunds_project(folder: Path, fixtures: int, length: int) -> Path:
-    """With its expected files."""
+    """With its expected files. Made elsewhere, since every process that this one starts inherits its peak memory."""
+    with ProcessPoolExecutor(1) as elsewhere:
+        elsewhere.submit(_write_refunds, folder, fixtures, length).result()
+    return folder
+
+
+def _write_refunds(folder: Path, fixtures: int, length: int) -> None:
     shutil.copytree(REFUNDS, folder, ignore=shutil.ignore_patterns("fixtures"))
     project = isplay.load(folder)
     for seed in range(fixtures):
@@ -82,7 +89,6 @@ def refunds_project(folder: Path, fixtures: int, length: int) -> Path:
         for observation in observations:
             world.append(observation)
         (folder / "fixtures" / f"{seed:05}.expected.json").write_text(json.dumps(world.snapshot()), encoding="utf-8")
-    return folder
 
 
 def program_project(folder: Path, settings: str, observations: list[workload.Json]) -> Path:

@@ -103,8 +103,8 @@ def evaluator(scratch: Path) -> Rows:
     cases = {
         "10% rejections": ("", 50_000),
         "a shadow too": ('shadow = "programs:SecondLedger"', 50_000),
-        "`steps`": ("steps = true", 2000),
-        "an invariant": ('invariants = ["programs:is_solvent"]', 2000),
+        "`steps`": ("steps = true", 1000),
+        "an invariant": ('invariants = ["programs:is_solvent"]', 1000),
     }
     for number, (work, (setting, length)) in enumerate(cases.items()):
         settings = f'evaluator = "programs:Ledger"\n{setting}\n'

@@ -83,7 +83,7 @@ def run_pytest(console: Console, arguments: Sequence[str], options: dict[str, An
     ]
     with scratch_file("results.json") as results:
         private = [f"--isplay-results={results}", f"--isplay-fixtures-only={here.parent if here else Path.cwd()}"]
-        command = [sys.executable, "-m", "pytest", "-p", "isplay", *private, *flags, *arguments]
+        command = [sys.executable, "-m", "pytest", "-p", "pytest_isplay.plugin.ensure", *private, *flags, *arguments]
         status = subprocess.run(command, stdout=sys.stderr if quiet or console.as_json else None).returncode
         if status == 0 and not results.exists():
             cause = "pytest ended before it had finished: something made its process exit"

@@ -16,7 +16,7 @@ from pytest_isplay.plugin.session import Session
 from pytest_isplay.project.discovery import is_timeline
 from pytest_isplay.project.project import Project
 
-_OPTIONS = ("-p", "isplay", "--capture=no", "-W", "ignore::pytest.PytestAssertRewriteWarning")
+_OPTIONS = ("-p", f"{__package__}.ensure", "--capture=no", "-W", "ignore::pytest.PytestAssertRewriteWarning")
 
 
 def within_pytest(project: Project, place: Path, work: Callable[[Project], object]) -> None:

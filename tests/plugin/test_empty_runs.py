@@ -128,7 +128,17 @@ def test_the_command_printed_for_a_name_with_brackets_runs(app):
 
 
 @pytest.mark.slow
-def test_the_command_needs_no_autoload(app, monkeypatch):
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pytest.ini": "[pytest]\nrequired_plugins = pytest-isplay"},
+        {"pytest.ini": "[pytest]\naddopts = -p pytest_isplay.plugin.entry"},
+        {"conftest.py": "pytest_plugins = ['pytest_isplay.plugin.entry']"},
+    ],
+    ids=["unnamed", "in-addopts", "in-a-conftest"],
+)
+def test_the_command_needs_no_autoload(app, monkeypatch, files):
+    app.write(files)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     setting(app, "pytest_fixtures = true").write({"fixtures/a.jsonl": None, "fixtures/x[1].jsonl": [line("a")]})
     app.isplay("test", "--bless", "fixtures/x[1].jsonl", changes=["fixtures/x[1].expected.json"])
