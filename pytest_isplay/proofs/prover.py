@@ -43,7 +43,7 @@ class Prover:
 
     def prove_lifetime(self, relation: str, lifetime: Lifetime, moment: Moment) -> Proof:
         moment = self._when(relation, lifetime, moment)
-        return self._proved.get((lifetime, moment)) or _run(self._row(relation, lifetime, moment))
+        return self._proved.get(_key(lifetime, moment)) or _run(self._row(relation, lifetime, moment))
 
     def prove_violation(self, head: int, name: str, row: Row) -> Proof:
         """In the world that the rejected observation would have made. `malformed` rests on that observation alone."""
@@ -70,7 +70,7 @@ class Prover:
         for source, used in zip(body.sources, match[1], strict=False):
             if isinstance(source, Read):
                 when = self._when(source.relation, used, moment)
-                premises.append(proved.get((used, when)) or (yield self._row(source.relation, used, when)))
+                premises.append(proved.get(_key(used, when)) or (yield self._row(source.relation, used, when)))
             else:
                 premises.append(self._observation(source.kind, used.start, used.atom))
         for group in match[2]:
@@ -95,7 +95,7 @@ class Prover:
             proof = Proof("asserted", moment, relation, row, (cause, *rest), rule, match[0])
         if proof is None:
             raise NoProofError(Diagnostic(f"no rule accounts for {fact_id(relation, row)} at head {head_of(moment)}"))
-        self._proved[lifetime, moment] = proof
+        self._proved[_key(lifetime, moment)] = proof
         return proof
 
     def _effect(self, relation: str, row: Row, moment: Moment) -> _Task:
@@ -111,7 +111,7 @@ class Prover:
         if basis is None:
             return None
         when = self._when(source, basis, at)
-        first = self._proved.get((basis, when)) or (yield self._row(source, basis, when))
+        first = self._proved.get(_key(basis, when)) or (yield self._row(source, basis, when))
         return Proof("effect", moment, relation, row, (first, *rest))
 
     def _group(self, group: Group) -> _Task:
@@ -134,6 +134,11 @@ class Prover:
     def _whole_observation(self, moment: Moment) -> Proof:
         observation = self._history.timeline.observations[head_of(moment) - 1]
         return self._observation(kind_of(observation, self._history.rulebook.kind_field), moment, 0)
+
+
+def _key(lifetime: Lifetime, moment: Moment) -> object:
+    """Most rows are proved where they came, and need no pair."""
+    return lifetime if moment == lifetime.start else (lifetime, moment)
 
 
 def _run(task: _Task) -> Any:
