@@ -68,15 +68,20 @@ def best(repeats: int, *measures: Callable[[], Cost]) -> list[Cost]:
     return [min(costs) for costs in zip(*rounds, strict=True)]
 
 
+def elsewhere(work: Callable[..., None], *arguments: object) -> None:
+    """In a process of its own, since each that this one starts inherits its peak of memory."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(work, *arguments).result()
+
+
 def write_timeline(path: Path, observations: list[workload.Json]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(observation) + "\n" for observation in observations), encoding="utf-8")
 
 
 def refunds_project(folder: Path, fixtures: int, length: int) -> Path:
-    """With its expected files. Made elsewhere, since every process that this one starts inherits its peak memory."""
-    with ProcessPoolExecutor(1) as elsewhere:
-        elsewhere.submit(_write_refunds, folder, fixtures, length).result()
+    """With its expected files."""
+    elsewhere(_write_refunds, folder, fixtures, length)
     return folder
 
 

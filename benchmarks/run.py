@@ -20,6 +20,7 @@ from measure import (
     best,
     bless_afresh,
     command,
+    elsewhere,
     program_project,
     pytest,
     refunds_project,
@@ -43,7 +44,7 @@ def tenfold(work: str, large: Cost, small: Cost) -> tuple[str, str, str]:
 
 def engine(_: Path) -> Rows:
     runs = (partial(replay, "refunds", 100_000), partial(replay, "clingo", 100_000), partial(replay, "refunds", 10_000))
-    ours, clingo, small = best(10, *runs)
+    ours, clingo, small = best(20, *runs)
     yield against("100,000 observations, against clingo on the final head", ours, clingo)
     yield tenfold("the observations", ours, small)
 
@@ -103,8 +104,8 @@ def evaluator(scratch: Path) -> Rows:
     cases = {
         "10% rejections": ("", 50_000),
         "a shadow too": ('shadow = "programs:SecondLedger"', 50_000),
-        "`steps`": ("steps = true", 1000),
-        "an invariant": ('invariants = ["programs:is_solvent"]', 1000),
+        "`steps`": ("steps = true", 2000),
+        "an invariant": ('invariants = ["programs:is_solvent"]', 2000),
     }
     for number, (work, (setting, length)) in enumerate(cases.items()):
         settings = f'evaluator = "programs:Ledger"\n{setting}\n'
@@ -195,15 +196,19 @@ PARTS: dict[str, Callable[[Path], Rows]] = {
 }
 
 
+def print_part(name: str) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        for row in PARTS[name](Path(scratch)):
+            print(f"| {' | '.join(row)} |", flush=True)
+
+
 def main(names: list[str]) -> None:
     if unknown := set(names) - PARTS.keys():
         raise SystemExit(f"no part is named {min(unknown)}. Choose from: {', '.join(PARTS)}")
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}\n")
-    print("| work | result | measured |\n|---|---|---|")
+    print("| work | result | measured |\n|---|---|---|", flush=True)
     for name in names or PARTS:
-        with tempfile.TemporaryDirectory() as scratch:
-            for row in PARTS[name](Path(scratch)):
-                print(f"| {' | '.join(row)} |", flush=True)
+        elsewhere(print_part, name)
 
 
 if __name__ == "__main__":
