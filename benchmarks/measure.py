@@ -62,10 +62,10 @@ def replay(name: str, length: int) -> Cost:
     return cost._replace(seconds=float(output))
 
 
-def best(repeats: int, *measures: Callable[[], Cost]) -> list[Cost]:
-    """The fastest of each, taking turns, so that a busy moment hurts them alike."""
-    rounds = [[measure() for measure in measures] for _ in range(repeats)]
-    return [min(costs) for costs in zip(*rounds, strict=True)]
+def paired(repeats: int, work: Callable[[], Cost], baseline: Callable[[], Cost]) -> tuple[Cost, Cost]:
+    """The pair of runs with the median ratio. A machine's speed drifts, so the fastest of each would be luck."""
+    pairs = [(work(), baseline()) for _ in range(repeats)]
+    return sorted(pairs, key=lambda pair: pair[0].seconds / pair[1].seconds)[repeats // 2]
 
 
 def elsewhere(work: Callable[..., None], *arguments: object) -> None:

@@ -17,10 +17,10 @@ from measure import (
     HERE,
     OURS,
     Cost,
-    best,
     bless_afresh,
     command,
     elsewhere,
+    paired,
     program_project,
     pytest,
     refunds_project,
@@ -43,10 +43,11 @@ def tenfold(work: str, large: Cost, small: Cost) -> tuple[str, str, str]:
 
 
 def engine(_: Path) -> Rows:
-    runs = (partial(replay, "refunds", 100_000), partial(replay, "clingo", 100_000), partial(replay, "refunds", 10_000))
-    ours, clingo, small = best(20, *runs)
-    yield against("100,000 observations, against clingo on the final head", ours, clingo)
-    yield tenfold("the observations", ours, small)
+    ours = partial(replay, "refunds", 100_000)
+    yield against(
+        "100,000 observations, against clingo on the final head", *paired(15, ours, partial(replay, "clingo", 100_000))
+    )
+    yield tenfold("the observations", *paired(3, ours, partial(replay, "refunds", 10_000)))
 
 
 def shapes(_: Path) -> Rows:
@@ -57,7 +58,7 @@ def shapes(_: Path) -> Rows:
     }
     for name, work in names.items():
         yield tenfold(
-            f"the observations: {work}", *best(3, partial(replay, name, 100_000), partial(replay, name, 10_000))
+            f"the observations: {work}", *paired(3, partial(replay, name, 100_000), partial(replay, name, 10_000))
         )
 
 
@@ -66,37 +67,36 @@ def fixtures(scratch: Path) -> Rows:
     suite = syrupy_suite(scratch / "syrupy", project)
     yield against(
         "`--bless --all` on 1,000 fixtures, against `--snapshot-update`",
-        *best(3, partial(bless_afresh, project), partial(update_afresh, suite)),
+        *paired(3, partial(bless_afresh, project), partial(update_afresh, suite)),
     )
-    ours, syrupy = best(15, partial(pytest, project, *OURS), partial(pytest, suite, "-p", "syrupy"))
+    ours, syrupy = paired(15, partial(pytest, project, *OURS), partial(pytest, suite, "-p", "syrupy"))
     yield against("`pytest` on 1,000 fixtures, against a reducer under syrupy", ours, syrupy)
-    blessed, plain = best(5, partial(pytest, project, *OURS, "--bless"), partial(pytest, project, *OURS))
+    blessed, plain = paired(15, partial(pytest, project, *OURS, "--bless"), partial(pytest, project, *OURS))
     yield against("`--bless` on those with nothing to write, against `pytest`", blessed, plain)
-    yield tenfold("the fixtures", *best(2, partial(pytest, refunds_project(scratch / "many", 10_000, 25), *OURS)), ours)
+    yield tenfold("the fixtures", pytest(refunds_project(scratch / "many", 10_000, 25), *OURS), ours)
 
 
 def naming(scratch: Path) -> Rows:
     named = [f"fixtures/{seed:05}.jsonl" for seed in range(100)]
     runs = (partial(pytest, refunds_project(scratch / str(size), size, 25), *OURS, *named) for size in (2000, 100))
-    yield against("naming 100 timelines in a folder of 2,000, against a folder of 100", *best(3, *runs))
+    yield against("naming 100 timelines in a folder of 2,000, against a folder of 100", *paired(3, *runs))
 
 
 def long_fixture(scratch: Path) -> Rows:
     large, small = (refunds_project(scratch / str(length), 1, length) for length in (100_000, 10_000))
-    runs = partial(bless_afresh, large), partial(bless_afresh, small), partial(pytest, large, *OURS)
-    blessed, short, plain = best(3, *runs)
+    blessed, plain = paired(3, partial(bless_afresh, large), partial(pytest, large, *OURS))
     yield against("blessing 100,000 observations, against `pytest` on them", blessed, plain)
-    yield tenfold("the observations, under `--bless`", blessed, short)
+    yield tenfold("the observations, under `--bless`", blessed, bless_afresh(small))
     yield "peak memory of `pytest` at 100,000 observations", f"{plain.megabytes:.0f} MB", f"{plain.seconds:.2f} s"
     branch = {"name": "b", "interventions": [{"head": 2, "drop": True}]}
     (large / "fixtures" / "00000.branches.json").write_text(json.dumps({"branches": [branch]}), encoding="utf-8")
-    (branched,) = best(2, partial(command, large, "replay", "metrics", "fixtures/00000.jsonl::b"))
+    branched = command(large, "replay", "metrics", "fixtures/00000.jsonl::b")
     yield against("a branch of 100,000 observations, against `pytest` on its base", branched, plain)
 
 
 def mismatch(_: Path) -> Rows:
     for name, work in {"shifted": "a few differ", "shuffled": "half differ"}.items():
-        costs = best(3, partial(replay, name, 100_000), partial(replay, name, 10_000))
+        costs = paired(3, partial(replay, name, 100_000), partial(replay, name, 10_000))
         yield tenfold(f"the items: a mismatch in a list of repeated values, of which {work}", *costs)
 
 
@@ -122,7 +122,7 @@ def agent(scratch: Path) -> Rows:
         for size in (10_000, 1000)
     )
     runs = (partial(pytest, project, *OURS, status=1) for project in projects)
-    yield tenfold("the turns, to 10,000, of an agent whose every output differs", *best(2, *runs))
+    yield tenfold("the turns, to 10,000, of an agent whose every output differs", *paired(3, *runs))
 
 
 def promotion(scratch: Path) -> Rows:
@@ -150,7 +150,7 @@ def mutation(scratch: Path) -> Rows:
     example = shutil.copytree(HERE.parent / "example_project", scratch / "example")
     (example / "pytest.ini").write_text(f"[pytest]\naddopts = {' '.join(OURS)} -p syrupy\n", encoding="utf-8")
     score, plain = partial(command, example, "mutate", "--scenarios", "0"), partial(pytest, example)
-    yield against("the example's mutation score, against its `pytest`", *best(5, score, plain))
+    yield against("the example's mutation score, against its `pytest`", *paired(5, score, plain))
 
 
 def importing(scratch: Path) -> Rows:
@@ -164,14 +164,14 @@ def service(scratch: Path) -> Rows:
     webhooks = shutil.copytree(HERE.parent / "tests/services/webhooks", scratch / "webhooks")
     os.environ["FULFIL_URL"] = "http://fulfilment.invalid/ship"
     runs = partial(bless_afresh, webhooks), partial(pytest, webhooks, *OURS)
-    yield against("a first bless of a FastAPI service, against its `pytest`", *best(5, *runs))
+    yield against("a first bless of a FastAPI service, against its `pytest`", *paired(5, *runs))
 
 
 def bystander(scratch: Path) -> Rows:
     for number in range(20):
         tests = "".join(f"def test_{case}(): pass\n" for case in range(25))
         (scratch / f"test_{number}.py").write_text(tests, encoding="utf-8")
-    ours, without = best(25, partial(pytest, scratch, *OURS), partial(pytest, scratch))
+    ours, without = paired(41, partial(pytest, scratch, *OURS), partial(pytest, scratch))
     _, _, times = against("", ours, without)
     yield "500 empty tests with no project, against no plugin", f"{ours.seconds / without.seconds - 1:+.1%}", times
 
