@@ -171,7 +171,7 @@ def bystander(scratch: Path) -> Rows:
     for number in range(20):
         tests = "".join(f"def test_{case}(): pass\n" for case in range(25))
         (scratch / f"test_{number}.py").write_text(tests, encoding="utf-8")
-    ours, without = paired(41, partial(pytest, scratch, *OURS), partial(pytest, scratch))
+    ours, without = paired(151, partial(pytest, scratch, *OURS), partial(pytest, scratch))
     _, _, times = against("", ours, without)
     yield "500 empty tests with no project, against no plugin", f"{ours.seconds / without.seconds - 1:+.1%}", times
 
