@@ -1,5 +1,6 @@
 """With rules alone, the shadow and the proofs run in the fresh processes. With mappers they run in pytest's."""
 
+import json
 import os
 
 import pytest
@@ -68,3 +69,15 @@ def test_working_a_timeline_ahead_mixes_nothing_up(box):
     written = [f"fixtures/{name}.expected.json" for name in "ace"]
     box.pytest("--bless", exits=1, says="b.jsonl:1:", changes=written, passed=3, failed=1, skipped=1)
     assert [box.json(name)["facts"]["total"] for name in written] == [[{"n": 1}], [{"n": 3}], [{"n": 5}]]
+
+
+@pytest.mark.fresh_processes
+def test_a_timeline_that_a_hook_writes_just_in_time_is_blessed_as_written(rules):
+    hook = f"""
+def pytest_runtest_setup(item):
+    if item.path.name == "b.jsonl":
+        item.path.write_text({json.dumps(line("put", id=7))!r} + "\\n")
+"""
+    rules.write({"conftest.py": hook, "fixtures/b.jsonl": [line("put", id=1)]})
+    rules.pytest("--bless", changes=["fixtures/a.expected.json", "fixtures/b.expected.json", "fixtures/b.jsonl"])
+    assert rules.json("fixtures/b.expected.json")["facts"]["total"] == [{"n": 7}]

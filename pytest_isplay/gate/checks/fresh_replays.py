@@ -61,7 +61,8 @@ def start_upcoming(mode: Mode) -> None:
     if subject and subject.fixture and not (subject.project.runs_python or mode.refresh):
         with suppress(IsplayError, OSError):
             if subject.fixture.path.stat().st_size <= _MOST_BYTES_AHEAD:
-                check_survives(subject, mode)
+                # A copy, since a hook may yet write the file. Its item then asks for something else.
+                check_survives(Subject(subject.project, subject.fixture), mode)
 
 
 def endings(subject: Subject, replies: Mapping[Perturbation, Reply]) -> Outcome:

@@ -176,19 +176,21 @@ class Helpers:
     def start(
         self, subject: object, requests: Callable[[], Mapping[Perturbation, Request]], *, users_code: bool
     ) -> None:
-        """Have each work on its request, unless they are at this subject already.
+        """Have each work on its request, unless they are at this subject, or at these requests, already.
 
         Users' code runs in one at a time, since it may use one database for all of its replays.
         """
         if subject is self._subject:
             return
-        self.replies()
         each, host = requests(), self._launchers[users_code].host()
-        self.launch(list(each), users_code=users_code)
-        self._subject, self._replies = subject, None
-        self._asked = [((varied, users_code), replace(request, host=host)) for varied, request in each.items()]
-        for key, asked in () if users_code else self._asked:
-            self._running[key].send(asked)
+        asked = [((varied, users_code), replace(request, host=host)) for varied, request in each.items()]
+        if users_code or self._replies is not None or asked != self._asked:
+            self.replies()
+            self.launch(list(each), users_code=users_code)
+            self._asked, self._replies = asked, None
+            for key, request in () if users_code else asked:
+                self._running[key].send(request)
+        self._subject = subject
 
     def ask(self, varied: Perturbation, request: Request, *, anew: bool = False) -> Reply:
         """One more replay of users' code, outside the round. `anew` has it be the first in its process."""
