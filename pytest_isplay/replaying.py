@@ -25,7 +25,7 @@ from pytest_isplay.gate.secrets import Secrets, in_branch
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, UsageError
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.branch_sidecar import read_branch_sidecar
-from pytest_isplay.project.project import absolute
+from pytest_isplay.project.layout import absolute
 from pytest_isplay.project.stage import Stage
 from pytest_isplay.report.text.terminal import Terminal
 from pytest_isplay.world.network import NetworkError

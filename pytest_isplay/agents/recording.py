@@ -17,7 +17,7 @@ from pytest_isplay.agents.tools import Invocation
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, Location, UsageError, nearest
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.config import Config
-from pytest_isplay.project.project import absolute
+from pytest_isplay.project.layout import absolute
 from pytest_isplay.world.addresses import Address, allows
 from pytest_isplay.world.connections import listen, users_line
 

@@ -15,7 +15,8 @@ from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.config import Config
 from pytest_isplay.project.discovery import project_file_above
-from pytest_isplay.project.project import Project, absolute
+from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.project import Project
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.world.base import kind_of
 

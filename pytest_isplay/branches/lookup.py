@@ -12,7 +12,8 @@ from pytest_isplay.model.diagnostics import Diagnostic, Location, UsageError, ne
 from pytest_isplay.project.branch_sidecar import read_branch_sidecar
 from pytest_isplay.project.discovery import is_timeline
 from pytest_isplay.project.fixtures import Fixture
-from pytest_isplay.project.project import Project, absolute
+from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.project import Project
 
 
 @dataclass(frozen=True)

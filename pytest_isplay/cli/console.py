@@ -15,7 +15,8 @@ from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, UsageError
 from pytest_isplay.model.values import Json
 from pytest_isplay.project.discovery import project_file_above
-from pytest_isplay.project.project import Project, absolute, find_project
+from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.project import Project, find_project
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.result import problem_json
 from pytest_isplay.report.text.terminal import Terminal

@@ -12,7 +12,8 @@ from pytest_isplay.cli.testing import run_pytest, scratch_file
 from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, UsageError
 from pytest_isplay.project.discovery import is_sidecar, is_timeline
-from pytest_isplay.project.project import Project, absolute
+from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.project import Project
 from pytest_isplay.report.bundle.merging import check_same_corpus, merged
 from pytest_isplay.report.bundle.shape import Bundle, bundle_of, gaps_text, read_bundle, verdict_text
 from pytest_isplay.report.exports import contents as exports

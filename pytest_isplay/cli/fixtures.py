@@ -13,7 +13,7 @@ from pytest_isplay.model.diagnostics import UsageError
 from pytest_isplay.model.evaluator import RESULT_STATUSES
 from pytest_isplay.model.values import MISSING
 from pytest_isplay.project.documents import read_json
-from pytest_isplay.project.project import absolute
+from pytest_isplay.project.layout import absolute
 from pytest_isplay.project.tool_fixture_files import PROVENANCES, SCOPES, is_args_hash
 
 

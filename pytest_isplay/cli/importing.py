@@ -16,7 +16,8 @@ from pytest_isplay.importers.sources import Reader
 from pytest_isplay.importers.spool import Spool
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, UsageError, counted, nearest
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.project.project import Project, absolute
+from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.project import Project
 from pytest_isplay.project.writer import WriteError, write_files
 
 

@@ -21,7 +21,8 @@ from pytest_isplay.model.diagnostics import IsplayError, LoadError, Location, Us
 from pytest_isplay.project.branch_sidecar import NAME_RULE, is_safe_name
 from pytest_isplay.project.discovery import is_timeline
 from pytest_isplay.project.documents import read_json
-from pytest_isplay.project.project import Project, absolute
+from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.project import Project
 from pytest_isplay.report.text.attempts import attempt_json, summary_lines
 
 _paths = click.argument("paths", metavar="[PATH...]", nargs=-1, type=click.Path(exists=True, path_type=Path))

@@ -17,7 +17,8 @@ from pytest_isplay.corpus.mutate.search import Search, Witness
 from pytest_isplay.corpus.mutate.versions import Versions
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, UsageError, counted
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.project.project import Project, absolute
+from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.project import Project
 from pytest_isplay.report.text.terminal import Terminal
 
 _SCENARIOS = 5000

@@ -9,7 +9,8 @@ from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
 from pytest_isplay.corpus.promote.incidents import FactIncident, Incident, ViolationIncident
 from pytest_isplay.corpus.promote.new_fixture import NewFixture, Promoted
 from pytest_isplay.model.diagnostics import InputError, Location, UsageError, counted, nearest
-from pytest_isplay.project.project import Project, absolute
+from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.project import Project
 from pytest_isplay.report.result import problem_json
 from pytest_isplay.report.text.terminal import Terminal
 from pytest_isplay.rules.fact_pattern import parse_fact_pattern

@@ -10,8 +10,8 @@ import click
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
 from pytest_isplay.model.diagnostics import Location, counted
 from pytest_isplay.project.directives import with_included
+from pytest_isplay.project.layout import absolute
 from pytest_isplay.project.masking import Masked, mask_timelines
-from pytest_isplay.project.project import absolute
 from pytest_isplay.project.text import decode, encoded_like, read_bytes
 from pytest_isplay.project.writer import write_files
 

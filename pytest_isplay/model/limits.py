@@ -12,13 +12,14 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     line_bytes: Annotated[int, msgspec.Meta(ge=1)] = 16 * 2**20
     nesting: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 200
     rows_per_observation: Annotated[int, msgspec.Meta(ge=1)] = 1_000_000
+    reread_bytes: Annotated[int, msgspec.Meta(ge=1)] = 100_000_000
     hang_seconds: Annotated[float, msgspec.Meta(gt=0)] = 30
     long_integers: ClassVar[bool] = False
 
-    def exceeded(self, name: str, what: str) -> "LimitError":
+    def exceeded(self, name: str, what: str, advice: str = "") -> "LimitError":
         cause = f"{what} exceeds the limit `{name}` ({getattr(self, name):,})"
         remedy = f"If that is intended, raise `{name}` under [limits] in the project file."
-        return LimitError.of(cause, remedy)
+        return LimitError.of(cause, f"{remedy} {advice}".rstrip())
 
 
 class PythonLimits(Limits, frozen=True):

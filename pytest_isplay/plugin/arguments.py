@@ -8,7 +8,8 @@ import pytest
 
 from pytest_isplay.plugin.session import Session
 from pytest_isplay.project.discovery import is_sidecar, is_timeline, project_file_above
-from pytest_isplay.project.project import Project, absolute
+from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.project import Project
 
 
 class _Bracketed(str):

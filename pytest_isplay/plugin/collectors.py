@@ -23,7 +23,8 @@ from pytest_isplay.plugin.marks import marks_of
 from pytest_isplay.plugin.options import measures_coverage
 from pytest_isplay.project.discovery import is_sidecar, is_timeline
 from pytest_isplay.project.fixtures import Fixture
-from pytest_isplay.project.project import Project, absolute
+from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.project import Project
 from pytest_isplay.redact.redactor import Redactor
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pytest_isplay.project.discovery import project_file_above, project_files_below
-from pytest_isplay.project.project import absolute
+from pytest_isplay.project.layout import absolute
 
 
 def corpus_files(config: pytest.Config, *more: Path) -> set[Path]:

@@ -39,7 +39,7 @@ class _Meter:
         self._unlisted = coverable(self._rulebook.package) if self._rulebook else []
         self._uncovered = set(self._unlisted)
         self._measured: Subject | None = None
-        self._heading = {"project": folder, "unavailable": unavailable, "corpus": sum(1 for _ in project.fixtures())}
+        self._heading = {"project": folder, "unavailable": unavailable, "corpus": project.corpus_size}
 
     def part(self, item: CaseItem) -> JsonObject:
         covered, fixtures, file = set[Rule](), {}, item.file

@@ -19,7 +19,8 @@ from pytest_isplay.plugin.items import terminal_for
 from pytest_isplay.plugin.masking import SECRETS
 from pytest_isplay.plugin.staging import PytestStage
 from pytest_isplay.project.discovery import project_file_above
-from pytest_isplay.project.project import Project, absolute, find_project
+from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.project import Project, find_project
 from pytest_isplay.project.timeline import Timeline, timeline_text
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.text.terminal import Terminal

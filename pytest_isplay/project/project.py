@@ -4,7 +4,7 @@ import copy
 import glob
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
@@ -17,9 +17,9 @@ from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, L
 from pytest_isplay.model.globs import PathGlobs
 from pytest_isplay.model.limits import DEFAULT_LIMITS, PythonLimits
 from pytest_isplay.project.config import Config, read_config
-from pytest_isplay.project.discovery import misnamed_projects, project_file_above, project_file_in
+from pytest_isplay.project.discovery import misnamed_projects, project_file_above
 from pytest_isplay.project.documents import Document
-from pytest_isplay.project.fixtures import Fixture, Folder
+from pytest_isplay.project.layout import Layout, absolute
 from pytest_isplay.project.modules import ProjectModules
 from pytest_isplay.project.stage import Role, Stage, required_parameters
 from pytest_isplay.project.text import read_text
@@ -50,28 +50,22 @@ def find_project(path: str | os.PathLike[str] = ".") -> "Project":
     return Project(file)
 
 
-def absolute(path: str | os.PathLike[str]) -> Path:
-    """Without following links, as pytest has it."""
-    return Path(os.path.abspath(path))  # noqa: PTH100
-
-
-class Project:
+class Project(Layout):
     """Each part loads on first use, and raises LoadError if it can't."""
 
     def __init__(self, file: Path, *, exists: bool = True) -> None:
         """One that doesn't exist has the default settings and no rules, for files that lie in no project."""
-        self.file, self.root, self.exists = file, file.parent, exists
-        self.modules = ProjectModules(self.root)
-        self.stage: Stage | None = Stage()
-        """None in production, where users' code runs with no guard."""
-        self._folders: dict[Path, Folder] = {}
         self._error: LoadError | None = None
-        self.config, self._document = Config(), Document(file.name, "", {})
+        config, self._document = Config(), Document(file.name, "", {})
         try:
             if exists:
-                self.config, self._document = read_config(file)
+                config, self._document = read_config(file)
         except LoadError as error:  # The defaults still tell which files are fixtures, so those fail, and don't vanish.
             self._error = error
+        super().__init__(file, config)
+        self.exists, self.modules = exists, ProjectModules(self.root)
+        self.stage: Stage | None = Stage()
+        """None in production, where users' code runs with no guard."""
         self.name = self.config.name or self.root.name
         self.runs_python = bool(self.config.evaluator or self.config.mappers)
         self.limits, self.kind_field = self.config.limits, self.config.kind_field
@@ -92,56 +86,8 @@ class Project:
         """A fresh one. A redactor learns, and one fixture's secrets mustn't change another's result."""
         return Redactor(self.config.redact)
 
-    def name_of(self, path: Path) -> str:
-        """A file as a Location names it."""
-        path = path if path.is_absolute() else absolute(path)
-        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
-
-    @cached_property
-    def fixture_roots(self) -> list[Path]:
-        return [self.root / folder.replace("\\", "/") for folder in self.config.fixtures]
-
-    def holds_fixtures(self, folder: Path) -> bool:
-        return any(map(folder.is_relative_to, self.fixture_roots))
-
-    def folder(self, path: Path) -> Folder:
-        if path not in self._folders:
-            self._folders[path] = Folder(path, "" if path == self.root else self.name_of(path) + "/")
-        return self._folders[path]
-
-    def fixture(self, path: Path) -> Fixture:
-        return Fixture(path, (folder := self.folder(path.parent)).prefix + path.name, folder)
-
-    def fixtures(self) -> Iterator[Fixture]:
-        """Every timeline in the fixture folders, but not those of a project nested there."""
-        seen: set[Path] = set()
-        for root in self.fixture_roots:
-            for parent, children, _ in os.walk(root):
-                path = Path(parent)
-                children[:] = sorted(c for c in children if not c.startswith(".") and not project_file_in(path / c))
-                if path not in seen:
-                    seen.add(path)
-                    yield from (
-                        self.fixture(path / name) for names in self.folder(path).timelines.values() for name in names
-                    )
-
-    @cached_property
-    def corpus_size(self) -> int:
-        return sum(1 for _ in self.fixtures())
-
     def read_timeline(self, path: Path, name: str = "") -> Timeline:
         return read_timeline(path, name or self.name_of(path), self.kind_field, self.limits, self.root)
-
-    @cached_property
-    def orphans(self) -> list[Path]:
-        """Every sidecar that no timeline would read."""
-        found: set[Path] = set()
-        for root in self.fixture_roots:
-            for folder in {path.parent for path in root.rglob("*")}:
-                hidden = any(part.startswith(".") for part in folder.relative_to(root).parts)
-                if not hidden and project_file_above(folder) == self.file:
-                    found.update(folder / name for name in self.folder(folder).orphans)
-        return sorted(found)
 
     def parse_timeline(self, text: str, name: str) -> Timeline:
         return parse_timeline(text, name, self.kind_field, self.limits, self.root)
@@ -296,7 +242,8 @@ class Project:
         if self.stage is None:  # Production keeps its clock and its ids, and doesn't pay for a snapshot at each step.
             return settings
         ids = id_pattern(config.generated_ids) if config.generated_ids else None
-        return replace(settings, clock=config.clock, generated_ids=ids, steps=config.steps)
+        rereaders = tuple(key for key in ("steps", "generated_ids", "invariants") if getattr(config, key))
+        return replace(settings, clock=config.clock, generated_ids=ids, steps=config.steps, rereaders=rereaders)
 
     @cached_property
     def _rejections(self) -> tuple[type[Exception], ...]:

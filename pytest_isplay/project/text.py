@@ -12,8 +12,7 @@ _CONFLICT = re.compile(r"^(<{7}|={7}|>{7})( |$)", re.MULTILINE)
 
 def read_bytes(path: Path, name: str) -> bytes:
     try:
-        with path.open("rb", buffering=0) as file:
-            return file.readall()
+        return path.read_bytes()
     except OSError as error:
         cause = f"can't be read: {error.strerror or error}"
         raise InputError.of(cause, "Check the path and its permissions.", Location(name)) from None

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import partial
 from typing import Any
 
+from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import LoadError, UsageError
 from pytest_isplay.model.limits import Limits
@@ -17,6 +18,8 @@ from pytest_isplay.world.scene import Scene
 from pytest_isplay.world.steadying import VOLATILE, StateSettings, settled
 from pytest_isplay.world.steps import edits
 from pytest_isplay.world.user_code import UserCodeError, users_code
+
+_HEADS_PER_WEIGHING = 50
 
 
 class PythonWorld(World):
@@ -38,7 +41,7 @@ class PythonWorld(World):
         """Whether the state is read at every head, so that nothing depends on who else looks at it."""
         self._tracked: JsonObject | None = None
         """`{"state": ...}` as it was last read. It is empty if the evaluator had none at head 0."""
-        self._queried = False
+        self._queried, self._reread_bytes = False, 0
         self._steps: list[JsonObject] = []
         self.last_output: Json = None
         """That of the last step, as the snapshot has it."""
@@ -110,12 +113,22 @@ class PythonWorld(World):
         if self._tracks:
             self._track(self.head + 1, [entry, names])
         self.head += 1
+        if self._settings.rereaders and self.head % _HEADS_PER_WEIGHING == 0:
+            self._weigh_rereading()
         entry = self._settled(entry, self._ids)
         self._outputs += [] if output is None else [entry]
         self.last_output = entry["value"] if isinstance(entry, dict) else entry
         violations = [Violation(self._settled(name, self._ids), {}) for name in names]
         self._violations += [{"head": self.head, "name": violation.name, "row": {}} for violation in violations]
         return Step(self.head, violations, [], thaw(self._settled(output, self._ids)))
+
+    def _weigh_rereading(self) -> None:
+        """By head, and not by counting reads, so that every replay of a timeline stops at the same line."""
+        self._reread_bytes += _HEADS_PER_WEIGHING * len(canonical(self.state()))
+        if self._reread_bytes > self._limits.reread_bytes:
+            keys = " and ".join(f"`{key}`" for key in self._settings.rereaders)
+            advice = "If not, split the timeline, or have `snapshot` return less."
+            raise self._limits.exceeded("reread_bytes", f"reading the state after every line, for {keys},", advice)
 
     def _set_clock(self, observation: JsonObject) -> None:
         if self._settings.clock:

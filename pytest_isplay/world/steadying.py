@@ -21,6 +21,8 @@ class StateSettings:
     clock: str | None = None
     generated_ids: re.Pattern[str] | None = None
     steps: bool = False
+    rereaders: tuple[str, ...] = ()
+    """The keys that are set, of those that have the whole state read after every line."""
 
     @property
     def reshapes(self) -> bool:

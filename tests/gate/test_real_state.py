@@ -267,3 +267,15 @@ def test_these_settings_need_an_evaluator(box):
     box.write({"isplay.toml": 'clock = "at"'})
     with pytest.raises(isplay.LoadError, match="`clock` is for your own evaluator"):
         isplay.load()
+
+
+@pytest.mark.parametrize("setting", ["steps = true", "generated_ids = ['uuid']", "invariants = ['builtins:bool']"])
+def test_rereading_a_growing_state_is_bounded(box, setting):
+    limit = "\n[limits]\nreread_bytes = 10_000"
+    tiny(box, setting + limit, "'x' * self.seen", "self.seen += 1", [line("a")] * 149)
+    box.pytest("--bless", changes=[EXPECTED])
+    box.write({"fixtures/a.jsonl": [line("a")] * 400})
+    cause = f"reading the state after every line, for `{setting.split()[0]}`, exceeds the limit `reread_bytes`"
+    for options in ([], ["--bless"]):
+        box.pytest(*options, exits=1, says=["a.jsonl:150: ", cause, "split the timeline"])
+    box.write({"isplay.toml": 'evaluator = "app:It"' + limit}).pytest("--bless", "--all", changes=[EXPECTED])

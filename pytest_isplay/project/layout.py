@@ -1,0 +1,71 @@
+"""Where a project's fixtures lie, and what its files are called."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from pytest_isplay.project.config import Config
+from pytest_isplay.project.discovery import project_file_above, project_file_in
+from pytest_isplay.project.fixtures import Fixture, Folder
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """Without following links, as pytest has it."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+class Layout:
+    """The part of a project that needs nothing loaded but its settings."""
+
+    def __init__(self, file: Path, config: Config) -> None:
+        self.file, self.root, self.config = file, file.parent, config
+        self._folders: dict[Path, Folder] = {}
+
+    def name_of(self, path: Path) -> str:
+        """A file as a Location names it."""
+        path = path if path.is_absolute() else absolute(path)
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+
+    @cached_property
+    def fixture_roots(self) -> list[Path]:
+        return [self.root / folder.replace("\\", "/") for folder in self.config.fixtures]
+
+    def holds_fixtures(self, folder: Path) -> bool:
+        return any(map(folder.is_relative_to, self.fixture_roots))
+
+    def folder(self, path: Path) -> Folder:
+        if path not in self._folders:
+            self._folders[path] = Folder(path, "" if path == self.root else self.name_of(path) + "/")
+        return self._folders[path]
+
+    def fixture(self, path: Path) -> Fixture:
+        return Fixture(path, (folder := self.folder(path.parent)).prefix + path.name, folder)
+
+    def fixtures(self) -> Iterator[Fixture]:
+        """Every timeline in the fixture folders, but not those of a project nested there."""
+        seen: set[Path] = set()
+        for root in self.fixture_roots:
+            for parent, children, _ in os.walk(root):
+                path = Path(parent)
+                children[:] = sorted(c for c in children if not c.startswith(".") and not project_file_in(path / c))
+                if path not in seen:
+                    seen.add(path)
+                    yield from (
+                        self.fixture(path / name) for names in self.folder(path).timelines.values() for name in names
+                    )
+
+    @cached_property
+    def corpus_size(self) -> int:
+        return sum(1 for _ in self.fixtures())
+
+    @cached_property
+    def orphans(self) -> list[Path]:
+        """Every sidecar that no timeline would read."""
+        found: set[Path] = set()
+        for root in self.fixture_roots:
+            for folder in {path.parent for path in root.rglob("*")}:
+                hidden = any(part.startswith(".") for part in folder.relative_to(root).parts)
+                if not hidden and project_file_above(folder) == self.file:
+                    found.update(folder / name for name in self.folder(folder).orphans)
+        return sorted(found)
