@@ -48,7 +48,7 @@ def box(pytester, monkeypatch, request, bytecode):
     for name in ("CI", "GITHUB_ACTIONS", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT", "PYTEST_XDIST_TESTRUNUID"):
         monkeypatch.delenv(name, raising=False)  # They describe this run, not the one under test.
     # Each would load in every fresh process too. test_coexistence.py turns them back on.
-    unwanted = ["randomly", "asyncio", "langsmith_plugin", "hypothesispytest", "pytest_cov", "timeout"]
+    unwanted = ["randomly", "anyio", "asyncio", "langsmith_plugin", "hypothesispytest", "pytest_cov", "timeout"]
     unwanted += [] if request.node.path.name in ("test_services.py", "test_docs.py") else ["respx", "django"]
     monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in unwanted))
     return Box(pytester)
