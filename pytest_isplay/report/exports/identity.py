@@ -23,6 +23,8 @@ _FIRST_KEYS = (
     *("name", "fixtures", "rules", "mappers", "kind_field", "evaluator", "shadow", "volatile", "agent"),
     *("redact", "limits", "tools", "generate", "agents", "composition"),
 )
+_LATER_KEYS = (("redact", "allow_fields"), ("limits", "reread_bytes"))
+"""Within the tables of the first keys."""
 
 
 def timeline_digest(timeline: Timeline) -> str:
@@ -61,9 +63,12 @@ def _settings(config: Config) -> JsonObject:
     stated: JsonObject = msgspec.to_builtins(config, order="deterministic")
     defaults = msgspec.to_builtins(Config())
     stated = {key: value for key, value in stated.items() if key in _FIRST_KEYS or value != defaults[key]}
-    for table, key in ((stated["redact"], "allow_fields"), *((tool, "stub") for tool in stated["tools"].values())):
-        if table[key] in (None, ()):
-            del table[key]
+    for table, key in _LATER_KEYS:
+        if stated[table][key] == defaults[table][key]:
+            del stated[table][key]
+    for tool in stated["tools"].values():
+        if tool["stub"] is None:
+            del tool["stub"]
     return stated
 
 
