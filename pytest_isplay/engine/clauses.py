@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from pytest_isplay.engine.plan import Join, Nested, Operation, Scan, Tallied
-from pytest_isplay.engine.source import Clause, Module, comprehension, loops, tuple_of
+from pytest_isplay.engine.source import Clause, Module, comprehension, key_of, loops, tuple_of
 from pytest_isplay.model.scalars import OPERATIONS
 from pytest_isplay.model.values import COLUMN_TYPES, FieldPath
 from pytest_isplay.rules.tree import Apply, Bind, Column, Const, Each, Expr, Lookup, Pattern, Rule, Term, Test, Var
@@ -19,8 +19,6 @@ class Clauses(list[Clause]):
         super().__init__()
         self._module = module
         self.types = dict(types or {})
-        self._at_hand: dict[str, str] = {}
-        """For each tuple that was taken apart, the name of the whole, which saves building and storing it again."""
 
     def require(self, test: str) -> None:
         self.append(Clause("if", test))
@@ -42,12 +40,7 @@ class Clauses(list[Clause]):
         return f"built({call})" if expr.operation in _BUILDERS else call
 
     def row(self, terms: Iterable[Term]) -> str:
-        built = tuple_of(map(self.value, terms))
-        return self._at_hand.get(built, built)
-
-    def take_apart(self, name: str, targets: Iterable[str]) -> None:
-        self.append(Clause("let", name, tuple_of(targets)))
-        self._at_hand[self[-1].target] = name
+        return tuple_of(map(self.value, terms))
 
     def _python_types(self, expr: Expr) -> set[type]:
         if isinstance(expr, Const):
@@ -69,10 +62,7 @@ class Clauses(list[Clause]):
             else:
                 targets.append(self._module.fresh("t"))
                 tests.append(f"{targets[-1]} == {self.value(term)}")
-        if kind == "for":
-            self.append(Clause("for", source, tuple_of(targets)))
-        else:
-            self.take_apart(source, targets)
+        self.append(Clause("for" if kind == "for" else "let", source, tuple_of(targets)))
         for test in tests:
             self.require(test)
 
@@ -86,10 +76,7 @@ class Clauses(list[Clause]):
             return self._module.name("rows", scan.table), self.row(scan.terms)
         if not known:
             return self._module.name("rows", scan.table), ""
-        return self._module.index(scan.table, known), self._key([scan.terms[at] for at in known])
-
-    def _key(self, terms: Sequence[Term]) -> str:
-        return self.value(terms[0]) if len(terms) == 1 else self.row(terms)
+        return self._module.index(scan.table, known), key_of([self.value(scan.terms[at]) for at in known])
 
     def scan(self, scan: Scan) -> None:
         known, (holder, key) = self._known(scan), self._lookup(scan)

@@ -126,8 +126,7 @@ class _Generator:
     def _evaluation(self, view: ViewPlan) -> list[str]:
         """The rows that one match gives now: none, if a row of it has left."""
         clauses = Clauses(self._module)
-        clauses.take_apart("match", map(clauses.bind, view.join.match))
-        unpack = f"{clauses.pop().target} = match"  # Apart, since a failure names the group.
+        unpack = f"{tuple_of(map(clauses.bind, view.join.match))} = match"
         for scan in view.join.scans:
             clauses.scan(scan)
             if scan.table.role == "atoms":  # Atoms never leave.
