@@ -184,13 +184,14 @@ class Helpers:
             return
         each, host = requests(), self._launchers[users_code].host()
         asked = [((varied, users_code), replace(request, host=host)) for varied, request in each.items()]
-        if users_code or self._replies is not None or asked != self._asked:
-            self.replies()
-            self.launch(list(each), users_code=users_code)
-            self._asked, self._replies = asked, None
-            for key, request in () if users_code else asked:
-                self._running[key].send(request)
-        self._subject = subject
+        if not users_code and self._replies is None and asked == self._asked:  # They were sent ahead.
+            self._subject = subject
+            return
+        self.replies()
+        self.launch(list(each), users_code=users_code)
+        self._subject, self._asked, self._replies = subject, asked, None
+        for key, request in () if users_code else asked:
+            self._running[key].send(request)
 
     def ask(self, varied: Perturbation, request: Request, *, anew: bool = False) -> Reply:
         """One more replay of users' code, outside the round. `anew` has it be the first in its process."""
