@@ -70,10 +70,10 @@ def ours(rules: str | None, observations: list[workload.Json]) -> Callable[[], o
 
 def mismatch(name: str, length: int) -> Callable[[], object]:
     """A state that is one list of zeros and ones, explained and listed as a failure is."""
+    from pytest_isplay.compare.changes import ChangeLister
+    from pytest_isplay.compare.snapshots import differences
+    from pytest_isplay.compare.values import explained_mismatches
     from pytest_isplay.redact.redactor import Redactor
-    from pytest_isplay.runner.changes import ChangeLister
-    from pytest_isplay.runner.compare import differences
-    from pytest_isplay.runner.nested import explained_mismatches
 
     rng = random.Random(0)
     old = rng.choices((0, 1), k=length)

@@ -7,10 +7,10 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pytest_isplay.agents.context import Paused
-    from pytest_isplay.agents.recording import record
-    from pytest_isplay.agents.tools import tool
     from pytest_isplay.api import Project, load
+    from pytest_isplay.calls.recording import record
+    from pytest_isplay.calls.session import Paused
+    from pytest_isplay.calls.wrapped import tool
     from pytest_isplay.model.diagnostics import EvaluationError, IsplayError, LoadError
     from pytest_isplay.replaying import replay
     from pytest_isplay.world.base import Effect, QueryDenied, Rejected, Step, Violation, World
@@ -37,9 +37,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "agents.context": ("Paused",),
-    "agents.recording": ("record",),
-    "agents.tools": ("tool",),
+    "calls.session": ("Paused",),
+    "calls.recording": ("record",),
+    "calls.wrapped": ("tool",),
     "api": ("Project", "load"),
     "model.diagnostics": ("EvaluationError", "IsplayError", "LoadError"),
     "replaying": ("replay",),

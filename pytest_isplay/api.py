@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from pytest_isplay.harness.worlds import production_world
 from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.project import project as projects
 from pytest_isplay.world.base import World
@@ -18,7 +19,7 @@ class Project:
 
     def world(self) -> World:
         """A clean world at head 0. Worlds share nothing but the rules."""
-        return self._project.world()
+        return production_world(self._project)
 
 
 def load(path: str | os.PathLike[str] = ".") -> Project:
@@ -26,6 +27,5 @@ def load(path: str | os.PathLike[str] = ".") -> Project:
     if not Path(path).exists():
         raise LoadError.of(f"`{os.fspath(path)}` doesn't exist", "Give the project's folder.")
     project = projects.find_project(path)
-    project.stage = None
     project.load()
     return Project(project)

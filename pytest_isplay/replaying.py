@@ -7,12 +7,10 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any
 
-from pytest_isplay.agents.context import Opened, Paused
 from pytest_isplay.agents.divergence import first_divergence
 from pytest_isplay.agents.playback import choose_variant
 from pytest_isplay.agents.rerun import AS_RECORDED
-from pytest_isplay.agents.run import project_for
-from pytest_isplay.branches.bench import Bench
+from pytest_isplay.branches.runs import BranchRunner
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.made import MadeCall
 from pytest_isplay.calls.metrics import Metrics
@@ -20,16 +18,18 @@ from pytest_isplay.calls.replies import Usage
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.resolver import Fork
 from pytest_isplay.calls.result import Replay
+from pytest_isplay.calls.run import project_for
+from pytest_isplay.calls.session import Paused
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.gate.secrets import Secrets, in_branch
+from pytest_isplay.harness import door
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, UsageError
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.branch_sidecar import read_branch_sidecar
 from pytest_isplay.project.layout import absolute
-from pytest_isplay.project.stage import Stage
 from pytest_isplay.report.text.terminal import Terminal
-from pytest_isplay.world.network import NetworkError
-from pytest_isplay.world.user_code import users_frames
+from pytest_isplay.sandbox.guard import StoppedError
+from pytest_isplay.sandbox.user_code import users_frames
 
 
 def replay(path: str | os.PathLike[str], branch: str | None = None) -> "ReplayBlock":
@@ -56,8 +56,8 @@ class ReplayBlock:
             chosen = sidecar.branch(wanted.branch)
         # A fixture goes through the project's world, so that its metrics are those of its own test items.
         has_world = project.has_evaluator and project.holds_fixtures(path.parent)
-        bench = Bench(project, timeline, sidecar, alone=None if has_world else Tools(project.config.tools))
-        self._branch = bench.open(chosen)
+        runner = BranchRunner(project, timeline, sidecar, alone=None if has_world else Tools(project.config.tools))
+        self._branch = runner.open(chosen)
         self._replay = self._branch.begin(wanted)
         self._rerun = self._branch.rerun(self._replay)
         self._block = ExitStack()
@@ -105,19 +105,14 @@ class ReplayBlock:
     def __enter__(self) -> "ReplayBlock":
         if self._rerun.run.is_over:
             raise UsageError.of("this replay has ended", "Call `isplay.replay` again.")
-        capture, project = self._rerun.capture, self._project
-        with ExitStack() as block:
-            block.enter_context((project.stage or Stage()).guard(project, "agent", sealed=bool(capture)))
-            block.enter_context(capture.clock())
-            block.enter_context(Opened(self._rerun.run))
-            self._block = block.pop_all()
+        self._block = door.open(self._project, "block", self._rerun.conditions)
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: TracebackType | None) -> None:
         __tracebackhide__ = True
         try:
             self._block.close()
-        except NetworkError as refused:  # Whatever the block raised most likely follows from it.
+        except StoppedError as refused:  # Whatever the block raised most likely follows from it.
             self._replay.errors += refused.diagnostics
             raised = raised if isinstance(raised, KeyboardInterrupt) else None
         has_failed, stop, replay = self._rerun.end(raised), self._rerun.run.stop, self._replay

@@ -34,7 +34,7 @@ def bytecode(tmp_path_factory):
     """Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile us and every plugin."""
     compileall.compile_dir(pytest_isplay.__path__[0], quiet=1)
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-p", "pytest_isplay.plugin.session"]
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-p", "pytest_isplay.plugin.state"]
     subprocess.run(command, cwd=tmp_path_factory.mktemp("empty"), env=environment, capture_output=True, check=False)
 
 

@@ -1,1 +1,1 @@
-"""Recording and replaying agent runs."""
+"""Replaying an agent against its recording."""

@@ -20,14 +20,14 @@ _AT_HEAD: Final = 0
 
 
 @dataclass(eq=False)
-class Deed:
+class Action:
     """One call with its results, or one output."""
 
     name: str
     """As its first event is named."""
     lines: list[Line]
     heads: list[int] = field(default_factory=list)
-    """The base's place for each line. Empty if the base doesn't have this deed."""
+    """The base's place for each line. Empty if the base doesn't have this action."""
     lane: object = None
     """The task or thread that did it, if that does things in an order of its own, as a pool's worker doesn't."""
     leads: bool = False
@@ -35,12 +35,12 @@ class Deed:
     call: Call | None = None
 
 
-def arranged(deeds: list[Deed], parts: Parts, *, stopped: bool, keep_orphans: bool) -> list[Line]:
+def arranged(actions: list[Action], parts: Parts, *, stopped: bool, keep_orphans: bool) -> list[Line]:
     """The recomputed timeline. `keep_orphans` keeps the results that had no `tool.call`, for effects to claim."""
-    layout = _Layout(parts, deeds)
-    for deed in _settled(deeds):
-        layout.add(deed)
-    script, claimed = parts.script, {head for deed in deeds for head in deed.heads}
+    layout = _Layout(parts, actions)
+    for action in _settled(actions):
+        layout.add(action)
+    script, claimed = parts.script, {head for action in actions for head in action.heads}
     placed = layout.placed
     for head in range(1, len(parts.base.lines) + 1):
         if stopped and head > layout.end:
@@ -49,58 +49,58 @@ def arranged(deeds: list[Deed], parts: Parts, *, stopped: bool, keep_orphans: bo
         orphan = keep_orphans and parts.is_orphan(head) and head not in claimed
         if (head <= script.branch.checkpoint or parts.is_input(head) or orphan) and (line := script.line(head)):
             placed.append(((head, _AT_HEAD), line))
-    return _with_call_ids([line for _, line in sorted(placed, key=lambda entry: entry[0])], deeds)
+    return _with_call_ids([line for _, line in sorted(placed, key=lambda entry: entry[0])], actions)
 
 
-def _settled(deeds: list[Deed]) -> Iterator[Deed]:
+def _settled(actions: list[Action]) -> Iterator[Action]:
     """With each burst from worker threads in an order that is the same in every replay."""
-    for by_chance, burst in groupby(deeds, lambda deed: deed.lane is None and not deed.leads):
+    for by_chance, burst in groupby(actions, lambda action: action.lane is None and not action.leads):
         yield from sorted(burst, key=_rank if by_chance else lambda _: ())
 
 
-def _rank(deed: Deed) -> tuple[bool, list[int], str]:
-    return not deed.heads, deed.heads, "" if deed.heads else canonical(deed.lines[0].observation)
+def _rank(action: Action) -> tuple[bool, list[int], str]:
+    return not action.heads, action.heads, "" if action.heads else canonical(action.lines[0].observation)
 
 
 class _Layout:
-    def __init__(self, parts: Parts, deeds: Iterable[Deed]) -> None:
+    def __init__(self, parts: Parts, actions: Iterable[Action]) -> None:
         self._parts, self._checkpoint = parts, parts.script.branch.checkpoint
         self.placed: list[tuple[tuple[int, int], Line]] = []
         self.end = self._barrier = self._checkpoint
         self._reached: dict[object, int] = {}
         self._later = count(1)
-        claimed = {head for deed in deeds for head in deed.heads}
+        claimed = {head for action in actions for head in action.heads}
         recorded = [[exchange.head, *exchange.results] for exchange in parts.base.calls()]
         self._vacant: defaultdict[str, deque[list[int]]] = defaultdict(deque)
         for heads in sorted([*recorded, *([head] for head in parts.outputs)]):
             if heads[0] not in claimed:
                 self._vacant[parts.base.events[heads[0] - 1].name].append(heads)
 
-    def add(self, deed: Deed) -> None:
-        floor = max(self._barrier, self._reached.get(deed.lane, 0))
-        heads = deed.heads or self._vacancy(deed, self.end if deed.leads else floor)
+    def add(self, action: Action) -> None:
+        floor = max(self._barrier, self._reached.get(action.lane, 0))
+        heads = action.heads or self._vacancy(action, self.end if action.leads else floor)
         if heads and heads[-1] <= self._checkpoint:
             return
         if in_place := bool(heads) and heads[-1] > floor:
-            heads = heads + heads[-1:] * len(deed.lines)
-            places = [(head, _AT_HEAD) for head in heads[: len(deed.lines)]]
+            heads = heads + heads[-1:] * len(action.lines)
+            places = [(head, _AT_HEAD) for head in heads[: len(action.lines)]]
         else:
             self.end = self._past_inputs(self.end)
-            places = [(self.end, next(self._later)) for _ in deed.lines]
-        pairs = zip(places, deed.lines, strict=True)
+            places = [(self.end, next(self._later)) for _ in action.lines]
+        pairs = zip(places, action.lines, strict=True)
         self.placed += (pair for pair in pairs if not in_place or pair[0][0] > self._checkpoint)
         start, self.end = max(floor, places[0][0]), max(self.end, places[-1][0])
-        if deed.lane is not None:
-            self._reached[deed.lane] = start
-        if deed.leads and not deed.heads:
+        if action.lane is not None:
+            self._reached[action.lane] = start
+        if action.leads and not action.heads:
             self._barrier = start
 
-    def _vacancy(self, deed: Deed, floor: int) -> list[int]:
-        """The place of a recorded deed of the same name that wasn't repeated: this one is its changed form."""
-        vacant = self._vacant[deed.name]
+    def _vacancy(self, action: Action, floor: int) -> list[int]:
+        """The place of a recorded action of the same name that wasn't repeated: this one is its changed form."""
+        vacant = self._vacant[action.name]
         while vacant and vacant[0][-1] <= floor:
             passed = vacant.popleft()
-            if passed[-1] <= self._checkpoint and self.end == self._checkpoint and not deed.call:
+            if passed[-1] <= self._checkpoint and self.end == self._checkpoint and not action.call:
                 return passed  # An output before the checkpoint, where nothing is compared.
         return vacant.popleft() if vacant else []
 
@@ -110,10 +110,10 @@ class _Layout:
         return head
 
 
-def _with_call_ids(lines: list[Line], deeds: list[Deed]) -> list[Line]:
+def _with_call_ids(lines: list[Line], actions: list[Action]) -> list[Line]:
     """New calls are numbered in the timeline's order, not in the order in which threads happened to make them."""
-    new = {id(line): deed for deed in deeds if not deed.heads and deed.call for line in deed.lines}
-    numbers: dict[Deed, int] = {}
+    new = {id(line): action for action in actions if not action.heads and action.call for line in action.lines}
+    numbers: dict[Action, int] = {}
 
     def numbered(line: Line) -> Line:
         call_id = f"new-{numbers.setdefault(new[id(line)], len(numbers) + 1)}"

@@ -1,12 +1,15 @@
 """A base timeline as an agent sees it: what it is given, and what it did."""
 
 from collections import defaultdict, deque
+from collections.abc import Iterable
 from itertools import pairwise
 
-from pytest_isplay.agents.run import is_output
 from pytest_isplay.calls.events import Exchange, Line, Trace
 from pytest_isplay.calls.interventions import Applied, Script
+from pytest_isplay.calls.pool import fits_masks, has_mask
 from pytest_isplay.calls.replies import MODEL
+from pytest_isplay.calls.run import CRASH, is_output
+from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import Json, JsonObject, follow
 from pytest_isplay.world.base import kind_of
@@ -18,13 +21,13 @@ class Parts:
     def __init__(self, base: Trace, script: Script) -> None:
         self.base, self.script = base, script
         self.outputs = [head for head, seen in enumerate(base.observations, 1) if is_output(seen, base.kind_field)]
-        self.deeds = {*self.outputs, *(exchange.head for exchange in base.calls())}
+        self.actions = {*self.outputs, *(exchange.head for exchange in base.calls())}
         """The heads that the agent makes afresh."""
         self.results = {head: exchange for exchange in base.exchanges for head in exchange.results}
         self._previous_result = {later: earlier for earlier, later in pairwise(sorted(self.results))}
         self._last_result = max(self.results, default=0)
         for applied in script.applied:
-            if applied.head in self.deeds and applied.action != "insert":
+            if applied.head in self.actions and applied.action != "insert":
                 cause = f"`{applied.label}` changes head {applied.head}, which the agent makes afresh in a branch"
                 remedy = "Change an input or a `tool.result`, and see what the agent does."
                 raise InputError.of(cause, remedy, script.base.where(applied.head))
@@ -35,7 +38,7 @@ class Parts:
 
     def is_input(self, head: int | None) -> bool:
         """An inserted line has no head, and is one."""
-        return head not in self.deeds and head not in self.results
+        return head not in self.actions and head not in self.results
 
     def is_orphan(self, head: int) -> bool:
         """A result that had no `tool.call`, as an effect's has none."""
@@ -67,3 +70,35 @@ def _edits_only_the_summary(result: Json, applied: Applied) -> bool:
     return (
         is_captured and bool(paths) and all(path.startswith(("/output/text", "/output/tool_calls")) for path in paths)
     )
+
+
+class Outputs:
+    def __init__(self, recorded: Iterable[tuple[int, str, Json]]) -> None:
+        """Each one's head, kind and payload, in order."""
+        self._exact: dict[tuple[str, str], deque[int]] = {}
+        self._loose: dict[str, dict[int, Json]] = {}
+        """By kind, those that fit more than one payload, and so must be tried in turn."""
+        for head, kind, payload in recorded:
+            if kind == CRASH or has_mask(payload):
+                self._loose.setdefault(kind, {})[head] = payload
+            else:
+                self._exact.setdefault((kind, canonical(payload)), deque()).append(head)
+
+    def peek(self, kind: str, payload: Json) -> int | None:
+        """The head of the first that fits and hasn't been claimed."""
+        exact = self._exact.get((kind, canonical(payload)))
+        path = ("type",) if kind == CRASH else ()  # A message may hold an address or a time.
+        for head, recorded in self._loose.get(kind, {}).items():
+            if exact and exact[0] < head:
+                break
+            if fits_masks(follow(recorded, path), follow(payload, path)):
+                return head
+        return exact[0] if exact else None
+
+    def claim(self, kind: str, payload: Json) -> int | None:
+        head = self.peek(kind, payload)
+        if head and head in self._loose.get(kind, ()):
+            del self._loose[kind][head]
+        elif head:
+            self._exact[kind, canonical(payload)].popleft()
+        return head

@@ -7,21 +7,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Final
 
-from pytest_isplay.agents.capture.mark import Capture
-from pytest_isplay.agents.context import Paused, current_task
-from pytest_isplay.agents.decoding import decoded
-from pytest_isplay.agents.encoding import UNREAD, unmarked
-from pytest_isplay.agents.exceptions import rebuilt
-from pytest_isplay.agents.ordering import Deed
-from pytest_isplay.agents.outputs import Outputs
-from pytest_isplay.agents.parts import Parts
-from pytest_isplay.agents.run import CRASH, Run
-from pytest_isplay.agents.tools import Invocation
+from pytest_isplay.agents.ordering import Action
+from pytest_isplay.agents.parts import Outputs, Parts
+from pytest_isplay.calls.capture import Capture
+from pytest_isplay.calls.decoding import decoded
+from pytest_isplay.calls.encoding import unmarked
 from pytest_isplay.calls.events import CALL, Exchange, Line
+from pytest_isplay.calls.exceptions import rebuilt
 from pytest_isplay.calls.made import MadeCall
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.resolver import Fork, Resolver, Unanswered
 from pytest_isplay.calls.result import step_limit
+from pytest_isplay.calls.run import CRASH, Run
+from pytest_isplay.calls.session import Paused, current_task
+from pytest_isplay.calls.wrapped import Invocation
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.project.config import Config
@@ -63,9 +62,8 @@ class Playback(Run):
     def __init__(self, parts: Parts, resolver: Resolver, config: Config, capture: Capture) -> None:
         super().__init__(config)
         self.captures = capture.what
-        self._encoder.drains = UNREAD not in parts.script.base.whole_text
         self.inputs = [thaw(line.observation) for line in parts.inputs()]
-        self.deeds: list[Deed] = []
+        self.actions: list[Action] = []
         self.stop: Stop | None = None
         self.is_over = False
         self._parts, self._resolver, self._hang_seconds = parts, resolver, config.limits.hang_seconds
@@ -77,48 +75,48 @@ class Playback(Run):
 
     def call(self, invocation: Invocation) -> Any:
         __tracebackhide__ = True
-        exchange, deed = self._answer(invocation)
+        exchange, action = self._answer(invocation)
         for seconds in self._turn(exchange):
             time.sleep(seconds)
-        return self._outcome(invocation, deed)
+        return self._outcome(invocation, action)
 
     async def call_async(self, invocation: Invocation) -> Any:
         __tracebackhide__ = True
-        exchange, deed = self._answer(invocation)
+        exchange, action = self._answer(invocation)
         if current_task():
             import asyncio
 
             await asyncio.sleep(0)  # Calls that were started together are all made before one returns.
             for seconds in self._turn(exchange):
                 await asyncio.sleep(seconds)
-            if self._result(deed).get("cancelled") is True:  # The agent's own timeout, or the like, ends this.
+            if self._result(action).get("cancelled") is True:  # The agent's own timeout, or the like, ends this.
                 await asyncio.sleep(self._hang_seconds)
-        return self._outcome(invocation, deed)
+        return self._outcome(invocation, action)
 
-    def _answer(self, invocation: Invocation) -> tuple[Exchange | None, Deed]:
+    def _answer(self, invocation: Invocation) -> tuple[Exchange | None, Action]:
         __tracebackhide__ = True
         tool, tools = invocation.tool, self._parts.base.tools
         call = tools.call(tool.name, self._encoder.arguments(invocation))
         made = Line({self._kind_field: CALL, "payload": {"tool": call.tool, "args": call.args}})
         with self._lock:
             tools.declare(tool.name, tool.effect)
-            with self._doing(f"{CALL}:{call.tool}", made, tools.effect_class(call.tool) == "model") as deed:
-                deed.call = call
+            with self._doing(f"{CALL}:{call.tool}", made, tools.effect_class(call.tool) == "model") as action:
+                action.call = call
                 self.calls.append(entry := MadeCall(call.tool, call.args))
                 if exchange := self._resolver.pool.claim(call):
-                    deed.call = exchange.call
+                    action.call = exchange.call
                     # The recorded lines stand for it, so that what they mask stays masked.
                     answers = (self._resolver.recorded(head, exchange, exchange.call) for head in exchange.results)
-                    deed.lines, deed.heads = self._recorded_call(exchange), [exchange.head] * bool(exchange.made_by)
+                    action.lines, action.heads = self._recorded_call(exchange), [exchange.head] * bool(exchange.made_by)
                     for line in filter(None, answers):
-                        deed.lines.append(line)
-                        deed.heads.append(line.base_head or exchange.head)
-                    if not deed.lines:
-                        deed.lines = [made]
+                        action.lines.append(line)
+                        action.heads.append(line.base_head or exchange.head)
+                    if not action.lines:
+                        action.lines = [made]
                 else:
-                    deed.lines.append(self._resolver.stand_in(call))
-                entry.settle(self._result(deed))
-        return exchange, deed
+                    action.lines.append(self._resolver.stand_in(call))
+                entry.settle(self._result(action))
+        return exchange, action
 
     def escapes(self, problem: Diagnostic) -> None:
         if self.captures:
@@ -128,7 +126,7 @@ class Playback(Run):
         return [self._parts.base.lines[exchange.head - 1]] if exchange.made_by else []
 
     @contextmanager
-    def _doing(self, name: str, line: Line, leads: bool) -> Iterator[Deed]:
+    def _doing(self, name: str, line: Line, leads: bool) -> Iterator[Action]:
         __tracebackhide__ = True
         if self.is_over:
             raise Paused(f"the replay that started this thread or task has ended, so its `{name}` has no answer")
@@ -139,19 +137,19 @@ class Playback(Run):
             raise self._paused(Stop(Diagnostic("`max_steps` ran out", remedy=remedy), out_of_steps=True))
         task, is_main = current_task(), threading.current_thread() is self._thread
         lane = task or (self._thread if is_main else None)
-        self.deeds.append(deed := Deed(name, [line], lane=lane, leads=leads or lane is self._thread))
+        self.actions.append(action := Action(name, [line], lane=lane, leads=leads or lane is self._thread))
         try:
-            yield deed
+            yield action
         except Unanswered as unanswered:
             # Among worker threads, the next replay may pause at another call first.
-            needed = unanswered.requirement if deed.lane else unanswered.requirement.with_args_hash()
+            needed = unanswered.requirement if action.lane else unanswered.requirement.with_args_hash()
             stop = Stop(needed.problem(), requirement=needed)
         except Fork as fork:
             stop = Stop(choose_variant(fork), fork=fork)
         except InputError as error:
             stop = Stop(error.diagnostics[0], errors=list(error.diagnostics))
         else:
-            self._steps_left -= len(deed.lines)
+            self._steps_left -= len(action.lines)
             return
         raise self._paused(stop)
 
@@ -171,20 +169,20 @@ class Playback(Run):
                 idle = progress = 0
                 while earlier not in self._delivered and idle < _PATIENCE and not self.stop:
                     yield _POLL_SECONDS
-                    latest = len(self._delivered) + len(self.deeds)
+                    latest = len(self._delivered) + len(self.actions)
                     idle, progress = (idle + 1 if latest == progress else 0), latest
                 yield _POLL_SECONDS
         finally:
             self._delivered.add(exchange)
 
-    def _result(self, deed: Deed) -> JsonObject:
-        last = deed.lines[-1].observation
+    def _result(self, action: Action) -> JsonObject:
+        last = action.lines[-1].observation
         payload = {} if kind_of(last, self._kind_field) == CALL else payload_of(last, self._kind_field)
         return payload if type(payload) is dict else {"output": payload}
 
-    def _outcome(self, invocation: Invocation, deed: Deed) -> Any:
+    def _outcome(self, invocation: Invocation, action: Action) -> Any:
         __tracebackhide__ = True
-        result, where = self._result(deed), self._where(deed.lines[-1])
+        result, where = self._result(action), self._where(action.lines[-1])
         if not result or result.get("cancelled") is True:
             cause = f"this call of `{invocation.tool.name}` stays open: it has no result"
             remedy = "The recording was cut short or the call cancelled, or a branch drops the result."
@@ -216,10 +214,10 @@ class Playback(Run):
         __tracebackhide__ = True
         with (
             self._lock,
-            self._doing(kind_of(observation, self._kind_field), Line(thaw(observation)), leads=True) as deed,
+            self._doing(kind_of(observation, self._kind_field), Line(thaw(observation)), leads=True) as action,
         ):
-            if head := self._unrepeated.claim(deed.name, observation["payload"]):
-                deed.lines, deed.heads = [self._parts.base.lines[head - 1]], [head]
+            if head := self._unrepeated.claim(action.name, observation["payload"]):
+                action.lines, action.heads = [self._parts.base.lines[head - 1]], [head]
 
     def end(self, error: BaseException | None) -> bool:
         """Takes what the agent raised. Returns whether that is a failure, rather than how the recording ended too."""

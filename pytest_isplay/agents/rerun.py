@@ -1,30 +1,30 @@
 """One replay of an agent: it runs against a Playback, and what it did becomes a timeline."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import replace
 from typing import Final
 
-from pytest_isplay.agents.capture.hooks import install
-from pytest_isplay.agents.capture.mark import Capture, is_deed
-from pytest_isplay.agents.context import Opened, Paused
 from pytest_isplay.agents.ordering import arranged
 from pytest_isplay.agents.parts import Parts
 from pytest_isplay.agents.playback import Playback
-from pytest_isplay.agents.run import Run
+from pytest_isplay.calls.capture import Capture, is_action
 from pytest_isplay.calls.events import Line, recorded_trace
 from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.resolver import Resolver
 from pytest_isplay.calls.result import Replay
+from pytest_isplay.calls.run import Run
+from pytest_isplay.calls.session import Paused
+from pytest_isplay.harness import door
+from pytest_isplay.harness.conditions import FixtureValues, conditions_for
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.project.branch_sidecar import Branch
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.redact.numbering import NumberedMasker
+from pytest_isplay.sandbox.user_code import USER_FAILURES, user_failure
 from pytest_isplay.world.awaiting import Awaiter
-from pytest_isplay.world.scene import Scene
-from pytest_isplay.world.user_code import USER_FAILURES, user_failure
 
 AS_RECORDED: Final = Branch(name="")
 """The timeline as it is. Its replay id is the timeline's path alone."""
@@ -38,21 +38,18 @@ class Rerun:
         base = recorded_trace(script.base.observations, replay.trace.tools, script.kind_field)
         self.parts = Parts(base, script)
         self.capture = Capture.of(script.base, project.config)
-        install(self.capture.what, seals=bool(self.capture))
         resolver = Resolver(base, script, fixtures, project.name, replay.id)
         self.run = Playback(self.parts, resolver, project.config, self.capture)
+        self.conditions = conditions_for(project, self.run, self.capture.clock if self.capture.at else None)
         replay.recomputed = True
 
     def drive(self) -> None:
         """Call the project's `agent`. Raises Fork, and a LoadError."""
-        project, reference, sealed = self._project, self._project.config.agent or "", bool(self.capture)
-        guard = project.stage.guard(project, "agent", sealed=sealed) if project.stage else nullcontext()
+        project, reference = self._project, self._project.config.agent or ""
         try:
-            # A call that the module makes while it is imported mustn't run either.
-            with guard, self.capture.clock(), Opened(self.run):
-                handle = project.callable_at(reference, "agent")
-            with project.staged("agent", sealed=sealed) as scene, self.capture.clock(), Opened(self.run):
-                raised = call_agent(handle, self.run, scene)
+            handle = door.imported(project, self.conditions, reference, "agent")
+            with door.open(project, "agent", self.conditions) as opened:
+                raised = call_agent(handle, self.run, opened.fixtures)
         except Paused as paused:
             raised = paused
         if self.end(raised) and raised:
@@ -75,7 +72,7 @@ class Rerun:
         """What is new in them is masked, as a recording of it would be."""
         stopped = bool(self.run.stop or self._replay.errors)
         masker = NumberedMasker(self._project.redactor(), self.parts.script.base.whole_text)
-        lines = arranged(self.run.deeds, self.parts, stopped=stopped, keep_orphans=self._project.has_evaluator)
+        lines = arranged(self.run.actions, self.parts, stopped=stopped, keep_orphans=self._project.has_evaluator)
         new = {at: line for at, line in enumerate(lines) if not (line.base_head or line.interventions)}
         for line in new.values():
             masker.learn(line.observation)
@@ -84,11 +81,11 @@ class Rerun:
         return lines
 
 
-def call_agent(handle: Callable[..., object], run: Run, scene: Scene) -> BaseException | None:
-    """Within the run's block. Returns what the agent raised, unless that is a Paused."""
+def call_agent(handle: Callable[..., object], run: Run, fixtures: FixtureValues) -> BaseException | None:
+    """Call the agent behind an open door, and return what the agent raised, unless that is a Paused."""
     try:
-        with closing(Awaiter(scene.loop)) as awaiter:
-            awaiter.result(handle(run, **scene.arguments))
+        with closing(Awaiter(fixtures.loop)) as awaiter:
+            awaiter.result(handle(run, **fixtures.arguments))
     except (*USER_FAILURES, BaseExceptionGroup) as error:
         return error
     return None
@@ -96,5 +93,5 @@ def call_agent(handle: Callable[..., object], run: Run, scene: Scene) -> BaseExc
 
 def is_agents(project: Project, timeline: Timeline) -> bool:
     """Whether the project's agent drives it. Beside rules, a timeline may have nothing to do with the agent."""
-    acts = (is_deed(seen, project.kind_field) for seen in timeline.observations)
+    acts = (is_action(seen, project.kind_field) for seen in timeline.observations)
     return bool(project.config.agent) and (not project.has_evaluator or any(acts))

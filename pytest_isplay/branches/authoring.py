@@ -78,7 +78,7 @@ def find_target(selection: Selection, tool: str, args_hash: str | None) -> Targe
 
 def copied(selection: Selection, target: Target, source: str) -> JsonObject:
     """The result that a timeline of the project recorded for the call."""
-    project, call = selection.run.bench.project, target.call
+    project, call = selection.run.runner.project, target.call
     trace = cited_trace(project, source, selection.replays[0].trace.tools)
     if trace is None:
         remedy = "Copy it into the project, so that the tool fixture can always be checked against it."
@@ -105,7 +105,7 @@ def drafted(project: Project, target: Target, draft: Draft) -> ToolFixtureFile:
 
 
 def add_tool_fixture(selection: Selection, target: Target, draft: Draft) -> ToolFixtureFile:
-    project, tools = selection.run.bench.project, selection.replays[0].trace.tools
+    project, tools = selection.run.runner.project, selection.replays[0].trace.tools
     if draft.project_id not in (None, project.name):
         cause = f"this project is `{project.name}`, so a tool fixture for `{draft.project_id}` could never match"
         raise UsageError.of(cause, "Leave --project out, or set `name` in the project file first.")
@@ -152,7 +152,7 @@ def _slug(tool: str) -> str:
 
 def _refuse_useless(selection: Selection, target: Target, new: ToolFixtureFile) -> None:
     """One that could never match, or that would tie with one that is there."""
-    project, tools, call = selection.run.bench.project, selection.replays[0].trace.tools, target.call
+    project, tools, call = selection.run.runner.project, selection.replays[0].trace.tools, target.call
 
     def matches(fixture: ToolFixtureFile) -> bool:
         return not any(misses(fixture.content, call, tools, new.content.project_id, target.replay))

@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from pytest_isplay.branches.bench import BranchRun
 from pytest_isplay.branches.diffs import Change
+from pytest_isplay.branches.runs import BranchRun
 from pytest_isplay.calls.events import Trace
 from pytest_isplay.calls.result import Replay
+from pytest_isplay.harness.worlds import open_rules
 from pytest_isplay.model.values import MISSING, JsonObject, Row, freeze
+from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.proofs.history import History, record_history
 from pytest_isplay.proofs.lifetimes import FOREVER
 from pytest_isplay.proofs.proof import heads_of
 from pytest_isplay.proofs.prover import Prover
-from pytest_isplay.world.rulebook import Rulebook
 
 
 @dataclass(frozen=True)
@@ -29,20 +30,20 @@ class Link:
 
 
 class _Side:
-    def __init__(self, rulebook: Rulebook, trace: Trace) -> None:
-        self._rulebook, self.trace = rulebook, trace
+    def __init__(self, project: Project, trace: Trace) -> None:
+        self._project, self.trace = project, trace
         self._callers = {head: exchange for exchange in trace.calls() for head in exchange.results}
 
     @cached_property
     def _history(self) -> History:
-        return record_history(self._rulebook, Timeline.of("", self.trace.observations))
+        return record_history(open_rules(self._project), Timeline.of("", self.trace.observations))
 
     @cached_property
     def _prover(self) -> Prover:
         return Prover(self._history)
 
     def row(self, relation: str, named: JsonObject) -> Row | None:
-        declared = self._rulebook.package.relations.get(relation)
+        declared = self._history.package.relations.get(relation)
         columns = [column.name for column in declared.columns] if declared else None
         return None if columns != list(named) else tuple(freeze(named[column]) for column in columns)
 
@@ -93,9 +94,9 @@ def _deciding(replay: Replay, in_base: set[int], in_branch: set[int]) -> set[int
 
 def causal_links(run: BranchRun, replay: Replay, changes: list[Change]) -> Iterator[Link]:
     """Needs rules. The first link costs a replay of each side."""
-    if not (run.bench.project.rulebook and run.project.rulebook and run.script):
+    if not (run.runner.project.rulebook and run.project.rulebook and run.script):
         return
-    base, branch = _Side(run.bench.project.rulebook, replay.base), _Side(run.project.rulebook, replay.trace)
+    base, branch = _Side(run.runner.project, replay.base), _Side(run.project, replay.trace)
     for change in changes:
         for own, other, named in ((base, branch, change.base), (branch, base, change.branch)):
             if named is MISSING or (row := own.row(change.section, named)) is None:

@@ -6,14 +6,13 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import TypeVar
 
-from pytest_isplay.agents.run import is_output
 from pytest_isplay.calls.events import Exchange, Trace, comparison_key
 from pytest_isplay.calls.metrics import compared_events, first_step_after, numbered
 from pytest_isplay.calls.result import Replay
+from pytest_isplay.calls.run import is_output
+from pytest_isplay.compare.snapshots import Difference, RowDifference, differences, tolerated
 from pytest_isplay.model.values import MISSING, Json, JsonObject, same
 from pytest_isplay.rules.tree import Relation
-from pytest_isplay.runner.compare import Difference, RowDifference, differences
-from pytest_isplay.runner.tolerance import tolerated
 
 Item = TypeVar("Item")
 Pair = tuple[Item | None, Item | None]

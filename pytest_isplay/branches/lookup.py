@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_isplay.agents.rerun import AS_RECORDED
-from pytest_isplay.branches.bench import Bench, BranchRun
+from pytest_isplay.branches.runs import BranchRun, BranchRunner
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.model.diagnostics import Diagnostic, Location, UsageError, nearest
@@ -35,7 +35,7 @@ class Selection:
 
     def again(self) -> "Selection":
         """With the tool fixtures as they are now."""
-        return replace(self, run=self.run.bench.run(self.run.branch))
+        return replace(self, run=self.run.runner.run(self.run.branch))
 
 
 def find_fixture(project: Project, wanted: ReplayId, for_a_test: bool = False) -> Fixture:
@@ -55,8 +55,8 @@ def find_fixture(project: Project, wanted: ReplayId, for_a_test: bool = False) -
 def select(project: Project, fixture: Fixture, wanted: ReplayId, for_a_test: bool = False) -> Selection:
     if not wanted.branch and (project.config.agent or for_a_test):
         project.check_config()
-        bench = Bench(project, project.read_timeline(fixture.path, fixture.name))
-        return Selection(ReplayId(fixture.name), bench.run(AS_RECORDED))
+        runner = BranchRunner(project, project.read_timeline(fixture.path, fixture.name))
+        return Selection(ReplayId(fixture.name), runner.run(AS_RECORDED))
     if fixture.branches is None:
         remedy = (
             f'Write {fixture.stem}.branches.json beside it: {{"branches": [{{"name": ..., "interventions": [...]}}]}}.'
@@ -68,8 +68,8 @@ def select(project: Project, fixture: Fixture, wanted: ReplayId, for_a_test: boo
         raise UsageError(Diagnostic("a replay id names a branch too", details=ids, remedy="Give one of these."))
     branch = sidecar.branch(wanted.branch)
     project.load()
-    bench = Bench(project, project.read_timeline(fixture.path, fixture.name), sidecar)
-    selection = Selection(replace(wanted, timeline=fixture.name), bench.run(branch))
+    runner = BranchRunner(project, project.read_timeline(fixture.path, fixture.name), sidecar)
+    selection = Selection(replace(wanted, timeline=fixture.name), runner.run(branch))
     if not selection.replays:
         ids = tuple(wanted.timeline + replay.id.suffix for replay in selection.run.replays)
         raise UsageError(Diagnostic(f"the branch has no replay `{wanted}`", details=ids, remedy="Give one of these."))

@@ -6,16 +6,16 @@ from functools import cached_property
 from itertools import islice
 
 from pytest_isplay.branches.analysis import analyse
-from pytest_isplay.branches.bench import BranchRun
 from pytest_isplay.branches.diffs import Change, Diffs
+from pytest_isplay.branches.runs import BranchRun
 from pytest_isplay.calls.events import Exchange, Trace
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.result import Replay
+from pytest_isplay.compare.values import Mismatch, mismatches
 from pytest_isplay.model.canonical import digest, fact_id
 from pytest_isplay.model.pointers import segments
 from pytest_isplay.model.values import MISSING, Json, JsonObject
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.runner.nested import Mismatch, mismatches
 from pytest_isplay.world.base import kind_of
 
 _EVENTS_BEFORE_DIVERGENCE = 20
@@ -78,7 +78,7 @@ class Record:
         branch, script = self._replay.branch, self._run.script
         for index, intervention in enumerate(branch.interventions):
             action, head = intervention.actions[0], script.applied[index].head if script else intervention.head
-            target = self._run.bench.timeline.observations[head - 1] if script and head else None
+            target = self._run.runner.timeline.observations[head - 1] if script and head else None
             yield {
                 "id": branch.label(index),
                 "action": action,
@@ -126,7 +126,7 @@ class Record:
     def _diffs(self) -> Diffs:
         rulebook = self._run.project.rulebook
         relations, tolerance = rulebook.package.relations if rulebook else {}, self._run.project.config.tolerance
-        return Diffs(self._replay, self._run.bench.base.snapshot, relations, tolerance)
+        return Diffs(self._replay, self._run.runner.base.snapshot, relations, tolerance)
 
     def diffs(self) -> JsonObject:
         diffs, replay, limit = self._diffs, self._replay, self._limit

@@ -3,15 +3,18 @@
 from collections import deque
 from dataclasses import replace
 
+from pytest_isplay.agents.rerun import Rerun
 from pytest_isplay.branches.queries import FreshAnswers
-from pytest_isplay.calls.events import Exchange, Line
+from pytest_isplay.calls.events import CALL, Exchange, Line, recorded_trace
 from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.resolver import Resolver, Unanswered
 from pytest_isplay.calls.result import Replay, step_limit
+from pytest_isplay.calls.run import is_output
 from pytest_isplay.calls.tools import Call
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location
-from pytest_isplay.world.base import Step, World
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.world.base import Step, World, kind_of
 from pytest_isplay.world.rules_world import RulesWorld
 
 _MEND_THE_AGENT = "Mend the agent (its prompt, its tools or its code), so that it copes with this branch."
@@ -118,3 +121,53 @@ class Splice:
 def _following(exchange: Exchange) -> list[int]:
     """The base's heads that arrive only if the branch makes this call."""
     return exchange.results if exchange.echo is None else sorted([exchange.echo, *exchange.results])
+
+
+class AgentSplice(Splice):
+    """The agent has had its answers. What is left to answer are the effects that it doesn't make itself."""
+
+    def __init__(self, replay: Replay, rerun: Rerun, resolver: Resolver, world: World) -> None:
+        super().__init__(replay, rerun.parts.script, resolver, world)
+        self._lines = rerun.lines()
+        own = (line.observation for line in self._lines if not line.interventions)
+        calls = recorded_trace(own, replay.trace.tools, replay.trace.kind_field).calls()
+        self._made = {exchange.call.key for exchange in calls} | {d.call.key for d in rerun.run.actions if d.call}
+        self._own_heads = {*rerun.parts.actions, *(head for action in rerun.run.actions for head in action.heads)}
+
+    def run(self) -> None:
+        # The agent's requirement comes at the end of its lines, and must not stop them sooner.
+        needed, self._replay.requirements = self._replay.requirements, []
+        try:
+            super().run()
+        finally:
+            self._replay.requirements += needed
+
+    def _feed_all(self) -> None:
+        for line in self._lines:
+            head = line.base_head
+            if head and head > self._passed:
+                for passed in range(self._passed, head):
+                    self._answers.ask(self._world, passed)
+                self._passed = head
+            compared = not head or head > self._script.branch.checkpoint
+            if fresh := self._line_at(head) if head and compared and head not in self._own_heads else line:
+                self._feed(fresh, compared)
+
+    def _results_due(self, call: Call, compared: bool) -> list[Line]:
+        if call.key in self._made:
+            return []
+        recorded = self._resolver.pool.peek(call)
+        if recorded and (recorded.made_by == CALL or recorded.echo):
+            return []  # It was the agent's to make, and stays open now that the agent doesn't.
+        return super()._results_due(call, compared)
+
+
+def actions_of(replay: Replay) -> list[JsonObject]:
+    """The agent's calls and outputs, without ids or ignored arguments."""
+    trace, actions = replay.trace, []
+    for head, seen in enumerate(trace.observations, 1):
+        if kind_of(seen, trace.kind_field) == CALL and (call := trace.tools.call_in(trace.payload(head))):
+            actions.append({"call": call.tool, "args": trace.tools.identifying(call.tool, call.args)})
+        elif is_output(seen, trace.kind_field):
+            actions.append({"emit": kind_of(seen, trace.kind_field), "payload": trace.payload(head)})
+    return actions

@@ -9,10 +9,10 @@ from typing import Final
 from pytest_isplay.branches.diffs import messages
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.tool_fixtures import STRENGTHS
+from pytest_isplay.compare.snapshots import tolerated
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import counted
 from pytest_isplay.model.values import same
-from pytest_isplay.runner.tolerance import tolerated
 
 FACTORS: Final = {
     "exact": 1,

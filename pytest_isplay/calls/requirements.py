@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from pytest_isplay.calls.differences import edit_digest
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.pool import Pool, masked_like
 from pytest_isplay.calls.replies import MODEL
 from pytest_isplay.calls.tool_fixtures import Miss, argument_difference
 from pytest_isplay.calls.tools import Call
+from pytest_isplay.compare.arguments import edit_digest
 from pytest_isplay.model.canonical import canonical, digest, show
 from pytest_isplay.model.diagnostics import Diagnostic, Location
 from pytest_isplay.model.values import MISSING, Json, JsonObject

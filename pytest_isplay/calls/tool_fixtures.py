@@ -7,11 +7,11 @@ from functools import cache
 from pathlib import PureWindowsPath
 from typing import Final
 
-from pytest_isplay.calls.differences import difference_in_words
 from pytest_isplay.calls.events import Trace, recorded_trace
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.pool import has_mask
 from pytest_isplay.calls.tools import Call, Tools
+from pytest_isplay.compare.arguments import difference_in_words
 from pytest_isplay.model.diagnostics import Diagnostic, InputError
 from pytest_isplay.model.values import Json, JsonObject, same
 from pytest_isplay.project.project import Project

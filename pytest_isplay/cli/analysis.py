@@ -9,7 +9,7 @@ from pytest_isplay.cli import branch_output as output
 from pytest_isplay.cli.branch_output import full_option, takes_replay_id
 from pytest_isplay.cli.console import Console
 from pytest_isplay.model.jsontext import indented
-from pytest_isplay.project.scratch import SCRATCH, save_scratch
+from pytest_isplay.project.writer import SCRATCH, save_scratch
 from pytest_isplay.report.text import branches as text
 from pytest_isplay.report.text.terminal import printable
 

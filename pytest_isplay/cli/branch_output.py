@@ -36,7 +36,7 @@ def selected(console: Console, replay_id: str, for_a_test: bool = False, *, live
     place = wanted.timeline if os.path.isfile(wanted.timeline) else "."  # noqa: PTH113 - it never raises
     project = console.project(place, replays=not live)  # Nothing runs live under pytest.
     fixture = find_fixture(project, wanted, for_a_test)
-    console.subject(project, fixture.path)
+    console.scenario(project, fixture.path)
     return select(project, fixture, wanted, for_a_test)
 
 

@@ -10,8 +10,8 @@ from typing import Any, TextIO, TypeVar, cast
 
 import click
 
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import Secrets
-from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, UsageError
 from pytest_isplay.model.values import Json
 from pytest_isplay.project.discovery import project_file_above
@@ -49,8 +49,8 @@ class Console:
 
     def __init__(self) -> None:
         self.as_json, self.stdout = False, sys.stdout
-        self.staged: Project | None = None
-        self._project: Project | None = None
+        self.hosted: Project | None = None
+        """The project as pytest has loaded it, once the command runs within pytest."""
         self.secrets, self._root = Secrets(Redactor()), Path.cwd()
 
     @property
@@ -68,16 +68,11 @@ class Console:
             raise UsageError(*error.diagnostics) from None
         self.secrets, self._root = Secrets(project.redactor()), project.root
         project.check_config()
-        if replays and (project.runs_python or project.config.agent) and self.staged is None:
+        if replays and (project.runs_python or project.config.agent) and self.hosted is None:
             raise NeedsPytest(project, absolute(path))
         # What users' code prints is no part of a result.
         click.get_current_context().with_resource(redirect_stdout(cast("TextIO", _Masked(self, sys.stderr))))
-        self._project = self.staged if self.staged and self.staged.file == project.file else project
-        return self._project
-
-    def tell_notes(self) -> None:
-        for note in dict.fromkeys(self._project.stage.notes if self._project and self._project.stage else ()):
-            self.note(f"note: {note}")
+        return self.hosted if self.hosted and self.hosted.file == project.file else project
 
     def surroundings(self, path: Path) -> Project:
         """For a command that also works outside a project."""
@@ -86,9 +81,9 @@ class Console:
         self.secrets, self._root = Secrets(Redactor()), Path.cwd()
         return Project(self._root / "isplay.toml", exists=False)
 
-    def subject(self, project: "Project", path: Path) -> "Subject":
+    def scenario(self, project: "Project", path: Path) -> "Scenario":
         """A command's way to a timeline. The secrets in its files and its replays are masked, even if it fails."""
-        return Subject(project, project.fixture(absolute(path)), secrets=self.secrets)
+        return Scenario(project, project.fixture(absolute(path)), secrets=self.secrets)
 
     def result(self, data: Json, lines: Iterable[str]) -> None:
         """Print one of the two forms of a command's result."""

@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
+from pytest_isplay.harness.loop import until
 from pytest_isplay.model.diagnostics import InputError, UsageError, counted
 from pytest_isplay.proofs.explain import explanations
 from pytest_isplay.report.text.proofs import explanation_json, explanation_lines
 from pytest_isplay.rules.fact_pattern import parse_fact_pattern
-from pytest_isplay.runner.replay import until
 
 
 @click.command(short_help="Say why a fact holds, why it doesn't, or why it no longer does.")
@@ -28,7 +28,7 @@ def explain(console: Console, path: Path, fact: str, head: int | None) -> None:
         cause = "explanations come from rules, and this project has an evaluator of its own"
         remedy = "To see its state after each observation, use `isplay replay`."
         raise UsageError.of(cause, remedy, project.setting("evaluator"))
-    timeline = (subject := console.subject(project, path)).timeline
+    timeline = (scenario := console.scenario(project, path)).timeline
     try:
         pattern = parse_fact_pattern(fact, rulebook.package)
     except InputError as error:
@@ -37,6 +37,6 @@ def explain(console: Console, path: Path, fact: str, head: int | None) -> None:
     if head is not None and not 0 <= head <= last:
         cause = f"there is no head {head}: {timeline.name} has {counted(last, 'observation')}"
         raise UsageError.of(cause, f"Choose a head from 0 to {last}.")
-    subject.replay([until(head)], history=True)
-    explanation = explanations.explain(subject.history, pattern, subject.history.head)
+    scenario.replay([until(head)], history=True)
+    explanation = explanations.explain(scenario.history, pattern, scenario.history.head)
     console.result(explanation_json(explanation, timeline), explanation_lines(explanation, timeline))

@@ -9,7 +9,7 @@ import click
 
 from pytest_isplay.cli.console import Command, Console, json_option
 from pytest_isplay.cli.testing import run_pytest, scratch_file
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, UsageError
 from pytest_isplay.project.discovery import is_sidecar, is_timeline
 from pytest_isplay.project.layout import absolute
@@ -57,7 +57,7 @@ def _deliver(console: Console, text: str, output: str | None, ok: bool = True) -
         console.result({"ok": ok, "file": output}, [f"wrote {output}"])
 
 
-def _each_timeline(console: Console, path: Path | None, part: Callable[[Subject], Part]) -> tuple[Project, list[Part]]:
+def _each_timeline(console: Console, path: Path | None, part: Callable[[Scenario], Part]) -> tuple[Project, list[Part]]:
     (project := console.project(path or ".")).load()
     place = absolute(path) if path else project.root
     if place.is_dir():
@@ -72,11 +72,11 @@ def _each_timeline(console: Console, path: Path | None, part: Callable[[Subject]
     parts = []
     with console.progress("timelines") as progress:
         for fixture in sorted(fixtures, key=lambda fixture: fixture.name):
-            subject = Subject(project, fixture, keeps_history=True)  # Each with its own secrets.
+            scenario = Scenario(project, fixture, keeps_history=True)  # Each with its own secrets.
             try:
-                parts.append(part(subject))
+                parts.append(part(scenario))
             except IsplayError:
-                console.secrets = subject.secrets
+                console.secrets = scenario.secrets
                 raise
             progress(len(parts), len(fixtures))
     return project, parts

@@ -1,20 +1,68 @@
 """`isplay fixtures`: tool fixtures for paused branches, and timelines from templates."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from pytest_isplay.branches.authoring import Draft, add_tool_fixture, copied, find_target
 from pytest_isplay.cli import branch_output as output
-from pytest_isplay.cli.console import EXISTING_FILE, Console
+from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
+from pytest_isplay.cli.query import parse_params, query_options
 from pytest_isplay.cli.replay import requirements
-from pytest_isplay.cli.template import template
-from pytest_isplay.model.diagnostics import UsageError
+from pytest_isplay.harness.loop import play
+from pytest_isplay.harness.worlds import open_world
+from pytest_isplay.model.diagnostics import Diagnostic, Location, UsageError
 from pytest_isplay.model.evaluator import RESULT_STATUSES
-from pytest_isplay.model.values import MISSING
+from pytest_isplay.model.values import MISSING, Json
 from pytest_isplay.project.documents import read_json
 from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.timeline import timeline_text
 from pytest_isplay.project.tool_fixture_files import PROVENANCES, SCOPES, is_args_hash
+from pytest_isplay.project.writer import write_files
+from pytest_isplay.world.base import QueryDenied
+
+_PLACEHOLDERS: dict[str, Json] = {"text": "example", "int": 0, "float": 0, "bool": False, "json": {}}
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(["query-relay"]))
+@click.argument("name", metavar="QUERY")
+@click.option("--from", "source", type=EXISTING_FILE, help="Start with this timeline's observations.")
+@query_options
+@json_option
+@click.pass_obj
+def template(
+    console: Console, kind: str, name: str, source: Path | None, params: Sequence[str], caller: str | None
+) -> None:
+    """Write a fixture in which an agent reads the world through a query.
+
+    A parameter that isn't given gets a placeholder, and the caller is by default the first one allowed.
+    """
+    project = console.project(source or ".")
+    project.load()
+    base = console.scenario(project, source).timeline if source else project.parse_timeline("", "")
+    values = parse_params(project, name, params)
+    if declared := project.rulebook and project.rulebook.package.queries.get(name):
+        values = {param.name: _PLACEHOLDERS[param.type] for param in declared.params} | values
+        caller = caller or (declared.allow[0] if declared.allow else None)
+    with open_world(project) as world:
+        play(world, base)
+        try:
+            world.query(name, values, caller=caller)
+        except QueryDenied as denial:
+            raise UsageError(Diagnostic(f"the query would be {denial}")) from None
+        pair = world.query_observations(name, values, caller=caller)
+    path = (project.fixture_roots or [project.root / "fixtures"])[0] / f"{kind}.jsonl"
+    text = ("\n".join(base.lines).strip("\n") + "\n").lstrip("\n") + timeline_text(pair)
+    write_files({path: text}, project.root, project.redactor(), overwrite=False)
+    where, terminal = Location(project.name_of(path)), console.terminal
+    lines = [
+        f"wrote {terminal.path(where.file)}",
+        "Freeze its result:",
+        f"    {terminal.command(['isplay', 'test', '--bless', where])}",
+    ]
+    console.result({"ok": True, "file": terminal.path(where.file)}, lines)
 
 
 @click.group(short_help="Add tool fixtures, or start a timeline from a template.")
@@ -78,7 +126,7 @@ def add(
         raise UsageError.of("--variant and --scope branch need a branch", "Give an id of the form TIMELINE::BRANCH.")
     home, target = selection.run.project, find_target(selection, tool, args_hash)
     if timeline:
-        _ = console.subject(home, timeline).timeline
+        _ = console.scenario(home, timeline).timeline
         provenance, source = "recorded", home.name_of(absolute(timeline))
         result = copied(selection, target, source)
     elif file:

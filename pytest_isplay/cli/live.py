@@ -7,16 +7,15 @@ from typing import NoReturn
 
 import click
 
-from pytest_isplay.agents.capture.mark import is_deed
-from pytest_isplay.agents.live import refuse_under_pytest
-from pytest_isplay.branches.attempts import Attempt
-from pytest_isplay.branches.whatif import UNSAVED, WhatIf
+from pytest_isplay.calls.capture import is_action
 from pytest_isplay.calls.events import recorded_trace
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.cli.branch_output import current_user
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
-from pytest_isplay.gate.renewal import renew, try_out
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
+from pytest_isplay.live.attempts import Attempt, renew, try_out
+from pytest_isplay.live.run import refuse_under_pytest
+from pytest_isplay.live.whatif import UNSAVED, WhatIf
 from pytest_isplay.model.diagnostics import IsplayError, LoadError, Location, UsageError, counted, nearest
 from pytest_isplay.project.branch_sidecar import NAME_RULE, is_safe_name
 from pytest_isplay.project.discovery import is_timeline
@@ -40,14 +39,14 @@ def record(console: Console, paths: tuple[Path, ...]) -> None:
     from the project file, or pauses the run. A run that pauses, fails, breaks a policy or holds a secret
     isn't written.
     """
-    project, subjects = _subjects(console, paths)
+    project, scenarios = _scenarios(console, paths)
     if project.has_evaluator:  # A timeline of inputs may be only the rules', so it must be named.
         named = set(map(absolute, paths))
-        subjects = [each for each in subjects if (each.fixture and each.fixture.path in named) or _has_deeds(each)]
-    if not subjects:
+        scenarios = [each for each in scenarios if (each.fixture and each.fixture.path in named) or _has_actions(each)]
+    if not scenarios:
         raise UsageError.of("no timeline here is a run of the agent", "To start one, name a timeline of inputs.")
     tools = Tools(project.config.tools, [project.rulebook])
-    _run_all(console, subjects, lambda subject: renew(subject, tools), renews=True)
+    _run_all(console, scenarios, lambda scenario: renew(scenario, tools), renews=True)
 
 
 @click.command(short_help="Try one change to a tool's result on every recording.")
@@ -79,23 +78,23 @@ def whatif(
         raise UsageError.of(f"`{raises}` isn't the name of an exception", "Write TimeoutError or httpx.ReadTimeout.")
     if save is not None and not is_safe_name(save):
         raise UsageError.of(f"`{save}` can't name a branch, since it becomes part of a file's name", NAME_RULE)
-    project, subjects = _subjects(console, paths)
+    project, scenarios = _scenarios(console, paths)
     given = read_json(output, project.name_of(absolute(output)), project.limits).value if output else None
     console.secrets.note([{"output": given}])
     change, tools = (
         WhatIf(tool, save or UNSAVED, raises, append, given),
         Tools(project.config.tools, [project.rulebook]),
     )
-    calling = [subject for subject in subjects if change.results(subject.timeline, project.kind_field)]
+    calling = [scenario for scenario in scenarios if change.results(scenario.timeline, project.kind_field)]
     if not calling:
-        traces = (recorded_trace(subject.timeline.observations, tools, project.kind_field) for subject in subjects)
+        traces = (recorded_trace(scenario.timeline.observations, tools, project.kind_field) for scenario in scenarios)
         known = {exchange.call.tool for trace in traces for exchange in trace.calls()}
         raise UsageError.of(f"no recording holds a result of `{tool}`", nearest(tool, known))
     author = current_user()
     _run_all(console, calling, lambda each: try_out(each, change, tools, save=bool(save), author=author), renews=False)
 
 
-def _subjects(console: Console, paths: tuple[Path, ...]) -> tuple[Project, list[Subject]]:
+def _scenarios(console: Console, paths: tuple[Path, ...]) -> tuple[Project, list[Scenario]]:
     """Every timeline is read before anything is spent."""
     refuse_under_pytest()
     project = console.project(paths[0] if paths else ".", replays=False)
@@ -111,26 +110,28 @@ def _subjects(console: Console, paths: tuple[Path, ...]) -> tuple[Project, list[
             remedy = "Name timelines of one project, or folders that hold its fixtures."
             raise UsageError.of(f"`{given}` is no timeline of the project `{project.name}`, and holds none", remedy)
         chosen += found
-    subjects = [console.subject(project, path) for path in dict.fromkeys(chosen)]
-    return project, [subject for subject in subjects if subject.timeline]
+    scenarios = [console.scenario(project, path) for path in dict.fromkeys(chosen)]
+    return project, [scenario for scenario in scenarios if scenario.timeline]
 
 
-def _has_deeds(subject: Subject) -> bool:
-    return any(is_deed(seen, subject.project.kind_field) for seen in subject.timeline.observations)
+def _has_actions(scenario: Scenario) -> bool:
+    return any(is_action(seen, scenario.project.kind_field) for seen in scenario.timeline.observations)
 
 
-def _run_all(console: Console, subjects: list[Subject], run: Callable[[Subject], Attempt], *, renews: bool) -> NoReturn:
-    console.note(f"{counted(len(subjects), 'run')} to make, with the model live. No mutating tool will run.")
+def _run_all(
+    console: Console, scenarios: list[Scenario], run: Callable[[Scenario], Attempt], *, renews: bool
+) -> NoReturn:
+    console.note(f"{counted(len(scenarios), 'run')} to make, with the model live. No mutating tool will run.")
     attempts = []
     with console.progress("runs") as report:
-        for done, subject in enumerate(subjects):
-            report(done, len(subjects))
+        for done, scenario in enumerate(scenarios):
+            report(done, len(scenarios))
             try:
-                attempts.append(run(subject))
+                attempts.append(run(scenario))
             except LoadError:
                 raise
             except IsplayError as error:
-                attempts.append(Attempt(subject.timeline.name, "failed", list(error.diagnostics)))
+                attempts.append(Attempt(scenario.timeline.name, "failed", list(error.diagnostics)))
     terminal, problems = console.terminal, [problem for attempt in attempts for problem in attempt.problems]
     runs = [attempt_json(attempt, terminal.redactor) for attempt in attempts]
     if problems and not console.as_json:
@@ -138,7 +139,7 @@ def _run_all(console: Console, subjects: list[Subject], run: Callable[[Subject],
     lines = [*summary_lines(runs, {each.timeline: terminal.path(each.timeline) for each in attempts}, renews=renews)]
     if not renews and (saved := sum(bool(attempt.written) for attempt in attempts)):
         lines.append(f"saved for {counted(saved, 'recording')}. To freeze those branches: pytest --bless")
-        if not (project := subjects[0].project).config.name:
+        if not (project := scenarios[0].project).config.name:
             lines.append(f"note: they hold this folder's name. Set `name` in {project.file.name}, so that it can move")
     console.result({"ok": not problems, "runs": runs}, lines)
     sys.exit(1 if problems else 0)

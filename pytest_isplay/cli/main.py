@@ -58,20 +58,19 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
             except NeedsPytest as needs:
                 project, place = needs.project, needs.place
-            from pytest_isplay.plugin.command import within_pytest
+            from pytest_isplay.plugin.host.command import within_pytest
 
             within_pytest(project, place, partial(_again, ctx))
             return None
         except IsplayError as error:
             ctx.exit(console.fail(error))
         finally:
-            console.tell_notes()
             sys.stderr.flush()  # What users' code printed has gone there.
 
 
-def _again(ctx: click.Context, staged: Project) -> None:
+def _again(ctx: click.Context, hosted: Project) -> None:
     name, command, arguments = ctx.meta[_RESOLVED]
-    ctx.obj.staged = staged
+    ctx.obj.hosted = hosted
     with command.make_context(name, arguments, parent=ctx) as own:
         command.invoke(own)
 

@@ -7,13 +7,11 @@ from pathlib import Path
 import click
 
 from pytest_isplay.cli.console import Console, json_option
-from pytest_isplay.corpus.mutate.bindings import deciding_values
 from pytest_isplay.corpus.mutate.corpus import Corpus
 from pytest_isplay.corpus.mutate.edits import Edit
-from pytest_isplay.corpus.mutate.excuses import excuse_for
 from pytest_isplay.corpus.mutate.pins import pinned_folder, write_pins
-from pytest_isplay.corpus.mutate.scoring import Score, score
-from pytest_isplay.corpus.mutate.search import Search, Witness
+from pytest_isplay.corpus.mutate.scoring import Score, excuse_for, score
+from pytest_isplay.corpus.mutate.search import Search, Witness, deciding_values
 from pytest_isplay.corpus.mutate.versions import Versions
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, UsageError, counted
 from pytest_isplay.model.values import JsonObject

@@ -36,7 +36,7 @@ def promote(console: Console, path: Path, fact: str | None, violation: str | Non
     incident = _incident(project, fact, violation)
     fixture = NewFixture(project, absolute(output), console.secrets)
     with console.progress("Promoting, observations replayed") as report:
-        log = console.subject(project, path).timeline
+        log = console.scenario(project, path).timeline
         promoted = fixture.from_incident(log, incident, report) if incident else fixture.from_failure(log, report)
     data = {
         "ok": True,

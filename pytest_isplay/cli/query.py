@@ -8,13 +8,13 @@ from pathlib import Path
 import click
 
 from pytest_isplay.cli.console import EXISTING_FILE, Command, Console, json_option
+from pytest_isplay.harness.loop import until
 from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.diagnostics import InputError, UsageError, counted
 from pytest_isplay.model.jsontext import JsonSyntaxError, one_line, parse
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
 from pytest_isplay.runner.asking import Asker, Question
-from pytest_isplay.runner.replay import until
 
 
 def query_options(command: Command) -> Command:
@@ -51,11 +51,11 @@ def query(
     """Ask a declared query of a timeline. A denial exits with 1."""
     project = console.project(timeline)
     project.load()
-    last = len((subject := console.subject(project, timeline)).timeline.observations)
+    last = len((scenario := console.scenario(project, timeline)).timeline.observations)
     question = Question.of(name, parse_params(project, name, params), caller, last if head is None else head)
     asker = Asker([question], project.rulebook, last)
     if asker.due:
-        subject.replay([asker, until(question.head)])
+        scenario.replay([asker, until(question.head)])
     answer = asker.answers[question]
     if answer.error or answer.unasked:
         raise answer.error or UsageError.of(answer.unasked, "Add `query(name, params, caller)` to it.")

@@ -54,7 +54,7 @@ def _groups(files: tuple[Path, ...], console: Console) -> list[dict[Path, Path]]
         place = console.surroundings(path)
         # A line that doesn't parse can't be searched field by field, and mustn't be called clean.
         included = (
-            Path(os.path.relpath(place.root / name)) for name in console.subject(place, path).timeline.included_lines
+            Path(os.path.relpath(place.root / name)) for name in console.scenario(place, path).timeline.included_lines
         )
         group = {file.resolve(): file for file in (path, *included)}
         joined = [other for other in groups if not group.keys().isdisjoint(other)]

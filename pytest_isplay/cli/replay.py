@@ -1,18 +1,50 @@
 """`isplay replay`: a timeline step by step, or the replay of one of its branches."""
 
 import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
 
 import click
 
-from pytest_isplay.branches.live import obstacle, resume_live
 from pytest_isplay.branches.record import Record
 from pytest_isplay.cli import branch_output as output
 from pytest_isplay.cli.branch_output import takes_replay_id
-from pytest_isplay.cli.console import Console
-from pytest_isplay.cli.stepping import steps
-from pytest_isplay.model.diagnostics import counted
+from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
+from pytest_isplay.live.resume import obstacle, resume_live
+from pytest_isplay.model.diagnostics import IsplayError, counted
+from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.report.text import branches as text
+from pytest_isplay.report.text.steps import step_lines
+from pytest_isplay.runner.stepping import Stepper
+
+
+@click.command()
+@click.argument("timeline", type=EXISTING_FILE)
+@json_option
+@click.pass_obj
+def steps(console: Console, timeline: Path) -> None:
+    """Show what each observation of a timeline changes."""
+    project = console.project(timeline)
+    records: list[JsonObject] = []
+    try:
+        scenario = console.scenario(project, timeline)
+        stepper = Stepper(scenario.timeline, project.kind_field, console.secrets.learn)
+        records = stepper.records
+        snapshot = scenario.replay([stepper])
+    except IsplayError:
+        if not console.as_json:  # What came before the error is how one finds its cause.
+            console.result(records, _lines(console, records))
+        raise
+    surprises = [record for record in records if not record["as_declared"]]
+    console.result({"ok": not surprises, "steps": records, "snapshot": snapshot}, _lines(console, records))
+    sys.exit(1 if surprises else 0)
+
+
+def _lines(console: Console, records: list[JsonObject]) -> Iterator[str]:
+    for record in records:
+        yield from step_lines(console.terminal.redactor.mask(record))
 
 
 class _Replay(click.Group):

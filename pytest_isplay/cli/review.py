@@ -14,13 +14,13 @@ import msgspec
 
 from pytest_isplay.cli.console import Console, json_option
 from pytest_isplay.cli.testing import run_pytest
+from pytest_isplay.compare.groups import Group
 from pytest_isplay.corpus.review.ledger import Review
 from pytest_isplay.corpus.review.sheets import Exchange, Findings, Sheet
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, UsageError
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.report.text.changes import overview
 from pytest_isplay.report.text.review import closing_lines, done_lines
-from pytest_isplay.runner.groups import Group
 
 _WHATEVER_ADDOPTS_SAYS = ("--maxfail=0", "--tb=short", "--color=no")
 

@@ -10,12 +10,12 @@ import click
 import rich.console
 from rich.text import Text
 
+from pytest_isplay.compare.groups import Change, Group
 from pytest_isplay.corpus.review.ledger import Review
 from pytest_isplay.corpus.review.sheets import Findings, Sheet
 from pytest_isplay.model.diagnostics import and_more, counted
 from pytest_isplay.report.text.review import closing_lines, done_lines
 from pytest_isplay.report.text.terminal import Terminal
-from pytest_isplay.runner.groups import Change, Group
 
 _MOST_VALUES = 6
 _MOST_NEW_LINES = 40

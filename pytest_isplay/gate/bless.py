@@ -4,12 +4,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from pytest_isplay.compare.snapshots import tolerated
 from pytest_isplay.gate.checks.expectation import AS_FAILURE, AS_UPDATE, bless_command, differences_of, lister, told
-from pytest_isplay.gate.checks.fresh_replays import check_survives, start_upcoming
 from pytest_isplay.gate.checks.queries import filled_sidecar
+from pytest_isplay.gate.determinism.fresh_replays import check_survives, start_upcoming
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, OwnWords, Written, as_refusal, attempt, failed, joined, passed
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.table import GOLDEN, examine, first_failure, table
 from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
@@ -19,53 +20,52 @@ from pytest_isplay.project.fixtures import File
 from pytest_isplay.project.text import decode, encoded_like, read_bytes, tidy
 from pytest_isplay.project.writer import write_files
 from pytest_isplay.runner.recorded import refreshed_lines
-from pytest_isplay.runner.tolerance import tolerated
 
 Edit = tuple[bytes | str, str]
 """A file's new content, and what changed in it."""
 UNGATED = OwnWords("skipped: the gate, where there was nothing to write")
 
 
-def bless(subject: Subject, mode: Mode) -> Outcome:
-    return as_refusal(attempt(lambda: _bless(subject, mode)))
+def bless(scenario: Scenario, mode: Mode) -> Outcome:
+    return as_refusal(attempt(lambda: _bless(scenario, mode)))
 
 
-def _bless(subject: Subject, mode: Mode) -> Outcome:
-    fixture = subject.fixture
+def _bless(scenario: Scenario, mode: Mode) -> Outcome:
+    fixture = scenario.fixture
     assert fixture is not None
-    if not (mode.gates_for(fixture.expected()) or _has_checks_to_fill(subject)):
-        return _compare_only(subject, mode, fixture.expected())
+    if not (mode.gates_for(fixture.expected()) or _has_checks_to_fill(scenario)):
+        return _compare_only(scenario, mode, fixture.expected())
     edits: dict[File, Edit] = {}
     if mode.refresh:
-        if (survived := check_survives(subject, mode)).failed:
+        if (survived := check_survives(scenario, mode)).failed:
             return survived
-        answers, project = subject.run.answers, subject.project
+        answers, project = scenario.run.answers, scenario.project
         try:
-            lines = refreshed_lines(subject.timeline, subject.recorded, answers, project)
+            lines = refreshed_lines(scenario.timeline, scenario.recorded, answers, project)
         except InputError as error:
             return failed("stale_query_result", *error.diagnostics)
         if lines:
             content, text = _with_lines(fixture, lines)
             edits[fixture] = content, f"refreshed the digests on line {', '.join(map(str, lines))}"
-            subject = subject.with_timeline(project.parse_timeline(text, fixture.name), project)
-    if (examined := examine(subject, mode)).failed:
+            scenario = scenario.with_timeline(project.parse_timeline(text, fixture.name), project)
+    if (examined := examine(scenario, mode)).failed:
         return examined
     start_upcoming(mode)
-    if fixture.queries and mode.shown is None and (filled := filled_sidecar(subject)):
+    if fixture.queries and mode.shown is None and (filled := filled_sidecar(scenario)):
         edits[fixture.queries] = filled, "filled in what the checks left open"
-    return replace(freeze(subject, mode, fixture.expected(), subject.snapshot, edits), note=examined.note)
+    return replace(freeze(scenario, mode, fixture.expected(), scenario.snapshot, edits), note=examined.note)
 
 
-def _has_checks_to_fill(subject: Subject) -> bool:
-    return any(check.lacks_rows or check.support is True for check in subject.query_checks)
+def _has_checks_to_fill(scenario: Scenario) -> bool:
+    return any(check.lacks_rows or check.support is True for check in scenario.query_checks)
 
 
-def _compare_only(subject: Subject, mode: Mode, file: File) -> Outcome:
+def _compare_only(scenario: Scenario, mode: Mode, file: File) -> Outcome:
     """What a plain run checks. The checks of the sidecar have their own items."""
-    checks = (entry.check for entry in table(subject.project, mode) if entry.plain and entry.item == GOLDEN)
-    if (checked := first_failure(subject, mode, checks)).failed:
+    checks = (entry.check for entry in table(scenario.project, mode) if entry.plain and entry.item == GOLDEN)
+    if (checked := first_failure(scenario, mode, checks)).failed:
         return checked
-    compared = _against_file(subject, mode, file, subject.snapshot)
+    compared = _against_file(scenario, mode, file, scenario.snapshot)
     return compared if compared.failed else passed(joined([checked.note, UNGATED]))
 
 
@@ -80,49 +80,49 @@ def _with_lines(file: File, lines: Mapping[int, str]) -> tuple[bytes, str]:
 
 
 def freeze(
-    subject: Subject, mode: Mode, file: File, actual: JsonObject, edits: Mapping[File, Edit] | None = None
+    scenario: Scenario, mode: Mode, file: File, actual: JsonObject, edits: Mapping[File, Edit] | None = None
 ) -> Outcome:
     """Write an expected file whose content has passed the gate, with any other edits, if the mode allows."""
-    if (compared := _against_file(subject, mode, file, actual)).failed:
+    if (compared := _against_file(scenario, mode, file, actual)).failed:
         return compared
     contents = {edited.path: content for edited, (content, _) in (edits or {}).items()}
     written = [Written(edited.name, False, (change,)) for edited, (_, change) in (edits or {}).items()]
     if compared.written:
-        if mode.shown is not None and mode.shown.get(file.path) != sighting(subject, file, actual):
+        if mode.shown is not None and mode.shown.get(file.path) != sighting(scenario, file, actual):
             cause = "the output, or this file, has changed since it was shown"
             remedy, command = "Nothing was written. Look at it again:", ("isplay", "review", Location(file.name))
             return failed("mismatch", Diagnostic(cause, Location(file.name), remedy=remedy, command=command))
         contents[file.path] = expected_text(actual)
     if contents:
-        write_files(contents, subject.project.root, subject.project.redactor())
-    if subject.fixture:
-        subject.fixture.folder.sweep()
+        write_files(contents, scenario.project.root, scenario.project.redactor())
+    if scenario.fixture:
+        scenario.fixture.folder.sweep()
     return replace(compared, written=(*written, *compared.written))
 
 
-def _against_file(subject: Subject, mode: Mode, file: File, actual: JsonObject) -> Outcome:
+def _against_file(scenario: Scenario, mode: Mode, file: File, actual: JsonObject) -> Outcome:
     """A failure if the file differs and may not be replaced. Otherwise, `written` says what is yet to be done."""
     if not file.path.exists():
         return replace(passed(), written=(Written(file.name, True),))
     try:
-        expected = read_expected(file.path, file.name, subject.project.limits)
-        found = differences_of(subject, expected, actual)
+        expected = read_expected(file.path, file.name, scenario.project.limits)
+        found = differences_of(scenario, expected, actual)
     except IsplayError as error:
         if isinstance(error, NewerFormatError) or not mode.rewrite:
             return failed("expected_unreadable", *error.diagnostics)
         return replace(passed(), written=(Written(file.name, False, ("replaced a file that couldn't be read",)),))
     if not found:
         return passed()
-    lines = tuple(told(subject, found, actual, wording=AS_UPDATE if mode.rewrite else AS_FAILURE))
+    lines = tuple(told(scenario, found, actual, wording=AS_UPDATE if mode.rewrite else AS_FAILURE))
     outcome = replace(passed(), written=(Written(file.name, False, lines),))
     if not mode.rewrite:
         remedy = "Bless replaces only what you name, unless you add --all. To replace this one:"
         cause = "the replay differs from this expected file"
-        outcome = failed("mismatch", Diagnostic(cause, Location(file.name), "", lines, remedy, bless_command(subject)))
-    return replace(outcome, changes=lister(subject, file).changes(expected, actual, found))
+        outcome = failed("mismatch", Diagnostic(cause, Location(file.name), "", lines, remedy, bless_command(scenario)))
+    return replace(outcome, changes=lister(scenario, file).changes(expected, actual, found))
 
 
-def sighting(subject: Subject, file: File, actual: JsonObject) -> str:
+def sighting(scenario: Scenario, file: File, actual: JsonObject) -> str:
     """Equal for as long as neither the expected file nor the output changes, beyond the project's tolerance."""
-    expected = read_expected(file.path, file.name, subject.project.limits) if file.path.exists() else None
-    return digest([expected, tolerated(expected, actual, subject.project.config.tolerance)])
+    expected = read_expected(file.path, file.name, scenario.project.limits) if file.path.exists() else None
+    return digest([expected, tolerated(expected, actual, scenario.project.config.tolerance)])

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from pytest_isplay.gate.bless import UNGATED, bless
+from pytest_isplay.gate.checks.emptiness import unmatched_pointers
 from pytest_isplay.gate.checks.expectation import compare_with
 from pytest_isplay.gate.checks.queries import check_query, check_sidecar
-from pytest_isplay.gate.checks.substance import unmatched_pointers
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, failed
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.table import GOLDEN, POLICY, QUERIES, first_failure, table
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
 from pytest_isplay.project.branch_sidecar import read_branch_sidecar
@@ -21,83 +21,85 @@ from pytest_isplay.runner.asking import Question
 from pytest_isplay.runner.unread import unread_notes
 
 
-def fixture_cases(subject: Subject, mode: Mode) -> list[Case]:
+def fixture_cases(scenario: Scenario, mode: Mode) -> list[Case]:
     """Only sidecars are read here. The timeline and the rules wait until an item runs."""
-    only_recordings = subject.project.has_only_recordings
-    cases = _unchecked_sidecars(subject) if only_recordings else [_golden_case(subject)]
-    cases += _queries(subject) if subject.project.config.policies or not only_recordings else []
-    if subject.project.config.agent:
+    only_recordings = scenario.project.has_only_recordings
+    cases = _unchecked_sidecars(scenario) if only_recordings else [_golden_case(scenario)]
+    cases += _queries(scenario) if scenario.project.config.policies or not only_recordings else []
+    if scenario.project.config.agent:
         from pytest_isplay.gate.checks.agent import check_agent
 
-        cases.append(Case("agent", partial(check_agent, subject), asks=list if only_recordings else None))
-    if subject.project.config.policies:
+        cases.append(Case("agent", partial(check_agent, scenario), asks=list if only_recordings else None))
+    if scenario.project.config.policies:
         from pytest_isplay.gate.checks.constants import policy_item
 
-        cases.append(Case(POLICY, partial(policy_item, subject)))
-    cases += _branches(subject)
-    for entry in table(subject.project, mode) if mode.verify else ():
+        cases.append(Case(POLICY, partial(policy_item, scenario)))
+    cases += _branches(scenario)
+    for entry in table(scenario.project, mode) if mode.verify else ():
         if entry.item not in (GOLDEN, QUERIES, POLICY) and (entry.of_agents or not only_recordings):
-            cases.append(Case(entry.item, partial(entry.check, subject), idle=entry.idle))
+            cases.append(Case(entry.item, partial(entry.check, scenario), idle=entry.idle))
     return cases
 
 
-def _golden_case(subject: Subject) -> Case:
-    return Case(GOLDEN, partial(_golden, subject), asks=lambda: subject.recorded_questions)
+def _golden_case(scenario: Scenario) -> Case:
+    return Case(GOLDEN, partial(_golden, scenario), asks=lambda: scenario.recorded_questions)
 
 
-def _queries(subject: Subject) -> list[Case]:
+def _queries(scenario: Scenario) -> list[Case]:
     cases = []
-    if isinstance(subject.sidecar, InputError):
-        cases.append(Case(QUERIES, partial(check_sidecar, subject)))
-    for check in subject.query_checks:
-        asks = partial(_asked_by, subject, check) if check.query else None
-        cases.append(Case(f"query[{check.name}]", partial(_query, subject, check), GOLDEN, asks))
+    if isinstance(scenario.sidecar, InputError):
+        cases.append(Case(QUERIES, partial(check_sidecar, scenario)))
+    for check in scenario.query_checks:
+        asks = partial(_asked_by, scenario, check) if check.query else None
+        cases.append(Case(f"query[{check.name}]", partial(_query, scenario, check), GOLDEN, asks))
     return cases
 
 
-def _asked_by(subject: Subject, check: QueryCheck) -> list[Question]:
-    return [subject.question(check)]
+def _asked_by(scenario: Scenario, check: QueryCheck) -> list[Question]:
+    return [scenario.question(check)]
 
 
-def _golden(subject: Subject, mode: Mode) -> Outcome:
-    own = (entry for entry in table(subject.project, mode) if entry.item == GOLDEN)
+def _golden(scenario: Scenario, mode: Mode) -> Outcome:
+    own = (entry for entry in table(scenario.project, mode) if entry.item == GOLDEN)
     checks = [*(entry.check for entry in own if entry.plain or mode.verify), _compare]
-    outcome = bless(subject, mode) if mode.bless else first_failure(subject, mode, checks)
-    if subject.project.config.volatile and not outcome.failed and subject.has_replayed:
-        outcome = replace(outcome, unmatched=tuple(unmatched_pointers(subject)))
+    outcome = bless(scenario, mode) if mode.bless else first_failure(scenario, mode, checks)
+    if scenario.project.config.volatile and not outcome.failed and scenario.has_replayed:
+        outcome = replace(outcome, unmatched=tuple(unmatched_pointers(scenario)))
     has_hints = outcome.failed or (mode.bless and UNGATED not in outcome.note)
-    return replace(outcome, hints=_hints(subject)) if has_hints else outcome
+    return replace(outcome, hints=_hints(scenario)) if has_hints else outcome
 
 
-def _compare(subject: Subject, _: Mode) -> Outcome:
-    assert subject.fixture is not None
-    return compare_with(subject, subject.fixture.expected(), subject.snapshot)
+def _compare(scenario: Scenario, _: Mode) -> Outcome:
+    assert scenario.fixture is not None
+    return compare_with(scenario, scenario.fixture.expected(), scenario.snapshot)
 
 
-def _hints(subject: Subject) -> tuple[str, ...]:
+def _hints(scenario: Scenario) -> tuple[str, ...]:
     with suppress(IsplayError):
-        if rulebook := subject.project.rulebook:
-            return tuple(unread_notes(rulebook, subject.timeline, subject.snapshot if subject.has_replayed else None))
+        if rulebook := scenario.project.rulebook:
+            return tuple(
+                unread_notes(rulebook, scenario.timeline, scenario.snapshot if scenario.has_replayed else None)
+            )
     return ()
 
 
-def _query(subject: Subject, check: QueryCheck, mode: Mode) -> Outcome:
-    return check_query(subject, check, filling=mode.bless)
+def _query(scenario: Scenario, check: QueryCheck, mode: Mode) -> Outcome:
+    return check_query(scenario, check, filling=mode.bless)
 
 
-def _branches(subject: Subject) -> list[Case]:
-    fixture, cases = subject.fixture, {}
+def _branches(scenario: Scenario) -> list[Case]:
+    fixture, cases = scenario.fixture, {}
     assert fixture is not None
     if fixture.branches:
         from pytest_isplay.gate.checks.branches import check_branch
 
         try:
-            sidecar = read_branch_sidecar(fixture.branches, subject.project.limits)
+            sidecar = read_branch_sidecar(fixture.branches, scenario.project.limits)
         except InputError as error:
             outcome = failed("branch_incomplete", *error.diagnostics)
             return [Case("branches", lambda mode: replace(outcome, refused=mode.bless))]
         cases = {
-            b.name: Case(f"branch[{b.name}]", partial(check_branch, subject, sidecar, b)) for b in sidecar.branches
+            b.name: Case(f"branch[{b.name}]", partial(check_branch, scenario, sidecar, b)) for b in sidecar.branches
         }
     for name in sorted(set(fixture.folder.branch_files.get(fixture.stem, ())) - cases.keys()):
         cause = f"no branch is named `{name}`, so nothing checks this expected file"
@@ -110,11 +112,11 @@ def _orphans(name: str, files: list[File], cause: str, remedy: str) -> Case:
     return Case(name, lambda _: failed("orphan", *(Diagnostic(cause, Location(f.name), remedy=remedy) for f in files)))
 
 
-def _unchecked_sidecars(subject: Subject) -> list[Case]:
+def _unchecked_sidecars(scenario: Scenario) -> list[Case]:
     """With only an agent, nothing would look at these: the rules may have been lost."""
-    assert subject.fixture is not None
-    queries = None if subject.project.config.policies else subject.fixture.queries
-    files = [file for file in (subject.fixture.expected(), queries) if file and file.path.exists()]
+    assert scenario.fixture is not None
+    queries = None if scenario.project.config.policies else scenario.fixture.queries
+    files = [file for file in (scenario.fixture.expected(), queries) if file and file.path.exists()]
     cause, remedy = "the project has no rules or evaluator, so nothing checks this file", "Restore them, or delete it."
     return [_orphans(GOLDEN, files, cause, remedy)] if files else []
 

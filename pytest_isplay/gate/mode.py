@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
-from pytest_isplay.gate.fresh.processes import Helpers
+from pytest_isplay.gate.determinism.processes import FreshProcesses
 from pytest_isplay.gate.outcomes import Outcome
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.runner.asking import Question
 
-Check: TypeAlias = Callable[[Subject, "Mode"], Outcome]
+Check: TypeAlias = Callable[[Scenario, "Mode"], Outcome]
 
 
 @dataclass(frozen=True)
 class Mode:
-    helpers: Helpers
+    processes: FreshProcesses
     verify: bool = False
     cross_engines: bool = False
     bless: bool = False
@@ -26,7 +26,7 @@ class Mode:
     added_checks: Mapping[str, Check] = field(default_factory=dict)
     shown: Mapping[Path, str] | None = None
     """In a review: the only files that may be written, each with the `sighting` of what was accepted."""
-    upcoming: Subject | None = None
+    upcoming: Scenario | None = None
     """What is to be blessed right after this one."""
 
     @property

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+from pytest_isplay.compare.groups import Change
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.writer import SecretError, WriteError
-from pytest_isplay.runner.groups import Change
 
 Status: TypeAlias = Literal["passed", "failed", "skipped"]
 Code: TypeAlias = Literal[

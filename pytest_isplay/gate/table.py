@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
-from pytest_isplay.gate.checks.conduct import check_invariants, check_policies
-from pytest_isplay.gate.checks.determinism import check_determinism
-from pytest_isplay.gate.checks.fresh_replays import check_survives
+from pytest_isplay.gate.checks.emptiness import check_not_empty
+from pytest_isplay.gate.checks.invariants import check_invariants, check_policies
 from pytest_isplay.gate.checks.parameters import check_parameters
 from pytest_isplay.gate.checks.provenance import NO_PROOFS, check_provenance
 from pytest_isplay.gate.checks.queries import check_recorded, check_sidecar
@@ -14,11 +13,12 @@ from pytest_isplay.gate.checks.redaction import check_secrets
 from pytest_isplay.gate.checks.rejections import check_declared
 from pytest_isplay.gate.checks.rollback import check_rollback
 from pytest_isplay.gate.checks.shadow import NO_SHADOW, check_shadow
-from pytest_isplay.gate.checks.substance import check_substance
 from pytest_isplay.gate.checks.unique_keys import check_unique_keys
+from pytest_isplay.gate.determinism.check import check_determinism
+from pytest_isplay.gate.determinism.fresh_replays import check_survives
 from pytest_isplay.gate.mode import Check, Mode
 from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, joined, passed
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.project.project import Project
 
 GOLDEN = "golden"
@@ -54,7 +54,7 @@ def table(project: Project, mode: Mode) -> list[Entry]:
         *[Entry("rollback", check_rollback)] * bool(config.evaluator),
         Entry(GOLDEN, check_invariants, plain=True, of_branches=False),
         *[Entry(POLICY, check_policies, plain=True, of_branches=False)] * bool(config.policies),
-        Entry(GOLDEN, check_substance, of_branches=False),
+        Entry(GOLDEN, check_not_empty, of_branches=False),
         Entry(GOLDEN, check_parameters, plain=True, of_branches=False),
         Entry("redaction", check_secrets, of_agents=True),
         Entry(GOLDEN, check_recorded, plain=True, of_branches=False),
@@ -64,24 +64,24 @@ def table(project: Project, mode: Mode) -> list[Entry]:
     ]
 
 
-def first_failure(subject: Subject, mode: Mode, checks: Iterable[Check]) -> Outcome:
+def first_failure(scenario: Scenario, mode: Mode, checks: Iterable[Check]) -> Outcome:
     """Run checks until one fails. A pass says which of them were skipped, or covered only a part."""
     notes = []
     for check in checks:
-        if (outcome := attempt(partial(check, subject, mode))).failed:
+        if (outcome := attempt(partial(check, scenario, mode))).failed:
             return outcome
         notes += [f"skipped: {outcome.note}" if outcome.status == "skipped" else outcome.note]
     return passed(joined(notes))
 
 
-def examine(subject: Subject, mode: Mode) -> Outcome:
+def examine(scenario: Scenario, mode: Mode) -> Outcome:
     """The whole gate."""
     return as_refusal(
-        first_failure(subject, mode, (entry.check for entry in table(subject.project, mode) if not entry.idle))
+        first_failure(scenario, mode, (entry.check for entry in table(scenario.project, mode) if not entry.idle))
     )
 
 
-def examine_branch(subject: Subject, mode: Mode) -> Outcome:
+def examine_branch(scenario: Scenario, mode: Mode) -> Outcome:
     return first_failure(
-        subject, mode, (entry.check for entry in table(subject.project, mode) if entry.of_branches and not entry.idle)
+        scenario, mode, (entry.check for entry in table(scenario.project, mode) if entry.of_branches and not entry.idle)
     )

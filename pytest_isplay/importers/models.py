@@ -1,6 +1,6 @@
 """What a log says of a call of the model: its name, its usage and, at best, the request and the response whole."""
 
-from pytest_isplay.agents.capture.requests import with_plain_ids
+from pytest_isplay.calls.http.requests import with_plain_ids
 from pytest_isplay.calls.replies import Api, Usage, read_reply
 from pytest_isplay.importers.entries import ModelCall, as_object, as_text, first_of
 from pytest_isplay.importers.logfile import decoded

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pytest_isplay.agents.capture.mark import Capture
+from pytest_isplay.calls.capture import Capture
 from pytest_isplay.importers.entries import Entry, LoggedCall, LoggedResult, ModelCall, Omitted, Text, from_python
 
 _HANDOFF = '{"assistant": '
@@ -12,9 +12,9 @@ _HANDOFF = '{"assistant": '
 
 def capture_of(entries: list[Entry]) -> Capture:
     """Empty, unless the log has every call of the model whole, from the first on."""
-    deeds = [entry for entry in entries if isinstance(entry, ModelCall | LoggedCall) or _is_answer(entry)]
-    calls = [entry for entry in deeds if isinstance(entry, ModelCall)]
-    is_whole = calls and deeds[0] is calls[0] and all(call.response for call in calls)
+    actions = [entry for entry in entries if isinstance(entry, ModelCall | LoggedCall) or _is_answer(entry)]
+    calls = [entry for entry in actions if isinstance(entry, ModelCall)]
+    is_whole = calls and actions[0] is calls[0] and all(call.response for call in calls)
     return Capture(frozenset(["http"]), calls[0].at) if is_whole else Capture()
 
 

@@ -17,7 +17,7 @@ from pytest_isplay.importers.logfile import Record
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import InputError, LoadError, Location
 from pytest_isplay.model.values import Json
-from pytest_isplay.world.user_code import users_code
+from pytest_isplay.sandbox.scope import users_code
 
 _OURS: Final = (
     "message_lists",

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import msgspec
 
-from pytest_isplay.agents.capture.mark import CAPTURED, Capture
-from pytest_isplay.agents.run import EMITTED
+from pytest_isplay.calls.capture import CAPTURED, Capture
 from pytest_isplay.calls.events import CALL, RESULT
 from pytest_isplay.calls.replies import MODEL, Reply, ToolCall
+from pytest_isplay.calls.run import EMITTED
 from pytest_isplay.importers.entries import (
     Entry,
     LoggedCall,

@@ -8,10 +8,10 @@ import pytest
 
 from pytest_isplay.gate.mode import Check, Mode
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.diagnostics import Diagnostic, Location
-from pytest_isplay.plugin.replays import Replay
-from pytest_isplay.world.user_code import USER_FAILURES, user_failure
+from pytest_isplay.plugin.replays import ReplayedWorld
+from pytest_isplay.sandbox.user_code import USER_FAILURES, user_failure
 
 
 def added_checks(node: pytest.Collector | pytest.Item) -> dict[str, Check]:
@@ -28,13 +28,13 @@ def added_checks(node: pytest.Collector | pytest.Item) -> dict[str, Check]:
     return dict(sorted(checks.items()))
 
 
-def _run(name: str, function: Callable[[Replay], object], subject: Subject, _: Mode) -> Outcome:
-    return subject.aside(partial(_on_a_replay, name, function, subject))
+def _run(name: str, function: Callable[[ReplayedWorld], object], scenario: Scenario, _: Mode) -> Outcome:
+    return scenario.anew(partial(_on_a_replay, name, function, scenario))
 
 
-def _on_a_replay(name: str, function: Callable[[Replay], object], subject: Subject) -> Outcome:
-    where = Location(subject.timeline.name)
-    with Replay(subject.project, subject.timeline) as world:
+def _on_a_replay(name: str, function: Callable[[ReplayedWorld], object], scenario: Scenario) -> Outcome:
+    where = Location(scenario.timeline.name)
+    with ReplayedWorld(scenario.project, scenario.timeline) as world:
         try:
             result = function(world)
         except pytest.skip.Exception as skip:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_isplay.plugin.session import Session
+from pytest_isplay.plugin.state import RunState
 from pytest_isplay.project.discovery import is_sidecar, is_timeline, project_file_above
 from pytest_isplay.project.layout import absolute
 from pytest_isplay.project.project import Project
@@ -31,13 +31,13 @@ class _Bracketed(str):
 @contextmanager
 def named_files(config: pytest.Config) -> Iterator[None]:
     """Around collection."""
-    session, arguments, reasons = Session.of(config), [], []
+    state, arguments, reasons = RunState.of(config), [], []
     for argument in config.args:
         name, separator, selection = argument.partition("::")
         path = absolute(config.invocation_params.dir / name)
         if is_timeline(name) or is_sidecar(name):
             file = project_file_above(path.parent)
-            project = session.project(file) if file else None
+            project = state.project(file) if file else None
             if project is None or not project.holds_fixtures(path.parent):
                 reasons += [_why_not_collected(name, project)] if path.exists() else []
             elif is_sidecar(name) and (owner := project.folder(path.parent).owner(path.name)):

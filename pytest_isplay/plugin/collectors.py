@@ -14,7 +14,7 @@ from pytest_isplay.corpus.cases import FIXTURES, project_cases
 from pytest_isplay.gate.cases import fixture_cases, orphan_case
 from pytest_isplay.gate.mode import Case
 from pytest_isplay.gate.outcomes import failed
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.table import GOLDEN
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.garbage import collector_paused
@@ -35,22 +35,22 @@ class TimelineFile(CaseFile):
         super().__init__(**kwargs)
         self.gated = self.mode.gates and self.mode.gates_for(fixture.expected())
         reads_history = self.mode.verify or measures_coverage(self.config)
-        self.subject = Subject(self.project, fixture, keeps_history=reads_history, gated=self.gated)
+        self.scenario = Scenario(self.project, fixture, keeps_history=reads_history, gated=self.gated)
 
     def cases(self) -> Iterable[Case]:
-        assert self.subject.fixture is not None
+        assert self.scenario.fixture is not None
         try:
-            self.marks = list(marks_of(self.subject.fixture))
+            self.marks = list(marks_of(self.scenario.fixture))
         except InputError as error:
             outcome = failed("replay_failed", *error.diagnostics)
             return [Case(GOLDEN, lambda mode: replace(outcome, refused=mode.bless))]
-        return fixture_cases(self.subject, self.mode)
+        return fixture_cases(self.scenario, self.mode)
 
     def redactor(self) -> Redactor:
-        return self.subject.redactor
+        return self.scenario.redactor
 
     def teardown(self) -> None:
-        self.subject.release()
+        self.scenario.release()
 
 
 class OrphanFile(CaseFile):

@@ -10,23 +10,31 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_isplay.plugin import hookspecs, options
+from pytest_isplay.plugin.host.private import spare_rewriting
 from pytest_isplay.plugin.inbox import Inbox
 from pytest_isplay.project.discovery import PROJECT_FILES, is_misnamed_sidecar, is_sidecar, is_timeline, project_file_in
 
 if TYPE_CHECKING:
     from pytest_isplay.plugin.replays import Replayer
-    from pytest_isplay.plugin.session import Session
+    from pytest_isplay.plugin.state import RunState
 
 _NEAREST = pytest.StashKey[dict[Path, Path | None]]()
 
 
-def _session(config: pytest.Config) -> Session:
+def _state(config: pytest.Config) -> RunState:
     from pytest_isplay.model.garbage import collector_paused
 
     with collector_paused():
-        from pytest_isplay.plugin.session import Session
+        from pytest_isplay.plugin.state import RunState
 
-    return Session.of(config)
+    state, name = RunState.of(config), "isplay-snapshot-gate"
+    if options.updates_snapshots(config) and not (
+        options.SILENT in config.stash or config.pluginmanager.has_plugin(name)
+    ):
+        from pytest_isplay.plugin.host.snapshot_gate import SnapshotGate
+
+        config.pluginmanager.register(SnapshotGate(state), name)
+    return state
 
 
 def _project_file(config: pytest.Config, folder: Path) -> Path | None:
@@ -40,8 +48,7 @@ def _project_file(config: pytest.Config, folder: Path) -> Path | None:
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(hookspecs)
-    # We have no asserts to explain, and where pytest can't cache its rewriting it compiles all of us in every run.
-    getattr(pluginmanager.rewrite_hook, "_must_rewrite", set()).discard("pytest_isplay")
+    spare_rewriting(pluginmanager)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -68,7 +75,7 @@ def pytest_configure(config: pytest.Config) -> None:
     options.check_usage(config)
     options.drop_forgotten_bless(config)
     Inbox(config)
-    if options.any_given(config) and options.BACKSTAGE not in config.stash:
+    if options.any_given(config) and options.SILENT not in config.stash:
         from pytest_isplay.plugin.reporters.registry import register_reporters
 
         register_reporters(config)
@@ -80,7 +87,7 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
     if config.args_source is pytest.Config.ArgsSource.TESTPATHS:
         places = (config.rootpath / argument for argument in (".", *config.args))
         for file in filter(None, dict.fromkeys(_project_file(config, place) for place in places)):
-            _session(config).mind_testpaths(config, file)
+            _state(config).mind_testpaths(config, file)
     names = [arg.partition("::")[0] for arg in config.args]
     if not any(is_timeline(name) or is_sidecar(name) for name in names):
         return (yield)
@@ -94,12 +101,12 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     if options.updates_snapshots(config) and any(
         "isplay_snapshot" in getattr(item, "fixturenames", ()) for item in items
     ):
-        _session(config)
+        _state(config)
 
 
 def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     file = _project_file(parent.config, path)
-    return _session(parent.config).collect_folder(file, path, parent) if file else None
+    return _state(parent.config).collect_folder(file, path, parent) if file else None
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -107,8 +114,18 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     if (is_timeline(name) or is_sidecar(name) or is_misnamed_sidecar(name) or name in PROJECT_FILES) and (
         file := _project_file(parent.config, file_path.parent)
     ):
-        return _session(parent.config).collect_file(file, file_path, parent)
+        return _state(parent.config).collect_file(file, file_path, parent)
     return None
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if config.option.isplay_bless or any(hasattr(report, "isplay") for report in Inbox.of(config).reports):
+        from pytest_isplay.plugin.reporters.annotations import annotate
+        from pytest_isplay.plugin.reporters.summary import summarise
+
+        summarise(config, terminalreporter)
+        if os.environ.get("GITHUB_ACTIONS") == "true":
+            annotate(config, terminalreporter)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -116,7 +133,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         from pytest_isplay.plugin.recordings import parametrize
 
         file = _project_file(metafunc.config, metafunc.definition.path.parent)
-        parametrize(metafunc, _session(metafunc.config).project(file) if file else None)
+        parametrize(metafunc, _state(metafunc.config).project(file) if file else None)
 
 
 @pytest.fixture
@@ -132,7 +149,7 @@ def isplay_replay(request: pytest.FixtureRequest) -> Iterator[Replayer]:
     """`isplay_replay(timeline)` replays a file, or a list of observations, and returns the world."""
     from pytest_isplay.plugin.replays import Replayer
 
-    with Replayer(request.node, _session(request.config)) as replayer:
+    with Replayer(request.node, _state(request.config).project) as replayer:
         replayer.prepare(request)
         yield replayer
 

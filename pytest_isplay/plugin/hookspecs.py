@@ -9,11 +9,11 @@ import pytest
 
 if TYPE_CHECKING:
     from pytest_isplay.plugin.items import Result
-    from pytest_isplay.plugin.replays import Replay
+    from pytest_isplay.plugin.replays import ReplayedWorld
 
 
 @pytest.hookspec
-def pytest_isplay_checks(config: pytest.Config) -> Mapping[str, Callable[[Replay], object]] | None:
+def pytest_isplay_checks(config: pytest.Config) -> Mapping[str, Callable[[ReplayedWorld], object]] | None:
     """Add checks, by name. Each is an item under verify, and gates bless.
 
     A check gets a fresh world at the timeline's last head. It fails by raising, as a test does, and

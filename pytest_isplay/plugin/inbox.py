@@ -1,8 +1,5 @@
 """Where reports arrive: under xdist, in a process that has met no project. So every run has this, and it is small."""
 
-import os
-from typing import Any
-
 import pytest
 
 _NAME = "isplay-inbox"
@@ -10,7 +7,6 @@ _NAME = "isplay-inbox"
 
 class Inbox:
     def __init__(self, config: pytest.Config) -> None:
-        self._config = config
         self._failed: set[str] = set()
         self.reports: list[pytest.TestReport] = []
         """Those that carry a message or have failed, and those of a failed item that was run again."""
@@ -27,12 +23,3 @@ class Inbox:
             self._failed.add(report.nodeid)
         if report.nodeid in self._failed or hasattr(report, "isplay"):
             self.reports.append(report)
-
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._config.option.isplay_bless or any(hasattr(report, "isplay") for report in self.reports):
-            from pytest_isplay.plugin.reporters.annotations import annotate
-            from pytest_isplay.plugin.reporters.summary import summarise
-
-            summarise(self._config, terminalreporter)
-            if os.environ.get("GITHUB_ACTIONS") == "true":
-                annotate(self._config, terminalreporter)

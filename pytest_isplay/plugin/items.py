@@ -11,15 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from _pytest._code.code import ReprExceptionInfo, ReprFileLocation, ReprTraceback
-from _pytest.skipping import evaluate_xfail_marks, xfailed_key
 
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome, attempt, failed, skipped
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.canonical import hex_digest
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
-from pytest_isplay.plugin.errands import ERRAND
+from pytest_isplay.plugin.host.private import forget_xfail, is_expected_to_fail, one_line_failure, skip_item
+from pytest_isplay.plugin.host.unreported import JOB
 from pytest_isplay.plugin.options import spellings
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.writer import write_files
@@ -94,14 +93,14 @@ class CaseItem(pytest.Item):
         self.blocked: LoadError | str | None = None
         self.outcome: Outcome | None = None
         self.was_xfail = False
-        self.upcoming: Subject | None = None
+        self.upcoming: Scenario | None = None
         self.add_marker("isplay")
         for mark in parent.marks:
             self.add_marker(mark)
 
     def runtest(self) -> None:
-        if errand := self.stash.get(ERRAND, None):
-            return errand.run()
+        if job := self.stash.get(JOB, None):
+            return job.run()
         self.outcome = outcome = self._run()
         if outcome.status == "passed":
             self._excuse_passing()
@@ -117,7 +116,7 @@ class CaseItem(pytest.Item):
         if outcome.failed:
             raise _CaseFailedError(message)
         if outcome.status == "skipped":
-            raise pytest.skip.Exception(message, _use_item_location=True)
+            raise skip_item(message)
         return None
 
     def teardown(self) -> None:
@@ -132,7 +131,8 @@ class CaseItem(pytest.Item):
         plain = replace(self.file.mode, bless=False)
         if self.case.name != first.name or any(attempt(partial(case.run, plain)).failed for case in others):
             self.own_markers[:] = [mark for mark in self.own_markers if mark not in marks]
-            self.was_xfail, self.stash[xfailed_key] = True, None
+            self.was_xfail = True
+            forget_xfail(self)
 
     def _once(self, outcome: Outcome) -> Outcome:
         """One edit to a prompt fails every recording, and one new field every fixture. The first explains it."""
@@ -153,7 +153,7 @@ class CaseItem(pytest.Item):
             return skipped(self.blocked)
         if mode.bless:
             writer = self.file.selected.get(self.case.blessed_by) if self.case.blessed_by else self
-            if writer is None or writer.was_xfail or evaluate_xfail_marks(writer):
+            if writer is None or writer.was_xfail or is_expected_to_fail(writer):
                 mode = replace(mode, bless=False)
             elif self.upcoming:
                 mode = replace(mode, upcoming=self.upcoming)
@@ -165,8 +165,7 @@ class CaseItem(pytest.Item):
         if self.config.getoption("tbstyle", "") != "line" or not (self.outcome and self.outcome.problems):
             return str(excinfo.value)
         terminal = terminal_for(self.config, self.file.project, self.file.redactor())
-        place = ReprFileLocation(*failure_line(self.outcome, self.file.project.name_of(self.path), terminal))
-        return ReprExceptionInfo(reprtraceback=ReprTraceback([], None, "line"), reprcrash=place)
+        return one_line_failure(*failure_line(self.outcome, self.file.project.name_of(self.path), terminal))
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"{self.path.name}: {self.name}"

@@ -41,7 +41,7 @@ class Message(msgspec.Struct, omit_defaults=True):
     output_digest: str | None = None
     survey: list[ProjectResult] | None = None
     top: str | None = None
-    """With a survey: its `Surveyor.top`."""
+    """With a survey: its `BundleSender.top`."""
     walkthrough: str | None = None
     addendum: Addendum | None = None
 

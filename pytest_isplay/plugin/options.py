@@ -19,7 +19,7 @@ PARSER = pytest.StashKey[pytest.Parser]()
 SHELL = pytest.StashKey[list[str]]()
 """The environment's names, before any conftest has added to them."""
 DROPPED_BLESS = pytest.StashKey[bool]()
-BACKSTAGE = pytest.StashKey[bool]()
+SILENT = pytest.StashKey[bool]()
 """Set in a run that only lends its items, and reports nothing."""
 
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from pytest_isplay.agents.capture.mark import is_deed
 from pytest_isplay.agents.parts import Parts
 from pytest_isplay.agents.rerun import AS_RECORDED
+from pytest_isplay.calls.capture import is_action
 from pytest_isplay.calls.events import recorded_trace
 from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.made import calls_in, usage_of
 from pytest_isplay.calls.tools import Tools
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.plugin.items import terminal_for
 from pytest_isplay.project.fixtures import Fixture
@@ -24,8 +24,8 @@ NAME = "isplay_recording"
 class Recording:
     """What a run recorded. It is a path too, so `isplay.replay` takes it."""
 
-    def __init__(self, subject: Subject, path: Path) -> None:
-        project, timeline = subject.project, subject.timeline
+    def __init__(self, scenario: Scenario, path: Path) -> None:
+        project, timeline = scenario.project, scenario.timeline
         base = recorded_trace(timeline.observations, Tools(project.config.tools), project.kind_field)
         parts = Parts(base, Script(timeline, project.kind_field, AS_RECORDED))
         self.path, self.calls = path, calls_in(base)
@@ -43,27 +43,27 @@ class Recording:
 def parametrize(metafunc: pytest.Metafunc, project: Project | None) -> None:
     """With no recording the test still runs, and fails: pytest would only skip it."""
     if project and (found := [fixture for fixture in project.fixtures() if _may_be_a_run(project, fixture)]):
-        subjects = [Subject(project, fixture) for fixture in found]
-        metafunc.parametrize(NAME, subjects, ids=[fixture.name for fixture in found], indirect=True)
+        scenarios = [Scenario(project, fixture) for fixture in found]
+        metafunc.parametrize(NAME, scenarios, ids=[fixture.name for fixture in found], indirect=True)
 
 
 def _may_be_a_run(project: Project, fixture: Fixture) -> bool:
     try:
-        return any(is_deed(seen, project.kind_field) for seen in project.read_timeline(fixture.path).observations)
+        return any(is_action(seen, project.kind_field) for seen in project.read_timeline(fixture.path).observations)
     except IsplayError:  # Its test says why.
         return True
 
 
 def recording_for(request: pytest.FixtureRequest) -> Recording:
-    subject: Subject | None = getattr(request, "param", None)
-    if subject is None or subject.fixture is None:
+    scenario: Scenario | None = getattr(request, "param", None)
+    if scenario is None or scenario.fixture is None:
         cause = "no timeline in the fixture folders of this test's project holds a call or an output"
         pytest.fail(f"{NAME} has nothing to give: {cause}. Record one with `isplay record`.", pytrace=False)
     try:
-        subject.project.check_config()
-        return Recording(subject, subject.fixture.path)
+        scenario.project.check_config()
+        return Recording(scenario, scenario.fixture.path)
     except IsplayError as error:
-        text = terminal_for(request.config, subject.project, subject.redactor).problems(error.diagnostics)
+        text = terminal_for(request.config, scenario.project, scenario.redactor).problems(error.diagnostics)
     finally:
-        subject.release()
+        scenario.release()
     pytest.fail(text, pytrace=False)

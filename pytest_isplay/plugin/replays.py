@@ -2,22 +2,22 @@
 
 import inspect
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from pathlib import Path
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
 from pytest_isplay.gate.secrets import Secrets, in_timeline_file
+from pytest_isplay.harness.loop import play
+from pytest_isplay.harness.worlds import open_world
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import Json, JsonObject, thaw
-from pytest_isplay.plugin.errands import ERRAND
+from pytest_isplay.plugin.host.unreported import JOB
 from pytest_isplay.plugin.items import terminal_for
 from pytest_isplay.plugin.masking import SECRETS
-from pytest_isplay.plugin.staging import PytestStage
 from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.layout import absolute
 from pytest_isplay.project.project import Project, find_project
@@ -25,30 +25,27 @@ from pytest_isplay.project.timeline import Timeline, timeline_text
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.text.terminal import Terminal
 from pytest_isplay.runner.invariants import InvariantWatch
-from pytest_isplay.runner.replay import play
 from pytest_isplay.world.base import Step, World
-
-if TYPE_CHECKING:
-    from pytest_isplay.plugin.session import Session
 
 _BLOCKS = "\n  A replay blocks an async test's event loop. If its fixtures need that, use a plain `def` test."
 
 
-class Replay(World):
+class ReplayedWorld(World):
     """A world at the last head of a timeline. It remembers how it got there, and can go on."""
 
     def __init__(self, project: Project, timeline: Timeline) -> None:
         super().__init__(project.kind_field, project.limits)
         self._project, self._timeline, self._appended = project, timeline, list[JsonObject]()
-        self._world = project.world()
-        stage = project.stage
-        self._guard = stage.last_guard if isinstance(stage, PytestStage) and project.runs_python else None
-        self.name = timeline.name
+        self._world = open_world(project)
+        # Between its calls on the world, the test is free.
+        self._replaying: AbstractContextManager[object] = getattr(self._world._cleanup, "replaying", nullcontext())
+        self._replaying.__exit__(None, None, None)
+        self._is_closed, self.name = False, timeline.name
         """The timeline's path from the project's folder."""
         self.steps: list[Step] = []
         self._number, self._invariants = 0, InvariantWatch(project)
         try:
-            with self._guarded():
+            with self._replaying:
                 play(self._world, timeline, [lambda _, step: self.steps.extend(filter(None, [step])), self._invariants])
             if breach := self._invariants.breach:
                 raise IsplayError(breach.in_timeline(timeline))
@@ -56,16 +53,6 @@ class Replay(World):
             self.close()
             raise
         self.head = self._world.head
-
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        """Between its calls on the world, the test may connect where it likes."""
-        guard = self._guard or SimpleNamespace()
-        guard.paused = False
-        try:
-            yield
-        finally:
-            guard.paused = True
 
     @property
     def observations(self) -> list[JsonObject]:
@@ -77,7 +64,7 @@ class Replay(World):
         return step
 
     def _advance(self, observation: JsonObject) -> Step:
-        with self._guarded():
+        with self._replaying:
             self.steps.append(step := self._world.append(observation))
             self._invariants(self._world, step)
         self.head = step.head
@@ -96,18 +83,20 @@ class Replay(World):
         return self._world.facts(relation)
 
     def query(self, name: str, params: Mapping[str, Any] | None = None, *, caller: str | None = None) -> Json:
-        with self._guarded():
+        with self._replaying:
             return self._world.query(name, params, caller=caller)
 
     def _query_digest(self, name: str) -> str:
         return self._world._query_digest(name)
 
     def snapshot(self) -> JsonObject:
-        with self._guarded():
+        with self._replaying:
             return self._world.snapshot()
 
     def close(self) -> None:
-        with self._guarded():
+        if not self._is_closed:
+            self._is_closed = True
+            self._replaying.__enter__()  # Closing the door leaves it again.
             self._world.close()
 
     def __repr__(self) -> str:
@@ -117,9 +106,9 @@ class Replay(World):
 class Replayer(ExitStack):
     """The `isplay_replay` fixture. It closes its worlds when the test ends."""
 
-    def __init__(self, item: pytest.Item, session: "Session") -> None:
+    def __init__(self, item: pytest.Item, project_at: Callable[[Path], Project]) -> None:
         super().__init__()
-        self._item, self._session, self._calls = item, session, 0
+        self._item, self._project_at, self._calls = item, project_at, 0
         self._advice = ""
 
     def prepare(self, request: pytest.FixtureRequest) -> None:
@@ -136,12 +125,12 @@ class Replayer(ExitStack):
         timeline: str | os.PathLike[str] | Iterable[Mapping[str, Any]],
         *,
         project: str | os.PathLike[str] | None = None,
-    ) -> Replay:
+    ) -> ReplayedWorld:
         """A path is tried from the test's folder, its project's and the working one. So is `project`."""
         __tracebackhide__ = True
         self._calls += 1
-        if (errand := self._item.stash.get(ERRAND, None)) and errand.replay == self._calls:
-            errand.run()
+        if (job := self._item.stash.get(JOB, None)) and job.replay == self._calls:
+            job.run()
             pytest.skip("the test was run only this far, for the gate")
         owner, secrets = None, Secrets(Redactor())
         try:
@@ -149,7 +138,7 @@ class Replayer(ExitStack):
             owner = self._project(self._find(project) if project is not None else path)
             self._item.stash.setdefault(SECRETS, []).append(secrets := Secrets(owner.redactor()))
             owner.load()
-            replay = self.enter_context(Replay(owner, _read(owner, path, timeline, secrets)))
+            replay = self.enter_context(ReplayedWorld(owner, _read(owner, path, timeline, secrets)))
             replay._number = self._calls
             return replay
         except IsplayError as error:
@@ -165,7 +154,7 @@ class Replayer(ExitStack):
 
     def _project(self, path: Path | None) -> Project:
         found = project_file_above(path) if path else None
-        return self._session.project(found or find_project(self._item.path).file)
+        return self._project_at(found or find_project(self._item.path).file)
 
 
 def _read(project: Project, path: Path | None, source: Any, secrets: Secrets) -> Timeline:

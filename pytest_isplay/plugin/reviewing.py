@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from pytest_isplay.corpus.review.noting import Noter, orphan_sheets
+from pytest_isplay.corpus.review.sheet_maker import SheetMaker, orphan_sheets
 from pytest_isplay.corpus.review.sheets import Exchange, Failure, Findings, Sheet
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome
@@ -25,7 +25,7 @@ class Reviewing:
         self._file = Path(config.option.isplay_review)
         accepted = msgspec.convert(json.loads(self._file.read_bytes()), Exchange).accepted
         self._accepted = {(Path(sheet.timeline), sheet.check): sheet for sheet in accepted}
-        self._noter, self._findings = Noter(), dict[str, Findings]()
+        self._sheet_maker, self._findings = SheetMaker(), dict[str, Findings]()
         if accepted:
             config.args[:] = dict.fromkeys(sheet.timeline for sheet in accepted if Path(sheet.timeline).exists())
 
@@ -37,18 +37,18 @@ class Reviewing:
         for item in items:
             if isinstance(item, CaseItem):  # Whatever `addopts` says, nothing else is written.
                 item.file.mode = replace(item.file.mode, bless=bool(shown), refresh=False, shown=shown)
-                item.case = item.case if shown else replace(item.case, run=partial(self._noting, item, item.case))
+                item.case = item.case if shown else replace(item.case, run=partial(self._with_sheets, item, item.case))
 
     def _sheet_of(self, item: pytest.Item) -> Sheet | None:
         return self._accepted.get((item.path, item.case.name)) if isinstance(item, CaseItem) else None
 
-    def _noting(self, item: CaseItem, case: Case, mode: Mode) -> Outcome:
+    def _with_sheets(self, item: CaseItem, case: Case, mode: Mode) -> Outcome:
         outcome, file = case.run(mode), item.file
         if outcome.code == "orphan":
             timeline = str(item.path) if isinstance(file, TimelineFile) else ""
             item.stash[_SHEETS] = orphan_sheets(file.project, outcome, timeline)
         elif outcome.failed and isinstance(file, TimelineFile):
-            item.stash[_SHEETS] = list(filter(None, [self._noter.sheet(file.subject, case.name, outcome)]))
+            item.stash[_SHEETS] = list(filter(None, [self._sheet_maker.sheet(file.scenario, case.name, outcome)]))
         return replace(outcome, actual=None)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -8,14 +8,14 @@ import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from pytest_isplay.gate.checks.expectation import changes
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.jsontext import JsonSyntaxError, parse
 from pytest_isplay.model.values import Json
-from pytest_isplay.plugin.errands import ERRAND
+from pytest_isplay.plugin.host.snapshot_gate import Comparison, SnapshotGate
+from pytest_isplay.plugin.host.unreported import JOB
 from pytest_isplay.plugin.items import report_failure, terminal_for
-from pytest_isplay.plugin.rehearsals import Comparison, Rehearsals
-from pytest_isplay.plugin.replays import Replay
+from pytest_isplay.plugin.replays import ReplayedWorld
 from pytest_isplay.project.expected import expected_text
 from pytest_isplay.report.text.terminal import Terminal
 
@@ -23,32 +23,32 @@ from pytest_isplay.report.text.terminal import Terminal
 class _Serialized(str):
     """syrupy hands back only the text, so what is needed to compare it travels along."""
 
-    __slots__ = ("snapshot", "subject")
+    __slots__ = ("scenario", "snapshot")
     snapshot: Json
-    subject: Subject
+    scenario: Scenario
 
 
 def gated_snapshot(request: pytest.FixtureRequest) -> Any:
-    rehearsals: Rehearsals | None = request.config.pluginmanager.get_plugin("isplay-rehearsals")
-    if ERRAND in request.node.stash:
-        return _Unreported(rehearsals)
+    snapshot_gate: SnapshotGate | None = request.config.pluginmanager.get_plugin("isplay-snapshot-gate")
+    if JOB in request.node.stash:
+        return _Unreported(snapshot_gate)
 
     class Extension(_Extension):
-        gate = staticmethod(partial(_pass_the_gate, rehearsals, request.node)) if rehearsals else None
+        gate = staticmethod(partial(_pass_the_gate, snapshot_gate, request.node)) if snapshot_gate else None
 
     snapshot = request.getfixturevalue("snapshot").use_extension(Extension)
-    if rehearsals:
-        rehearsals.snapshots = snapshot.session
-        if not rehearsals.may_write(request.node):
+    if snapshot_gate:
+        snapshot_gate.snapshots = snapshot.session
+        if not snapshot_gate.may_write(request.node):
             Extension.gate = None
             vars(snapshot).update(update_snapshots=False, update_new_snapshots_only=False)
     return snapshot
 
 
-def _comparison(world: Replay, options: Mapping[str, Any]) -> Comparison:
-    subject = Subject(world._project, timeline=world._whole_timeline(), keeps_history=True)
-    subject.sift = partial(_sifted, path=(), options=options)
-    return Comparison(subject, world._number)
+def _comparison(world: ReplayedWorld, options: Mapping[str, Any]) -> Comparison:
+    scenario = Scenario(world._project, timeline=world._whole_timeline(), keeps_history=True)
+    scenario.sift = partial(_sifted, path=(), options=options)
+    return Comparison(scenario, world._number)
 
 
 def _sifted(value: Any, path: tuple[Any, ...], options: Mapping[str, Any]) -> Json:
@@ -71,26 +71,26 @@ class _Unreported:
 
     __hash__ = None  # type: ignore[assignment]
 
-    def __init__(self, rehearsals: Rehearsals | None, **options: object) -> None:
-        self._rehearsals, self._options = rehearsals, options
+    def __init__(self, snapshot_gate: SnapshotGate | None, **options: object) -> None:
+        self._snapshot_gate, self._options = snapshot_gate, options
 
     def __call__(self, **options: object) -> "_Unreported":
-        return _Unreported(self._rehearsals, **self._options | options)
+        return _Unreported(self._snapshot_gate, **self._options | options)
 
     with_defaults = __call__
 
     def __eq__(self, world: object) -> bool:
-        if self._rehearsals and isinstance(world, Replay):
-            self._rehearsals.note(_comparison(world, self._options))
+        if self._snapshot_gate and isinstance(world, ReplayedWorld):
+            self._snapshot_gate.note(_comparison(world, self._options))
         return True
 
     assert_match = __eq__
 
 
-def _pass_the_gate(rehearsals: Rehearsals, item: pytest.Item, comparison: Comparison, snapshot: Json) -> None:
-    outcome, subject = rehearsals.verdict(item, comparison, snapshot)
+def _pass_the_gate(snapshot_gate: SnapshotGate, item: pytest.Item, comparison: Comparison, snapshot: Json) -> None:
+    outcome, scenario = snapshot_gate.verdict(item, comparison, snapshot)
     if outcome.failed:
-        terminal = terminal_for(item.config, subject.project, subject.redactor)
+        terminal = terminal_for(item.config, scenario.project, scenario.redactor)
         pytest.fail(report_failure(item, outcome, terminal), pytrace=False)
 
 
@@ -101,23 +101,23 @@ class _Extension(SingleFileSnapshotExtension):
     """If syrupy may write what it compares."""
 
     def serialize(self, data: Any, **options: Any) -> str:
-        if not isinstance(data, Replay):
+        if not isinstance(data, ReplayedWorld):
             pytest.fail(
                 f"isplay_snapshot compares what isplay_replay returns, not a `{type(data).__name__}`", pytrace=False
             )
         comparison, snapshot = _comparison(data, options), data.snapshot()
         if self.gate:  # Only raising from here stops syrupy's first write.
             self.gate(comparison, snapshot)
-        snapshot = comparison.subject.sift(snapshot)
+        snapshot = comparison.scenario.sift(snapshot)
         text = _Serialized(expected_text(snapshot))
-        text.snapshot, text.subject = snapshot, comparison.subject
+        text.snapshot, text.scenario = snapshot, comparison.scenario
         return text
 
     def matches(self, *, serialized_data: Any, snapshot_data: Any) -> bool:
         return not _changes(serialized_data, snapshot_data, explain=False)
 
     def diff_lines(self, serialized_data: Any, snapshot_data: Any) -> Iterator[str]:
-        terminal = Terminal(serialized_data.subject.redactor)
+        terminal = Terminal(serialized_data.scenario.redactor)
         lines = [
             *_changes(serialized_data, snapshot_data, explain=True),
             "If that is intended, run with --snapshot-update.",
@@ -127,11 +127,11 @@ class _Extension(SingleFileSnapshotExtension):
 
 def _changes(actual: _Serialized, stored: str, *, explain: bool) -> list[str]:
     try:
-        expected = parse(stored, actual.subject.project.limits)
+        expected = parse(stored, actual.scenario.project.limits)
     except (JsonSyntaxError, InputError):
         expected = None
     if not isinstance(expected, dict):
         return ["There is no stored snapshot that can be read."]
     if explain:
-        actual.subject.secrets.note([expected, actual.snapshot])
-    return changes(actual.subject, expected, actual.snapshot, explain=explain)
+        actual.scenario.secrets.note([expected, actual.snapshot])
+    return changes(actual.scenario, expected, actual.snapshot, explain=explain)

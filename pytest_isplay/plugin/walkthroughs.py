@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_isplay.plugin.bundling import BundleSender
 from pytest_isplay.plugin.collectors import TimelineFile
 from pytest_isplay.plugin.items import CaseItem, terminal_for
 from pytest_isplay.plugin.messages import Message
-from pytest_isplay.plugin.surveyor import Surveyor
 from pytest_isplay.report.html.addenda import addendum_to
 from pytest_isplay.report.html.page import MOST_WALKTHROUGHS
 from pytest_isplay.report.html.walkthrough import walkthrough
@@ -20,8 +20,8 @@ _TEXT = pytest.StashKey[str]()
 class Walkthroughs:
     """A plugin, and a `Sender`. Each costs a replay, so only a run's first fixtures and failures get one."""
 
-    def __init__(self, surveyor: Surveyor) -> None:
-        self._surveyor = surveyor
+    def __init__(self, bundle_sender: BundleSender) -> None:
+        self._bundle_sender = bundle_sender
         self._first_items: set[pytest.Item] = set()
         self._failed: set[TimelineFile] = set()
 
@@ -41,20 +41,20 @@ class Walkthroughs:
                 self._walk(item, item.file)
 
     def _walk(self, item: CaseItem, file: TimelineFile) -> None:
-        subject, outcome = file.subject, item.outcome
+        scenario, outcome = file.scenario, item.outcome
         # What the gate stopped before it ran here may hang, or end the process.
-        if outcome is None or (file.mode.bless and not subject.has_replayed):
+        if outcome is None or (file.mode.bless and not scenario.has_replayed):
             return
         if outcome.failed and file not in self._failed and len(self._failed) < MOST_WALKTHROUGHS:
             self._failed.add(file)
         elif item not in self._first_items:
             return
         line = outcome.line_in(file.project.name_of(item.path))
-        item.stash[_TEXT] = json.dumps(walkthrough(subject, line), separators=(",", ":"))
+        item.stash[_TEXT] = json.dumps(walkthrough(scenario, line), separators=(",", ":"))
 
     def __call__(self, item: pytest.Item, report: pytest.TestReport, message: Message) -> None:
         if report.when == "call":
             message.walkthrough = item.stash.get(_TEXT, None)
             if isinstance(item, CaseItem) and item.outcome and item.outcome.failed:
                 terminal = terminal_for(item.config, item.file.project, item.file.redactor())
-                message.addendum = addendum_to(item.outcome, replace(terminal, cwd=self._surveyor.start))
+                message.addendum = addendum_to(item.outcome, replace(terminal, cwd=self._bundle_sender.start))

@@ -15,7 +15,7 @@ from pytest_isplay.model.pointers import is_pointer
 from pytest_isplay.project.discovery import has_our_table
 from pytest_isplay.project.documents import Document, read_toml
 from pytest_isplay.redact.settings import RedactSettings
-from pytest_isplay.world.addresses import Address
+from pytest_isplay.sandbox.addresses import Address
 from pytest_isplay.world.ids import id_pattern
 
 EffectClass = Literal["none", "read", "model", "write", "external_mutation", "unknown"]
@@ -69,8 +69,8 @@ class Config(Strict, frozen=True):
     policies: tuple[Text, ...] = ()
     agent: Text | None = None
     capture: tuple[Capturable, ...] = ()
-    pytest_fixtures: bool | None = None
-    network: tuple[Text, ...] | None = None
+    pytest_fixtures: bool = True
+    network: tuple[Text, ...] = ()
     redact: RedactSettings = msgspec.field(default_factory=RedactSettings)
     limits: Limits = DEFAULT_LIMITS
     tools: dict[str, ToolSettings] = {}
@@ -140,7 +140,7 @@ def _conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
                 "Remove one of them.",
             )
     yield from _evaluator_conflicts(config)
-    for entry in config.network or ():
+    for entry in config.network:
         if Address.parse(entry) is None:
             yield (
                 "network",

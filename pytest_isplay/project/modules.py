@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ from typing import Any, ClassVar
 from pytest_isplay.model.canonical import hex_digest
 from pytest_isplay.model.diagnostics import LoadError, did_you_mean, nearest
 from pytest_isplay.project.discovery import project_file_in
-from pytest_isplay.world.user_code import users_code
+from pytest_isplay.sandbox.scope import users_code
 
 
 class ProjectModules:
@@ -147,3 +148,17 @@ def _lies_in(folder: Path, module: ModuleType | None) -> bool:
 
 def _take(top_names: set[str]) -> dict[str, ModuleType]:
     return {name: sys.modules.pop(name) for name in list(sys.modules) if _top(name) in top_names} if top_names else {}
+
+
+def required_parameters(function: Callable[..., Any], given: int = 0) -> tuple[str, ...]:
+    """Name the parameters without defaults, after the first few. What `mock.patch` decorators pass isn't among them."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # Some built-in types have no signature.
+        return ()
+    patches = getattr(function.__init__ if isinstance(function, type) else function, "patchings", ())  # type: ignore[misc]
+    given += sum(
+        not patch.attribute_name and patch.new is sys.modules[type(patch).__module__].DEFAULT for patch in patches
+    )
+    named = (each for each in parameters[given:] if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY))
+    return tuple(each.name for each in named if each.default is each.empty)

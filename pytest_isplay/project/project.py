@@ -1,38 +1,33 @@
-"""A project: its configuration, its files, and the worlds that it makes."""
+"""A project: its settings, its files, and what they name."""
 
 import copy
 import glob
 import os
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from msgspec.structs import asdict
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, Location
-from pytest_isplay.model.globs import PathGlobs
 from pytest_isplay.model.limits import DEFAULT_LIMITS, PythonLimits
 from pytest_isplay.project.config import Config, read_config
 from pytest_isplay.project.discovery import misnamed_projects, project_file_above
 from pytest_isplay.project.documents import Document
 from pytest_isplay.project.layout import Layout, absolute
-from pytest_isplay.project.modules import ProjectModules
-from pytest_isplay.project.stage import Role, Stage, required_parameters
+from pytest_isplay.project.modules import ProjectModules, required_parameters
 from pytest_isplay.project.text import read_text
 from pytest_isplay.project.timeline import Timeline, parse_timeline, read_timeline
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.world.base import World
-from pytest_isplay.world.ids import id_pattern
+from pytest_isplay.sandbox.addresses import Address
+from pytest_isplay.sandbox.guard import Allow
 from pytest_isplay.world.mappers import Mapper, mappers_of
-from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rulebook import Rulebook
-from pytest_isplay.world.rules_world import RulesWorld
-from pytest_isplay.world.scene import Scene
-from pytest_isplay.world.steadying import StateSettings
+
+Role: TypeAlias = Literal["evaluator", "shadow", "mappers", "agent", "block"]
+"""The setting that names the code to be run. A `block` is code that its caller runs, and takes no fixtures."""
 
 _DEFAULT_RULES = ("*.rules", "rules/**/*.rules")
 _FRAMES_PER_LEVEL = 4
@@ -64,8 +59,6 @@ class Project(Layout):
             self._error = error
         super().__init__(file, config)
         self.exists, self.modules = exists, ProjectModules(self.root)
-        self.stage: Stage | None = Stage()
-        """None in production, where users' code runs with no guard."""
         self.name = self.config.name or self.root.name
         self.runs_python = bool(self.config.evaluator or self.config.mappers)
         self.limits, self.kind_field = self.config.limits, self.config.kind_field
@@ -77,6 +70,10 @@ class Project(Layout):
     def check_config(self) -> None:
         if self._error:
             raise self._error
+
+    def states(self, key: str) -> bool:
+        """Whether the project file has a key, or leaves it to its default."""
+        return key in self._document.value
 
     def setting(self, *keys: str) -> Location:
         """Where a key of the project file is."""
@@ -160,7 +157,7 @@ class Project(Layout):
             texts = {self.name_of(path): read_text(path, self.name_of(path)) for path in files}
         except InputError as error:
             raise LoadError(*error.diagnostics) from None
-        return Rulebook(texts, self._mappers, self.kind_field, self.limits, lambda: self.staged("mappers"))
+        return Rulebook(texts, self._mappers, self.kind_field, self.limits)
 
     @cached_property
     def _mappers(self) -> list[Mapper]:
@@ -201,52 +198,27 @@ class Project(Layout):
         """Importing an agent may make wrapped calls, so its replay does that first."""
         if role == "agent":
             return self.callable_at(self.config.agent or "", role)
-        return None if role == "mappers" else self.factories[role]
+        return None if role in ("mappers", "block") else self.factories[role]
 
     def fixture_names(self, role: Role) -> tuple[str, ...]:
         """The pytest fixtures that a factory or the agent takes."""
         return required_parameters(code, given=int(role == "agent")) if (code := self.code_of(role)) else ()
 
-    def staged(self, role: Role, *, sealed: bool = False) -> AbstractContextManager[Scene]:
-        """Whatever replays users' code does so within this."""
-        return self.stage.scene(self, role, sealed=sealed) if self.stage else Stage().fixtures(self, role)
-
     def load(self) -> None:
         """Load everything that a replay needs."""
         if self.rulebook is None:
-            _ = self.factories, self._rejections, self.invariants, self.policy
+            _ = self.factories, self.rejections, self.invariants, self.policy
         elif not (self.policy or self.has_evaluator or self.config.agent):
             cause = "the project has no rules, evaluator or agent, so its expected files would prove nothing"
             remedy = 'Add a .rules file, or set `evaluator = "module:factory"`.'
             raise LoadError.of(cause, remedy, Location(self.file.name))
 
-    def world(self) -> World:
-        """A clean world at head 0."""
-        if self.config.mappers or self.config.agent:
-            self.modules.activate()
-        return RulesWorld(self.rulebook) if self.rulebook else self.python_world("evaluator")
-
-    def python_world(self, role: Role) -> PythonWorld:
-        factory, reference, settings = self.factories[role], getattr(self.config, role), self._state_settings()
-        self.modules.activate()
-        try:
-            return PythonWorld(reference, factory, self.staged(role), settings, self.kind_field, self.limits)
-        except LoadError as error:
-            raise error.at(self.setting(role)) from error.__cause__
-
-    def _state_settings(self) -> StateSettings:
-        config = self.config
-        settings = StateSettings(
-            PathGlobs.pointers(config.volatile), PathGlobs.pointers(config.unordered), self._rejections
-        )
-        if self.stage is None:  # Production keeps its clock and its ids, and doesn't pay for a snapshot at each step.
-            return settings
-        ids = id_pattern(config.generated_ids) if config.generated_ids else None
-        rereaders = tuple(key for key in ("steps", "generated_ids", "invariants") if getattr(config, key))
-        return replace(settings, clock=config.clock, generated_ids=ids, steps=config.steps, rereaders=rereaders)
+    @cached_property
+    def allow(self) -> Allow:
+        return Allow(tuple(filter(None, map(Address.parse, self.config.network))))
 
     @cached_property
-    def _rejections(self) -> tuple[type[Exception], ...]:
+    def rejections(self) -> tuple[type[Exception], ...]:
         classes = []
         for reference in self.config.rejections:
             found = self.callable_at(reference, "rejections", reference)

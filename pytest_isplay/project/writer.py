@@ -11,6 +11,7 @@ from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.jsontext import JsonSyntaxError, one_line, parse
 from pytest_isplay.model.limits import PythonLimits
 from pytest_isplay.project.discovery import STAGING_PREFIX, is_timeline
+from pytest_isplay.project.project import Project
 from pytest_isplay.project.text import decode
 from pytest_isplay.redact.redactor import Finding, Redactor
 
@@ -104,3 +105,12 @@ def secret_problem(finding: Finding, where: Location, within: str = "") -> Diagn
         field = ".".join("*" if part.isdigit() or "[REDACTED" in part else part for part in finding.path.split("."))
         remedy += f" If this field never holds a secret, add {one_line(field)} to `allow_fields`."
     return Diagnostic(f"a secret ({finding.rule}){within}{place}", where, remedy=remedy)
+
+
+SCRATCH = ".isplay"
+
+
+def save_scratch(project: Project, files: Mapping[str, str], redactor: Redactor) -> None:
+    """The names start at the project's folder."""
+    named = {**files, f"{SCRATCH}/.gitignore": "*\n"}
+    write_files({project.root / name: content for name, content in named.items()}, project.root, redactor)

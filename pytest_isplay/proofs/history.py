@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pytest_isplay.engine.evaluator import Engine
+from pytest_isplay.harness.loop import play, until
 from pytest_isplay.model.diagnostics import EvaluationError
 from pytest_isplay.model.evaluator import Event, Transition
 from pytest_isplay.model.values import MISSING, Fact, FieldPath, Json, Row, Value, follow, freeze
@@ -12,7 +13,6 @@ from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.proofs.lifetimes import FOREVER, Lifetime, Lifetimes, Moment, tentative
 from pytest_isplay.rules.fact_pattern import FactPattern
 from pytest_isplay.rules.tree import Read, Source
-from pytest_isplay.runner.replay import play, until
 from pytest_isplay.world.base import Step, World
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
@@ -100,10 +100,10 @@ class History:
         return [lifetime.row for lifetime in self.relation(relation).index(()).at((), moment)]
 
 
-def record_history(rulebook: Rulebook, timeline: Timeline, up_to: int | None = None) -> History:
-    """Replay the timeline, or its first `up_to` observations."""
-    with RulesWorld(rulebook) as world:
-        play(world, timeline, [history := History(rulebook, timeline), until(up_to)])
+def record_history(world: RulesWorld, timeline: Timeline, up_to: int | None = None) -> History:
+    """Replay the timeline, or its first `up_to` observations, and close the world."""
+    with world:
+        play(world, timeline, [history := History(world.rulebook, timeline), until(up_to)])
     return history
 
 

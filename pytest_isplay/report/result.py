@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from pytest_isplay.compare.groups import Change
 from pytest_isplay.gate.outcomes import Status, Written
 from pytest_isplay.model.diagnostics import Diagnostic, Location
 from pytest_isplay.model.values import JsonObject
@@ -11,7 +12,6 @@ from pytest_isplay.project.branch_sidecar import Ordinal
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.exports.formats import Shape
 from pytest_isplay.report.text.terminal import shell_command
-from pytest_isplay.runner.groups import Change
 
 Reason = Literal[
     "not_applicable", "expected_failure", "marked", "load_failed", "not_reached", "not_selected", "verify_only"

@@ -1,1 +1,1 @@
-"""Replaying a timeline, and comparing the result with what was expected."""
+"""What watches a replay: queries, invariants, policies and steps."""

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from pytest_isplay.harness.loop import Watcher, replay_anew
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import Json, JsonObject, Row
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.fact_pattern import FactPattern
-from pytest_isplay.runner.replay import Watcher, replay_anew
 from pytest_isplay.world.base import QueryDenied, Step, World
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rulebook import Rulebook

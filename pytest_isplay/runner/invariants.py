@@ -8,9 +8,10 @@ from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import Json
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.sandbox.scope import users_code
+from pytest_isplay.sandbox.user_code import UserCodeError
 from pytest_isplay.world.base import Step, World
 from pytest_isplay.world.python_world import PythonWorld
-from pytest_isplay.world.user_code import UserCodeError, users_code
 
 _MEND = "Mend the evaluator: it must reject a line that would lead here. If this state is fine, mend the invariant."
 

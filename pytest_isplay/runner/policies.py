@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from pytest_isplay.harness.loop import replay
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.fact_pattern import FactPattern
 from pytest_isplay.runner.asking import FactWatch
-from pytest_isplay.runner.replay import replay
 from pytest_isplay.world.base import kind_of, payload_of
-from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
 
 OUTPUT, REJECTION = "evaluator.output", "evaluator.rejection"
@@ -24,10 +23,10 @@ class Judged:
     watch: FactWatch
 
 
-def judge(policy: Rulebook, timeline: Timeline, outcome: JsonObject, nevers: Iterable[FactPattern]) -> Judged:
+def judge(policy: RulesWorld, timeline: Timeline, outcome: JsonObject, nevers: Iterable[FactPattern]) -> Judged:
     """`outcome` is the evaluator's snapshot, and empty for an agent's recording alone."""
-    derived, watch = _derived(timeline, outcome, policy.kind_field), FactWatch(nevers)
-    return Judged(derived, replay(RulesWorld(policy), derived, [watch]), watch)
+    derived, watch = _derived(timeline, outcome, policy.rulebook.kind_field), FactWatch(nevers)
+    return Judged(derived, replay(policy, derived, [watch]), watch)
 
 
 def _derived(timeline: Timeline, outcome: JsonObject, kind_field: str) -> Timeline:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from pytest_isplay.compare.snapshots import tolerated
+from pytest_isplay.compare.values import first_mismatch, shown
 from pytest_isplay.model.canonical import canonical, digest, show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.jsontext import JsonSyntaxError, parse
@@ -13,8 +15,6 @@ from pytest_isplay.model.values import MISSING, JsonObject, same
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.asking import Answer, Question
-from pytest_isplay.runner.nested import first_mismatch, shown
-from pytest_isplay.runner.tolerance import tolerated
 from pytest_isplay.world.base import kind_of, payload_of
 
 _EDIT_ROWS = "If the change is intended, edit the recorded rows to say so, and then refresh the digests."

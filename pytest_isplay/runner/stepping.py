@@ -3,10 +3,10 @@
 from collections.abc import Callable, Container
 from dataclasses import asdict
 
+from pytest_isplay.compare.values import explained_mismatches
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.values import MISSING, Json, JsonObject
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.runner.nested import explained_mismatches
 from pytest_isplay.world.base import Step, World, kind_of, payload_of
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rules_world import RulesWorld

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, Final, Self
 
@@ -77,8 +78,8 @@ class World(ABC):
     head: int
     """How many observations it has seen, rejected ones included."""
 
-    def __init__(self, kind_field: str, limits: Limits) -> None:
-        self.head, self._kind_field, self._limits = 0, kind_field, limits
+    def __init__(self, kind_field: str, limits: Limits, cleanup: ExitStack | None = None) -> None:
+        self.head, self._kind_field, self._limits, self._cleanup = 0, kind_field, limits, cleanup or ExitStack()
 
     def append(self, observation: Mapping[str, Any]) -> Step:
         """Apply one observation: a timeline's line, as a dict."""
@@ -132,9 +133,9 @@ class World(ABC):
     def _query_digest(self, name: str) -> str:
         return digest({"form": 1, "query": name})
 
-    @abstractmethod
     def close(self) -> None:
         """Leave your evaluator's context manager, if it has one."""
+        self._cleanup.close()
 
     def __enter__(self) -> Self:
         return self

@@ -9,7 +9,7 @@ from typing import Self
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import Json
 from pytest_isplay.world.id_order import Tie, order_ids
-from pytest_isplay.world.steadying import settled
+from pytest_isplay.world.state_settings import settled
 
 _UUID = r"(?<![0-9a-fA-F])[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}(?![0-9a-fA-F])"
 _NAME = re.compile(r"\[ID:[0-9]+\]")

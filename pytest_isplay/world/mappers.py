@@ -9,7 +9,8 @@ from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import JsonObject, thaw, type_name
-from pytest_isplay.world.user_code import UserCodeError, users_code
+from pytest_isplay.sandbox.scope import users_code
+from pytest_isplay.sandbox.user_code import UserCodeError
 
 
 class Atom(NamedTuple):

@@ -2,22 +2,24 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import LoadError, UsageError
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject, thaw
+from pytest_isplay.sandbox.clock import standing_at
+from pytest_isplay.sandbox.scope import users_code
+from pytest_isplay.sandbox.user_code import UserCodeError
 from pytest_isplay.world.awaiting import Awaiter
 from pytest_isplay.world.base import FORMAT, QueryDenied, Rejected, Step, Violation, World
-from pytest_isplay.world.clock import START, standing_at, time_of
 from pytest_isplay.world.ids import Ids
-from pytest_isplay.world.scene import Scene
-from pytest_isplay.world.steadying import VOLATILE, StateSettings, settled
+from pytest_isplay.world.state_settings import START, VOLATILE, StateSettings, settled, time_of
 from pytest_isplay.world.steps import edits
-from pytest_isplay.world.user_code import UserCodeError, users_code
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 _HEADS_PER_WEIGHING = 50
 
@@ -27,12 +29,13 @@ class PythonWorld(World):
         self,
         name: str,
         factory: Callable[..., Any],
-        staged: AbstractContextManager[Scene],
+        cleanup: ExitStack,
+        loop: "AbstractEventLoop | None",
         settings: StateSettings,
         kind_field: str,
         limits: Limits,
     ) -> None:
-        super().__init__(kind_field, limits)
+        super().__init__(kind_field, limits, cleanup)
         self._name, self._settings = name, settings
         self._now = START
         self._ids = Ids(settings.generated_ids) if settings.generated_ids else None
@@ -47,13 +50,12 @@ class PythonWorld(World):
         """That of the last step, as the snapshot has it."""
         self._outputs: list[Json] = []
         self._violations: list[JsonObject] = []
-        with ExitStack() as cleanup:
-            scene = cleanup.enter_context(staged)
-            self._awaiter = Awaiter(scene.loop)
+        with cleanup:
+            self._awaiter = Awaiter(loop)
             cleanup.callback(self._awaiter.close)
             try:
                 with self._clock():
-                    self._evaluator = self._enter(self._call("()", partial(factory, **scene.arguments)), cleanup)
+                    self._evaluator = self._enter(self._call("()", factory), cleanup)
             except UserCodeError as error:
                 raise LoadError(*error.diagnostics) from error.__cause__
             for method in ("append", "snapshot"):
@@ -63,7 +65,8 @@ class PythonWorld(World):
                         "An evaluator has `append(observation)` and `snapshot()`. A generator needs @contextmanager."
                     )
                     raise LoadError.of(cause, remedy)
-            self._cleanup = cleanup.pop_all()
+            kept = cleanup.pop_all()
+        self._cleanup.push(kept)
 
     def _enter(self, made: Any, cleanup: ExitStack) -> Any:
         for enter, leave in (("__enter__", "__exit__"), ("__aenter__", "__aexit__")):
@@ -200,6 +203,3 @@ class PythonWorld(World):
         history = {"outputs": outputs, "violations": thaw(self._violations)}
         snapshot = {"format": FORMAT, "observations": self.head, "state": self.state(), **history}
         return {**snapshot, "steps": thaw(self._steps)} if self._settings.steps else snapshot
-
-    def close(self) -> None:
-        self._cleanup.close()

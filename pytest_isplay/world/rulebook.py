@@ -1,23 +1,45 @@
 """A loaded package with its mappers: all that every world of a project shares, and no facts."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 from pytest_isplay.engine.evaluator import Engine
-from pytest_isplay.model.canonical import fact_id, show
+from pytest_isplay.model.canonical import fact_id, row_order, show
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import EvaluationError, InputError, IsplayError, LoadError, nearest
 from pytest_isplay.model.evaluator import RESULT_STATUSES, Event
 from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
 from pytest_isplay.model.scalars import describe
-from pytest_isplay.model.values import Json, JsonObject, Row, fits, follow, freeze, type_name
+from pytest_isplay.model.values import Json, JsonObject, Row, fits, follow, freeze, thaw, type_name
+from pytest_isplay.rules.fingerprint import query_digest
 from pytest_isplay.rules.package import load_package
-from pytest_isplay.rules.tree import Const, Pattern
+from pytest_isplay.rules.tree import Column, Const, Pattern
 from pytest_isplay.world.base import QueryDenied, kind_of, payload_of
 from pytest_isplay.world.mappers import Mapper
-from pytest_isplay.world.shapes import Shape
+
+
+class Shape:
+    """Of one relation, guard or query."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        plain = tuple(column.type in ("text", "int", "float") for column in columns)
+        self.sorts_itself = all(plain)
+        """Whether Python's order of these rows is the canonical one."""
+        self.order: Callable[[Row], Any] = tuple if self.sorts_itself else row_order
+        self.names = tuple(column.name for column in columns)
+        self.named = _namer(plain)(self.names)
+
+    def listed(self, rows: Iterable[Row]) -> list[JsonObject]:
+        return list(map(self.named, sorted(rows, key=None if self.sorts_itself else row_order)))
+
+
+@cache
+def _namer(plain: tuple[bool, ...]) -> Callable[[tuple[str, ...]], Callable[[Row], JsonObject]]:
+    """A dict display is three times as fast as `dict(zip(...))`, and a snapshot is little else."""
+    members = (f"names[{at}]: {'' if is_plain else 'thaw'}(row[{at}])" for at, is_plain in enumerate(plain))
+    return eval(f"lambda names: lambda row: {{{', '.join(members)}}}", {"thaw": thaw})  # type: ignore[no-any-return]
 
 
 class Rulebook:
@@ -27,12 +49,11 @@ class Rulebook:
         mappers: Iterable[Mapper] = (),
         kind_field: str = "kind",
         limits: Limits = DEFAULT_LIMITS,
-        staged: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        """`staged` surrounds each world, if there are mappers."""
         self.mappers = {mapper.kind: mapper for mapper in mappers}
-        self.kind_field, self.limits, self.staged = kind_field, limits, staged if self.mappers else nullcontext
+        self.kind_field, self.limits = kind_field, limits
         self.package = package = load_package(files, {kind: mapper.emits for kind, mapper in self.mappers.items()})
+        self.query_digest: Callable[[str], str] = cache(partial(query_digest, package))
         self.shapes = {name: Shape(relation.columns) for name, relation in package.relations.items()}
         self.violation_shapes = {name: Shape(rule.columns) for name, rule in package.constraints.items()}
         self.violation_shapes["malformed"] = Shape(())

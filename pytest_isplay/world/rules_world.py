@@ -10,18 +10,18 @@ from pytest_isplay.model.diagnostics import EvaluationError, UsageError, nearest
 from pytest_isplay.model.evaluator import EffectRecord, Evaluator, Event, Transition
 from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.values import JsonObject, Row, thaw
-from pytest_isplay.rules.fingerprint import query_digest
 from pytest_isplay.world.base import FORMAT, Effect, Step, Violation, World
-from pytest_isplay.world.rulebook import Rulebook
-from pytest_isplay.world.shapes import Shape
+from pytest_isplay.world.rulebook import Rulebook, Shape
 
 Entry = tuple[int, str, Row]
 _MALFORMED = Transition([("malformed", ())], {}, (), ())
 
 
 class RulesWorld(World):
-    def __init__(self, rulebook: Rulebook, evaluator: Evaluator | None = None) -> None:
-        super().__init__(rulebook.kind_field, rulebook.limits)
+    def __init__(
+        self, rulebook: Rulebook, evaluator: Evaluator | None = None, cleanup: ExitStack | None = None
+    ) -> None:
+        super().__init__(rulebook.kind_field, rulebook.limits, cleanup)
         self.rulebook = rulebook
         self.evaluator = evaluator or Engine(rulebook.package, rulebook.limits)
         self.event_of: Callable[[JsonObject, int], Event] = rulebook.event
@@ -34,12 +34,6 @@ class RulesWorld(World):
         self._retracted: list[Entry] = []
         self._contradictions: list[Entry] = []
         self._violations: list[Entry] = []
-        self._cleanup = ExitStack()
-        if evaluator is None:  # The shadow is given the engine's atoms, and runs no mapper.
-            self._cleanup.enter_context(rulebook.staged())
-
-    def close(self) -> None:
-        self._cleanup.close()
 
     def _advance(self, observation: JsonObject) -> Step:
         rulebook, head, event = self.rulebook, self.head + 1, None
@@ -91,7 +85,7 @@ class RulesWorld(World):
         return Shape(self.rulebook.package.queries[name].columns).listed(self.evaluator.query(name, values))
 
     def _query_digest(self, name: str) -> str:
-        return query_digest(self.rulebook.package, name)
+        return self.rulebook.query_digest(name)
 
     @collector_paused()
     def snapshot(self) -> JsonObject:

@@ -1,6 +1,6 @@
 import random
 
-from pytest_isplay.agents.outputs import Outputs
+from pytest_isplay.agents.parts import Outputs
 from pytest_isplay.calls.pool import fits_masks
 
 RECORDED = ["a", "b", True, 1, "[REDACTED]", "a[REDACTED]", {"x": "a", "y": 1}, {"x": "[REDACTED]", "y": 1}]

@@ -8,7 +8,6 @@ import pytest
 from pydantic import BaseModel, Field
 
 import pytest_isplay as isplay
-from tests.support.harness import line
 
 
 @dataclass
@@ -52,12 +51,9 @@ def test_no_generator_is_used_up(tape, hold, caplog):
     assert "the result of `save`" in caplog.text
 
 
-def test_a_generator_argument_replays_whether_its_items_were_recorded_or_not(tape, box):
+def test_a_generator_argument_replays_unread(tape):
     save = isplay.tool(name="save")(lambda rows: len(list(rows)))
     assert tape.both(lambda _: save(n for n in range(3))) == 3
-    call = {"tool": "save", "args": {"rows": [0, 1, 2]}}
-    box.write({"run.jsonl": [line("tool.call", **call), line("tool.result", **call, output=3)]})
-    assert tape.replay(lambda _: save(n for n in range(3))) == 3
 
 
 class Address(BaseModel):

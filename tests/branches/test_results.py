@@ -3,7 +3,8 @@
 import random
 import shutil
 
-from pytest_isplay.branches.bench import Bench
+from pytest_isplay.branches.runs import BranchRunner
+from pytest_isplay.harness.worlds import open_world
 from pytest_isplay.model.canonical import hex_digest
 from pytest_isplay.project.branch_sidecar import Branch, BranchSidecar, Intervention
 from pytest_isplay.project.documents import Document
@@ -30,7 +31,7 @@ def names(shop):
 def replayed(project, timeline, *interventions):
     branch = Branch(name="b", interventions=list(interventions))
     sidecar = BranchSidecar(None, Document("", "", {}), [branch])
-    (replay,) = Bench(project, timeline, sidecar).run(branch).replays
+    (replay,) = BranchRunner(project, timeline, sidecar).run(branch).replays
     return replay
 
 
@@ -120,7 +121,7 @@ def test_before_the_checkpoint_nothing_is_compared_or_paused(shop):
 
 def test_recorded_query_results_are_answered_afresh(shop):
     timeline = [line("note"), line("order", id="a"), result("lookup", {"units": 0}, id="a")]
-    with find_project(shop.box.path).world() as world:
+    with open_world(find_project(shop.box.path)) as world:
         for observation in timeline:
             world.append(observation)
         timeline += world.query_observations("units", {"id": "a"})

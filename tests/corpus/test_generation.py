@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from pytest_isplay.engine.evaluator import Engine
+from pytest_isplay.harness.worlds import open_world
 from pytest_isplay.project.project import find_project
 from tests.support.fake_secrets import noise
 from tests.support.harness import line
@@ -43,7 +44,7 @@ def test_a_false_invariant_is_refuted_minimally_and_one_command_makes_the_fixtur
     run = generate(box, exits=1, says="breaks the invariant `never_called_back`", changes=SAVES)
 
     def breaks(observations):
-        world = find_project(box.path).world()
+        world = open_world(find_project(box.path))
         return any(v.name == "never_called_back" for each in observations for v in world.append(each).violations)
 
     lines = saved(box)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pytest_isplay.corpus.generate.spellings import fresh_id, respelt, times_around
+from pytest_isplay.corpus.generate.fields import fresh_id, respelt, times_around
 from pytest_isplay.corpus.mutate.edits import Declaration, edits_of
 from pytest_isplay.rules.parser import parse_rules
 from tests.support.harness import line

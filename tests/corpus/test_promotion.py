@@ -6,6 +6,7 @@ import pytest
 from benchmarks.workload import timeline as workload
 from pytest_isplay.corpus.promote.incidents import FactIncident
 from pytest_isplay.corpus.promote.narrowing import promote
+from pytest_isplay.harness.worlds import open_world
 from pytest_isplay.project.project import find_project
 from pytest_isplay.rules.fact_pattern import parse_fact_pattern
 from tests.support.fake_secrets import fake_token, noise
@@ -208,7 +209,7 @@ def test_an_incident_in_an_airline_run(box, what):
     lines = promoted(box.write({"log.jsonl": log.read_bytes()}), "--fact", f'finding(29, "{what}")')
     assert origins(lines)[-1] == 29
     assert len(lines) == (1 if what == "unconfirmed write" else 2)
-    world = find_project(box.path).world()
+    world = open_world(find_project(box.path))
     for observation in lines:
         world.append(observation)
     assert what in [row["what"] for row in world.facts("finding")]

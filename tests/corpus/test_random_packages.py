@@ -1,13 +1,12 @@
 """Coverage and promotion on random packages, each against a second route to the same answer."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from pytest_isplay.corpus.coverage import covered_rules
 from pytest_isplay.corpus.promote.incidents import FactIncident
 from pytest_isplay.corpus.promote.narrowing import PromotionError, promote
 from pytest_isplay.model.diagnostics import EvaluationError
+from pytest_isplay.project.project import Project
 from pytest_isplay.proofs.proof import walk
 from pytest_isplay.proofs.prover import Prover
 from pytest_isplay.rules.fact_pattern import FactPattern
@@ -35,13 +34,13 @@ def test_each_rule_in_a_proof_is_covered_and_each_covered_rule_gave_a_row(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_promoted_fact_needs_every_line(seed):
+def test_a_promoted_fact_needs_every_line(seed, tmp_path):
     history = random_history(seed)
-    rulebook = history.rulebook
-    project = SimpleNamespace(rulebook=rulebook, kind_field="kind", world=lambda: RulesWorld(rulebook))
+    project = Project(tmp_path / "isplay.toml", exists=False)
+    project.rulebook, project.own_rule_files = history.rulebook, [tmp_path / "random.rules"]
 
     def gives(pattern, observations):
-        world = project.world()
+        world = RulesWorld(history.rulebook)
         try:
             for observation in observations:
                 if any(map(pattern.matches, world.evaluator.rows(pattern.relation))):

@@ -5,7 +5,7 @@ import re
 
 from pytest_isplay.gate.secrets import Secrets
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.report.html.states import States
+from pytest_isplay.report.html.walkthrough import States
 from tests.support.fake_secrets import fake_token
 from tests.support.harness import line
 
@@ -48,7 +48,7 @@ def test_a_run_from_inside_a_project_has_commands_for_its_folder(box, monkeypatc
 
 
 def test_large_states_are_kept_near_the_failure_and_share_their_parts(monkeypatch):
-    monkeypatch.setattr("pytest_isplay.report.html.states._MOST_CHARACTERS", 3500)
+    monkeypatch.setattr("pytest_isplay.report.html.walkthrough._MOST_CHARACTERS", 3500)
     states = States(Secrets(Redactor()), range(10), focus=4)
     for head in range(10):
         states.see({"head": head, "same": ["word " * 200]})

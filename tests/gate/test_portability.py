@@ -4,7 +4,7 @@ import datetime
 
 import pytest
 
-from pytest_isplay.gate.fresh.variables import may_vary, other_value
+from pytest_isplay.sandbox.machine import may_vary, other_value
 from tests.support.harness import line
 
 EXPECTED = "fixtures/a.expected.json"
@@ -190,10 +190,3 @@ def test_what_a_library_keeps_between_replays_is_to_be_reset_and_not_masked(box)
         "locale.locale_alias.pop('X', 0)",
     )
     box.pytest("--bless", process=True, **REFUSED, says="leaves something for the next", never_says="volatile")
-
-
-def test_an_sqlite_file_that_is_not_for_tests_is_noted(box):
-    for name, noted in {"dev.db": True, "test_app.db": False, ":memory:": False}.items():
-        state_of(box, f"[sqlite3.connect(HERE / {name!r} if '.' in {name!r} else {name!r}).close(), 1]")
-        run = box.pytest("--bless", "--all", changes=...)
-        assert (f"a replay opened the database {name} at app.py:" in run.out) is noted

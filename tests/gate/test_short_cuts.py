@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_isplay.gate.checks import rollback
-from pytest_isplay.gate.fresh.protocol import Reply
+from pytest_isplay.gate.determinism.protocol import Reply
 from pytest_isplay.gate.outcomes import OwnWords, joined
 from pytest_isplay.model.jsontext import duplicate_key
 from pytest_isplay.redact.redactor import Redactor

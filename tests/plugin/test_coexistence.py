@@ -15,7 +15,7 @@ def test_a_suite_with_stray_data_and_its_own_options_is_unaffected(box):
         import sys
         def test_it(request):
             assert request.config.getoption("--all") and request.config.getoption("--bless")
-            assert not {"lark", "msgspec", "orjson", "click", "pytest_isplay.plugin.session"} & set(sys.modules)
+            assert not {"lark", "msgspec", "orjson", "click", "pytest_isplay.plugin.state"} & set(sys.modules)
     """
     box.write(
         {"conftest.py": THEIRS, "test_it.py": test, "pyproject.toml": "[project]\ndependencies = ['pytest-isplay']"}

@@ -76,7 +76,7 @@ def test_under_xdist_no_two_processes_have_one_id(service):
 
 
 @pytest.mark.fresh_processes
-def test_a_released_project_keeps_what_hooks_options_and_plugins_do_in_every_process(service):
+def test_without_fixtures_hooks_options_and_plugins_still_act_in_every_process(service):
     conftest = """
         import app, pytest
         def pytest_addoption(parser): parser.addoption("--no-mail", action="store_true")
@@ -91,12 +91,10 @@ def test_a_released_project_keeps_what_hooks_options_and_plugins_do_in_every_pro
     service.write({"conftest.py": conftest}).edit(
         "app.py", "table, unused=None): self.table = table", "): self.table = []"
     )
-    says = "note: replays don't get the autouse `unwanted` of conftest.py. Set `pytest_fixtures = true`"
-    service.pytest("--bless", "--no-mail", says=says, changes=[EXPECTED])
-    service.pytest("--no-mail", says=says)
-    service.write({"isplay.toml": "evaluator = 'app:It'\npytest_fixtures = false"}).pytest(
-        "--no-mail", never_says="note:"
-    )
+    service.pytest("--bless", "--no-mail", exits=1, says="a pytest fixture of the evaluator raised AssertionError")
+    service.write({"isplay.toml": "evaluator = 'app:It'\npytest_fixtures = false"})
+    service.pytest("--bless", "--no-mail", changes=[EXPECTED])
+    service.pytest("--no-mail", passed=1)
 
 
 @pytest.mark.slow
@@ -163,7 +161,7 @@ def test_fixtures_in_the_timelines_own_folder_serve_generated_scenarios_too(serv
 
 
 @pytest.mark.parametrize("role", ["mappers = ['m']", "agent = 'm:handle'"])
-def test_the_setting_brings_autouse_fixtures_to_mappers_and_agents(service, role):
+def test_autouse_fixtures_apply_to_mappers_and_agents(service, role):
     code = """
         import app, pytest_isplay as isplay
         @isplay.mapper("x", emits=[])
@@ -171,7 +169,7 @@ def test_the_setting_brings_autouse_fixtures_to_mappers_and_agents(service, role
         def handle(run): m(None)
     """
     rules = {"x.rules": "relation r(n: int) rule r(n) :- v{n: n}."} if "mappers" in role else {}
-    service.write({"isplay.toml": f"{role}\npytest_fixtures = true", "m.py": code, **rules})
+    service.write({"isplay.toml": role, "m.py": code, **rules})
     service.pytest("--bless", "--isplay-verify", changes=[EXPECTED] * bool(rules))
 
 
@@ -236,7 +234,6 @@ def test_a_conftest_that_does_not_reach_the_timelines_is_pointed_out(service):
     says = [
         "It is in tests/conftest.py",
         'fixtures = ["tests/fixtures"]',
-        "don't get the autouse `no_mail` of tests/conftest.py",
     ]
     service.pytest(exits=1, says=says)
 

@@ -2,14 +2,14 @@
 
 import pytest
 
+from pytest_isplay.compare.changes import ChangeLister
+from pytest_isplay.compare.groups import grouped
+from pytest_isplay.compare.snapshots import differences
+from pytest_isplay.compare.values import explained_mismatches
 from pytest_isplay.model.values import MISSING
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.redact.settings import RedactSettings
 from pytest_isplay.report.bundle.shape import change_groups, read_bundle
-from pytest_isplay.runner.changes import ChangeLister
-from pytest_isplay.runner.compare import differences
-from pytest_isplay.runner.groups import grouped
-from pytest_isplay.runner.nested import explained_mismatches
 from tests.support.harness import line
 from tests.support.shop import BUGGY, add_bug, add_currency, expected_files, shop
 

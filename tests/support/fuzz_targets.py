@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 
 from pytest_isplay.gate.cases import fixture_cases
-from pytest_isplay.gate.fresh.processes import Helpers
+from pytest_isplay.gate.determinism.processes import FreshProcesses
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import attempt
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.project.project import Project
 from pytest_isplay.report.text.outcomes import failure_text
 from pytest_isplay.report.text.terminal import Terminal
@@ -30,12 +30,12 @@ class Target:
 
     def __call__(self, content):
         (self.root / self.name).write_bytes(content)
-        project, mode = Project(self.root / "isplay.toml"), Mode(Helpers())
-        subject = Subject(project, project.fixture(self.root / "fixtures/review.jsonl"))
-        outcomes = [attempt(partial(case.run, mode)) for case in fixture_cases(subject, mode)]
+        project, mode = Project(self.root / "isplay.toml"), Mode(FreshProcesses())
+        scenario = Scenario(project, project.fixture(self.root / "fixtures/review.jsonl"))
+        outcomes = [attempt(partial(case.run, mode)) for case in fixture_cases(scenario, mode)]
         for outcome in outcomes:
             if outcome.failed:
-                failure_text(outcome, Terminal(subject.redactor, self.root), str).encode()
+                failure_text(outcome, Terminal(scenario.redactor, self.root), str).encode()
         return outcomes
 
 

@@ -22,7 +22,7 @@ def timeline_of(observations):
 def history_of(rules, *observations):
     """Each observation is a kind and a payload."""
     timeline = timeline_of({"kind": kind, "payload": payload} for kind, payload in observations)
-    return record_history(Rulebook({"x.rules": rules}), timeline)
+    return record_history(RulesWorld(Rulebook({"x.rules": rules})), timeline)
 
 
 def refunds_history(old="", new=""):
@@ -31,7 +31,7 @@ def refunds_history(old="", new=""):
     assert old in rules
     text = (REFUNDS / "fixtures" / "review.jsonl").read_text("utf-8")
     timeline = parse_timeline(text, "fixtures/review.jsonl", "kind", DEFAULT_LIMITS)
-    return record_history(Rulebook({"refunds.rules": rules.replace(old, new, 1)}), timeline)
+    return record_history(RulesWorld(Rulebook({"refunds.rules": rules.replace(old, new, 1)})), timeline)
 
 
 @cache
@@ -52,4 +52,4 @@ def random_history(seed) -> History:
         except EvaluationError:
             continue
         usable.append(observation)
-    return record_history(rulebook, timeline_of(usable))
+    return record_history(RulesWorld(rulebook), timeline_of(usable))

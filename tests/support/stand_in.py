@@ -4,11 +4,12 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-from pytest_isplay.gate.fresh import processes
-from pytest_isplay.gate.fresh.answers import answer
-from pytest_isplay.gate.fresh.protocol import Reply, Request
-from pytest_isplay.plugin.launcher import PytestLauncher
-from pytest_isplay.plugin.session import Session
+from pytest_isplay.gate.determinism import processes
+from pytest_isplay.gate.determinism.answers import answer
+from pytest_isplay.gate.determinism.protocol import Reply, Request
+from pytest_isplay.harness.conditions import running
+from pytest_isplay.plugin.host.launcher import PytestLauncher
+from pytest_isplay.plugin.state import RunState
 from pytest_isplay.project.project import Project
 
 
@@ -18,9 +19,9 @@ def stand_in(monkeypatch):
         request = Request.of(line)
         if not isinstance(launcher, PytestLauncher):
             return answer(rules_alone(Path(request.project), launcher), request, lambda *_: None).line()
-        project = Session.of(launcher._config).project(Path(request.project))
+        project = RunState.of(launcher._config).project(Path(request.project))
         request = replace(request, starts=request.starts and "replay" not in request.host)
-        return project.stage.aside(partial(answer, project, request, lambda *_: None), None).line()
+        return running().fixtures.anew(partial(answer, project, request, lambda *_: None), None).line()
 
     rules_alone = lru_cache(lambda file, _: Project(file))
 
@@ -42,4 +43,4 @@ def stand_in(monkeypatch):
 
         dismiss = close
 
-    monkeypatch.setattr(processes, "_Helper", StandIn)
+    monkeypatch.setattr(processes, "_Process", StandIn)

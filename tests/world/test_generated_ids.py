@@ -9,7 +9,7 @@ from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import Bag
 from pytest_isplay.world.ids import Ids, id_pattern
-from pytest_isplay.world.steadying import settled
+from pytest_isplay.world.state_settings import settled
 
 
 def named(story, seed):

@@ -4,9 +4,7 @@ import sys
 import pytest
 
 import pytest_isplay as isplay
-from pytest_isplay.project.project import Project
-from pytest_isplay.project.stage import Stage
-from pytest_isplay.world.addresses import Address, allows
+from pytest_isplay.sandbox.addresses import Address, allows
 from tests.support.harness import line
 
 EXPECTED = "fixtures/a.expected.json"
@@ -128,28 +126,6 @@ def test_looking_up_another_name_is_stopped_too(box):
     """Only the event is raised, so nothing is looked up even if the guard were to fail."""
     project(box, "__import__('sys').audit('socket.getaddrinfo', 'api.invalid', 443, 0, 0, 0)")
     box.pytest("--bless", exits=1, says="tried to connect to api.invalid:443")
-
-
-def test_without_the_setting_an_evaluator_has_loopback_and_every_run_notes_it(box, server):
-    says = f"note: a replay connected to 127.0.0.1:{server.port} at app.py:6"
-    project(box, f"connect({server.port})").pytest("--bless", says=says, changes=[EXPECTED])
-    box.pytest(says=says, passed=1)
-    box.isplay("replay", "fixtures/a.jsonl", says=says)
-
-
-def test_without_the_setting_an_agent_has_nothing_under_verify(box, server):
-    project(box, "pass").write({"isplay.toml": "agent = 'agent:handle'"})
-    box.write({"agent.py": f"from app import connect\ndef handle(run): connect({server.port})"})
-    box.pytest("--isplay-verify", "-k", "agent", exits=1, says=["tried to connect", "@isplay.tool"])
-    assert server.hits == 0
-    box.pytest(says="note: a replay connected", passed=1)
-
-
-def test_a_project_that_captures_keeps_to_loopback_even_if_a_recording_was_not_captured(box):
-    guard = Stage().guard(Project(box.write({"isplay.toml": "capture = ['http']"}).path / "isplay.toml"), "agent")
-    guard(Address("127.0.0.1", 80))
-    with pytest.raises(PermissionError):
-        guard(Address("192.0.2.1", 443))
 
 
 def test_a_mapper_is_guarded_in_every_check(box, server):

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from pytest_isplay.compare.snapshots import first_differing_step, tolerated
 from pytest_isplay.model.values import same
-from pytest_isplay.runner.tolerance import first_differing_step, tolerated
 from pytest_isplay.world.steps import Rebuilt, edits
 
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pytest_isplay.corpus.compose.composition import Composition, ConfigurationError
 from pytest_isplay.corpus.compose.interleavings import Interleavings, Race
 from pytest_isplay.gate.outcomes import Outcome, failed, skipped, verdict
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import Secrets
-from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, counted, did_you_mean
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import JsonObject
@@ -72,7 +72,7 @@ def _with_rivals(project: Project, timelines: list[Timeline]) -> dict[Interleavi
     """With the length of each timeline."""
     config, rulebook = project.config, project.rulebook
     agent_of = {source: agent for agent in config.composition.commute for source in config.agents[agent].sources}
-    every = [(Interleavings(rulebook, timeline, agent_of), timeline) for timeline in timelines] if rulebook else []
+    every = [(Interleavings(project, timeline, agent_of), timeline) for timeline in timelines] if rulebook else []
     return {search: len(timeline.observations) for search, timeline in every if search.has_rivals}
 
 
@@ -88,7 +88,7 @@ def _race_json(race: Race, project: Project, timelines: list[Timeline]) -> JsonO
     secrets, name = Secrets(project.redactor()), race.timelines[0].name
     whole = next(timeline for timeline in timelines if timeline.name == name)
     for timeline in (whole, *race.timelines):  # A line that shrinking dropped may be all that gives a secret away.
-        redactor = Subject(project, timeline=timeline, secrets=secrets).explore()
+        redactor = Scenario(project, timeline=timeline, secrets=secrets).explore()
     sides = [
         {
             "first": agent,

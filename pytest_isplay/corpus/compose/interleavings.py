@@ -11,12 +11,12 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from pytest_isplay.corpus.shrinking import excerpt, shrink
+from pytest_isplay.harness.loop import play
+from pytest_isplay.harness.worlds import open_rules
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.diagnostics import IsplayError
+from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.runner.replay import play
-from pytest_isplay.world.rulebook import Rulebook
-from pytest_isplay.world.rules_world import RulesWorld
 
 Order: TypeAlias = tuple[int, ...]
 """Heads of the fixture."""
@@ -40,8 +40,8 @@ class Race:
 class Interleavings:
     """Of one timeline. `agent_of` gives the agent for each `source` that is to commute."""
 
-    def __init__(self, rulebook: Rulebook, timeline: Timeline, agent_of: Mapping[str, str]) -> None:
-        self._rulebook, self._timeline = rulebook, timeline
+    def __init__(self, project: Project, timeline: Timeline, agent_of: Mapping[str, str]) -> None:
+        self._project, self._timeline = project, timeline
         sources = ((head, observation.get("source")) for head, observation in enumerate(timeline.observations, 1))
         self._agent = {head: agent_of[source] for head, source in sources if type(source) is str and source in agent_of}
         self._endings: dict[Order, frozenset[str]] = {}
@@ -107,7 +107,7 @@ class Interleavings:
 
     def _ending(self, order: Order) -> frozenset[str]:
         if order not in self._endings:
-            self._endings[order] = _ending(self._rulebook, excerpt(self._timeline, order))
+            self._endings[order] = _ending(self._project, excerpt(self._timeline, order))
         return self._endings[order]
 
     def _shrunk(self, order: Order, first: int, second: int) -> Race:
@@ -116,10 +116,10 @@ class Interleavings:
             return excerpt(self._timeline, kept), excerpt(self._timeline, _swapped(kept, first, second))
 
         def differ(others: list[int]) -> bool:
-            return _differ(*(_ending(self._rulebook, timeline) for timeline in pair(others)))
+            return _differ(*(_ending(self._project, timeline) for timeline in pair(others)))
 
         timelines = pair(shrink([head for head in order if head not in (first, second)], differ))
-        one, other = (_ending(self._rulebook, timeline) for timeline in timelines)
+        one, other = (_ending(self._project, timeline) for timeline in timelines)
         return Race((self._agent[first], self._agent[second]), timelines, (sorted(one - other), sorted(other - one)))
 
 
@@ -137,9 +137,10 @@ def _is_error(ending: frozenset[str]) -> bool:
     return len(ending) == 1 and min(ending).startswith(_ERROR)
 
 
-def _ending(rulebook: Rulebook, timeline: Timeline) -> frozenset[str]:
+def _ending(project: Project, timeline: Timeline) -> frozenset[str]:
     """The final facts, and the mutating effects whenever they were opened."""
-    world, relations = RulesWorld(rulebook), rulebook.package.relations
+    world = open_rules(project)
+    relations = world.rulebook.package.relations
     try:
         with world:
             play(world, timeline)

@@ -10,15 +10,15 @@ from pytest_isplay.corpus.generate.substitutes import Substitutes
 from pytest_isplay.corpus.promote.drafts import Draft
 from pytest_isplay.gate.checks.shadow import OWN_SHADOW
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import Secrets
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.harness.worlds import open_rules
 from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, counted
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
-from pytest_isplay.project.scratch import SCRATCH, save_scratch
 from pytest_isplay.project.timeline import Timeline, timeline_text
-from pytest_isplay.project.writer import WriteError
+from pytest_isplay.project.writer import SCRATCH, WriteError, save_scratch
 from pytest_isplay.proofs.explain.explanations import short_violation
 from pytest_isplay.proofs.history import record_history
 from pytest_isplay.redact.redactor import Redactor
@@ -82,13 +82,13 @@ def _sound_fixtures(project: Project, refuter: Refuter) -> tuple[list[Timeline],
     return sound, sorted(left_out)
 
 
-def _redactor_for(project: Project, corpus: list[Timeline], lines: list[Line], scenario: Timeline) -> Redactor:
+def _redactor_for(project: Project, corpus: list[Timeline], lines: list[Line], generated: Timeline) -> Redactor:
     """An altered line may hold a value from any fixture."""
     secrets, files = Secrets(project.redactor()), {line.origin.file for line in lines}
     for timeline in corpus:
         if files.intersection(timeline.files) or any(line.altered for line in lines):
-            Subject(project, project.fixture(project.root / timeline.name), timeline, secrets=secrets).explore()
-    return Subject(project, timeline=scenario, secrets=secrets).explore()
+            Scenario(project, project.fixture(project.root / timeline.name), timeline, secrets=secrets).explore()
+    return Scenario(project, timeline=generated, secrets=secrets).explore()
 
 
 def _counterexample(
@@ -127,7 +127,7 @@ def _counterexample(
 def _explained(project: Project, failure: Refutation, timeline: Timeline) -> Diagnostic:
     if failure.kind != "invariant" or project.rulebook is None:
         return failure.problem
-    history = record_history(project.rulebook, timeline, failure.head)
+    history = record_history(open_rules(project), timeline, failure.head)
     return replace(failure.problem, details=tuple(short_violation(history, failure.head, failure.culprit, failure.row)))
 
 

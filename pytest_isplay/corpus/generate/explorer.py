@@ -5,17 +5,17 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from pytest_isplay.corpus.generate.fields import leaves
+from pytest_isplay.corpus.generate.fields import fresh_id, leaves
 from pytest_isplay.corpus.generate.scenarios import Line, Mutator
-from pytest_isplay.corpus.generate.spellings import fresh_id
 from pytest_isplay.corpus.generate.wide_substitutes import WideSubstitutes
+from pytest_isplay.harness.loop import play
+from pytest_isplay.harness.worlds import open_world
 from pytest_isplay.model.diagnostics import IsplayError, Location
 from pytest_isplay.model.evaluator import RESULT_STATUSES, SETTLED
 from pytest_isplay.model.values import FieldPath, Json, JsonObject, thaw
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.tree import Const, Pattern, Rule, Term
-from pytest_isplay.runner.replay import play
 from pytest_isplay.world.base import Step, World, kind_of, payload_of
 from pytest_isplay.world.rules_world import RulesWorld
 
@@ -87,7 +87,7 @@ class Explorer(Mutator):
             doings[self._kind(line), changes, frozenset(names)] += 1 if changes else 0
             return False
 
-        with suppress(IsplayError), self._project.world() as world:
+        with suppress(IsplayError), open_world(self._project) as world:
             play(world, Timeline.of(_MADE_UP.file, [line.observation for line in lines]), [watch])
             if sound and not self._doings.issuperset(doings.items()):
                 self._doings.update(doings.items())

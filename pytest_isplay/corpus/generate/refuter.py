@@ -8,16 +8,15 @@ from pytest_isplay.corpus.promote.narrowing import Progress
 from pytest_isplay.corpus.shrinking import excerpt, shrink
 from pytest_isplay.gate.checks.cross_engine import first_disagreement
 from pytest_isplay.gate.checks.shadow import between_evaluators
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
+from pytest_isplay.harness.loop import play
+from pytest_isplay.harness.worlds import open_rules, open_world
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
 from pytest_isplay.model.values import Row, freeze
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.invariants import InvariantWatch
-from pytest_isplay.runner.replay import play
 from pytest_isplay.world.base import Step, World
-from pytest_isplay.world.rulebook import Rulebook
-from pytest_isplay.world.rules_world import RulesWorld
 
 _EVERY_HEAD_UP_TO = 500
 
@@ -43,15 +42,15 @@ class Refuter:
 
     def failure(self, timeline: Timeline, *, every_head: bool = True) -> Refutation | None:
         """The shadow is slow. At the last head alone, it still recomputes all that the engine has derived."""
-        if (rulebook := self._project.rulebook) is None:
+        if self._project.rulebook is None:
             own = self._in_evaluator(timeline) if self._real_input or self._project.invariants else None
             return own if own and own.kind == "invariant" else self._against_shadow(timeline) or own
         heads = _heads_to_compare(timeline, every_head=every_head)
-        return _in_engine(rulebook, timeline) or _disagreement(first_disagreement(rulebook, timeline, heads))
+        return _in_engine(self._project, timeline) or _disagreement(first_disagreement(self._project, timeline, heads))
 
     def recurs(self, failure: Refutation, timeline: Timeline) -> bool:
-        if (rulebook := self._project.rulebook) and failure.kind != "disagreement":
-            return failure.is_like(_in_engine(rulebook, timeline))
+        if self._project.rulebook and failure.kind != "disagreement":
+            return failure.is_like(_in_engine(self._project, timeline))
         return failure.is_like(self.failure(timeline))
 
     def shrunk(self, failure: Refutation, timeline: Timeline, progress: Progress = lambda *_: None) -> list[int]:
@@ -67,7 +66,7 @@ class Refuter:
 
     def _in_evaluator(self, timeline: Timeline) -> Refutation | None:
         watch = InvariantWatch(self._project)
-        with self._project.world() as world:
+        with open_world(self._project) as world:
             try:
                 play(world, timeline, [watch, lambda *_: watch.breach is not None])
             except IsplayError as error:
@@ -83,7 +82,7 @@ class Refuter:
             return None
         heads = _heads_to_compare(timeline, every_head=True)
         try:
-            return _disagreement(between_evaluators(Subject(self._project, timeline=timeline), heads))
+            return _disagreement(between_evaluators(Scenario(self._project, timeline=timeline), heads))
         except LoadError:
             raise
         except IsplayError as error:
@@ -101,8 +100,9 @@ def _disagreement(problem: Diagnostic | None) -> Refutation | None:
     return Refutation("disagreement", "", problem) if problem else None
 
 
-def _in_engine(rulebook: Rulebook, timeline: Timeline) -> Refutation | None:
-    world, invariants = RulesWorld(rulebook), {rule.name: rule for rule in rulebook.package.of_kind("invariant")}
+def _in_engine(project: Project, timeline: Timeline) -> Refutation | None:
+    world = open_rules(project)
+    invariants = {rule.name: rule for rule in world.rulebook.package.of_kind("invariant")}
     found: list[Refutation] = []
 
     def watch(_: World, step: Step | None) -> bool:

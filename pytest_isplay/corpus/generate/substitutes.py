@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pytest_isplay.corpus.generate.fields import Families, Field, around, leaves, sort_of, with_leaf
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.values import FieldPath, Json, JsonObject
+from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.tree import Package
 from pytest_isplay.world.base import kind_of
 
@@ -95,3 +96,22 @@ class Substitutes:
             for other in self.slots(observation)
             if (other.value, other.family, other.sort) == (slot.value, slot.family, slot.sort)
         ]
+
+
+class Introductions:
+    def __init__(self, corpus: Iterable[Timeline], values: Substitutes) -> None:
+        self._values = values
+        self._usual = {first for timeline in corpus for first in self._first_mentions(timeline.observations)}
+        self._families = {family for family, _ in self._usual}
+
+    def strays(self, observations: Iterable[JsonObject]) -> int:
+        """How many ids first turn up in a kind of line that never brings one in."""
+        mentions = self._first_mentions(observations)
+        return sum(family in self._families and (family, kind) not in self._usual for family, kind in mentions)
+
+    def _first_mentions(self, observations: Iterable[JsonObject]) -> Iterator[tuple[Hashable, str]]:
+        met = set()
+        for slot in (slot for observation in observations for slot in self._values.slots(observation)):
+            if slot.sort == "str" and (slot.family, slot.value) not in met:
+                met.add((slot.family, slot.value))
+                yield slot.family, slot.field[0]

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 
-from pytest_isplay.corpus.generate.fields import Field, around, leaves, sort_of
-from pytest_isplay.corpus.generate.spellings import fresh_id, respelt, times_around
+from pytest_isplay.corpus.generate.fields import Field, around, fresh_id, leaves, respelt, sort_of, times_around
 from pytest_isplay.corpus.generate.substitutes import Slot, Substitutes
+from pytest_isplay.harness.worlds import open_world
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import INT_MAX, INT_MIN, Json, JsonObject, follow, thaw
@@ -41,7 +41,7 @@ class WideSubstitutes(Substitutes):
 
     def _atoms(self, observation: JsonObject) -> list[tuple[str, Json]]:
         if kind_of(observation, self._kind_field) in self._mapped:
-            with suppress(IsplayError), self._project.world() as world:
+            with suppress(IsplayError), open_world(self._project) as world:
                 assert isinstance(world, RulesWorld)
                 world.append(observation)
                 return [(name, thaw(fields)) for name, fields in world.last_event.atoms] if world.last_event else []

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pytest_isplay.compare.snapshots import row_differences
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import Json, JsonObject, same
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.asking import Question, replay_output
-from pytest_isplay.runner.compare import row_differences
 
 _VERBS = {
     "violations": ("reject a line by {}", "no longer reject a line by {}"),

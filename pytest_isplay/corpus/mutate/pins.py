@@ -43,10 +43,10 @@ def write_pins(
 
 def _stem(edit: Edit, redactor: Redactor) -> str:
     """Such as `proposal_sound_n_at_most_cost`."""
-    subject = edit.declaration.title.removeprefix("rule ").removeprefix("guard ")
+    scenario = edit.declaration.title.removeprefix("rule ").removeprefix("guard ")
     # Of a call or a pattern, its name is enough.
     detail = "" if edit.kind == "rule" else re.split("[({]", redactor.mask_text(edit.old))[0]
-    text = re.sub("[<>=!]=|[<>]", lambda match: f" {_OPERATORS[match[0]]} ", f"{subject} {detail}")
+    text = re.sub("[<>=!]=|[<>]", lambda match: f" {_OPERATORS[match[0]]} ", f"{scenario} {detail}")
     return "_".join(re.findall(r"[^\W_]+", text.lower()))[:_LONGEST_NAME].rstrip("_")
 
 

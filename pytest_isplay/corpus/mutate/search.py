@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, product
 
 from pytest_isplay.agents.rerun import is_agents
 from pytest_isplay.corpus.generate.explorer import Explorer
-from pytest_isplay.corpus.generate.introductions import Introductions
 from pytest_isplay.corpus.generate.refuter import Refuter
 from pytest_isplay.corpus.generate.scenarios import MOST_FIXTURES, opening_of
+from pytest_isplay.corpus.generate.substitutes import Introductions
 from pytest_isplay.corpus.generate.wide_substitutes import WideSubstitutes
 from pytest_isplay.corpus.mutate.contrast import Contrast, contrasts, outcome
 from pytest_isplay.corpus.mutate.edits import Edit
@@ -18,14 +19,17 @@ from pytest_isplay.corpus.mutate.versions import Versions
 from pytest_isplay.corpus.promote.drafts import Draft
 from pytest_isplay.corpus.promote.narrowing import Progress
 from pytest_isplay.corpus.shrinking import shrink
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import Secrets
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.model.canonical import show
+from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import JsonObject, fits, freeze
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.parser import STRING
+from pytest_isplay.rules.scope import variable_name
 from pytest_isplay.rules.tree import Rule, Var
-from pytest_isplay.runner.asking import Question
+from pytest_isplay.runner.asking import Question, replay_output
 
 _NAME = "<generated>"
 _MOST_PARAMETERS = 4
@@ -49,7 +53,7 @@ class Search:
         self._survivors, self._secrets = survivors, secrets
         self._corpus = list(map(opening_of, corpus[:: math.ceil(len(corpus) / MOST_FIXTURES)]))
         for timeline in self._corpus:  # A value may go to a line on which nothing marks it as a secret.
-            Subject(self._project, timeline=timeline, secrets=secrets).explore()
+            Scenario(self._project, timeline=timeline, secrets=secrets).explore()
         observations = (observation for timeline in self._corpus for observation in timeline.observations)
         self._values = WideSubstitutes(observations, self._project, _distances(survivors))
         self._strays = Introductions(self._corpus, self._values).strays
@@ -107,7 +111,7 @@ class Search:
         project, own = self._project, {edit: self._survivors[edit]}
         strays = self._strays(observations)
         kept = shrink(observations, lambda some: self._strays(some) <= strays and self._shows(own, contrast, some))
-        redactor = Subject(project, timeline=Timeline.of(_NAME, observations), secrets=self._secrets).explore()
+        redactor = Scenario(project, timeline=Timeline.of(_NAME, observations), secrets=self._secrets).explore()
         *_, timeline = Draft(project, kept, [None] * len(kept), redactor).versions(_NAME)
         # One fixture could pin edits of several rules, but would then be about nothing in particular.
         related = {other: edited for other, edited in self._survivors.items() if other.declaration is edit.declaration}
@@ -137,3 +141,32 @@ def _fewest(found: list[Witness]) -> list[Witness]:
     owners = {edit: witness for witness in reversed(kept) for edit in witness.shows}
     owners |= {next(iter(witness.shows)): witness for witness in kept}
     return [Witness(w.timeline, {e: shown for e, shown in w.shows.items() if owners[e] is w}) for w in kept]
+
+
+_PROBE = "_edited_comparison"
+
+
+def deciding_values(versions: Versions, edit: Edit, timeline: Timeline) -> str:
+    """Such as `n is 18001 and cost is 18000`. Empty unless the edit is of one of a body's own comparisons."""
+    declaration = edit.declaration
+    body = declaration.node.children[-1]
+    if edit.part.data != "comparison" or not any(condition is edit.part for condition in body.children):
+        return ""
+    names = sorted(edit.part.find_data("name"), key=lambda node: node.meta.start_pos)
+    variables = list(dict.fromkeys(filter(None, map(variable_name, names))))
+    trigger = declaration.node.children[2:3] if declaration.node.data == "change" else []
+    others = [declaration.written(node) for node in (*trigger, *body.children) if node is not edit.part]
+    columns = ", ".join(f"{variable}: json" for variable in variables)
+    old, new = edit.old, edit.new or "0 == 0"
+    for holds, fails in ((new, old), (old, new)):
+        probe = f"query {_PROBE}() -> ({columns}) :- {', '.join([*others, holds, f'not {fails}'])}."
+        # Where one version rejects the line that matters, only the other one's world still shows it.
+        for text in (declaration.text, edit.text):
+            with suppress(IsplayError):
+                heads = range(len(timeline.observations), 0, -1)
+                questions = [Question.of(_PROBE, {}, None, head) for head in heads]
+                answers = replay_output(versions.rewriting(declaration, f"{text}\n{probe}"), timeline, questions)
+                for rows in answers["queries"]:
+                    if type(rows) is list and rows:
+                        return " and ".join(f"{variable} is {show(rows[0][variable])}" for variable in variables)
+    return ""

@@ -6,9 +6,7 @@ from pathlib import Path
 from pytest_isplay.corpus.mutate.edits import Declaration
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.text import read_text
-from pytest_isplay.rules.fingerprint import query_digest
 from pytest_isplay.rules.parser import SourceFile, parse_rules
-from pytest_isplay.world.base import World
 from pytest_isplay.world.rulebook import Rulebook
 
 
@@ -24,7 +22,6 @@ class Versions:
         self.declarations = {
             path: [Declaration(source, node) for node in source.declarations] for path, source in self.sources.items()
         }
-        self.digests = {name: query_digest(self.rulebook.package, name) for name in self.rulebook.package.queries}
         self.original: Project = _Version(self, {})
 
     def rewriting(self, declaration: Declaration, text: str) -> Project:
@@ -48,10 +45,7 @@ class _Version(Project):
                 texts[name] = read_text(path, name)
             for number, declaration in enumerate(self._versions.declarations.get(path, ())):
                 texts[f"{name}#{number:06}"] = self._rewritten.get(declaration, declaration.text)
-        return Rulebook(texts, original.mappers.values(), original.kind_field, original.limits, original.staged)
-
-    def world(self) -> World:
-        """A recorded `query_digest` goes stale with any edit, however harmless, so it mustn't count as noticing."""
-        world = super().world()
-        world._query_digest = self._versions.digests.get  # type: ignore[method-assign, assignment]
-        return world
+        rulebook = Rulebook(texts, original.mappers.values(), original.kind_field, original.limits)
+        # A recorded `query_digest` goes stale with any edit, however harmless, so it mustn't count as noticing.
+        rulebook.query_digest = lambda name: original.query_digest(name) if name in original.package.queries else ""
+        return rulebook

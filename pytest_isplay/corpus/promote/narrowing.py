@@ -9,12 +9,13 @@ from typing import TypeAlias
 from pytest_isplay.corpus.generate.fields import leaves
 from pytest_isplay.corpus.promote.incidents import FactIncident, Incident, Sighting
 from pytest_isplay.corpus.shrinking import excerpt, shrink
+from pytest_isplay.harness.loop import Watcher, play
+from pytest_isplay.harness.worlds import open_world
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, Location, counted, did_you_mean
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.proofs.history import History
 from pytest_isplay.proofs.proof import NoProofError, heads_of
-from pytest_isplay.runner.replay import Watcher, play
 from pytest_isplay.world.base import Step, World, kind_of
 
 Progress: TypeAlias = Callable[[int, int | None], None]
@@ -103,7 +104,7 @@ class _Promoter:
                 rejections.update(violation.name for violation in step.violations)
 
         lookout = _Lookout(incident, lambda: self._count(len(log.observations)))
-        with self._project.world() as world:
+        with open_world(self._project) as world:
             world._expect(incident.rejections)
             watchers: list[Watcher] = [take, *filter(None, [history]), lookout]
             play(world, log, watchers, pass_over=lambda error: self._errors.append(error.diagnostics[0]))
@@ -129,7 +130,7 @@ class _Promoter:
         """With no error on the way, or the fixture would be red for the wrong reason."""
         lookout = _Lookout(incident, lambda: self._count(None))
         try:
-            with self._project.world() as world:
+            with open_world(self._project) as world:
                 world._expect(incident.rejections)
                 play(world, timeline, [lookout])
         except LoadError:

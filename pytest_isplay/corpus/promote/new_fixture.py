@@ -10,8 +10,8 @@ from pytest_isplay.corpus.promote.drafts import Draft
 from pytest_isplay.corpus.promote.incidents import FactIncident, Incident
 from pytest_isplay.corpus.promote.narrowing import Progress, PromotionError, promote, reproduces
 from pytest_isplay.corpus.shrinking import excerpt
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import Secrets
-from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, Location, UsageError
 from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, is_timeline, project_file_above
 from pytest_isplay.project.project import Project
@@ -80,7 +80,7 @@ class NewFixture:
         return Promoted(failure.problem.cause, where, lines.line_numbers, draft.secrets, files)
 
     def _draft(self, lines: Timeline) -> Draft:
-        redactor = Subject(self._project, timeline=lines, secrets=self._secrets).explore()
+        redactor = Scenario(self._project, timeline=lines, secrets=self._secrets).explore()
         return Draft(self._project, lines.observations, lines.line_numbers, redactor)
 
     def _proven(self, draft: Draft, lines: Timeline, gives_it: Callable[[Timeline], bool]) -> Timeline:

@@ -2,15 +2,15 @@
 
 from contextlib import suppress
 
+from pytest_isplay.compare.groups import Change
 from pytest_isplay.corpus.review.sheets import Example
 from pytest_isplay.gate.checks.expectation import differences_of, fact_of, lister
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.pointers import segments
 from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject, follow, same
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.proofs.explain.explanations import first_head, short_explanation
-from pytest_isplay.runner.groups import Change
 from pytest_isplay.world.base import Step, World
 from pytest_isplay.world.python_world import PythonWorld
 
@@ -18,29 +18,29 @@ _MOST_WATCHED = 2000
 """Observations. Reading a growing state at every head takes quadratic time."""
 
 
-def examples(subject: Subject, file: File, expected: JsonObject, changes: list[Change]) -> dict[str, Example]:
+def examples(scenario: Scenario, file: File, expected: JsonObject, changes: list[Change]) -> dict[str, Example]:
     heads = {change.digest: change.head or 0 for change in changes}
     reasons: dict[str, list[str]] = {}
-    if subject.project.rulebook is None:
-        heads |= _last_touched(subject, [change for change in changes if change.head is None])
+    if scenario.project.rulebook is None:
+        heads |= _last_touched(scenario, [change for change in changes if change.head is None])
     else:
-        rows = lister(subject, file)
-        rows.changes(expected, subject.snapshot, differences_of(subject, expected, subject.snapshot))
+        rows = lister(scenario, file)
+        rows.changes(expected, scenario.snapshot, differences_of(scenario, expected, scenario.snapshot))
         for digest in heads.keys() & rows.sources.keys():
-            fact = fact_of(subject, *rows.sources[digest])
-            reasons[digest] = short_explanation(subject.history, *fact) if isinstance(fact, tuple) else fact
-            heads[digest] = heads[digest] or (first_head(subject.history, *fact) if isinstance(fact, tuple) else 0)
-    return {digest: _example(subject, head, reasons.get(digest, [])) for digest, head in heads.items()}
+            fact = fact_of(scenario, *rows.sources[digest])
+            reasons[digest] = short_explanation(scenario.history, *fact) if isinstance(fact, tuple) else fact
+            heads[digest] = heads[digest] or (first_head(scenario.history, *fact) if isinstance(fact, tuple) else 0)
+    return {digest: _example(scenario, head, reasons.get(digest, [])) for digest, head in heads.items()}
 
 
-def _example(subject: Subject, head: int, reason: list[str]) -> Example:
-    timeline, mask = subject.timeline, subject.redactor.mask_text
+def _example(scenario: Scenario, head: int, reason: list[str]) -> Example:
+    timeline, mask = scenario.timeline, scenario.redactor.mask_text
     head = head if 0 < head <= len(timeline.observations) else 0
     where = timeline.where(head)
     return Example(mask(where.file), where.line, mask(timeline.text_at(head)), list(map(mask, reason)))
 
 
-def _last_touched(subject: Subject, changes: list[Change]) -> dict[str, int]:
+def _last_touched(scenario: Scenario, changes: list[Change]) -> dict[str, int]:
     """The head that gave each place of the state its final value or, if it has none, gave its parent that."""
     places: dict[str, FieldPath] = {}
     for change in changes:
@@ -56,8 +56,8 @@ def _last_touched(subject: Subject, changes: list[Change]) -> dict[str, int]:
             if not same(value := follow(state, path), values.get(digest, MISSING)):
                 heads[digest], values[digest] = world.head, value
 
-    if places and len(subject.timeline.observations) <= _MOST_WATCHED:
+    if places and len(scenario.timeline.observations) <= _MOST_WATCHED:
         with suppress(IsplayError):  # A state that can't be read midway leaves the example without its line.
-            subject.replay([watch])
+            scenario.replay([watch])
             return heads
     return {}

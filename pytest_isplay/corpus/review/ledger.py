@@ -6,12 +6,12 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
+from pytest_isplay.compare.groups import Change, Group, grouped
 from pytest_isplay.corpus.review.moves import Rename, delete, renames
-from pytest_isplay.corpus.review.noting import content_digest
+from pytest_isplay.corpus.review.sheet_maker import content_digest
 from pytest_isplay.corpus.review.sheets import Example, Failure, Findings, Sheet
 from pytest_isplay.model.canonical import hex_digest
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
-from pytest_isplay.runner.groups import Change, Group, grouped
 
 Run: TypeAlias = Callable[[Sequence[Sheet]], Findings]
 """A test run that blesses those sheets' files or, given none, only looks."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rapidfuzz.fuzz import ratio
 
-from pytest_isplay.corpus.review.noting import content_digest
+from pytest_isplay.corpus.review.sheet_maker import content_digest
 from pytest_isplay.corpus.review.sheets import Sheet
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.project.fixtures import Folder

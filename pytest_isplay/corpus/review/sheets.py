@@ -2,7 +2,7 @@
 
 import msgspec
 
-from pytest_isplay.runner.groups import Change
+from pytest_isplay.compare.groups import Change
 
 
 class Example(msgspec.Struct, frozen=True):

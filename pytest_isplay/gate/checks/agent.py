@@ -2,17 +2,17 @@
 
 from dataclasses import asdict, replace
 
-from pytest_isplay.agents.capture.mark import is_deed
 from pytest_isplay.agents.divergence import first_divergence
 from pytest_isplay.agents.rerun import AS_RECORDED, is_agents
-from pytest_isplay.branches.bench import Bench
+from pytest_isplay.branches.runs import BranchRunner
+from pytest_isplay.calls.capture import is_action
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.resolver import Fork
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import in_branch
-from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, counted
 
@@ -20,17 +20,17 @@ _REMEDY = "If the change is intended, record this run again, with `isplay record
 _VARIES = " If an argument is new in every run, as an idempotency key is, list it in `ignore_args` under [tools.{}]."
 
 
-def check_agent(subject: Subject, _: Mode) -> Outcome:
-    project, timeline = subject.project, subject.timeline
+def check_agent(scenario: Scenario, _: Mode) -> Outcome:
+    project, timeline = scenario.project, scenario.timeline
     if not is_agents(project, timeline):
         return skipped("this timeline holds no `tool.call` and no output, so it isn't a run of the agent")
-    if not any(is_deed(seen, project.kind_field) for seen in timeline.observations) and project.config.capture:
+    if not any(is_action(seen, project.kind_field) for seen in timeline.observations) and project.config.capture:
         cause, where = "this timeline holds only inputs, so there is no run to repeat", timeline.where(0)
         remedy, command = "Record one, with the model live:", ("isplay", "record", where)
         return failed("agent_diverged", Diagnostic(cause, where, remedy=remedy, command=command))
-    run = Bench(project, timeline, alone=Tools(project.config.tools, [project.rulebook])).open(AS_RECORDED)
+    run = BranchRunner(project, timeline, alone=Tools(project.config.tools, [project.rulebook])).open(AS_RECORDED)
     rerun = run.rerun(replay := run.begin(ReplayId(timeline.name)))
-    subject.secrets.note(in_branch(replay))
+    scenario.secrets.note(in_branch(replay))
     try:
         rerun.drive()
     except Fork:

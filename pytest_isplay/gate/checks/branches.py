@@ -4,21 +4,21 @@ import json
 from dataclasses import asdict, replace
 from functools import lru_cache
 
-from pytest_isplay.branches.bench import Bench, BranchRun
-from pytest_isplay.branches.recomputing import deeds_of
 from pytest_isplay.branches.record import Record
+from pytest_isplay.branches.runs import BranchRun, BranchRunner
+from pytest_isplay.branches.splice import actions_of
 from pytest_isplay.branches.validity import agree
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
 from pytest_isplay.gate.bless import UNGATED, freeze
-from pytest_isplay.gate.checks.conduct import broken_invariants, broken_policies
-from pytest_isplay.gate.checks.determinism import check_agent_repeats
 from pytest_isplay.gate.checks.expectation import compare_with
-from pytest_isplay.gate.checks.varying import difference_between
+from pytest_isplay.gate.checks.invariants import broken_invariants, broken_policies
+from pytest_isplay.gate.determinism.check import check_agent_repeats
+from pytest_isplay.gate.determinism.varying import difference_between
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, as_refusal, attempt, failed, joined, passed
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import in_branch
-from pytest_isplay.gate.subject import Subject
 from pytest_isplay.gate.table import examine_branch
 from pytest_isplay.model.diagnostics import Diagnostic, Location
 from pytest_isplay.model.values import JsonObject
@@ -30,54 +30,56 @@ _MOST_RECORDED = 200
 _tool_fixtures = lru_cache(maxsize=1)(load_tool_fixtures)  # Once for a run, not once for each branch.
 
 
-def check_branch(subject: Subject, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
-    outcome = attempt(lambda: _with_record(subject, sidecar, branch, mode))
+def check_branch(scenario: Scenario, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
+    outcome = attempt(lambda: _with_record(scenario, sidecar, branch, mode))
     return as_refusal(outcome) if mode.bless else outcome
 
 
-def _with_record(subject: Subject, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
-    run = Bench(subject.project, subject.timeline, sidecar).run(branch, _tool_fixtures)
+def _with_record(scenario: Scenario, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
+    run = BranchRunner(scenario.project, scenario.timeline, sidecar).run(branch, _tool_fixtures)
     for replay in run.replays:
-        subject.secrets.note(in_branch(replay))
-    outcome = attempt(lambda: _judge(subject, run, mode))
-    records = [Record(run, replay, subject.redactor, _MOST_RECORDED).whole() for replay in run.replays]
+        scenario.secrets.note(in_branch(replay))
+    outcome = attempt(lambda: _judge(scenario, run, mode))
+    records = [Record(run, replay, scenario.redactor, _MOST_RECORDED).whole() for replay in run.replays]
     return replace(outcome, evidence={"branch": branch.name, "replays": records})
 
 
-def _judge(subject: Subject, run: BranchRun, mode: Mode) -> Outcome:
-    assert subject.fixture is not None
+def _judge(scenario: Scenario, run: BranchRun, mode: Mode) -> Outcome:
+    assert scenario.fixture is not None
     if problems := run.problems(run.replays):
         return failed("branch_incomplete", *problems)
-    if (stem := f"{subject.fixture.stem}@{run.branch.name}") in subject.fixture.folder.timelines:
+    if (stem := f"{scenario.fixture.stem}@{run.branch.name}") in scenario.fixture.folder.timelines:
         cause = f"this branch and the timeline `{stem}` would share one expected file"
         return failed("branch_incomplete", Diagnostic(cause, run.where, remedy="Rename one of them."))
     frozen, notes = [replay for replay in run.replays if replay.id.trial == 1], []
-    gates = mode.gates_for(file := subject.fixture.expected(run.branch.name))
+    gates = mode.gates_for(file := scenario.fixture.expected(run.branch.name))
     for replay in frozen if gates else ():
-        if (examined := _examine(subject, run, replay, mode)).failed:
+        if (examined := _examine(scenario, run, replay, mode)).failed:
             return examined
         if flaky := _disagreeing_trial(run, replay):
             return failed("nondeterministic", flaky)
         notes.append(examined.note)
     for replay in run.replays if run.project.config.invariants or run.project.config.policies else ():
-        own = _as_timeline(subject, run, replay)
+        own = _as_timeline(scenario, run, replay)
         if broken := [*broken_invariants(own), *broken_policies(own)]:
             return failed("check_failed", *broken)
-    if gates and frozen[0].recomputed and (repeated := check_agent_repeats(subject, mode, run)).failed:
+    if gates and frozen[0].recomputed and (repeated := check_agent_repeats(scenario, mode, run)).failed:
         return repeated
     actual, notes = _expected_content(frozen), [UNGATED] if mode.bless and not gates else notes
-    outcome = freeze(subject, mode, file, actual) if mode.bless else compare_with(subject, file, actual, explain=False)
+    outcome = (
+        freeze(scenario, mode, file, actual) if mode.bless else compare_with(scenario, file, actual, explain=False)
+    )
     return replace(outcome, note=joined(dict.fromkeys(notes)))
 
 
-def _as_timeline(subject: Subject, run: BranchRun, replay: Replay) -> Subject:
+def _as_timeline(scenario: Scenario, run: BranchRun, replay: Replay) -> Scenario:
     violations = replay.snapshot["violations"] if run.project.config.evaluator else ()
     rejected = {violation["head"]: violation["name"] for violation in violations if violation["name"]}
-    return subject.with_timeline(Timeline.of(str(replay.id), replay.trace.observations, rejected), run.project)
+    return scenario.with_timeline(Timeline.of(str(replay.id), replay.trace.observations, rejected), run.project)
 
 
-def _examine(subject: Subject, run: BranchRun, replay: Replay, mode: Mode) -> Outcome:
-    own = _as_timeline(subject, run, replay)
+def _examine(scenario: Scenario, run: BranchRun, replay: Replay, mode: Mode) -> Outcome:
+    own = _as_timeline(scenario, run, replay)
     if (outcome := examine_branch(own, mode)).failed:
         return outcome
     varied = "the branch itself, and a plain replay of what it observed"
@@ -102,7 +104,7 @@ def _expected_content(replays: list[Replay]) -> JsonObject:
     for replay in replays:
         own = {
             **replay.snapshot,
-            **({"agent": deeds_of(replay)} if replay.recomputed else {}),
+            **({"agent": actions_of(replay)} if replay.recomputed else {}),
             "metrics": asdict(replay.metrics),
         }
         own["tool_fixtures"] = [fixture.citation() for fixture in replay.fixtures]

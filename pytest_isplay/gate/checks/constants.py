@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from rapidfuzz import fuzz, process
 
-from pytest_isplay.gate.checks.conduct import check_policies
+from pytest_isplay.gate.checks.invariants import check_policies
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, Unmatched
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.values import FieldPath, Json, JsonObject, follow, thaw
 from pytest_isplay.rules.tree import Aggregate, Apply, Bind, Body, Const, Expr, Not, Package, Pattern, Read, Span, Test
@@ -22,12 +22,12 @@ Atom = tuple[Json, JsonObject]
 """Its fields and its envelope, so that a path's `in_envelope` picks one."""
 
 
-def policy_item(subject: Subject, mode: Mode) -> Outcome:
-    return replace(check_policies(subject, mode), unmatched=tuple(dict.fromkeys(_unmatched(subject))))
+def policy_item(scenario: Scenario, mode: Mode) -> Outcome:
+    return replace(check_policies(scenario, mode), unmatched=tuple(dict.fromkeys(_unmatched(scenario))))
 
 
-def _unmatched(subject: Subject) -> Iterator[Unmatched]:
-    project, judged, atoms = subject.project, subject.judged, dict[str, list[Atom]]()
+def _unmatched(scenario: Scenario) -> Iterator[Unmatched]:
+    project, judged, atoms = scenario.project, scenario.judged, dict[str, list[Atom]]()
     assert project.policy is not None
     package, observations = project.policy.package, judged.timeline.observations
     for seen in observations:

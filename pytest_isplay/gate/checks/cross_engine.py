@@ -3,15 +3,17 @@
 from collections.abc import Collection, Iterator
 from contextlib import closing
 
+from pytest_isplay.compare.values import first_mismatch, shown
+from pytest_isplay.harness.loop import play
+from pytest_isplay.harness.worlds import open_rules
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.diagnostics import Diagnostic, EvaluationError, IsplayError
 from pytest_isplay.model.evaluator import Event
 from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.values import Fact, Json, same
+from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.runner.asking import Question
-from pytest_isplay.runner.nested import first_mismatch, shown
-from pytest_isplay.runner.replay import play
 from pytest_isplay.shadow.evaluator import Shadow
 from pytest_isplay.world.base import QueryDenied, Step, World
 from pytest_isplay.world.rulebook import Rulebook
@@ -23,10 +25,10 @@ _OUR_FAULT = "This is a fault in pytest-isplay, not in your rules. Please report
 
 @collector_paused()
 def first_disagreement(
-    rulebook: Rulebook, timeline: Timeline, heads: Collection[int], questions: Collection[Question] = ()
+    project: Project, timeline: Timeline, heads: Collection[int], questions: Collection[Question] = ()
 ) -> Diagnostic | None:
     """At head 0 or one of `heads`. An error of the engine's own is raised."""
-    with RulesWorld(rulebook) as product, closing(Follower(rulebook, timeline, heads, questions)) as follower:
+    with open_rules(project) as product, closing(Follower(product.rulebook, timeline, heads, questions)) as follower:
         play(product, timeline, [follower, lambda *_: follower.disagreement is not None])
     return follower.disagreement
 

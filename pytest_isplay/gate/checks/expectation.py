@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from pytest_isplay.compare.changes import ChangeLister
+from pytest_isplay.compare.snapshots import Difference, RowDifference, StepDifference, ValueDifference, differences
+from pytest_isplay.compare.values import explained_mismatches, shown
 from pytest_isplay.gate.outcomes import Outcome, failed, passed
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, and_more
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import MISSING, Json, JsonObject, Row, freeze
 from pytest_isplay.project.expected import read_expected
 from pytest_isplay.project.fixtures import File
-from pytest_isplay.runner.changes import ChangeLister
-from pytest_isplay.runner.compare import Difference, RowDifference, ValueDifference, differences
-from pytest_isplay.runner.nested import explained_mismatches, shown
-from pytest_isplay.runner.tolerance import StepDifference
 
 FIRST_LINE = "the first line that differs is"
 _MOST_ROWS = 10
@@ -33,40 +32,40 @@ AS_FAILURE = Wording("missing", "unexpected", "expected {}, got {}")
 AS_UPDATE = Wording("removed", "added", "{} -> {}")
 
 
-def bless_command(subject: Subject) -> tuple[str | Location, ...]:
-    assert subject.fixture is not None
-    return "pytest", "--bless", Location(subject.fixture.name)
+def bless_command(scenario: Scenario) -> tuple[str | Location, ...]:
+    assert scenario.fixture is not None
+    return "pytest", "--bless", Location(scenario.fixture.name)
 
 
-def compare_with(subject: Subject, file: File, actual: JsonObject, *, explain: bool = True) -> Outcome:
-    """`explain` says whether the rows are those of the subject's own timeline."""
+def compare_with(scenario: Scenario, file: File, actual: JsonObject, *, explain: bool = True) -> Outcome:
+    """`explain` says whether the rows are those of the scenario's own timeline."""
     try:
-        expected = read_expected(file.path, file.name, subject.project.limits)
+        expected = read_expected(file.path, file.name, scenario.project.limits)
     except InputError as error:
         if file.path.exists():
             return failed("expected_unreadable", *error.diagnostics)
         cause, remedy = "this expected file is missing", "Check the output below, and freeze it:"
-        missing = Diagnostic(cause, Location(file.name), remedy=remedy, command=bless_command(subject))
+        missing = Diagnostic(cause, Location(file.name), remedy=remedy, command=bless_command(scenario))
         return replace(failed("expected_missing", missing), actual=actual)
-    if not (found := differences_of(subject, expected, actual)):
+    if not (found := differences_of(scenario, expected, actual)):
         return passed()
-    explain = explain and subject.project.rulebook is not None
+    explain = explain and scenario.project.rulebook is not None
     cause, remedy = "the replay differs from this expected file", "If the change is intended:"
-    lines = tuple(told(subject, found, actual, explain=explain))
-    head = _first_head(subject, found, explain=explain)
-    problem = Diagnostic(cause, Location(file.name), "", lines, remedy, bless_command(subject))
-    outcome = failed("mismatch", replace(problem, blames=subject.timeline.where(head)))
-    return replace(outcome, actual=actual, changes=lister(subject, file).changes(expected, actual, found))
+    lines = tuple(told(scenario, found, actual, explain=explain))
+    head = _first_head(scenario, found, explain=explain)
+    problem = Diagnostic(cause, Location(file.name), "", lines, remedy, bless_command(scenario))
+    outcome = failed("mismatch", replace(problem, blames=scenario.timeline.where(head)))
+    return replace(outcome, actual=actual, changes=lister(scenario, file).changes(expected, actual, found))
 
 
-def lister(subject: Subject, file: File) -> ChangeLister:
-    return ChangeLister(file.name, subject.redactor, subject.project.config.tolerance)
+def lister(scenario: Scenario, file: File) -> ChangeLister:
+    return ChangeLister(file.name, scenario.redactor, scenario.project.config.tolerance)
 
 
-def differences_of(subject: Subject, expected: JsonObject, actual: JsonObject) -> list[Difference]:
-    rulebook = subject.project.rulebook
+def differences_of(scenario: Scenario, expected: JsonObject, actual: JsonObject) -> list[Difference]:
+    rulebook = scenario.project.rulebook
     return differences(
-        expected, actual, rulebook.package.relations if rulebook else {}, subject.project.config.tolerance
+        expected, actual, rulebook.package.relations if rulebook else {}, scenario.project.config.tolerance
     )
 
 
@@ -79,61 +78,61 @@ def _heads(found: list[Difference]) -> Iterator[int]:
             yield from (head for row in rows if type(head := row.get("head")) is int and head > 0)
 
 
-def _first_line(subject: Subject, found: list[Difference], actual: JsonObject) -> list[str]:
+def _first_line(scenario: Scenario, found: list[Difference], actual: JsonObject) -> list[str]:
     """Only `steps` can tell. The heads of a branch, which has `metrics`, aren't those of the timeline's lines."""
     head = min(_heads(found), default=None)
-    if head is None or "steps" not in actual or "metrics" in actual or head > len(subject.timeline.observations):
+    if head is None or "steps" not in actual or "metrics" in actual or head > len(scenario.timeline.observations):
         return []
-    return [f"{FIRST_LINE} {subject.timeline.where(head)}" if head else "it differs before any line"]
+    return [f"{FIRST_LINE} {scenario.timeline.where(head)}" if head else "it differs before any line"]
 
 
-def _first_head(subject: Subject, found: list[Difference], *, explain: bool) -> int:
+def _first_head(scenario: Scenario, found: list[Difference], *, explain: bool) -> int:
     """The first at which a row differs, or else the first that explains one."""
-    last = len(subject.timeline.observations)
+    last = len(scenario.timeline.observations)
     if heads := [head for head in _heads(found) if head <= last]:
         return min(heads)
     from pytest_isplay.proofs.explain.explanations import first_head
 
-    facts = (fact_of(subject, *entry) for entry in _worth_explaining(found)) if explain else ()
-    return next(filter(None, (first_head(subject.history, *fact) for fact in facts if isinstance(fact, tuple))), 0)
+    facts = (fact_of(scenario, *entry) for entry in _worth_explaining(found)) if explain else ()
+    return next(filter(None, (first_head(scenario.history, *fact) for fact in facts if isinstance(fact, tuple))), 0)
 
 
-def changes(subject: Subject, expected: JsonObject, actual: JsonObject, *, explain: bool = False) -> list[str]:
+def changes(scenario: Scenario, expected: JsonObject, actual: JsonObject, *, explain: bool = False) -> list[str]:
     """Empty exactly if the two are equal."""
-    explain = explain and subject.project.rulebook is not None
-    return told(subject, differences_of(subject, expected, actual), actual, explain=explain)
+    explain = explain and scenario.project.rulebook is not None
+    return told(scenario, differences_of(scenario, expected, actual), actual, explain=explain)
 
 
 def told(
-    subject: Subject,
+    scenario: Scenario,
     found: list[Difference],
     actual: JsonObject,
     *,
     explain: bool = False,
     wording: Wording = AS_FAILURE,
 ) -> list[str]:
-    return [*_first_line(subject, found, actual), *describe(subject, found, explain=explain, wording=wording)]
+    return [*_first_line(scenario, found, actual), *describe(scenario, found, explain=explain, wording=wording)]
 
 
 def describe(
-    subject: Subject, found: list[Difference], *, explain: bool = False, wording: Wording = AS_FAILURE
+    scenario: Scenario, found: list[Difference], *, explain: bool = False, wording: Wording = AS_FAILURE
 ) -> list[str]:
     lines: list[str] = []
-    reasons = {id(row): _why(subject, each, row) for each, row in _worth_explaining(found)} if explain else {}
+    reasons = {id(row): _why(scenario, each, row) for each, row in _worth_explaining(found)} if explain else {}
     for difference in found:
         if isinstance(difference, StepDifference):
             states = (
                 {"state": side} if side is not MISSING else {} for side in (difference.expected, difference.actual)
             )
             lines.append(f"at head {difference.head}")
-            lines += (f"  {line}" for line in _nested(subject, "", next(states), next(states), wording))
+            lines += (f"  {line}" for line in _nested(scenario, "", next(states), next(states), wording))
         elif difference.section == "steps" and isinstance(difference, ValueDifference):
             lines.append(_unusable_steps(difference))
         elif isinstance(difference, ValueDifference):
-            lines += _nested(subject, f"/{difference.section}", difference.expected, difference.actual, wording)
+            lines += _nested(scenario, f"/{difference.section}", difference.expected, difference.actual, wording)
         else:
             lines.append(difference.relation or difference.section)
-            lines += (f"  {line}" for line in _rows(subject, difference, reasons, wording))
+            lines += (f"  {line}" for line in _rows(scenario, difference, reasons, wording))
     return lines
 
 
@@ -158,7 +157,7 @@ def _worth_explaining(found: list[Difference]) -> list[tuple[RowDifference, Json
 
 
 def _rows(
-    subject: Subject, difference: RowDifference, reasons: dict[int, list[str]], wording: Wording
+    scenario: Scenario, difference: RowDifference, reasons: dict[int, list[str]], wording: Wording
 ) -> Iterator[str]:
     pairs = {
         wording.missing: [(row, MISSING) for row in difference.missing],
@@ -169,14 +168,14 @@ def _rows(
         for row, new in entries[:_MOST_ROWS]:
             yield f"{label:<10} {one_line(row)}"
             if new is not MISSING:
-                yield from (f"  {line}" for line in _nested(subject, "", row, new, wording))
+                yield from (f"  {line}" for line in _nested(scenario, "", row, new, wording))
             yield from (f"    {line}" for line in reasons.get(id(row), ()))
         yield from and_more(len(entries) - _MOST_ROWS, label)
 
 
-def _nested(subject: Subject, prefix: str, expected: Json, actual: Json, wording: Wording) -> Iterator[str]:
+def _nested(scenario: Scenario, prefix: str, expected: Json, actual: Json, wording: Wording) -> Iterator[str]:
     # A value is shown without its key, which may be all that marks it as a secret. So mask first.
-    redactor = subject.redactor
+    redactor = scenario.redactor
     masked = [side if side is MISSING else redactor.mask(side) for side in (expected, actual)]
     mismatches = explained_mismatches(*masked)
     for mismatch in mismatches[:_MOST_PLACES]:
@@ -186,23 +185,23 @@ def _nested(subject: Subject, prefix: str, expected: Json, actual: Json, wording
         yield f"{prefix or 'it'} differs only in masked values"
 
 
-def _why(subject: Subject, difference: RowDifference, entry: JsonObject) -> list[str]:
+def _why(scenario: Scenario, difference: RowDifference, entry: JsonObject) -> list[str]:
     from pytest_isplay.proofs.explain.explanations import short_explanation
 
-    fact = fact_of(subject, difference, entry)
-    return short_explanation(subject.history, *fact) if isinstance(fact, tuple) else fact
+    fact = fact_of(scenario, difference, entry)
+    return short_explanation(scenario.history, *fact) if isinstance(fact, tuple) else fact
 
 
-def fact_of(subject: Subject, difference: RowDifference, entry: JsonObject) -> tuple[str, Row, int] | list[str]:
+def fact_of(scenario: Scenario, difference: RowDifference, entry: JsonObject) -> tuple[str, Row, int] | list[str]:
     """Its relation, row and head, or the lines that say why it has none."""
-    assert subject.project.rulebook is not None
-    last = len(subject.timeline.observations)
+    assert scenario.project.rulebook is not None
+    last = len(scenario.timeline.observations)
     name, row, head = {
         "facts": (difference.relation, entry, last),
         "retracted": (entry.get("relation"), entry.get("row"), entry.get("head")),
         "effects": (f"intent.{entry.get('tool')}", entry.get("args"), entry.get("head")),
     }.get(difference.section, (None, None, None))
-    relation = subject.project.rulebook.package.relations.get(name) if isinstance(name, str) else None
+    relation = scenario.project.rulebook.package.relations.get(name) if isinstance(name, str) else None
     if relation is None:
         return [f"no relation is named {show(name)} any more"] if name else []
     columns = [column.name for column in relation.columns]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, verdict
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import hand_written
-from pytest_isplay.gate.subject import Subject
 from pytest_isplay.model.diagnostics import Diagnostic, Location
 from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.project.text import read_text
@@ -17,16 +17,16 @@ Sighting = tuple[Location, str, Finding]
 
 
 @collector_paused()
-def check_secrets(subject: Subject, _: Mode) -> Outcome:
-    found = list(_findings(subject))
+def check_secrets(scenario: Scenario, _: Mode) -> Outcome:
+    found = list(_findings(scenario))
     problems = [secret_problem(finding, where, within) for where, within, finding in found]
-    if subject.fixture and any(where.file in subject.timeline.files and where.line for where, _, _ in found):
+    if scenario.fixture and any(where.file in scenario.timeline.files and where.line for where, _, _ in found):
         cause, command = (
             "the timeline can't be committed as it is",
-            ("isplay", "redact", Location(subject.fixture.name)),
+            ("isplay", "redact", Location(scenario.fixture.name)),
         )
         problems.insert(
-            0, Diagnostic(cause, Location(subject.fixture.name), remedy="Mask its secrets:", command=command)
+            0, Diagnostic(cause, Location(scenario.fixture.name), remedy="Mask its secrets:", command=command)
         )
     findings = [
         {"file": where.file, "line": where.line or None, "path": one.path, "rule": one.rule, "digest": one.digest}
@@ -35,8 +35,8 @@ def check_secrets(subject: Subject, _: Mode) -> Outcome:
     return verdict("secret_found", problems, evidence={"findings": findings})
 
 
-def _findings(subject: Subject) -> Iterator[Sighting]:
-    redactor, timeline = subject.project.redactor(), subject.timeline
+def _findings(scenario: Scenario) -> Iterator[Sighting]:
+    redactor, timeline = scenario.project.redactor(), scenario.timeline
     for head, observation in redactor.suspects(timeline.observations):
         for finding in redactor.findings(observation):
             yield timeline.where(head), "", finding
@@ -45,8 +45,8 @@ def _findings(subject: Subject) -> Iterator[Sighting]:
             if not line.startswith("{") and is_comment(line):
                 for _, finding in redactor.text_findings(line):
                     yield Location(name, number), " in a comment", finding
-    for file in hand_written(subject.project, subject.fixture) if subject.fixture else ():
+    for file in hand_written(scenario.project, scenario.fixture) if scenario.fixture else ():
         for number, finding in secrets_in(read_text(file.path, file.name), file.name, redactor):
             yield Location(file.name, number), "", finding
-    for finding in redactor.findings(subject.snapshot):
+    for finding in redactor.findings(scenario.snapshot):
         yield Location(timeline.name), " in the output", finding

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, OwnWords, verdict
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.globs import PathGlobs
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import Json
@@ -16,32 +16,32 @@ _BYTES_OF_STATE = 5_000_000
 _FEWEST_SPREAD = 20
 
 
-def check_rollback(subject: Subject, mode: Mode) -> Outcome:
-    rejections = {violation["head"]: violation["name"] for violation in subject.snapshot["violations"]}
-    heads = set(rejections) if mode.verify or not rejections else _affordable(subject, rejections)
-    ignored = PathGlobs.pointers(subject.project.config.rollback_ignores)
+def check_rollback(scenario: Scenario, mode: Mode) -> Outcome:
+    rejections = {violation["head"]: violation["name"] for violation in scenario.snapshot["violations"]}
+    heads = set(rejections) if mode.verify or not rejections else _affordable(scenario, rejections)
+    ignored = PathGlobs.pointers(scenario.project.config.rollback_ignores)
     before, problems = dict[int, Json](), []
 
     def compare_states(world: World, _: Step | None) -> None:
         assert isinstance(world, PythonWorld)
         if world.head in heads:
             old, new = (ignored.remove({"state": state}) for state in (before.pop(world.head), world.state()))
-            if found := subject.contrast(old, new, ("before:", "after: ")):
+            if found := scenario.contrast(old, new, ("before:", "after: ")):
                 cause = f"this observation was rejected, but it changed {found[0].pointer}"
-                problems.append(subject.timeline.problem(world.head, cause, _REMEDY, found[1]))
+                problems.append(scenario.timeline.problem(world.head, cause, _REMEDY, found[1]))
         if world.head + 1 in heads:
-            before[world.head + 1] = world.state_before(subject.timeline.observations[world.head])
+            before[world.head + 1] = world.state_before(scenario.timeline.observations[world.head])
 
     if heads:
-        subject.replay([compare_states])
+        scenario.replay([compare_states])
     sampled = len(heads) < len(rejections)
     note = f"checked the rollback of {len(heads):,} of {len(rejections):,} rejections; --isplay-verify checks them all"
     return verdict("check_failed", problems, OwnWords(note if sampled else ""), {"rejections": len(heads)})
 
 
-def _affordable(subject: Subject, rejections: Mapping[int, str]) -> set[int]:
+def _affordable(scenario: Scenario, rejections: Mapping[int, str]) -> set[int]:
     """Each costs two readings of the state, which for a large one would be quadratic. Every sort is still tried."""
-    heads, observations = list(rejections), subject.timeline.observations
-    count = min(len(heads), max(_FEWEST_SPREAD, _BYTES_OF_STATE // len(one_line(subject.snapshot["state"]))))
-    sorts = {(rejections[head], kind_of(observations[head - 1], subject.project.kind_field)): head for head in heads}
+    heads, observations = list(rejections), scenario.timeline.observations
+    count = min(len(heads), max(_FEWEST_SPREAD, _BYTES_OF_STATE // len(one_line(scenario.snapshot["state"]))))
+    sorts = {(rejections[head], kind_of(observations[head - 1], scenario.project.kind_field)): head for head in heads}
     return {*sorts.values(), *(heads[len(heads) * part // count] for part in range(count))}

@@ -3,32 +3,33 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from pytest_isplay.gate.checks.fresh_replays import SHADOWING, audit_by, shadowed_heads
+from pytest_isplay.gate.determinism.fresh_replays import SHADOWING, audit_by, shadowed_heads
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, OwnWords, skipped, verdict
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
+from pytest_isplay.harness.loop import replay
+from pytest_isplay.harness.worlds import open_world
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.project.stage import Role
+from pytest_isplay.project.project import Role
 from pytest_isplay.runner.asking import Asker
-from pytest_isplay.runner.replay import replay
+from pytest_isplay.sandbox.user_code import UserCodeError
 from pytest_isplay.world.base import Step, World
-from pytest_isplay.world.user_code import UserCodeError
 
 NO_SHADOW = "the project names no `shadow` to compare its evaluator with"
 OWN_SHADOW = "the `shadow` is the evaluator itself, so comparing them would prove nothing"
 
 
-def check_shadow(subject: Subject, mode: Mode) -> Outcome:
-    project, last, heads = subject.project, subject.snapshot["observations"], shadowed_heads(subject, mode)
+def check_shadow(scenario: Scenario, mode: Mode) -> Outcome:
+    project, last, heads = scenario.project, scenario.snapshot["observations"], shadowed_heads(scenario, mode)
     if not project.runs_python:
-        problem = next(iter(audit_by(SHADOWING, subject, mode).faults), None)
+        problem = next(iter(audit_by(SHADOWING, scenario, mode).faults), None)
     elif project.rulebook:
         from pytest_isplay.gate.checks.cross_engine import first_disagreement
 
-        problem = first_disagreement(project.rulebook, subject.timeline, heads, subject.questions)
+        problem = first_disagreement(project, scenario.timeline, heads, scenario.questions)
     elif project.has_second_evaluator:
-        problem = between_evaluators(subject, heads)
+        problem = between_evaluators(scenario, heads)
     elif mode.cross_engines:
         remedy = 'Name a second implementation in the project file: `shadow = "module:factory"`.'
         problem = Diagnostic(
@@ -41,31 +42,31 @@ def check_shadow(subject: Subject, mode: Mode) -> Outcome:
     return verdict("engines_disagree", filter(None, [problem]), OwnWords(note), {"heads": sampled or "all"})
 
 
-def between_evaluators(subject: Subject, heads: Collection[int]) -> Diagnostic | None:
+def between_evaluators(scenario: Scenario, heads: Collection[int]) -> Diagnostic | None:
     # One after the other, since both may want the same database.
-    ours = _snapshots(subject, "evaluator", heads)
+    ours = _snapshots(scenario, "evaluator", heads)
     try:
-        theirs = _snapshots(subject, "shadow", heads)
+        theirs = _snapshots(scenario, "shadow", heads)
     except UserCodeError as error:
         return replace(error.diagnostics[0], remedy="Only the shadow fails here. Mend it, or retire it.")
     for head in sorted(heads):
         common = ours[head].keys() & theirs[head].keys()
         left, right = ({key: side[head][key] for key in sorted(common)} for side in (ours, theirs))
-        if found := subject.contrast(left, right, ("evaluator:", "shadow:   ")):
+        if found := scenario.contrast(left, right, ("evaluator:", "shadow:   ")):
             mismatch, details = found
             cause = f"the evaluator and its shadow disagree at head {head}, in {mismatch.pointer}"
-            return subject.timeline.problem(head, cause, "Mend whichever of the two is wrong.", details)
+            return scenario.timeline.problem(head, cause, "Mend whichever of the two is wrong.", details)
     return None
 
 
-def _snapshots(subject: Subject, role: Role, heads: Collection[int]) -> dict[int, JsonObject]:
-    asker, seen = Asker(subject.questions, None, len(subject.timeline.observations)), dict[int, JsonObject]()
+def _snapshots(scenario: Scenario, role: Role, heads: Collection[int]) -> dict[int, JsonObject]:
+    asker, seen = Asker(scenario.questions, None, len(scenario.timeline.observations)), dict[int, JsonObject]()
 
     def keep(world: World, _: Step | None) -> None:
         if world.head in heads:
             seen[world.head] = world.snapshot()
 
-    subject.aside(lambda: replay(subject.project.python_world(role), subject.timeline, [keep, asker]))
+    scenario.anew(lambda: replay(open_world(scenario.project, role), scenario.timeline, [keep, asker]))
     for question, answer in asker.answers.items():
         if question.head in seen and not answer.unasked:
             seen[question.head][f"query {question.query} {question.spelling} as {question.caller}"] = answer.as_json()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.values import Json, JsonObject, freeze, same
 from pytest_isplay.project.query_sidecar import QueryCheck, Support
@@ -17,17 +17,17 @@ Fault = tuple[str, tuple[str, ...]]
 _FACT = re.compile(r"\s*[\w.]+\s*\(.*\)\s*", re.DOTALL)
 
 
-def supports_of(subject: Subject, rulebook: Rulebook, check: QueryCheck, row: JsonObject) -> list[JsonObject]:
+def supports_of(scenario: Scenario, rulebook: Rulebook, check: QueryCheck, row: JsonObject) -> list[JsonObject]:
     """The `facts`, `counts` and `absent` of each match that gives the row."""
     from pytest_isplay.proofs.support import supports
 
-    question = subject.question(check)
+    question = scenario.question(check)
     params = rulebook.admit(question.query, question.params, question.caller)
-    return list(map(asdict, supports(subject.history, question.query, params, question.head, freeze([*row.values()]))))
+    return list(map(asdict, supports(scenario.history, question.query, params, question.head, freeze([*row.values()]))))
 
 
 def support_faults(
-    subject: Subject, rulebook: Rulebook, check: QueryCheck, support: Support, rows: list[JsonObject]
+    scenario: Scenario, rulebook: Rulebook, check: QueryCheck, support: Support, rows: list[JsonObject]
 ) -> Iterator[Fault]:
     row = next((row for row in rows if same(row, support.row)), None)
     if row is None:
@@ -36,7 +36,7 @@ def support_faults(
         return
     facts, absent = _spelt(rulebook, support.facts), _spelt(rulebook, support.absent)
     stated = {"facts": facts, "counts": support.counts, "absent": absent}
-    by_match = (tuple(_differences(stated, actual)) for actual in supports_of(subject, rulebook, check, row))
+    by_match = (tuple(_differences(stated, actual)) for actual in supports_of(scenario, rulebook, check, row))
     if details := min(by_match, key=len):
         yield f"the support of the row {show(row)} differs", details
 

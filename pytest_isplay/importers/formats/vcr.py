@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-from pytest_isplay.agents.capture.requests import Request
-from pytest_isplay.agents.capture.responses import parts_of, stored
+from pytest_isplay.calls.http.requests import HttpRequest
+from pytest_isplay.calls.http.responses import parts_of, stored
 from pytest_isplay.calls.replies import read_reply
 from pytest_isplay.importers import spans
 from pytest_isplay.importers.bodies import history_in
@@ -68,7 +68,7 @@ def _meaning(interaction: JsonObject) -> spans.Meaning:
     status = count_of(as_object(received.get("status")).get("code", received.get("status_code")))
     if not (sent.get("uri") and status):
         raise ValueError("it lacks a request or a response")
-    request = Request(as_text(sent.get("method")), as_text(sent["uri"]), _headers(sent), content := _body(sent))
+    request = HttpRequest(as_text(sent.get("method")), as_text(sent["uri"]), _headers(sent), content := _body(sent))
     if request.api is None:
         return Omitted(request.tool)
     headers = _headers(received)

@@ -2,14 +2,14 @@
 
 import pytest
 
+from pytest_isplay.plugin.bundling import BundleSender
 from pytest_isplay.plugin.messages import Place, received
-from pytest_isplay.plugin.surveyor import Surveyor
 from pytest_isplay.report.bundle.shape import Bundle
 from pytest_isplay.report.html.addenda import Addenda
 from pytest_isplay.report.html.page import page_text
 
 
-def page_of(config: pytest.Config, surveyor: Surveyor, bundle: Bundle) -> str:
+def page_of(config: pytest.Config, bundle_sender: BundleSender, bundle: Bundle) -> str:
     messages = received(config)
     walkthroughs: dict[Place, str] = {}
     for report, message in messages:
@@ -22,5 +22,5 @@ def page_of(config: pytest.Config, surveyor: Surveyor, bundle: Bundle) -> str:
     }
     ours = {report.nodeid for report, message in messages if message.place}
     others = {report.nodeid for report, _ in messages if report.failed} - ours
-    top = min((message.top for _, message in messages if message.top), default=surveyor.top)
+    top = min((message.top for _, message in messages if message.top), default=bundle_sender.top)
     return page_text(bundle, Addenda(top, walkthroughs, failures, len(others)))

@@ -5,15 +5,15 @@ from typing import Any
 
 import pytest
 
+from pytest_isplay.compare.groups import Group, grouped
+from pytest_isplay.gate.outcomes import Unmatched
 from pytest_isplay.model.diagnostics import and_more, counted
 from pytest_isplay.plugin.messages import received
 from pytest_isplay.plugin.options import any_given
 from pytest_isplay.plugin.reporters.results import results_of
-from pytest_isplay.plugin.reporters.unmatched import unmatched_notes
 from pytest_isplay.report.result import CheckResult
 from pytest_isplay.report.text.changes import overview
 from pytest_isplay.report.text.terminal import Terminal
-from pytest_isplay.runner.groups import Group, grouped
 
 _MOST_FILES = 50
 _MOST_NOTES = 20
@@ -73,3 +73,18 @@ def _notes(config: pytest.Config, results: list[CheckResult]) -> Iterator[str]:
     for note, (first, *others) in list(sources.items())[:_MOST_NOTES]:
         yield f"note: {note} ({_path(config, first, first.file)}{f' and {len(others):,} more' if others else ''})"
     yield from and_more(len(sources) - _MOST_NOTES, "notes")
+
+
+def unmatched_notes(config: pytest.Config) -> Iterator[str]:
+    by_file: dict[tuple[str, int, str, str], dict[str, Unmatched]] = {}
+    for _, message in received(config):
+        if result := message.result:
+            for each in message.unmatched:
+                by_file.setdefault((result.project, message.corpus_size, each.place, each.key), {})[result.file] = each
+    first: dict[tuple[str, str], Unmatched] = {}
+    for (project, size, place, _), found in sorted(by_file.items()):
+        if len(found) == size:
+            first.setdefault((project, place), max(found.values(), key=lambda each: (each.closeness, each.note)))
+    yield from (
+        each.note if project == "." else f"{project}/{each.note}" for (project, _), each in first.items() if each.note
+    )

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
+from pytest_isplay.compare.groups import Change, Group, grouped
 from pytest_isplay.gate.outcomes import Status
 from pytest_isplay.model.diagnostics import InputError, and_more, counted
 from pytest_isplay.model.limits import Limits
@@ -14,7 +15,6 @@ from pytest_isplay.project.branch_sidecar import Count, Ordinal
 from pytest_isplay.project.documents import read_json
 from pytest_isplay.report.exports.formats import Digest, Export, Identity, Shape
 from pytest_isplay.report.result import Problem, Reason
-from pytest_isplay.runner.groups import Change, Group, grouped
 
 _MOST_GAPS = 10
 _WRAPPED_VALUES = Limits(nesting=400)

@@ -9,7 +9,7 @@ import msgspec
 from pytest_isplay.corpus.cases import project_cases
 from pytest_isplay.gate.cases import fixture_cases
 from pytest_isplay.gate.mode import Case, Mode
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.diagnostics import InputError, LoadError
 from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project
@@ -53,14 +53,14 @@ def survey(project: Project, path: str, fixtures: Iterable[Fixture], mode_in: Ca
 
 
 def _fixture(project: Project, fixture: Fixture, mode: Mode, mask: Callable[[str], str]) -> FixtureResult:
-    subject = Subject(project, fixture)
+    scenario = Scenario(project, fixture)
     try:
         timeline = timeline_digest(project.read_timeline(fixture.path, fixture.name))
     except InputError:
         timeline = None
     expected = map(fixture.expected, ["", *fixture.folder.branch_files.get(fixture.stem, ())])
     sidecars = files_digest(project, [*filter(None, (fixture.queries, fixture.branches)), *expected])
-    checks = _unrun(lambda mode: fixture_cases(subject, mode), mode, mask)
+    checks = _unrun(lambda mode: fixture_cases(scenario, mode), mode, mask)
     return FixtureResult(mask(fixture.name), timeline, sidecars, None, checks)
 
 

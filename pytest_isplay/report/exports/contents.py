@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from pytest_isplay.corpus.compose.composition import Composition
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.canonical import digest, fact_id, row_order
 from pytest_isplay.model.diagnostics import UsageError
 from pytest_isplay.model.values import JsonObject
@@ -80,13 +80,13 @@ def _query(package: Package, query: Rule) -> JsonObject:
     }
 
 
-def heading(subject: Subject) -> tuple[str, str]:
+def heading(scenario: Scenario) -> tuple[str, str]:
     """The first two fields of whatever is exported of a timeline."""
-    return subject.redactor.mask_text(subject.timeline.name), timeline_digest(subject.timeline)
+    return scenario.redactor.mask_text(scenario.timeline.name), timeline_digest(scenario.timeline)
 
 
-def observations_of(subject: Subject) -> formats.Observations:
-    timeline, mask, (file, own_digest) = subject.timeline, subject.explore().mask, heading(subject)
+def observations_of(scenario: Scenario) -> formats.Observations:
+    timeline, mask, (file, own_digest) = scenario.timeline, scenario.explore().mask, heading(scenario)
     observations = [
         formats.Observation(
             mask(str(timeline.where(head))),
@@ -100,23 +100,23 @@ def observations_of(subject: Subject) -> formats.Observations:
     return formats.Observations(file, own_digest, observations)
 
 
-def facts_of(subject: Subject) -> formats.Facts:
-    snapshot = subject.snapshot
-    masked = subject.redactor.mask(snapshot)
+def facts_of(scenario: Scenario) -> formats.Facts:
+    snapshot = scenario.snapshot
+    masked = scenario.redactor.mask(snapshot)
     facts = [
         formats.Fact(fact_id(relation, tuple(row.values())), relation, row)
         for relation, rows in masked.get("facts", {}).items()
         for row in rows
         if isinstance(row, dict)
     ]
-    return formats.Facts(*heading(subject), snapshot["observations"], digest(snapshot), facts, masked.get("state"))
+    return formats.Facts(*heading(scenario), snapshot["observations"], digest(snapshot), facts, masked.get("state"))
 
 
-def graph_of(subject: Subject) -> formats.Graph:
-    if subject.project.rulebook is None:
+def graph_of(scenario: Scenario) -> formats.Graph:
+    if scenario.project.rulebook is None:
         cause = "the provenance graph comes from rules, and this project has an evaluator of its own"
-        raise UsageError.of(cause, "Export its `facts`.", subject.project.setting("evaluator"))
-    history, prover = subject.history, Prover(subject.history)
+        raise UsageError.of(cause, "Export its `facts`.", scenario.project.setting("evaluator"))
+    history, prover = scenario.history, Prover(scenario.history)
     proofs = [
         prover.prove(name, row, history.head)
         for name in sorted(history.package.relations)
@@ -128,6 +128,6 @@ def graph_of(subject: Subject) -> formats.Graph:
         for head, rejection in history.rejections.items()
         for name, row in sorted(rejection.violations, key=lambda fact: fact_id(*fact))
     ]
-    subject.secrets.note([graph := proofs_json(proofs, subject.timeline)])
-    nodes = [formats.Node(name, **subject.redactor.mask(node)) for name, node in graph["nodes"].items()]
-    return formats.Graph(*heading(subject), graph["roots"], nodes)
+    scenario.secrets.note([graph := proofs_json(proofs, scenario.timeline)])
+    nodes = [formats.Node(name, **scenario.redactor.mask(node)) for name, node in graph["nodes"].items()]
+    return formats.Graph(*heading(scenario), graph["roots"], nodes)

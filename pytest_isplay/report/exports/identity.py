@@ -23,6 +23,8 @@ _FIRST_KEYS = (
     *("name", "fixtures", "rules", "mappers", "kind_field", "evaluator", "shadow", "volatile", "agent"),
     *("redact", "limits", "tools", "generate", "agents", "composition"),
 )
+_COUNTED_IF_STATED = ("network", "pytest_fixtures")
+"""Stored bundles count these even where they state the default."""
 _LATER_KEYS = (("redact", "allow_fields"), ("limits", "reread_bytes"))
 """Within the tables of the first keys."""
 
@@ -47,7 +49,7 @@ def files_digest(project: Project, files: Iterable[File]) -> str:
 
 
 def identity_of(project: Project) -> Identity:
-    settings = digest(_settings(project.config))
+    settings = digest(_settings(project))
     try:
         project.load()
     except LoadError:
@@ -58,11 +60,12 @@ def identity_of(project: Project) -> Identity:
     return Identity(digest({"rules": rules, "modules": modules, "settings": settings}), rules, modules, settings)
 
 
-def _settings(config: Config) -> JsonObject:
+def _settings(project: Project) -> JsonObject:
     """A key that format 1 didn't start with counts only where it is set, so that a new one changes no digest."""
-    stated: JsonObject = msgspec.to_builtins(config, order="deterministic")
+    stated: JsonObject = msgspec.to_builtins(project.config, order="deterministic")
     defaults = msgspec.to_builtins(Config())
-    stated = {key: value for key, value in stated.items() if key in _FIRST_KEYS or value != defaults[key]}
+    counted = {*_FIRST_KEYS, *filter(project.states, _COUNTED_IF_STATED)}
+    stated = {key: value for key, value in stated.items() if key in counted or value != defaults[key]}
     for table, key in _LATER_KEYS:
         if stated[table][key] == defaults[table][key]:
             del stated[table][key]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.canonical import digest, row_order
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import MISSING, Row, Value, fits, thaw
@@ -16,17 +16,17 @@ from pytest_isplay.runner.asking import Answer, Asker, Question
 _MOST_BINDINGS = 10_000
 
 
-def projections_of(subject: Subject) -> formats.Projections:
+def projections_of(scenario: Scenario) -> formats.Projections:
     """What the sidecar and the timeline ask, and then every other answer with rows at the final head."""
-    if isinstance(subject.sidecar, InputError):
-        raise subject.sidecar
-    run = subject.run
-    answers = {question: run.answers[question] for question in subject.questions}
+    if isinstance(scenario.sidecar, InputError):
+        raise scenario.sidecar
+    run = scenario.run
+    answers = {question: run.answers[question] for question in scenario.questions}
     incomplete: dict[str, str] = {}
-    if rulebook := subject.project.rulebook:
-        last, questions = subject.history.head, []
+    if rulebook := scenario.project.rulebook:
+        last, questions = scenario.history.head, []
         for name, query in sorted(rulebook.package.queries.items()):
-            bindings, gap = _parameters(subject.history, query)
+            bindings, gap = _parameters(scenario.history, query)
             caller = query.allow[0] if query.allow else None
             names = [param.name for param in query.params]
             questions += [
@@ -34,7 +34,7 @@ def projections_of(subject: Subject) -> formats.Projections:
             ]
             incomplete |= {name: gap} if gap else {}
         asker = Asker(questions, rulebook, last)
-        subject.replay([asker])
+        scenario.replay([asker])
         for question in questions:
             if (answer := asker.answers[question]).error:
                 incomplete[question.query] = f"it fails for some parameters: {answer.error.diagnostics[0].cause}"
@@ -42,18 +42,20 @@ def projections_of(subject: Subject) -> formats.Projections:
                 answers.setdefault(question, answer)
     else:
         incomplete = {q.query: answer.unasked or "only what a fixture asks is known" for q, answer in answers.items()}
-    subject.secrets.note([question.params, answer.rows] for question, answer in answers.items())
-    projections = [_projection(subject, question, answer) for question, answer in answers.items() if not answer.unasked]
-    reasons = {name: subject.redactor.mask_text(reason) for name, reason in incomplete.items()}
-    return formats.Projections(*heading(subject), projections, reasons)
+    scenario.secrets.note([question.params, answer.rows] for question, answer in answers.items())
+    projections = [
+        _projection(scenario, question, answer) for question, answer in answers.items() if not answer.unasked
+    ]
+    reasons = {name: scenario.redactor.mask_text(reason) for name, reason in incomplete.items()}
+    return formats.Projections(*heading(scenario), projections, reasons)
 
 
-def _projection(subject: Subject, question: Question, answer: Answer) -> formats.Projection:
+def _projection(scenario: Scenario, question: Question, answer: Answer) -> formats.Projection:
     if answer.error:
         raise answer.error
     asked = {"query": question.query, "params": question.params, "caller": question.caller, "rows": answer.rows}
     return formats.Projection(
-        **subject.redactor.mask(asked),
+        **scenario.redactor.mask(asked),
         head=question.head,
         digest=None if answer.denial else digest(answer.rows),
         denied=answer.denial.reason if answer.denial else None,

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import islice
 
-from pytest_isplay.agents.capture.mark import is_deed
-from pytest_isplay.agents.run import is_output
+from pytest_isplay.calls.capture import is_action
 from pytest_isplay.calls.events import CALL, Exchange, recorded_trace
 from pytest_isplay.calls.made import calls_in, usage_of
 from pytest_isplay.calls.replies import MODEL, usage_in
+from pytest_isplay.calls.run import is_output
 from pytest_isplay.calls.tools import Tools
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.importers.conversation import Conversation
 from pytest_isplay.importers.entries import (
     Entry,
@@ -29,11 +29,11 @@ from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
 from pytest_isplay.world.base import kind_of, payload_of
 
 
-def conversation(subject: Subject) -> JsonObject | None:
+def conversation(scenario: Scenario) -> JsonObject | None:
     """None unless the timeline is a run of the project's agent, or calls the model. Totals are of the whole run."""
-    if not any(_is_agents(subject, observation) for observation in subject.timeline.observations):
+    if not any(_is_agents(scenario, observation) for observation in scenario.timeline.observations):
         return None
-    reader = _Turns(subject)
+    reader = _Turns(scenario)
     calls, turns = calls_in(reader.trace), list(islice(reader.turns(), MOST_ITEMS + 1))
     model_calls = sum(call.tool == MODEL for call in calls)
     return {
@@ -45,18 +45,18 @@ def conversation(subject: Subject) -> JsonObject | None:
     }
 
 
-def _is_agents(subject: Subject, observation: JsonObject) -> bool:
-    project = subject.project
-    if project.config.agent and is_deed(observation, project.kind_field):
+def _is_agents(scenario: Scenario, observation: JsonObject) -> bool:
+    project = scenario.project
+    if project.config.agent and is_action(observation, project.kind_field):
         return True
     payload = as_object(payload_of(observation, project.kind_field))
     return kind_of(observation, project.kind_field) == CALL and payload.get("tool") == MODEL
 
 
 class _Turns:
-    def __init__(self, subject: Subject) -> None:
-        project = subject.project
-        self._timeline, self._kind_field, self._redactor = subject.timeline, project.kind_field, subject.redactor
+    def __init__(self, scenario: Scenario) -> None:
+        project = scenario.project
+        self._timeline, self._kind_field, self._redactor = scenario.timeline, project.kind_field, scenario.redactor
         self._limits = project.limits
         self.trace = recorded_trace(self._timeline.observations, Tools(project.config.tools), project.kind_field)
         self._recorded_tools = {exchange.call.tool for exchange in self.trace.calls()}

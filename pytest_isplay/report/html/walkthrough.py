@@ -1,9 +1,12 @@
 """One fixture, step by step, with the proof of each fact where it came. Masked first, and abridged after."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Container, Iterator
 from contextlib import suppress
+from itertools import count
 
-from pytest_isplay.gate.subject import Subject
+from pytest_isplay.gate.scenario import Scenario
+from pytest_isplay.gate.secrets import Secrets
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.pointers import segments
@@ -18,7 +21,6 @@ from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.bundle.portable import portable
 from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
 from pytest_isplay.report.html.conversation import conversation
-from pytest_isplay.report.html.states import States
 from pytest_isplay.report.result import problem_json
 from pytest_isplay.report.text.proofs import proofs_json
 from pytest_isplay.runner.stepping import Stepper
@@ -29,61 +31,61 @@ _MOST_NODES = 3000
 _MOST_ABSENCES, _MOST_OF_AN_ABSENCE = 40, 2
 
 
-def walkthrough(subject: Subject, line: int | None) -> JsonObject:
+def walkthrough(scenario: Scenario, line: int | None) -> JsonObject:
     """A long timeline is kept at its ends, and around `line`."""
     try:
-        timeline = subject.timeline
+        timeline = scenario.timeline
     except IsplayError as error:
-        return {"observations": 0, "steps": [], "start": [], "nodes": {}, "error": _stop(subject, error)}
+        return {"observations": 0, "steps": [], "start": [], "nodes": {}, "error": _stop(scenario, error)}
     last = len(timeline.observations)
     focus = timeline.line_numbers.index(line) + 1 if line in timeline.line_numbers else 0
     kept = {*range(_FIRST_STEPS + 1), *range(last - _LAST_STEPS + 1, last + 1)}
     kept.update(range(focus - _NEAR_FAILURE, focus + _NEAR_FAILURE + 1))
-    states = States(subject.secrets, kept, focus or last)
-    stepper, stop = Stepper(timeline, subject.project.kind_field, states.see, kept), None
+    states = States(scenario.secrets, kept, focus or last)
+    stepper, stop = Stepper(timeline, scenario.project.kind_field, states.see, kept), None
     try:
-        subject.replay([stepper], history=True)
+        scenario.replay([stepper], history=True)
     except IsplayError as error:  # What came before it is how one finds its cause.
-        stop = _stop(subject, error)
-    subject.secrets.note([stepper.records])
+        stop = _stop(scenario, error)
+    scenario.secrets.note([stepper.records])
     steps, history = (
-        [step | _in_place(subject, step) for step in stepper.records],
-        subject.project.rulebook and subject.history,
+        [step | _in_place(scenario, step) for step in stepper.records],
+        scenario.project.rulebook and scenario.history,
     )
     start: JsonObject = {"head": 0}
     nodes = (
-        _add_proofs(subject, history, sorted([start, *steps], key=lambda step: abs(step["head"] - focus)))
+        _add_proofs(scenario, history, sorted([start, *steps], key=lambda step: abs(step["head"] - focus)))
         if history
         else {}
     )
-    mask = subject.redactor.mask
+    mask = scenario.redactor.mask
     return {
         "observations": last,
         "start": abridged(mask(start.get("added", []))),
         "steps": [abridged(mask(step)) for step in steps],
         "nodes": {name: abridged(mask(node)) for name, node in nodes.items()},
         "states": states.as_json(),
-        "conversation": conversation(subject),
+        "conversation": conversation(scenario),
         "error": stop,
     }
 
 
-def _stop(subject: Subject, error: IsplayError) -> Json:
-    problem = problem_json(error.diagnostics[0], subject.redactor)
-    return abridged(portable({key: problem[key] for key in ("file", "line", "cause")}, subject.project.root))
+def _stop(scenario: Scenario, error: IsplayError) -> Json:
+    problem = problem_json(error.diagnostics[0], scenario.redactor)
+    return abridged(portable({key: problem[key] for key in ("file", "line", "cause")}, scenario.project.root))
 
 
-def _in_place(subject: Subject, step: JsonObject) -> JsonObject:
+def _in_place(scenario: Scenario, step: JsonObject) -> JsonObject:
     """The parts of a step that must be masked where they lay, since a path may be all that marks a secret."""
     kind_field, observation = (
-        subject.project.kind_field,
-        subject.redactor.mask(subject.timeline.observations[step["head"] - 1]),
+        scenario.project.kind_field,
+        scenario.redactor.mask(scenario.timeline.observations[step["head"] - 1]),
     )
     shown = ("payload", kind_field) if "payload" in observation else observation
     return {
         "payload": payload_of(observation, kind_field),
         "envelope": {key: value for key, value in observation.items() if key not in shown},
-        "changes": [_masked_change(subject.redactor, change) for change in step.get("changes", ())],
+        "changes": [_masked_change(scenario.redactor, change) for change in step.get("changes", ())],
     }
 
 
@@ -92,7 +94,7 @@ def _masked_change(redactor: Redactor, change: JsonObject) -> JsonObject:
     return {side: value if side == "path" else redactor.mask_at(path, value) for side, value in change.items()}
 
 
-def _add_proofs(subject: Subject, history: History, steps: list[JsonObject]) -> JsonObject:
+def _add_proofs(scenario: Scenario, history: History, steps: list[JsonObject]) -> JsonObject:
     """Each step's `added` and `broken` become pairs of a fact and its proof's node, while there is room for those."""
     prover, seen = Prover(history), set[int]()
     entries, proofs = [], []
@@ -108,7 +110,7 @@ def _add_proofs(subject: Subject, history: History, steps: list[JsonObject]) -> 
                         proofs.append(proof := _prove(prover, key, fact, head))
                         entries.append(entry)
                         seen.update(_new_steps(proof, seen))
-    subject.secrets.note([graph := proofs_json(proofs, subject.timeline, _Comparisons(history))])
+    scenario.secrets.note([graph := proofs_json(proofs, scenario.timeline, _Comparisons(history))])
     nodes = dict(list(graph["nodes"].items())[: 2 * _MOST_NODES])
     for entry, root in zip(entries, graph["roots"], strict=True):
         entry["proof"] = root
@@ -143,3 +145,41 @@ def _new_steps(proof: Proof, seen: set[int]) -> Iterator[int]:
         if id(step) not in seen:
             yield id(step)
             waiting += step.premises
+
+
+_MOST_CHARACTERS = 3_000_000
+
+
+class States:
+    """When room runs short, it keeps those nearest to the head `focus`."""
+
+    def __init__(self, secrets: Secrets, heads: Container[int], focus: int) -> None:
+        self._secrets, self._heads, self._focus = secrets, heads, focus
+        self._next_head, self._room = count(), _MOST_CHARACTERS
+        self._texts: dict[int, str] = {}
+
+    def see(self, state: Json) -> None:
+        """To be given the state at every head, from 0."""
+        self._secrets.learn(state)
+        if (head := next(self._next_head)) and head in self._heads:
+            self._texts[head] = json.dumps(state, sort_keys=True)
+            self._room -= len(self._texts[head])
+        while self._room < 0 and len(self._texts) > 1:
+            self._room += len(self._texts.pop(max(self._texts, key=lambda kept: abs(kept - self._focus))))
+
+    def as_json(self) -> JsonObject:
+        """`at` gives each head's state. There and inside `parts`, `[n]` stands for the list or object `parts[n]`."""
+        numbers: dict[str, int] = {}
+
+        def shared(value: Json) -> Json:
+            if isinstance(value, dict):
+                part: Json = {key: shared(item) for key, item in value.items()}
+            elif isinstance(value, list):
+                part = list(map(shared, value))
+            else:
+                return value
+            return [numbers.setdefault(json.dumps(part), len(numbers))]
+
+        mask_at = self._secrets.redactor.mask_at
+        at = {head: shared(abridged(mask_at(("state",), json.loads(text)))) for head, text in self._texts.items()}
+        return {"at": at, "parts": list(map(json.loads, numbers))}

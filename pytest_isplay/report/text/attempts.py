@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from pytest_isplay.branches.attempts import Attempt
 from pytest_isplay.calls.made import CallChanges, MadeCall
+from pytest_isplay.live.attempts import Attempt
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.redact.redactor import Redactor

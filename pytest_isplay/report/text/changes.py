@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pytest_isplay.compare.groups import Change, Group, grouped
 from pytest_isplay.gate.checks.expectation import FIRST_LINE
 from pytest_isplay.gate.outcomes import Outcome
 from pytest_isplay.model.diagnostics import and_more, counted
-from pytest_isplay.runner.groups import Change, Group, grouped
 
 _RAREST, _COMMONEST = 15, 5
 _MOST_NAMED = 2

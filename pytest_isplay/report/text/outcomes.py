@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
+from pytest_isplay.compare.groups import grouped
 from pytest_isplay.gate.outcomes import Outcome
 from pytest_isplay.model.diagnostics import Location, and_more, counted
 from pytest_isplay.project.expected import expected_text
 from pytest_isplay.report.text.terminal import Terminal
-from pytest_isplay.runner.groups import grouped
 
 _LONGEST_INLINE = 80
 _MOST_HINTS = 10

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from pytest_isplay.compare.values import shown
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import MISSING, JsonObject
-from pytest_isplay.runner.nested import shown
 
 
 def step_lines(record: JsonObject) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""HTTP requests as calls of tools that nobody had to wrap."""

@@ -1,0 +1,94 @@
+"""Server-sent events as JSON. Neighbours that differ only in a few values are stored as one, with those in columns."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Final
+
+from pytest_isplay.calls.http.requests import parsed
+from pytest_isplay.model.pointers import pointer, segments
+from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject, follow, same, thaw
+
+_PIECES: Final = ("content", "text", "delta", "arguments", "partial_json", "thinking", "reasoning_content", "refusal")
+
+
+def read_events(text: str, *, as_json: bool) -> list[JsonObject]:
+    """Each has `data` if that is JSON and wanted so, and else `text`. A last one that was cut short is left out."""
+    events = []
+    for block in re.sub(r"\r\n?", "\n", text).split("\n\n")[: None if text.endswith(("\n", "\r")) else -1]:
+        fields = [line.partition(":")[::2] for line in block.split("\n")]
+        event: JsonObject = {
+            name: value.removeprefix(" ") for name, value in fields if name in ("event", "id", "retry")
+        }
+        if lines := [value.removeprefix(" ") for name, value in fields if name == "data"]:
+            data = parsed("\n".join(lines)) if as_json else MISSING
+            event |= {"text": "\n".join(lines)} if data is MISSING else {"data": data}
+        events += [event] if event else []
+    return events
+
+
+def written(event: JsonObject) -> bytes:
+    lines = [f"{name}: {event[name]}" for name in ("event", "id", "retry") if name in event]
+    if "data" in event or "text" in event:
+        data = json.dumps(event["data"], ensure_ascii=False) if "data" in event else event["text"]
+        lines += [f"data: {line}" for line in data.split("\n")]
+    return "\n".join([*lines, "", ""]).encode()
+
+
+def packed(events: list[JsonObject]) -> list[JsonObject]:
+    runs = []
+    leaves = [(event, dict(_leaves(event, ()))) for event in events]
+    for _, group in groupby(leaves, lambda pair: _skeleton(pair[0])):
+        (first, own), *rest = run = list(group)
+        columns = {path: [each[path] for _, each in run] for path in own}
+        varying = {pointer(p): column for p, column in columns.items() if not all(same(column[0], v) for v in column)}
+        runs.append(first | ({"times": len(run), "varying": varying} if rest else {}))
+    return runs
+
+
+def unpacked(runs: list[JsonObject]) -> Iterator[JsonObject]:
+    for run in runs:
+        for at in range(run.get("times", 1)):
+            event = thaw({key: value for key, value in run.items() if key not in ("times", "varying")})
+            for place, column in run.get("varying", {}).items():
+                _put(event, segments(place), column[at])
+            yield event
+
+
+def masked_across(runs: list[JsonObject], mask: Callable[[str], str]) -> list[JsonObject]:
+    """A secret comes a few letters at a time. A text that holds one is masked whole, and moves to its first event."""
+    events, changed = list(unpacked(runs)), False
+    texts: dict[object, list[tuple[JsonObject, FieldPath]]] = {}
+    for event in events:
+        leaves = dict(_leaves(event.get("data"), ("data",)))
+        places = tuple(str(value) for path, value in leaves.items() if path[-1].endswith("index"))
+        for path, value in leaves.items():
+            if path[-1] in _PIECES and type(value) is str:
+                texts.setdefault((event.get("event"), places, path), []).append((event, path))
+    for pieces in texts.values():
+        whole = "".join(follow(*piece) for piece in pieces)
+        if len(pieces) > 1 and (masked := mask(whole)) != whole:
+            changed = True
+            for at, (event, path) in enumerate(pieces):
+                _put(event, path, "" if at else masked)
+    return packed(events) if changed else runs
+
+
+def _skeleton(value: Json) -> object:
+    if type(value) is dict:
+        return {key: _skeleton(item) for key, item in value.items()}
+    return list(map(_skeleton, value)) if type(value) is list else None
+
+
+def _leaves(value: Json, path: FieldPath) -> Iterator[tuple[FieldPath, Json]]:
+    if value and type(value) in (dict, list):
+        for key, item in value.items() if type(value) is dict else enumerate(value):
+            yield from _leaves(item, (*path, str(key)))
+    else:
+        yield path, value
+
+
+def _put(event: JsonObject, path: FieldPath, value: Json) -> None:
+    parent = follow(event, path[:-1])
+    parent[int(path[-1]) if type(parent) is list else path[-1]] = value

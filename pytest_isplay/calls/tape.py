@@ -1,0 +1,81 @@
+"""A timeline that grows a masked line at a time, and can be read whenever its process is killed."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+from pytest_isplay.calls.http.responses import is_response
+from pytest_isplay.calls.http.streams import masked_across
+from pytest_isplay.calls.replies import MODEL
+from pytest_isplay.model.diagnostics import Location
+from pytest_isplay.model.jsontext import one_line
+from pytest_isplay.model.limits import Limits
+from pytest_isplay.model.values import JsonObject, follow, thaw
+from pytest_isplay.project.repeats import Shortener
+from pytest_isplay.project.writer import WriteError, write_files
+from pytest_isplay.redact.numbering import NumberedMasker
+from pytest_isplay.redact.redactor import Redactor
+
+_LONG_LINE: Final = 16 * 2**10
+_RESPONSE: Final = ("payload", "output", "response")
+
+
+def masked_line(observation: JsonObject, masker: NumberedMasker) -> JsonObject:
+    """The very same object if it holds no secret, whole or in the pieces of a model's stream."""
+    if follow(observation, ("payload", "tool")) == MODEL and is_response(follow(observation, _RESPONSE)):
+        masker.learn(observation)
+        runs = follow(observation, _RESPONSE).get("events", [])
+        if (joined := masked_across(runs, masker.mask_text)) is not runs:
+            follow(observation := thaw(observation), _RESPONSE)["events"] = joined
+    masked: JsonObject = masker.mask(observation)
+    return masked
+
+
+class Tape:
+    """For one thread at a time. It holds no file open, so a call that outlives its block still gets its result in."""
+
+    def __init__(self, path: Path, redactor: Redactor, limits: Limits, overwrite: bool) -> None:
+        self._path, self._redactor, self._limits = path, redactor, limits
+        self._masker, self._shortener = NumberedMasker(redactor), Shortener()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            path.open("wb" if overwrite else "xb").close()
+        except FileExistsError:
+            remedy = "Choose another name, or pass overwrite=True."
+            raise WriteError.of("exists already", remedy, Location(os.fspath(path))) from None
+
+    def append(self, observation: JsonObject, *, shorten: bool = False) -> None:
+        """If this raises, the file is as it was. `shorten` is for a model's calls and results."""
+        masked = masked_line(self._shortener.shortened(observation) if shorten else observation, self._masker)
+        line = f"{one_line(masked)}\n".encode(errors="replace")
+        # A kill can cut a long write short. Such a line is a comment until it is whole, and has no character to halve.
+        if is_long := len(line) > _LONG_LINE:
+            line = f"#{json.dumps(masked)[1:]}\n".encode()
+        if len(line) > self._limits.line_bytes:
+            raise self._limits.exceeded("line_bytes", "the length of a line")
+        with self._path.open("r+b", buffering=0) as file:
+            start = file.seek(0, os.SEEK_END)
+            try:
+                while line:  # Once, unless the disk fills up, which the second write then reports.
+                    line = line[file.write(line) :]
+                if is_long:
+                    file.seek(start)
+                    file.write(b"{")
+            except BaseException:
+                with suppress(OSError):
+                    file.truncate(start)
+                raise
+
+    def finish(self) -> None:
+        """Mask the secrets that were written before anything showed them to be secrets, as a password in prose is."""
+        if not self._masker.count:
+            return
+        lines = self._path.read_bytes().decode().split("\n")[:-1]
+        masked = [
+            line if (new := masked_line(old := json.loads(line), self._masker)) is old else one_line(new)
+            for line in lines
+        ]
+        if masked != lines:
+            write_files({self._path: "\n".join([*masked, ""])}, self._path.parent, self._redactor)

@@ -1,0 +1,1 @@
+"""The determinism check, and the fresh processes that it replays in."""

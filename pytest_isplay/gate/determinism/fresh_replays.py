@@ -1,0 +1,86 @@
+"""Having the fresh processes replay a timeline, once for all the checks that need them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from pytest_isplay.gate.determinism.order import prime
+from pytest_isplay.gate.determinism.protocol import PERTURBATIONS, Perturbation, Reply, Request
+from pytest_isplay.gate.mode import Mode
+from pytest_isplay.gate.outcomes import Outcome, failed, passed
+from pytest_isplay.gate.scenario import Scenario
+from pytest_isplay.model.diagnostics import IsplayError, Location
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.runner.asking import output_of
+
+SHADOWING, PROVING, _PLAIN = PERTURBATIONS[:3]
+"""With rules alone there are three, and two of them audit their replay, so that the dearest checks run side by side."""
+_EVERY_HEAD_UP_TO = 500
+_SPREAD_HEADS = 4
+_MOST_BYTES_AHEAD = 100_000
+"""It may yet be skipped, and would then be waited for."""
+
+
+def request_for(scenario: Scenario) -> Request:
+    project, timeline = scenario.project, scenario.timeline
+    questions = [(question.query, question.params, question.caller, question.head) for question in scenario.questions]
+    rules, text = list(map(str, project.own_rule_files)), "\n".join(timeline.lines)
+    return Request(str(project.file), timeline.name, text, rules, questions)
+
+
+def shadowed_heads(scenario: Scenario, mode: Mode) -> set[int]:
+    last = len(scenario.timeline.observations)
+    if last <= _EVERY_HEAD_UP_TO or mode.cross_engines:
+        return set(range(last + 1))
+    spread = (last * part // _SPREAD_HEADS for part in range(_SPREAD_HEADS + 1))
+    return {*spread, *(question.head for question in scenario.questions if 0 <= question.head <= last)}
+
+
+def _requests(scenario: Scenario, mode: Mode) -> dict[Perturbation, Request]:
+    request = request_for(scenario)
+    if scenario.project.runs_python:
+        return dict.fromkeys(PERTURBATIONS, request) | {PERTURBATIONS[0]: replace(request, starts=True)}
+    shadowed = replace(request, shadowed=sorted(shadowed_heads(scenario, mode)))
+    return {SHADOWING: shadowed, PROVING: replace(request, proved=True), _PLAIN: request}
+
+
+def check_survives(scenario: Scenario, mode: Mode) -> Outcome:
+    """Users' code runs in the fresh processes first, where a hang or an exit can't take pytest with it."""
+    if users_code := scenario.project.runs_python:
+        mode.processes.launch(PERTURBATIONS, users_code=True)
+        prime(scenario, mode.processes)
+    mode.processes.start(scenario.timeline, partial(_requests, scenario, mode), users_code=users_code)
+    return endings(scenario, mode.processes.replies() if users_code else {})
+
+
+def start_upcoming(mode: Mode) -> None:
+    """With rules alone they needn't idle while pytest moves on. Its own item says what is wrong with it."""
+    scenario = mode.upcoming
+    if scenario and scenario.fixture and not (scenario.project.runs_python or mode.refresh):
+        with suppress(IsplayError, OSError):
+            if scenario.fixture.path.stat().st_size <= _MOST_BYTES_AHEAD:
+                # A copy, since a hook may yet write the file. Its item then asks for something else.
+                check_survives(Scenario(scenario.project, scenario.fixture), mode)
+
+
+def endings(scenario: Scenario, replies: Mapping[Perturbation, Reply]) -> Outcome:
+    for varied, reply in replies.items():
+        if reply.ending:
+            details = (*reply.ending.details, f"in {varied}")
+            problem = replace(reply.ending, where=Location(scenario.timeline.name), details=details)
+            return failed("replay_failed" if reply.began else "load_failed", problem)
+    return passed()
+
+
+def first_output(scenario: Scenario) -> JsonObject:
+    return output_of(scenario.snapshot, scenario.run.answers, scenario.questions)
+
+
+def audit_by(auditor: Perturbation, scenario: Scenario, mode: Mode) -> Reply:
+    """For rules alone. An audit that didn't finish is an error."""
+    check_survives(scenario, mode)
+    replies = mode.processes.replies(first_output(scenario))
+    if problems := endings(scenario, replies).problems or replies[auditor].problems:
+        raise IsplayError(*problems)
+    return replies[auditor]

@@ -1,0 +1,68 @@
+"""Output mustn't depend on the machine. What users' code asks of it is varied, if that is safe."""
+
+import re
+from dataclasses import replace
+
+from pytest_isplay.gate.determinism.processes import FreshProcesses
+from pytest_isplay.gate.determinism.protocol import PERTURBATIONS, Reply, Request
+from pytest_isplay.gate.determinism.traces import PIN_IT, sources_of
+from pytest_isplay.gate.determinism.varying import Later, agrees, variation
+from pytest_isplay.gate.scenario import Scenario
+from pytest_isplay.model.diagnostics import Diagnostic
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.sandbox.machine import LISTING, is_ordinary, is_switch, may_vary
+
+
+class OtherMachines:
+    def __init__(
+        self, scenario: Scenario, processes: FreshProcesses, request: Request, first: JsonObject, usual: Reply
+    ) -> None:
+        self._scenario, self._processes, self._request, self._first = scenario, processes, request, first
+        self._touched, self._shell = usual.touched, {f"${name}": value for name, value in processes.shell.items()}
+
+    def problem(self) -> Diagnostic | None:
+        aspects = sorted(filter(self._may_vary, self._touched.keys() - self._processes.needed))
+        return self._culprit(self._processes.culprit) or self._culprit(
+            aspects
+        )  # The last one's process is still there.
+
+    def note(self) -> str:
+        """What the check had to leave alone, and can't recognise either."""
+        read = sorted(self._touched.keys() & self._shell.keys())
+        switches = [
+            name for name in read if is_ordinary(name[1:]) and is_switch(self._shell[name]) and self._is_own(name)
+        ]
+        reasons = {
+            "it may guard something": switches,
+            "replays fail with another value": [name for name in read if name in self._processes.needed],
+        }
+        advice = "If the output depends on that, set it in conftest.py"
+        return "\n".join(
+            f"skipped: varying {', '.join(names)}, as {why}. {advice}" for why, names in reasons.items() if names
+        )
+
+    def _is_own(self, variable: str) -> bool:
+        """A library of settings reads every variable, and keeps those that the project's code names."""
+        word = re.compile(rf"\b{re.escape(variable[1:])}\b", re.IGNORECASE)
+        return self._touched[variable] or any(map(word.search, sources_of(self._scenario.project)))
+
+    def _may_vary(self, aspect: str) -> bool:
+        return not aspect.startswith("$") or (aspect in self._shell and may_vary(aspect[1:], self._shell[aspect]))
+
+    def _culprit(self, aspects: list[str]) -> Diagnostic | None:
+        """All at once, and then by halves. A replay that fails without something merely needs it."""
+        if not aspects:
+            return None
+        reply = self._processes.ask(replace(PERTURBATIONS[0], elsewhere=tuple(aspects)), self._request)
+        if agrees(self._scenario, self._first, reply.output):
+            return None
+        if half := len(aspects) // 2:
+            if problem := self._culprit(aspects[:half]) or self._culprit(aspects[half:]):
+                return problem
+        elif reply.output is None:
+            self._processes.needed.update(aspects)
+        if reply.output is None:
+            return None
+        names, self._processes.culprit = " and ".join(aspects), aspects
+        problem = variation(self._scenario, self._first, [Later(reply.output, f"{names}, in a fresh process")], names)
+        return problem and replace(problem, remedy="Sort the listing." if aspects == [LISTING] else PIN_IT)

@@ -1,0 +1,235 @@
+"""The fresh processes of the determinism check: started once for a run, on first need, and always ended."""
+
+import atexit
+import json
+import os
+import queue
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from pytest_isplay.gate.determinism.protocol import Perturbation, Reply, Request
+from pytest_isplay.model.diagnostics import Diagnostic
+from pytest_isplay.model.values import JsonObject
+from pytest_isplay.sandbox.user_code import is_plumbing
+
+_FRAME = re.compile(r'^  File "(.*)", line .*\n(    .*\n)*', re.MULTILINE)
+_SECONDS_TO_TIDY_UP = 60
+
+
+class Launcher:
+    """Of a plain Python process, which serves where none of users' code runs. The plugin has one for pytest."""
+
+    module = f"{__package__}.worker"
+
+    def __init__(self) -> None:
+        self.folder, self.environment = Path.cwd(), dict(os.environ)
+        self.shell: Collection[str] = ()
+        """The names of the variables that the run was started with. Plugins and conftest files set the others."""
+
+    def settings(self, number: int) -> JsonObject:
+        """For the process with that number."""
+        return {}
+
+    def host(self) -> JsonObject:
+        """For the request that is being made."""
+        return {}
+
+    def ended(self, number: int) -> None:
+        pass
+
+
+class _Process:
+    def __init__(self, varied: Perturbation, launcher: Launcher, number: int) -> None:
+        self._launcher, self._number = launcher, number
+        self._home = tempfile.TemporaryDirectory(prefix="isplay-", ignore_cleanup_errors=True)
+        self._log, self._log_start = tempfile.TemporaryFile("ab+"), 0  # noqa: SIM115 - closed with the process
+        paths = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)  # noqa: PTH100
+        settings = {"home": self._home.name, "varied": asdict(varied), **launcher.settings(number)}
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", launcher.module],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            cwd=launcher.folder,
+            env=varied.environment(launcher.environment) | {"PYTHONPATH": paths, "PYTHONIOENCODING": "utf-8:replace"},
+            start_new_session=True,
+        )
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        threading.Thread(target=self._read, daemon=True).start()
+        self._write(json.dumps(settings, default=str).encode() + b"\n")
+        self._started = self.busy = False
+
+    def _read(self) -> None:
+        assert self._process.stdout is not None
+        with self._process.stdout as pipe:
+            for line in pipe:
+                self._lines.put(line)
+
+    def _write(self, line: bytes) -> None:
+        assert self._process.stdin is not None
+        with suppress(OSError):  # `receive` says how it died.
+            self._process.stdin.write(line)
+            self._process.stdin.flush()
+
+    def send(self, request: Request) -> None:
+        self.busy = True
+        self._write(request.line())
+
+    def receive(self, likely: JsonObject | None = None) -> Reply:
+        # The pipe needn't close when the process dies: a child of it may hold it open.
+        while self._process.poll() is None or not self._lines.empty():
+            with suppress(queue.Empty):
+                if (line := self._lines.get(timeout=0.05)).strip().isdigit():  # It has taken the request up.
+                    self._started, self._log_start = True, int(line)
+                elif line.endswith(b"\n"):
+                    self.busy = False
+                    return Reply.of(line, likely)
+        return Reply(ending=self._ending(), began=self._started)
+
+    def _ending(self) -> Diagnostic:
+        self._log.seek(self._log_start)
+        log = self._log.read().decode(errors="replace")
+        theirs = _FRAME.sub(lambda frame: "" if is_plumbing(frame[1]) else frame[0], log).splitlines()
+        details = tuple(line for line in theirs if line.strip() and not line.startswith(("Extension mod", "Thread 0x")))
+        if not self._started:
+            remedy = "It has this run's options and conftest files, and an id as under xdist. Mend what it says."
+            return Diagnostic("a fresh process didn't start", None, "", details, remedy)
+        if any(line.startswith("Timeout (") for line in details):
+            cause = "the replay hung: it made no progress within the limit `hang_seconds`"
+            remedy = "Mend the hang or, if one observation may take that long, raise `hang_seconds` under [limits]."
+            return Diagnostic(cause, None, "", details, remedy)
+        cause = f"the replay made its process exit, with status {self._process.returncode}"
+        return Diagnostic(cause, None, "", details, "Raise an exception instead, and don't exit the process.")
+
+    def dismiss(self) -> None:
+        """Close its input, so that it tears its fixtures down and exits."""
+        with suppress(OSError):
+            assert self._process.stdin is not None
+            self._process.stdin.close()
+
+    def close(self) -> None:
+        self.dismiss()
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(0 if self.busy else _SECONDS_TO_TIDY_UP)
+        finally:
+            with suppress(OSError):
+                if hasattr(os, "killpg"):  # With whatever it started.
+                    os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.kill()
+            self._process.wait()
+            self._home.cleanup()
+            self._log.close()
+            self._launcher.ended(self._number)
+
+
+Key = tuple[Perturbation, bool]
+"""And whether the process runs users' code."""
+
+
+def _seat(key: Key) -> object:
+    """Those that stand for other machines take turns, so that they need only one more test database."""
+    return "elsewhere" if key[0].elsewhere else key
+
+
+class FreshProcesses:
+    def __init__(self, for_users_code: Launcher | None = None) -> None:
+        plain = Launcher()
+        self._launchers = {False: plain, True: for_users_code or plain}
+        self._running: dict[Key, _Process] = {}
+        self._numbers: dict[object, int] = {}
+        self._scenario: object = None
+        self._asked: list[tuple[Key, Request]] = []
+        self._replies: dict[Perturbation, Reply] | None = {}
+        self.primed: set[Path] = set()
+        """The folders whose timelines one process has replayed ahead of their turn."""
+        self.needed: set[str] = set()
+        """The aspects of the machine without which replays fail."""
+        self.culprit: list[str] = []
+        """Those on which some output was last found to depend."""
+
+    @property
+    def shell(self) -> dict[str, str]:
+        launcher = self._launchers[True]
+        return {name: value for name, value in launcher.environment.items() if name in launcher.shell}
+
+    def launch(self, variations: Sequence[Perturbation], *, users_code: bool) -> None:
+        """Side by side, since starting is most of their work."""
+        if not self._running:
+            atexit.register(self.close)
+        for key in ((varied, users_code) for varied in variations):
+            if key not in self._running:
+                number = self._numbers.setdefault(_seat(key), len(self._numbers))
+                for other in [other for other in self._running if _seat(other) == _seat(key)]:
+                    self._running.pop(other).close()
+                self._running[key] = _Process(key[0], self._launchers[users_code], number)
+
+    def start(
+        self, scenario: object, requests: Callable[[], Mapping[Perturbation, Request]], *, users_code: bool
+    ) -> None:
+        """Have each work on its request, unless they are at this scenario, or at these requests, already.
+
+        Users' code runs in one at a time, since it may use one database for all of its replays.
+        """
+        if scenario is self._scenario:
+            return
+        each, host = requests(), self._launchers[users_code].host()
+        asked = [((varied, users_code), replace(request, host=host)) for varied, request in each.items()]
+        if not users_code and self._replies is None and asked == self._asked:  # They were sent ahead.
+            self._scenario = scenario
+            return
+        self.replies()
+        self.launch(list(each), users_code=users_code)
+        self._scenario, self._asked, self._replies = scenario, asked, None
+        for key, request in () if users_code else asked:
+            self._running[key].send(request)
+
+    def ask(self, varied: Perturbation, request: Request, *, anew: bool = False) -> Reply:
+        """One more replay of users' code, outside the round. `anew` has it be the first in its process."""
+        self.replies()
+        key = varied, True
+        if anew and key in self._running:
+            self._running.pop(key).close()
+        self.launch([varied], users_code=True)
+        try:
+            self._running[key].send(replace(request, host=self._launchers[True].host()))
+            return self._running[key].receive()
+        finally:
+            if self._running[key].busy:
+                self._running.pop(key).close()
+
+    def replies(self, likely: JsonObject | None = None) -> dict[Perturbation, Reply]:
+        """Wait for the processes. One that died is started afresh for the next request. See `Reply.of`."""
+        if self._replies is None:
+            try:
+                self._replies = dict(self._receive(likely))
+            finally:
+                for key in [key for key, process in self._running.items() if process.busy]:
+                    self._running.pop(key).close()
+                if self._replies is None:  # Interrupted, perhaps by a test's timeout.
+                    self._scenario, self._replies = None, {}
+        return self._replies
+
+    def _receive(self, likely: JsonObject | None) -> Iterator[tuple[Perturbation, Reply]]:
+        for key, request in self._asked:
+            if not (process := self._running[key]).busy:
+                process.send(request)
+            yield key[0], (reply := process.receive(likely))
+            if reply.ending:  # That settles it, and the others would only hang as well.
+                return
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._scenario, self._replies = None, {}
+        for process in self._running.values():
+            process.dismiss()
+        while self._running:
+            self._running.popitem()[1].close()

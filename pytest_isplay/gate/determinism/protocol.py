@@ -1,0 +1,127 @@
+"""The fresh processes: what differs in each, and what passes between it and the gate.
+
+That is one line of JSON each way, with a tab before a reply's output.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+import orjson
+
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, Location
+from pytest_isplay.model.values import Json, JsonObject
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    hash_seed: int
+    utc_offset: str
+    days_ahead: float
+    forgets: bool = False
+    """Whether it undoes what each replay leaves in users' modules."""
+    elsewhere: tuple[str, ...] = ()
+    """The aspects of the machine that differ too."""
+
+    def __str__(self) -> str:
+        return (
+            f"a fresh process with hash seed {self.hash_seed}, time zone UTC{self.utc_offset}, the clock"
+            f" {self.days_ahead:.0f} days ahead, and another process id and random state"
+        )
+
+    def environment(self, usual: dict[str, str]) -> dict[str, str]:
+        zone = "ISP" + self.utc_offset.translate(str.maketrans("+-", "-+"))  # POSIX counts westwards.
+        return usual | {"PYTHONHASHSEED": str(self.hash_seed), "TZ": zone}
+
+
+# The shifts fall on different months, weekdays and hours.
+PERTURBATIONS = (
+    Perturbation(101, "+14", 400.3),
+    Perturbation(2002, "-11", 866.55, forgets=True),
+    Perturbation(30003, "+5:45", 1308.8),
+    Perturbation(400004, "-3:30", 1711.1),
+    Perturbation(5000005, "+9", 2127.42),
+)
+FORGETFUL, PRIMED = PERTURBATIONS[1:3]
+"""One replays each timeline as if it were the first, and one has replayed others before."""
+
+
+@dataclass(frozen=True)
+class Request:
+    project: str
+    name: str
+    text: str
+    rules: list[str] = field(default_factory=list)
+    """A branch may swap them."""
+    questions: list[tuple[str, JsonObject, str | None, int]] = field(default_factory=list)
+    branch: str | None = None
+    """To rerun the agent on this branch, in place of replaying the timeline."""
+    starts: bool = False
+    """Whether to look at a new evaluator too."""
+    shadowed: list[int] = field(default_factory=list)
+    """The heads at which to compare the engine with its shadow, if any."""
+    proved: bool = False
+    """Whether to prove the rows instead."""
+    host: JsonObject = field(default_factory=dict)
+    """For whoever launched the process: which test it is for."""
+
+    def line(self) -> bytes:
+        return json.dumps(vars(self)).encode() + b"\n"
+
+    @classmethod
+    def of(cls, line: bytes) -> Self:
+        return cls(**json.loads(line))
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What became of one replay: its output, the problems that stopped it, or how it ended the process."""
+
+    output: JsonObject | None = None
+    starts: tuple[Json, Json] = (None, None)
+    """A new evaluator's state before any replay in that process, and after this one."""
+    problems: tuple[Diagnostic, ...] = ()
+    began: bool = True
+    """False if the problems came before the replay: in starting, importing, or setting up a fixture."""
+    ending: Diagnostic | None = None
+    touched: dict[str, bool] = field(default_factory=dict)
+    """The aspects of the machine that users' code has asked about in that process, and whether it did so itself."""
+    leftovers: list[str] = field(default_factory=list)
+    """What replays have changed in users' modules, if that process undoes it."""
+    faults: tuple[Diagnostic, ...] = ()
+    """What an audit found."""
+    proofs: int = 0
+
+    @classmethod
+    def failure(cls, error: IsplayError) -> Self:
+        problems = tuple(replace(problem, raised=None, command=(), blames=None) for problem in error.diagnostics)
+        return cls(problems=problems, began=not isinstance(error, LoadError))
+
+    def line(self) -> bytes:
+        rest = json.dumps(vars(self) | {"output": None}, default=asdict).encode()
+        return b"%s\t%s\n" % (rest, _spelling(self.output))
+
+    @classmethod
+    def of(cls, line: bytes, likely: JsonObject | None = None) -> Self:
+        """An output that is spelt just as `likely` is, is that very object. A copy may be large."""
+        rest, _, spelling = line[:-1].partition(b"\t")
+        fields, output = json.loads(rest), likely if spelling == _spelling(likely) else json.loads(spelling)
+        diagnostics = {name: tuple(map(_diagnostic, fields[name])) for name in ("problems", "faults")}
+        return cls(**fields | diagnostics | {"output": output})
+
+
+def packed(output: JsonObject) -> Any:
+    """For a reply that is yet to be sent: the output in a fraction of its memory."""
+    return orjson.Fragment(_spelling(output))
+
+
+def _spelling(output: JsonObject | None) -> bytes:
+    try:
+        return orjson.dumps(output)
+    except TypeError:  # A long integer, half a surrogate pair, or great depth.
+        return json.dumps(output).encode()
+
+
+def _diagnostic(fields: JsonObject) -> Diagnostic:
+    where = fields["where"] and Location(**fields["where"])
+    return Diagnostic(fields["cause"], where, fields["excerpt"], tuple(fields["details"]), fields["remedy"])

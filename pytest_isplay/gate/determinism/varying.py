@@ -1,0 +1,148 @@
+"""Every place at which replays differ, each with the setting that would mend it."""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from pytest_isplay.compare.snapshots import tolerated
+from pytest_isplay.compare.values import Mismatch
+from pytest_isplay.gate.determinism.protocol import Reply
+from pytest_isplay.gate.scenario import Scenario
+from pytest_isplay.model.canonical import canonical, show
+from pytest_isplay.model.diagnostics import Diagnostic, and_more
+from pytest_isplay.model.pointers import pointer
+from pytest_isplay.model.values import Json, JsonObject, follow, same
+
+LABELS = ("first:", "later:")
+_MOST_PLACES = 20
+_SOURCES = "Look for random numbers, UUIDs, the clock, a set's order, id(), or state kept in a module."
+_AND_CURES = ", and what would mend it"
+_LEAK = "One replay leaves something for the next: in a cache, a module or a database. Reset that in a pytest fixture."
+_SEQUENCES = (
+    "a database's sequence survives a rollback. Reset it before each replay: with pytest-django, "
+    "let the evaluator take `django_db_reset_sequences` in place of `db`"
+)
+_UUID = re.compile(r"[0-9a-f]{8}-(?:[0-9a-f]{4}-){3}[0-9a-f]{12}", re.IGNORECASE)
+_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?")
+_ALPHABETS = ("0-9", "0-9a-f", "0-9A-Z", "0-9a-z", "0-9A-Za-z")
+
+
+class Later(NamedTuple):
+    output: Json | Diagnostic
+    """Or why that replay failed."""
+    varied: str
+
+    @classmethod
+    def of(cls, reply: Reply, varied: str) -> "Later":
+        return cls(reply.problems[0] if reply.problems else reply.output, varied)
+
+
+def agrees(scenario: Scenario, first: JsonObject, later: Json | Diagnostic) -> bool:
+    if later is None or isinstance(later, Diagnostic):
+        return False
+    return same(first, later) or not scenario.contrast(scenario.sift(first), scenario.sift(later), LABELS)
+
+
+def variation(scenario: Scenario, first: JsonObject, laters: Iterable[Later], source: str = "") -> Diagnostic | None:
+    """The first difference in full. Unless its `source` is known, all of the places follow."""
+    problem, cures, first = None, dict[str, str](), scenario.sift(first)
+    for output, varied in laters:
+        if isinstance(output, Diagnostic):
+            problem = problem or _failed_only_there(output, varied, source)
+        elif found := scenario.contrast(first, output := scenario.sift(output), LABELS):
+            mismatch, details = found
+            head = follow(first, (*map(str, mismatch.path[:2]), "head")) if mismatch.path[0] != "state" else None
+            cause = f"the output depends on {source}, at" if source else "repeated replays differ at"
+            cause, details = f"{cause} {mismatch.pointer}", [*details, f"varied: {varied}"]
+            problem = problem or scenario.timeline.problem(head if type(head) is int else 0, cause, _SOURCES, details)
+            for place, cure in _places(
+                Mismatch((), first, tolerated(first, output, scenario.project.config.tolerance)), ()
+            ):
+                cures.setdefault(place, cure)
+    if problem is None or source or not cures:
+        return problem
+    has_settings = bool(scenario.project.config.evaluator)
+    places = [place for place in cures if not place.startswith("/steps")] or list(cures)  # Steps repeat the state.
+    lines = [f"  {place}: {cures[place]}" if has_settings else f"  {place}" for place in places[:_MOST_PLACES]]
+    heading = "all that varies" + _AND_CURES * has_settings + ":"
+    listing = [heading, *lines, *and_more(len(places) - _MOST_PLACES)] if has_settings or lines[1:] else []
+    is_known = has_settings and not any(cures[place].startswith(("if it may", "no setting")) for place in places)
+    remedy = "Do as it says beside each place. Settings go in the project file." if is_known else problem.remedy
+    return replace(problem, details=(*problem.details, *listing), remedy=remedy)
+
+
+def as_leak(problem: Diagnostic) -> Diagnostic:
+    """Making those places volatile would hide what the fixture is there to show."""
+    details = tuple(line.partition(": if it may vary")[0].replace(_AND_CURES, "") for line in problem.details)
+    return problem if any(_SEQUENCES in line for line in details) else replace(problem, details=details, remedy=_LEAK)
+
+
+def difference_between(scenario: Scenario, first: JsonObject, later: Json, varied: str) -> Diagnostic | None:
+    return variation(scenario, first, [Later(later, varied)])
+
+
+def _failed_only_there(problem: Diagnostic, varied: str, source: str) -> Diagnostic:
+    remedy = "A replay mustn't depend on what was varied. Open files by their place beside `__file__`, for instance."
+    cause = f"the first replay succeeded, but in a later one {problem.cause}"
+    cause = f"the replay depends on {source}: {cause}" if source else cause
+    return replace(problem, cause=cause, details=(*problem.details, f"varied: {varied}"), remedy=remedy)
+
+
+def _places(whole: Mismatch, glob: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    """As `volatile` would name them: with `*` for an index, and for a key that varies itself."""
+    path, left, right = whole
+    if same(left, right):
+        return
+    if type(left) is list and type(right) is list and len(left) == len(right):
+        if sorted(map(canonical, left)) == sorted(map(canonical, right)):
+            yield pointer(glob), f"unordered = [{show(pointer(glob))}]"
+            return
+        for at, pair in enumerate(zip(left, right, strict=True)):
+            yield from _places(Mismatch((*path, at), *pair), (*glob, "*"))
+    elif type(left) is dict and type(right) is dict:
+        for key in (key for key in left if key in right):
+            yield from _places(Mismatch((*path, key), left[key], right[key]), (*glob, key))
+        ours, theirs = [key for key in left if key not in right], [key for key in right if key not in left]
+        if ours or theirs:
+            cure = _for_text(ours[0], theirs[0]) if ours and theirs else None
+            yield f"{pointer(glob)} (its keys)", cure or _volatile(glob)
+        for old, new in zip(ours, theirs, strict=False):
+            yield from _places(Mismatch((*path, old), left[old], right[new]), (*glob, "*"))
+    else:
+        yield pointer(glob), _cure(glob[-1], left, right) or _volatile(glob)
+
+
+def _volatile(glob: tuple[str, ...]) -> str:
+    if glob[:1] not in (("state",), ("outputs",)) or len(glob) < 2:
+        return "no setting covers this"
+    return f"if it may vary, volatile = [{show(pointer(glob))}]"
+
+
+def _cure(key: str, left: Json, right: Json) -> str | None:
+    if type(left) is str and type(right) is str:
+        return _for_text(left, right)
+    if not {type(left), type(right)} <= {int, float}:
+        return None
+    if type(left) is type(right) is int and re.search(r"(^|_)(id|pk)$|Id$", key) and abs(left - right) < 1e6:
+        return _SEQUENCES
+    if any(all(1.5e9 < value / unit < 3e9 for value in (left, right)) for unit in (1, 1e3)):
+        return 'clock = "at"'
+    return "tolerance = 1e-9" if math.isclose(left, right, rel_tol=1e-9) else None
+
+
+def _for_text(left: str, right: str) -> str | None:
+    if _UUID.sub("", left) == _UUID.sub("", right):
+        return 'generated_ids = ["uuid"]'
+    if _TIME.sub("", left) == _TIME.sub("", right):
+        return 'clock = "at"'
+    if _TIME.sub("", _UUID.sub("", left)) == _TIME.sub("", _UUID.sub("", right)):
+        return 'clock = "at" and generated_ids = ["uuid"]'
+    prefix = re.sub("[0-9A-Za-z]*$", "", os.path.commonprefix([left, right]))  # noqa: RUF071 - not paths
+    size = len(left) - len(prefix)
+    for alphabet in _ALPHABETS if re.fullmatch(r"[\w-]*", prefix) and size >= (6 if prefix else 16) else ():
+        if all(re.fullmatch(pattern := f"{prefix}[{alphabet}]{{{size}}}", text) for text in (left, right)):
+            return f"generated_ids = [{show(pattern)}]"
+    return None

@@ -1,1 +1,0 @@
-"""The fresh, perturbed processes."""

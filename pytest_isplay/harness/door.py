@@ -1,0 +1,54 @@
+"""The only way into users' code."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from pytest_isplay.calls.capture import CAPTURING
+from pytest_isplay.harness.conditions import Conditions, Fixtures, FixtureValues
+from pytest_isplay.project.project import Project, Role
+from pytest_isplay.sandbox.connections import install
+from pytest_isplay.sandbox.guard import Guard
+from pytest_isplay.sandbox.scope import Replaying, Scope
+from pytest_isplay.sandbox.threads import THREADS
+
+_MOCK = "Mock that call in a pytest fixture."
+_CAPTURE = 'For a model\'s SDK or httpx, set `capture = ["http"]`.'
+_WRAP = "Wrap the function that makes that call in `@isplay.tool`, and record the run again."
+
+
+class Door(ExitStack):
+    """An open door. Closing it undoes everything, and raises for whatever the guard has stopped."""
+
+    fixtures: FixtureValues
+    replaying: Replaying
+
+
+def open(project: Project, role: Role, conditions: Conditions) -> Door:
+    """Set up the conditions under which the project's code is replayed, until the door is closed."""
+    install()
+    with Door() as opening:
+        # The patches come first, so that a fixture's own mock stands in front of them.
+        opening.enter_context(THREADS)
+        opening.enter_context(CAPTURING)
+        fixtures = opening.enter_context(conditions.fixtures.set_up(project, role))
+        for surrounding in (*conditions.around, conditions.clock):
+            opening.enter_context(surrounding())
+        guard = opening.enter_context(Guard(conditions.allow, project.root, _advice(project, role)))
+        opening.enter_context(replaying := Replaying(Scope(guard, conditions.calls)))
+        door = opening.pop_all()
+    door.fixtures, door.replaying = fixtures, replaying
+    return door
+
+
+def imported(project: Project, conditions: Conditions, reference: str, *keys: str) -> Callable[..., Any]:
+    """Import what a setting names behind the door, since a module may make wrapped calls as it is imported."""
+    with open(project, "block", replace(conditions, fixtures=Fixtures(), around=())):
+        return project.callable_at(reference, *keys)
+
+
+def _advice(project: Project, role: Role) -> str:
+    if role not in ("agent", "block"):
+        return _MOCK
+    return _WRAP if project.config.capture else f"{_CAPTURE} {_WRAP}"

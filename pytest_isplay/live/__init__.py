@@ -1,0 +1,1 @@
+"""Runs in which the model and harmless tools are real."""

@@ -1,0 +1,1 @@
+"""Hosting replays in pytest. Every use of pytest's private parts is here."""

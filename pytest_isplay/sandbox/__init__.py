@@ -1,0 +1,1 @@
+"""What users' code may reach while it is replayed, and the clock and the machine that it sees."""

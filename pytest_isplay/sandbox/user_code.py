@@ -1,0 +1,94 @@
+"""Failures of a user's Python, reported with their traceback and none of ours."""
+
+import linecache
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from types import FrameType, ModuleType, TracebackType
+from typing import Any, Literal
+
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
+
+USER_FAILURES = (Exception, SystemExit)
+
+_STDLIB = Path(sysconfig.get_path("stdlib"))
+_PLUMBING = (
+    Path(__file__).parent.parent,
+    *(Path(sysconfig.get_path("purelib"), name) for name in ("_pytest", "pluggy")),
+    *(_STDLIB / name for name in ("asyncio", "concurrent", "importlib", "contextlib.py", "threading.py")),
+)
+
+
+class UserCodeError(IsplayError):
+    """A mapper or an evaluator raised, or returned something unusable."""
+
+
+def is_plumbing(filename: str) -> bool:
+    return filename.startswith("<frozen") or any(map(Path(filename).is_relative_to, _PLUMBING))
+
+
+@cache
+def owner_of(filename: str) -> Literal["user", "library", "python", "runner"]:
+    """Whose source a file is. The runner is pytest, or we are."""
+    path = Path(filename)
+    if path.is_relative_to(_PLUMBING[0]) or not {"_pytest", "pluggy"}.isdisjoint(path.parts):
+        return "runner"
+    if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
+        return "library"
+    return "python" if filename.startswith("<") or path.is_relative_to(_STDLIB) else "user"
+
+
+def users_modules() -> list[ModuleType]:
+    files = ((module, getattr(module, "__dict__", {}).get("__file__")) for module in list(sys.modules.values()))
+    return [module for module, file in files if type(file) is str and owner_of(file) == "user"]
+
+
+def user_failure(culprit: str, error: BaseException) -> Diagnostic:
+    report = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = report
+    while link is not None:
+        link.stack[:] = [frame for frame in link.stack if not is_plumbing(frame.filename)]
+        link = link.__cause__ or link.__context__
+    action = "tried to exit the process" if isinstance(error, SystemExit) else f"raised {type(error).__name__}"
+    return Diagnostic(f"{culprit} {action}", details=("".join(report.format()).rstrip(),), raised=error)
+
+
+def users_frames(error: BaseException) -> TracebackType | None:
+    """Its traceback without ours. pytest would print the arguments of our own frames, unmasked."""
+    entries, entry, kept = [], error.__traceback__, None
+    while entry:
+        entries.append(entry)
+        entry = entry.tb_next
+    for entry in reversed(entries):
+        if not is_plumbing(entry.tb_frame.f_code.co_filename):
+            kept = TracebackType(kept, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return kept
+
+
+def users_line(root: Path) -> str:
+    """The innermost line of the user's that is running, as `file:line: source`. Empty if there is none."""
+    for frame in _frames():
+        file = Path(frame.f_code.co_filename)
+        if file.is_relative_to(root) and owner_of(frame.f_code.co_filename) == "user":
+            source = linecache.getline(str(file), frame.f_lineno).strip()
+            return f"{file.relative_to(root).as_posix()}:{frame.f_lineno}: {source}"
+    return ""
+
+
+def _frames() -> Iterator[FrameType]:
+    """A library may connect on a thread or in a task of its own, for which the user's code is waiting."""
+    for innermost in (sys._getframe(), *sys._current_frames().values()):
+        for frame, _ in traceback.walk_stack(innermost):
+            if frame.f_code.co_name == "run_forever" and "asyncio" in frame.f_code.co_filename:
+                for task in sys.modules["asyncio"].all_tasks(frame.f_locals["self"]):
+                    yield from reversed(list(_awaiting(task.get_coro())))
+            yield frame
+
+
+def _awaiting(coroutine: Any) -> Iterator[FrameType]:
+    while frame := getattr(coroutine, "cr_frame", None):
+        yield frame
+        coroutine = coroutine.cr_await
