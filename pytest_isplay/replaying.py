@@ -8,15 +8,13 @@ from types import TracebackType
 from typing import Any
 
 from pytest_isplay.agents.divergence import first_divergence
-from pytest_isplay.agents.playback import choose_variant
-from pytest_isplay.agents.rerun import AS_RECORDED
 from pytest_isplay.branches.runs import BranchRunner
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.made import MadeCall
 from pytest_isplay.calls.metrics import Metrics
 from pytest_isplay.calls.replies import Usage
 from pytest_isplay.calls.requirements import Requirement
-from pytest_isplay.calls.resolver import Fork
+from pytest_isplay.calls.resolver import Fork, choose_variant
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.run import project_for
 from pytest_isplay.calls.session import Paused
@@ -25,10 +23,10 @@ from pytest_isplay.gate.secrets import Secrets, in_branch
 from pytest_isplay.harness import door
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, UsageError
 from pytest_isplay.model.values import Json, JsonObject
-from pytest_isplay.project.branch_sidecar import read_branch_sidecar
+from pytest_isplay.project.branch_sidecar import AS_RECORDED, read_branch_sidecar
 from pytest_isplay.project.layout import absolute
 from pytest_isplay.report.text.terminal import Terminal
-from pytest_isplay.sandbox.guard import StoppedError
+from pytest_isplay.sandbox.scope import excuse_background
 from pytest_isplay.sandbox.user_code import users_frames
 
 
@@ -110,9 +108,11 @@ class ReplayBlock:
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: TracebackType | None) -> None:
         __tracebackhide__ = True
+        if raised:
+            excuse_background()
         try:
             self._block.close()
-        except StoppedError as refused:  # Whatever the block raised most likely follows from it.
+        except IsplayError as refused:  # Whatever the block raised most likely follows from it.
             self._replay.errors += refused.diagnostics
             raised = raised if isinstance(raised, KeyboardInterrupt) else None
         has_failed, stop, replay = self._rerun.end(raised), self._rerun.run.stop, self._replay

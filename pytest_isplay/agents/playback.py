@@ -13,10 +13,10 @@ from pytest_isplay.calls.capture import Capture
 from pytest_isplay.calls.decoding import decoded
 from pytest_isplay.calls.encoding import unmarked
 from pytest_isplay.calls.events import CALL, Exchange, Line
-from pytest_isplay.calls.exceptions import rebuilt
+from pytest_isplay.calls.exceptions import raise_recorded
 from pytest_isplay.calls.made import MadeCall
 from pytest_isplay.calls.requirements import Requirement
-from pytest_isplay.calls.resolver import Fork, Resolver, Unanswered
+from pytest_isplay.calls.resolver import Fork, Resolver, Unanswered, choose_variant
 from pytest_isplay.calls.result import step_limit
 from pytest_isplay.calls.run import CRASH, Run
 from pytest_isplay.calls.session import Paused, current_task
@@ -24,6 +24,7 @@ from pytest_isplay.calls.wrapped import Invocation
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.project.config import Config
+from pytest_isplay.sandbox.scope import excuse_background
 from pytest_isplay.world.base import kind_of, payload_of
 
 _POLL_SECONDS: Final = 0.002
@@ -41,18 +42,6 @@ class Stop:
     fork: Fork | None = None
     out_of_steps: bool = False
     raised: Paused | None = None
-
-
-def choose_variant(fork: Fork) -> Diagnostic:
-    remedy = f'Choose one: branch="NAME#{fork.variants[0]}".'
-    return Diagnostic(f"several variants answer this call: {', '.join(fork.variants)}", remedy=remedy)
-
-
-def raise_recorded(invocation: Invocation, result: JsonObject) -> None:
-    """If the result is an exception."""
-    __tracebackhide__ = True
-    if result.get("status", "ok") == "error" and not invocation.is_failure(result.get("output")):
-        raise rebuilt(result.get("output"))
 
 
 class Playback(Run):
@@ -154,6 +143,7 @@ class Playback(Run):
         raise self._paused(stop)
 
     def _paused(self, stop: Stop) -> Paused:
+        excuse_background()
         with self._lock:
             self.stop = self.stop or stop
             paused = Paused(self._redactor.mask_text(self.stop.problem.cause))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Final
 
 from pytest_isplay.agents.ordering import arranged
 from pytest_isplay.agents.parts import Parts
@@ -18,16 +17,13 @@ from pytest_isplay.calls.session import Paused
 from pytest_isplay.harness import door
 from pytest_isplay.harness.conditions import FixtureValues, conditions_for
 from pytest_isplay.model.diagnostics import Location
-from pytest_isplay.project.branch_sidecar import Branch
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.redact.numbering import NumberedMasker
+from pytest_isplay.sandbox.scope import excuse_background
 from pytest_isplay.sandbox.user_code import USER_FAILURES, user_failure
 from pytest_isplay.world.awaiting import Awaiter
-
-AS_RECORDED: Final = Branch(name="")
-"""The timeline as it is. Its replay id is the timeline's path alone."""
 
 
 class Rerun:
@@ -87,6 +83,7 @@ def call_agent(handle: Callable[..., object], run: Run, fixtures: FixtureValues)
         with closing(Awaiter(fixtures.loop)) as awaiter:
             awaiter.result(handle(run, **fixtures.arguments))
     except (*USER_FAILURES, BaseExceptionGroup) as error:
+        excuse_background()
         return error
     return None
 

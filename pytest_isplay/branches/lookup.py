@@ -4,12 +4,12 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_isplay.agents.rerun import AS_RECORDED
 from pytest_isplay.branches.runs import BranchRun, BranchRunner
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.result import Replay
+from pytest_isplay.calls.tools import Tools
 from pytest_isplay.model.diagnostics import Diagnostic, Location, UsageError, nearest
-from pytest_isplay.project.branch_sidecar import read_branch_sidecar
+from pytest_isplay.project.branch_sidecar import AS_RECORDED, read_branch_sidecar
 from pytest_isplay.project.discovery import is_timeline
 from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.layout import absolute
@@ -56,6 +56,8 @@ def select(project: Project, fixture: Fixture, wanted: ReplayId, for_a_test: boo
     if not wanted.branch and (project.config.agent or for_a_test):
         project.check_config()
         runner = BranchRunner(project, project.read_timeline(fixture.path, fixture.name))
+        if for_a_test and project.runs_python and not project.config.agent:  # Its own replay may be what is paused.
+            runner.alone = Tools(project.config.tools)
         return Selection(ReplayId(fixture.name), runner.run(AS_RECORDED))
     if fixture.branches is None:
         remedy = (

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec import structs
 
-from pytest_isplay.agents.rerun import AS_RECORDED, Rerun, is_agents
+from pytest_isplay.agents.rerun import Rerun, is_agents
 from pytest_isplay.branches.splice import AgentSplice, Splice, actions_of
 from pytest_isplay.calls.events import Line, Trace, recorded_trace
 from pytest_isplay.calls.ids import ReplayId
@@ -24,7 +24,7 @@ from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, LoadError, Location
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.project.branch_sidecar import Branch, BranchSidecar
+from pytest_isplay.project.branch_sidecar import AS_RECORDED, Branch, BranchSidecar
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
@@ -91,7 +91,7 @@ class BranchRun:
                 replay.trace.add(line)
             return
         resolver = Resolver(replay.base, self.script, self.fixtures, self.project.name, replay.id, replay.trace.tools)
-        with open_world(self.project) as world:
+        with open_world(self.project, self.runner.timeline) as world:
             if rerun:
                 AgentSplice(replay, rerun, resolver, world).run()
             else:
@@ -157,7 +157,7 @@ class BranchRunner:
             if step:
                 trace.add(Line(observations[step.head - 1], step.head), step.effects, step.accepted)
 
-        return Base(trace, replay_timeline(open_world(project), self.timeline, [add]))
+        return Base(trace, replay_timeline(open_world(project, self.timeline), self.timeline, [add]))
 
     def open(self, branch: Branch, load: Loader = load_tool_fixtures) -> BranchRun:
         """With no replays yet. Raises if the branch can't be set up."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from pytest_isplay.calls.encoding import Encoder, message_of
 from pytest_isplay.calls.http.responses import from_attribute, to_attribute
+from pytest_isplay.calls.wrapped import Invocation
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import Json, JsonObject, thaw
@@ -94,3 +95,10 @@ def _lookalike(base: type[Exception], name: str, message: str) -> type[Exception
     module, _, own = name.rpartition(":")
     members = {"__module__": module or "builtins", "__qualname__": own, "__str__": lambda _: message}
     return type(own.rpartition(".")[2].replace("\0", ""), (base,), {**members, "_isplay_lookalike": True})
+
+
+def raise_recorded(invocation: Invocation, result: JsonObject) -> None:
+    """Raise the exception that a result holds, if it holds one."""
+    __tracebackhide__ = True
+    if result.get("status", "ok") == "error" and not invocation.is_failure(result.get("output")):
+        raise rebuilt(result.get("output"))

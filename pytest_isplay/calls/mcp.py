@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, Final
 
-from pytest_isplay.calls.session import current
+from pytest_isplay.calls.session import current, unguarded
 from pytest_isplay.calls.wrapped import Invocation, Tool
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import Json, JsonObject, follow
@@ -105,6 +105,47 @@ def _notification(plain: Method) -> Method:
     return notify
 
 
+class _NoServer:
+    """In place of a server's process, and of both of its pipes."""
+
+    returncode = 0
+
+    def __init__(self) -> None:
+        self.stdin = self.stdout = self
+        self._closed = sys.modules["anyio"].Event()
+
+    async def send(self, data: bytes) -> None:
+        pass
+
+    async def receive(self, *_: object) -> bytes:
+        await self._closed.wait()
+        raise sys.modules["anyio"].EndOfStream
+
+    async def aclose(self, *_: object) -> None:
+        self._closed.set()
+
+    async def wait(self) -> int:
+        return 0
+
+    async def __aenter__(self) -> "_NoServer":
+        return self
+
+    __aexit__ = aclose
+
+
+def _start_server(plain: Method) -> Method:
+    async def start(*args: Any, **kwargs: Any) -> Any:
+        session = current()
+        if session is None or "mcp" not in session.captures:
+            return await plain(*args, **kwargs)
+        if not session.is_live:
+            return _NoServer()
+        with unguarded(session.inside):
+            return await plain(*args, **kwargs)
+
+    return start
+
+
 _HOOKS: Final = {
     "send_request": _send_request,
     "send_discover": _send_discover,
@@ -113,3 +154,4 @@ _HOOKS: Final = {
     "notify": _notification,
 }
 PATCHES = [Patch("mcp.client.session", f"ClientSession.{name}", hook) for name, hook in _HOOKS.items()]
+PATCHES += [Patch("mcp.client.stdio", "_create_platform_compatible_process", _start_server)]

@@ -1,6 +1,5 @@
 """`isplay.record`. Once the block is entered, nothing that goes wrong here reaches the agent."""
 
-import functools
 import os
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
@@ -17,9 +16,11 @@ from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, 
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.config import Config
 from pytest_isplay.project.layout import absolute
+from pytest_isplay.sandbox.access import Access, Connect
 from pytest_isplay.sandbox.addresses import Address, allows
+from pytest_isplay.sandbox.audit import install
 from pytest_isplay.sandbox.clock import now
-from pytest_isplay.sandbox.connections import install, listeners
+from pytest_isplay.sandbox.scope import listeners
 from pytest_isplay.sandbox.threads import THREADS
 from pytest_isplay.sandbox.user_code import users_line
 
@@ -58,13 +59,14 @@ class Recording(Recorder):
         except (OSError, ImportError, LoadError) as error:  # Without the project file, what to mask isn't known.
             self.captures = frozenset()
             self._give_up("nothing is recorded", error)
-        if self.captures:
-            _watch_connections()
 
     def __enter__(self) -> Self:
         self._block.enter_context(THREADS)
         if self.captures:
             self._block.enter_context(CAPTURING)
+            install()
+            listeners.append(self._hear)
+            self._block.callback(listeners.remove, self._hear)
         self._block.enter_context(unguarded(self))
         return self
 
@@ -110,10 +112,11 @@ class Recording(Recorder):
         if self.captures:
             self._complain(problem)
 
-    def connects(self, address: Address) -> None:
-        """Outside any call. It is only noted, since logging may be what connects."""
-        if self.captures and not self._is_over and address not in self._uncaptured:
-            self._uncaptured[address] = users_line(self._project.root)
+    def _hear(self, access: Access) -> None:
+        """Note a connection that is made outside any call. It is reported later, since logging may be what connects."""
+        if isinstance(access, Connect) and inherited() is self and access.address not in self._uncaptured:
+            with suppress(Exception):
+                self._uncaptured[access.address] = users_line(self._project.root)
 
     def _warn_of_connections(self) -> None:
         remedy = "Wrap the function that makes it in `@isplay.tool` or, if tests may reach it, list it under `network`."
@@ -131,16 +134,3 @@ class Recording(Recorder):
             reason = getattr(error, "strerror", None) or message_of(error)
             remedy = "Check the folder's permissions and the free space."
             self._complain(Diagnostic(f"{consequence}: {reason}", self._where, remedy=remedy))
-
-
-@functools.cache
-def _watch_connections() -> None:
-    """One listener for all recordings, which asks each connection's own context."""
-
-    def connects(address: Address) -> None:
-        if isinstance(session := inherited(), Recording):
-            with suppress(Exception):
-                session.connects(address)
-
-    install()
-    listeners.append(connects)

@@ -35,6 +35,11 @@ class Fork(Exception):  # noqa: N818 - an outcome, not an error
         self.variants = variants
 
 
+def choose_variant(fork: Fork) -> Diagnostic:
+    remedy = f'Choose one: branch="NAME#{fork.variants[0]}".'
+    return Diagnostic(f"several variants answer this call: {', '.join(fork.variants)}", remedy=remedy)
+
+
 class Resolver:
     """Serves one replay. Whatever gives a result raises Unanswered, Fork, or an InputError for a tie."""
 
@@ -70,6 +75,12 @@ class Resolver:
             payload = payload | ({} if same(call.args, exchange.call.args) else {"args": call.args})
             payload = payload | ({} if call.call_id in (None, exchange.call.call_id) else {"call_id": call.call_id})
         return replace(line, observation=with_payload(line.observation, payload, self._kind_field))
+
+    def result_of(self, exchange: Exchange) -> JsonObject:
+        """Give the payload of an exchange's last result. It is empty if there is none."""
+        line = self.recorded(exchange.results[-1], exchange, exchange.call) if exchange.results else None
+        result = payload_of(line.observation, self._kind_field) if line else {}
+        return result if type(result) is dict else {}
 
     def stand_in(self, call: Call) -> Line:
         """The result of a call that the base can't answer."""

@@ -7,8 +7,8 @@ takes every call in the process, since a body that ran by mistake can't be taken
 import sys
 from typing import Any, ClassVar, Protocol
 
-from pytest_isplay.model.diagnostics import Diagnostic
-from pytest_isplay.sandbox.scope import Scope, Within, is_started_by_a_replay, open_replays, own_scope
+from pytest_isplay.model.diagnostics import Diagnostic, UsageError
+from pytest_isplay.sandbox.scope import Scope, Within, current_guard, is_started_by_a_replay, open_replays, own_scope
 
 
 class Paused(BaseException):
@@ -41,12 +41,16 @@ def inherited() -> Session | None:
     return scope.session if scope else None
 
 
-def current() -> Session | None:
+def current(*, may_run: bool = False) -> Session | None:
+    """Return the session that takes a call made here. `may_run` is for a call that needs none in another process."""
     own = inherited()
     replays: list[Session] = [scope.session for scope in open_replays if scope.session]
-    if not replays and is_started_by_a_replay():
+    if not replays and not may_run and is_started_by_a_replay():
+        cause = "a replay started this process, and can't answer its wrapped calls"
+        if guard := current_guard():
+            guard.fail(UsageError.of(cause, "Make them on a thread."))
         # No `Paused`: a worker of a multiprocessing.Pool would die of it, and the pool would wait for ever.
-        raise RuntimeError("a replay started this process, and can't answer its wrapped calls. Make them on a thread.")
+        raise RuntimeError(f"{cause}. Make them on a thread.")
     if not replays or own in replays or (own and any(own is replay.inside for replay in replays)):
         return own
     if len(replays) > 1:

@@ -134,12 +134,12 @@ def _wrapper(tool: Tool) -> Callable[..., Any]:
 
     def call(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        session = current()
+        session = current(may_run=tool.effect == "none")
         return function(*args, **kwargs) if session is None else session.call(Invocation(tool, args, kwargs))
 
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        session = current()
+        session = current(may_run=tool.effect == "none")
         if session is None:
             return await function(*args, **kwargs)
         return await session.call_async(Invocation(tool, args, kwargs))

@@ -46,7 +46,7 @@ def template(
     if declared := project.rulebook and project.rulebook.package.queries.get(name):
         values = {param.name: _PLACEHOLDERS[param.type] for param in declared.params} | values
         caller = caller or (declared.allow[0] if declared.allow else None)
-    with open_world(project) as world:
+    with open_world(project, base) as world:
         play(world, base)
         try:
             world.query(name, values, caller=caller)

@@ -1,6 +1,6 @@
 """The conditions of a replay, as one frozen value that is closed by default."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from pytest_isplay.calls.session import Session
 from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.project.project import Project, Role
-from pytest_isplay.sandbox.guard import Allow
+from pytest_isplay.sandbox.access import Access
+from pytest_isplay.sandbox.policy import Allow
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -26,6 +27,8 @@ class FixtureValues:
     """For the factory or the agent, by name."""
     loop: "AbstractEventLoop | None" = None
     """That of its async fixtures, to which their connections belong."""
+    granted: Callable[[], Iterable[Access]] = tuple
+    """Gives what they have connected to, and pytest's own folders."""
 
 
 class Fixtures:

@@ -8,10 +8,11 @@ from typing import Any
 from pytest_isplay.calls.capture import CAPTURING
 from pytest_isplay.harness.conditions import Conditions, Fixtures, FixtureValues
 from pytest_isplay.project.project import Project, Role
-from pytest_isplay.sandbox.connections import install
+from pytest_isplay.sandbox.audit import install
 from pytest_isplay.sandbox.guard import Guard
-from pytest_isplay.sandbox.scope import Replaying, Scope
-from pytest_isplay.sandbox.threads import THREADS
+from pytest_isplay.sandbox.policy import Policy
+from pytest_isplay.sandbox.scope import Replaying, Scope, wait_for_background
+from pytest_isplay.sandbox.threads import GUARDING
 
 _MOCK = "Mock that call in a pytest fixture."
 _CAPTURE = 'For a model\'s SDK or httpx, set `capture = ["http"]`.'
@@ -30,13 +31,15 @@ def open(project: Project, role: Role, conditions: Conditions) -> Door:
     install()
     with Door() as opening:
         # The patches come first, so that a fixture's own mock stands in front of them.
-        opening.enter_context(THREADS)
+        opening.enter_context(GUARDING)
         opening.enter_context(CAPTURING)
         fixtures = opening.enter_context(conditions.fixtures.set_up(project, role))
         for surrounding in (*conditions.around, conditions.clock):
             opening.enter_context(surrounding())
-        guard = opening.enter_context(Guard(conditions.allow, project.root, _advice(project, role)))
+        policy = Policy(conditions.allow, fixtures.granted)
+        guard = opening.enter_context(Guard(policy, project.root, _advice(project, role)))
         opening.enter_context(replaying := Replaying(Scope(guard, conditions.calls)))
+        opening.callback(guard.background.wait)
         door = opening.pop_all()
     door.fixtures, door.replaying = fixtures, replaying
     return door
@@ -44,8 +47,11 @@ def open(project: Project, role: Role, conditions: Conditions) -> Door:
 
 def imported(project: Project, conditions: Conditions, reference: str, *keys: str) -> Callable[..., Any]:
     """Import what a setting names behind the door, since a module may make wrapped calls as it is imported."""
-    with open(project, "block", replace(conditions, fixtures=Fixtures(), around=())):
-        return project.callable_at(reference, *keys)
+    allow = replace(conditions.allow, all_but_network=True)
+    with open(project, "block", replace(conditions, allow=allow, fixtures=Fixtures(), around=())):
+        found = project.callable_at(reference, *keys)
+        wait_for_background(0)
+        return found
 
 
 def _advice(project: Project, role: Role) -> str:

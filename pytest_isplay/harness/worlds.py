@@ -8,6 +8,7 @@ from pytest_isplay.harness.conditions import Fixtures, FixtureValues, conditions
 from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.model.globs import PathGlobs
 from pytest_isplay.project.project import Project, Role
+from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.world.base import World
 from pytest_isplay.world.ids import id_pattern
 from pytest_isplay.world.python_world import PythonWorld
@@ -16,22 +17,22 @@ from pytest_isplay.world.rules_world import RulesWorld
 from pytest_isplay.world.state_settings import StateSettings
 
 
-def open_world(project: Project, role: Role = "evaluator") -> World:
-    """Make a world for a replay. Closing it closes the door."""
+def open_world(project: Project, timeline: Timeline | None = None, role: Role = "evaluator") -> World:
+    """Make a world for a replay. Closing it closes the door. `timeline` may hold the results of its wrapped calls."""
     if project.rulebook:
-        return open_rules(project)
+        return open_rules(project, timeline=timeline)
     config, settings = project.config, _state_settings(project)
     ids = id_pattern(config.generated_ids) if config.generated_ids else None
     rereaders = tuple(key for key in ("steps", "generated_ids", "invariants") if getattr(config, key))
     settings = replace(settings, clock=config.clock, generated_ids=ids, steps=config.steps, rereaders=rereaders)
-    return _python_world(project, role, settings, *_open(project, role))
+    return _python_world(project, role, settings, *_open(project, role, timeline))
 
 
-def open_rules(project: Project, rulebook: Rulebook | None = None) -> RulesWorld:
+def open_rules(project: Project, rulebook: Rulebook | None = None, timeline: Timeline | None = None) -> RulesWorld:
     """Make a world of the project's rules, or of its policies. Only mappers need the door."""
     rulebook = rulebook or project.rulebook
     assert rulebook is not None
-    return RulesWorld(rulebook, cleanup=_open(project, "mappers")[0] if rulebook.mappers else None)
+    return RulesWorld(rulebook, cleanup=_open(project, "mappers", timeline)[0] if rulebook.mappers else None)
 
 
 def production_world(project: Project) -> World:
@@ -44,12 +45,14 @@ def production_world(project: Project) -> World:
         return _python_world(project, "evaluator", _state_settings(project), ExitStack(), fixtures)
 
 
-def _open(project: Project, role: Role) -> tuple[ExitStack, FixtureValues]:
-    from pytest_isplay.harness import door  # A project with no Python of its own never pays for it.
+def _open(project: Project, role: Role, timeline: Timeline | None) -> tuple[ExitStack, FixtureValues]:
+    # A project with no Python of its own never pays for these.
+    from pytest_isplay.calls.stand_ins import StandIns
+    from pytest_isplay.harness import door
 
     project.load()
     project.modules.activate()
-    opened = door.open(project, role, conditions_for(project))
+    opened = door.open(project, role, conditions_for(project, StandIns(project, timeline)))
     return opened, opened.fixtures
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from pytest_isplay.agents.parts import Parts
-from pytest_isplay.agents.rerun import AS_RECORDED
 from pytest_isplay.branches.analysis import analyse
 from pytest_isplay.branches.diffs import Diffs
 from pytest_isplay.branches.runs import BranchRunner
@@ -26,7 +25,7 @@ from pytest_isplay.live.rewriting import renewed_text
 from pytest_isplay.live.run import LiveRun
 from pytest_isplay.live.whatif import WhatIf, is_from_whatif, new_tool_fixtures, sidecar_with
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, LoadError, Location
-from pytest_isplay.project.branch_sidecar import Branch
+from pytest_isplay.project.branch_sidecar import AS_RECORDED, Branch
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile

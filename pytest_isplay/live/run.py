@@ -7,31 +7,33 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NoReturn
 
 from pytest_isplay.agents.parts import Parts
-from pytest_isplay.agents.playback import raise_recorded
 from pytest_isplay.agents.rerun import call_agent
 from pytest_isplay.calls.capture import Capture
 from pytest_isplay.calls.decoding import decoded
 from pytest_isplay.calls.encoding import unmarked
 from pytest_isplay.calls.events import CALL, HINTS, RESULT
+from pytest_isplay.calls.exceptions import raise_recorded
 from pytest_isplay.calls.made import MadeCall
 from pytest_isplay.calls.pool import has_mask, masked_like
 from pytest_isplay.calls.recorder import Begun, Recorder
 from pytest_isplay.calls.resolver import Unanswered
 from pytest_isplay.calls.result import step_limit
 from pytest_isplay.calls.session import Paused
+from pytest_isplay.calls.stand_ins import STUB
 from pytest_isplay.calls.tools import Call, Tools
 from pytest_isplay.calls.wrapped import Invocation
 from pytest_isplay.harness import door
 from pytest_isplay.harness.conditions import conditions_for
 from pytest_isplay.live.harmless import HarmlessOnly
-from pytest_isplay.live.sources import STUB, Answer, Sources
+from pytest_isplay.live.sources import Answer, Sources
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, Location, UsageError
 from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.project.project import Project, Role
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.sandbox.guard import StoppedError
-from pytest_isplay.sandbox.user_code import user_failure
+from pytest_isplay.sandbox.scope import excuse_background, wait_for_background
+from pytest_isplay.sandbox.user_code import UserCodeError, user_failure
 from pytest_isplay.world.base import kind_of, payload_of
 
 
@@ -78,11 +80,12 @@ class LiveRun(Recorder):
             with door.open(project, "agent", conditions) as opened:
                 try:
                     raised = call_agent(handle, self, opened.fixtures)
+                    wait_for_background()
                 finally:
                     self._end()
         except Paused as paused:
             raised = paused
-        except StoppedError as error:
+        except (StoppedError, UserCodeError) as error:
             self.problems[:0] = error.at(self._where).diagnostics
         if raised and not self.problems:
             failure = user_failure(f"`{self._project.config.agent}`", raised)
@@ -159,6 +162,7 @@ class LiveRun(Recorder):
         self.stop(problem)
 
     def stop(self, *problems: Diagnostic) -> NoReturn:
+        excuse_background()
         self.problems = self.problems or [*InputError(*problems).at(self._where).diagnostics]
         raise Paused(self._redactor.mask_text(problems[0].cause))
 

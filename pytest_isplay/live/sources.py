@@ -2,28 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Final, Literal
+from typing import Literal
 
 from pytest_isplay.agents.parts import Parts
-from pytest_isplay.agents.playback import choose_variant
 from pytest_isplay.calls.events import Exchange
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.pool import has_mask
 from pytest_isplay.calls.requirements import Requirement
-from pytest_isplay.calls.resolver import Fork, Resolver, Unanswered
+from pytest_isplay.calls.resolver import Fork, Resolver, Unanswered, choose_variant
+from pytest_isplay.calls.stand_ins import stub_of, table_of
 from pytest_isplay.calls.tools import Call
 from pytest_isplay.calls.wrapped import Invocation
-from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import Diagnostic, InputError
 from pytest_isplay.model.evaluator import HARMLESS_CLASSES
-from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
-from pytest_isplay.world.base import payload_of
-
-STUB: Final = "stub"
-"""The mark of a result that no tool gave."""
 
 
 @dataclass
@@ -49,7 +43,7 @@ class Sources:
         exchange = self._resolver.pool.claim(call)
         if invocation.is_handshake:
             return Answer("live", exchange=exchange)
-        if exchange and "output" in (result := self._recorded(exchange)):
+        if exchange and "output" in (result := self._resolver.result_of(exchange)):
             return Answer("recording", result, exchange)
         try:
             return Answer("tool fixture", self._resolver.stand_in(call).observation["payload"])
@@ -58,20 +52,14 @@ class Sources:
         except Unanswered:
             if effect_class == "model" or (effect_class in HARMLESS_CLASSES and not has_mask(call.args)):
                 return Answer("live")
-            if (settings := self._project.config.tools.get(call.tool)) and settings.stub is not None:
-                return Answer("stub", {"status": "ok", "output": to_json(settings.stub, "`stub`"), STUB: True})
+            if stub := stub_of(self._project.config, call.tool):
+                return Answer("stub", stub)
             raise
-
-    def _recorded(self, exchange: Exchange) -> JsonObject:
-        line = self._resolver.recorded(exchange.results[-1], exchange, exchange.call) if exchange.results else None
-        result = payload_of(line.observation, self._project.kind_field) if line else {}
-        return result if type(result) is dict else {}
 
     def needs(self, requirement: Requirement) -> Diagnostic:
         problem, tool = requirement.with_args_hash().problem(), requirement.call.tool
-        table = f"[tools.{tool if tool.isascii() and tool.isidentifier() else one_line(tool)}]"
         why = "Its arguments hold a mask" if requirement.effect_class in HARMLESS_CLASSES else "It may mutate"
-        remedy = f"{why}, so it isn't run. Give it a `stub` under {table} in the project file"
+        remedy = f"{why}, so it isn't run. Give it a `stub` under {table_of(tool)} in the project file"
         if requirement.effect_class == "unknown":
             remedy += ' or, if it only reads, `effect = "read"`'
         if self._id.branch:  # No file holds this branch yet.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,14 @@ import pytest
 from pytest_isplay.plugin import hookspecs, options
 from pytest_isplay.plugin.host.private import spare_rewriting
 from pytest_isplay.plugin.inbox import Inbox
-from pytest_isplay.project.discovery import PROJECT_FILES, is_misnamed_sidecar, is_sidecar, is_timeline, project_file_in
+from pytest_isplay.project.discovery import (
+    PROJECT_FILES,
+    is_misnamed_sidecar,
+    is_sidecar,
+    is_timeline,
+    names_python,
+    project_file_in,
+)
 
 if TYPE_CHECKING:
     from pytest_isplay.plugin.replays import Replayer
@@ -35,6 +43,12 @@ def _state(config: pytest.Config) -> RunState:
 
         config.pluginmanager.register(SnapshotGate(state), name)
     return state
+
+
+def _watch(config: pytest.Config) -> None:
+    from pytest_isplay.plugin.host.reach import watch
+
+    watch(config)
 
 
 def _project_file(config: pytest.Config, folder: Path) -> Path | None:
@@ -60,6 +74,11 @@ def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None]:
     early_config.stash[options.SHELL] = list(os.environ)
+    here = early_config.invocation_params.dir
+    named = [here / str(arg).partition("::")[0] for arg in early_config.known_args_namespace.file_or_dir]
+    places = [here, *named, *(early_config.rootpath / path for path in early_config.getini("testpaths"))]
+    if any(names_python(file) for place in places if (file := _project_file(early_config, place))):
+        _watch(early_config)  # Before the conftests import the application, and it connects.
     yield  # By now the conftests have added their options.
     early_config.stash[options.PARSER] = parser
     options.translate_short_flags(early_config, parser, args)
@@ -102,6 +121,20 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         "isplay_snapshot" in getattr(item, "fixturenames", ()) for item in items
     ):
         _state(config)
+    tests = [item for item in items if isinstance(item, pytest.Function)]
+    for folder in {test.path.parent for test in tests if "isplay_replay" in test.fixturenames}:
+        if file := _project_file(config, folder):
+            _state(config).project(file)
+    if any(map(_may_replay, {test.module for test in tests})):
+        _state(config)
+        _watch(config)
+
+
+def _may_replay(module: object) -> bool:
+    """Whether a module of tests may use `isplay.replay`, which then needs to know their fixtures."""
+    ours = sys.modules["pytest_isplay"]
+    names = (ours, vars(ours).get("replay", ours))
+    return any(value is name for value in getattr(module, "__dict__", {}).values() for name in names)
 
 
 def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector | None:

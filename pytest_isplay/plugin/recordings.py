@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from pytest_isplay.agents.parts import Parts
-from pytest_isplay.agents.rerun import AS_RECORDED
 from pytest_isplay.calls.capture import is_action
 from pytest_isplay.calls.events import recorded_trace
 from pytest_isplay.calls.interventions import Script
@@ -15,6 +14,7 @@ from pytest_isplay.calls.tools import Tools
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.plugin.items import terminal_for
+from pytest_isplay.project.branch_sidecar import AS_RECORDED
 from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project
 

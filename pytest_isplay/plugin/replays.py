@@ -36,7 +36,7 @@ class ReplayedWorld(World):
     def __init__(self, project: Project, timeline: Timeline) -> None:
         super().__init__(project.kind_field, project.limits)
         self._project, self._timeline, self._appended = project, timeline, list[JsonObject]()
-        self._world = open_world(project)
+        self._world = open_world(project, timeline)
         # Between its calls on the world, the test is free.
         self._replaying: AbstractContextManager[object] = getattr(self._world._cleanup, "replaying", nullcontext())
         self._replaying.__exit__(None, None, None)

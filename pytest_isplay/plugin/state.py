@@ -39,7 +39,7 @@ class RunState:
         return session
 
     def __init__(self, config: pytest.Config) -> None:
-        option = config.option
+        self._config, option = config, config.option
         self._projects: dict[Path, Project] = {}
         self._left_out: list[str] = []
         self._reports_all = any_given(config)
@@ -69,7 +69,11 @@ class RunState:
 
     def project(self, file: Path) -> Project:
         if file not in self._projects:
-            self._projects[file] = Project(file)
+            self._projects[file] = project = Project(file)
+            if project.runs_python or project.config.agent:
+                from pytest_isplay.plugin.host.reach import watch
+
+                watch(self._config)
         return self._projects[file]
 
     def gate_mode(self, node: pytest.Collector | pytest.Item) -> Mode:

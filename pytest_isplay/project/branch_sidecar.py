@@ -148,3 +148,7 @@ def _fault(intervention: Intervention) -> tuple[str, str] | None:
     if intervention.head and {"where", "nth"}.intersection(picks):
         return "picks by `head`, so `where` and `nth` mean nothing", "Remove them, or pick by `kind`."
     return None
+
+
+AS_RECORDED = Branch(name="")
+"""The timeline as it is. Its replay id is the timeline's path alone."""

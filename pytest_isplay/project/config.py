@@ -71,6 +71,8 @@ class Config(Strict, frozen=True):
     capture: tuple[Capturable, ...] = ()
     pytest_fixtures: bool = True
     network: tuple[Text, ...] = ()
+    writes: tuple[Text, ...] = ()
+    programs: tuple[Text, ...] = ()
     redact: RedactSettings = msgspec.field(default_factory=RedactSettings)
     limits: Limits = DEFAULT_LIMITS
     tools: dict[str, ToolSettings] = {}
@@ -131,6 +133,19 @@ def _evaluator_conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
             break
 
 
+def _allowance_conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
+    for entry in config.network:
+        if Address.parse(entry) is None:
+            remedy = 'Write "host", "host:port", "[::1]:port" or a socket\'s path.'
+            yield "network", f"`{entry}` isn't an address", remedy
+    for entry in config.writes:
+        if re.search(r"[*?\0]", entry):
+            yield "writes", f"`{entry}` isn't a path", 'Name a file, or a folder for all that is in it: "var/cache".'
+    for entry in config.programs:
+        if re.search(r"[*?\0]", entry) or (" " in entry and not re.search(r"[/\\]", entry)):
+            yield "programs", f"`{entry}` isn't a program", 'Give its name or its path, with no arguments: "pdftotext".'
+
+
 def _conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
     for key in ("rules", "mappers", "agents"):
         if config.evaluator and getattr(config, key):
@@ -140,13 +155,7 @@ def _conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
                 "Remove one of them.",
             )
     yield from _evaluator_conflicts(config)
-    for entry in config.network:
-        if Address.parse(entry) is None:
-            yield (
-                "network",
-                f"`{entry}` isn't an address",
-                'Write "host", "host:port", "[::1]:port" or a socket\'s path.',
-            )
+    yield from _allowance_conflicts(config)
     for folder in config.fixtures:
         if PureWindowsPath(folder).anchor or ".." in PureWindowsPath(folder).parts:
             yield "fixtures", f"`{folder}` isn't inside the project", "A file belongs to the nearest project above it."

@@ -69,6 +69,16 @@ def has_our_table(pyproject: Path) -> bool:
         return re.search(r"^\s*\[tool\.isplay\b", text, re.MULTILINE) is not None
 
 
+def names_python(file: Path) -> bool:
+    """Whether a project file may name code of the user's. It is asked before anything of ours is worth importing."""
+    try:
+        content = file.read_bytes()
+    except OSError:
+        return False
+    text = content.decode(json.detect_encoding(content), "replace")
+    return re.search(r"""^\W*(evaluator|app|mappers|agent)["']?\s*=""", text, re.MULTILINE) is not None
+
+
 def project_file_above(folder: Path) -> Path | None:
     """The nearest project file in or above a folder."""
     return next(filter(None, map(project_file_in, (folder, *folder.parents))), None)

@@ -22,6 +22,11 @@ class Layout:
         self.file, self.root, self.config = file, file.parent, config
         self._folders: dict[Path, Folder] = {}
 
+    @cached_property
+    def checkout(self) -> Path:
+        """The top folder of its git repository, or else its own."""
+        return next((folder for folder in (self.root, *self.root.parents) if (folder / ".git").exists()), self.root)
+
     def name_of(self, path: Path) -> str:
         """A file as a Location names it."""
         path = path if path.is_absolute() else absolute(path)

@@ -22,7 +22,7 @@ from pytest_isplay.project.text import read_text
 from pytest_isplay.project.timeline import Timeline, parse_timeline, read_timeline
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.sandbox.addresses import Address
-from pytest_isplay.sandbox.guard import Allow
+from pytest_isplay.sandbox.policy import Allow
 from pytest_isplay.world.mappers import Mapper, mappers_of
 from pytest_isplay.world.rulebook import Rulebook
 
@@ -215,7 +215,17 @@ class Project(Layout):
 
     @cached_property
     def allow(self) -> Allow:
-        return Allow(tuple(filter(None, map(Address.parse, self.config.network))))
+        def place(entry: str | Path) -> str:
+            return os.path.realpath(self.root / os.path.expanduser(str(entry).replace("\\", "/")))  # noqa: PTH111
+
+        config = self.config
+        programs = (place(name) if {"/", "\\"} & set(name) else name.removesuffix(".exe") for name in config.programs)
+        return Allow(
+            network=tuple(filter(None, map(Address.parse, config.network))),
+            writes=tuple(map(place, config.writes)),
+            programs=tuple(programs),
+            project=(place(self.root), place(self.checkout)),
+        )
 
     @cached_property
     def rejections(self) -> tuple[type[Exception], ...]:

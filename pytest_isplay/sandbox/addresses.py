@@ -1,10 +1,12 @@
 """The `network` setting: which addresses a replay may connect to."""
 
 import ipaddress
+import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 _ENTRY = re.compile(r"(?:\[(?P<six>[0-9a-fA-F:.]+)\]|(?P<name>[\w.*-]+))(?::(?P<port>[0-9]{1,5}))?")
@@ -24,6 +26,17 @@ class Address(NamedTuple):
         if match is None or int(match["port"] or 0) > 65535:
             return None
         return cls(match["six"] or match["name"], int(match["port"]) if match["port"] else None)
+
+    @classmethod
+    def of_socket(cls, address: object) -> Self | None:
+        """Read an address as Python's sockets give it. None for a socket pair's end, and for other families."""
+        if isinstance(address, tuple):
+            return (
+                cls(os.fsdecode(address[0]) or "0.0.0.0", address[1]) if isinstance(address[0], str | bytes) else None
+            )
+        if isinstance(address, str | bytes | bytearray) and address:
+            return cls(address if isinstance(address, str) else os.fsdecode(bytes(address)))
+        return None
 
     def __str__(self) -> str:
         return self.host if self.port is None else f"{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
@@ -56,6 +69,7 @@ def _spelt(host: str) -> str:
     return host if host.startswith("/") else str(_ip(host) or host.lower().removesuffix("."))
 
 
+@lru_cache(maxsize=1024)
 def _ip(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     with suppress(ValueError):
         ip = ipaddress.ip_address(host.partition("%")[0])

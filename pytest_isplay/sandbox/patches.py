@@ -22,7 +22,9 @@ class Patch(NamedTuple):
 class Patches:
     """A context manager that threads may share. It imports nothing: a module is patched once something imports it."""
 
-    def __init__(self, *patches: Patch) -> None:
+    def __init__(self, *patches: Patch, within: "Patches | None" = None) -> None:
+        """`within` is another list, which is held as long as this one is."""
+        self._within = within
         self._by_module: dict[str, list[Patch]] = {}
         for patch in patches:
             self._by_module.setdefault(patch.module, []).append(patch)
@@ -34,6 +36,8 @@ class Patches:
             if self not in sys.meta_path:
                 sys.meta_path = [self, *sys.meta_path]  # A new list, since another thread may be importing.
             if self._holders == 1:
+                if self._within:
+                    self._undo.enter_context(self._within)
                 for name in self._by_module.keys() & sys.modules.keys():
                     self.apply(name, sys.modules[name])
 

@@ -5,12 +5,14 @@ since what ran by mistake can't be taken back.
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from pytest_isplay.model.diagnostics import IsplayError
+from pytest_isplay.sandbox.access import Access, Write
 from pytest_isplay.sandbox.guard import Guard
 from pytest_isplay.sandbox.user_code import UserCodeError, user_failure
 
@@ -26,6 +28,9 @@ class Scope(NamedTuple):
 
 own_scope: ContextVar[Scope | None] = ContextVar("isplay_scope", default=None)
 open_replays: list[Scope] = []
+listeners: list[Callable[[Access], None]] = []
+"""They hear what code outside any replay is about to do, on its own thread, and may stop that by raising."""
+_fixtures_being_set_up: list[set[Access]] = []
 
 
 class Within:
@@ -35,11 +40,15 @@ class Within:
         self._scope = scope
 
     def __enter__(self) -> None:
-        self._previous = own_scope.get()
+        self._previous, self._depth = own_scope.get(), sys.get_coroutine_origin_tracking_depth()
         own_scope.set(self._scope)
+        if self._scope and self._scope.guard:  # So that one that is never awaited can say where it was made.
+            sys.set_coroutine_origin_tracking_depth(self._depth or 1)
 
     def __exit__(self, *exception: object) -> None:
         own_scope.set(self._previous)  # Not `reset`: an async fixture may leave in another context than it entered.
+        if self._scope and self._scope.guard:
+            sys.set_coroutine_origin_tracking_depth(self._depth)
 
 
 class Replaying(Within):
@@ -62,6 +71,18 @@ class Replaying(Within):
             os.environ.pop(_REPLAYING, None)
 
 
+@contextmanager
+def in_child_process(guard: Guard | None) -> Iterator[None]:
+    """Run a job under its submitter's guard, or under none, whatever this process was started under."""
+    open_replays[:] = [Scope(guard)] if guard else []
+    if guard:
+        os.environ[_REPLAYING] = str(guard.policy.pid)
+    else:
+        os.environ.pop(_REPLAYING, None)
+    with Within(Scope(guard)):
+        yield
+
+
 def is_started_by_a_replay() -> bool:
     return _REPLAYING in os.environ and os.environ[_REPLAYING] != str(os.getpid())
 
@@ -76,6 +97,50 @@ def current_guard() -> Guard | None:
     return own.guard if own else None
 
 
+def is_watched() -> bool:
+    return bool(open_replays or listeners or _fixtures_being_set_up or own_scope.get())
+
+
+def attempt(access: Access) -> None:
+    """Tell the guard what is about to happen, or else the listeners. Either may raise."""
+    __tracebackhide__ = True
+    if guard := current_guard():
+        guard(access)
+        return
+    for listener in listeners[:]:
+        listener(access)
+    if not isinstance(access, Write) or access.verb == "write to the database":
+        for reached in _fixtures_being_set_up:
+            reached.add(access)
+
+
+@contextmanager
+def setting_up_a_fixture(reached: set[Access]) -> Iterator[None]:
+    """Note the connections that the block makes. A fixture isn't guarded, even if a replay asks for it late."""
+    _fixtures_being_set_up.append(reached)
+    try:
+        with Within(Scope()) if current_guard() else nullcontext():
+            yield
+    finally:
+        _fixtures_being_set_up.pop()
+
+
+def fixture_is_being_set_up() -> bool:
+    return bool(_fixtures_being_set_up)
+
+
+def wait_for_background(seconds: float | None = None) -> None:
+    """End a line: wait for the threads and jobs that it started."""
+    if guard := current_guard():
+        guard.background.wait(seconds)
+
+
+def excuse_background() -> None:
+    """The replay has failed or paused, so what it leaves unfinished is no further fault."""
+    if guard := current_guard():
+        guard.background.excuse()
+
+
 @contextmanager
 def users_code(culprit: str, kind: type[IsplayError] = UserCodeError) -> Iterator[None]:
     """Turn whatever the block raises into a diagnostic: an exit, a cancellation and `pytest.skip` too.
@@ -86,12 +151,15 @@ def users_code(culprit: str, kind: type[IsplayError] = UserCodeError) -> Iterato
     try:
         yield
     except (IsplayError, KeyboardInterrupt):
+        excuse_background()
         raise
     except BaseException as error:
         if type(error).__name__ in _DEBUGGER_QUITS:
             raise
         if guard:
             guard.check()
+            guard.background.excuse()
         raise kind(user_failure(culprit, error)) from error
     if guard:
         guard.check()
+        guard.background.check()

@@ -73,9 +73,14 @@ def users_line(root: Path) -> str:
     for frame in _frames():
         file = Path(frame.f_code.co_filename)
         if file.is_relative_to(root) and owner_of(frame.f_code.co_filename) == "user":
-            source = linecache.getline(str(file), frame.f_lineno).strip()
-            return f"{file.relative_to(root).as_posix()}:{frame.f_lineno}: {source}"
+            return source_line(str(file), frame.f_lineno, root)
     return ""
+
+
+def source_line(file: str, number: int, root: str | Path) -> str:
+    """Show a line of source as `file:line: text`."""
+    name = Path(file).relative_to(root).as_posix() if Path(file).is_relative_to(root) else file
+    return f"{name}:{number}: {linecache.getline(file, number).strip()}"
 
 
 def _frames() -> Iterator[FrameType]:

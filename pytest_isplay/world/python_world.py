@@ -10,7 +10,7 @@ from pytest_isplay.model.diagnostics import LoadError, UsageError
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.sandbox.clock import standing_at
-from pytest_isplay.sandbox.scope import users_code
+from pytest_isplay.sandbox.scope import users_code, wait_for_background
 from pytest_isplay.sandbox.user_code import UserCodeError
 from pytest_isplay.world.awaiting import Awaiter
 from pytest_isplay.world.base import FORMAT, QueryDenied, Rejected, Step, Violation, World
@@ -78,7 +78,10 @@ class PythonWorld(World):
 
     def _call(self, part: str, function: Callable[..., Any], *args: Any) -> Any:
         with users_code(f"`{self._name}{part}`"):
-            return self._awaiter.result(function(*args))
+            returned = self._awaiter.result(function(*args))
+            if part in ("()", ".__enter__", ".__aenter__"):  # What starts with the evaluator is a server.
+                wait_for_background(0)
+            return returned
 
     def _clock(self) -> AbstractContextManager[object]:
         return standing_at(self._now) if self._settings.clock else nullcontext()
@@ -92,6 +95,8 @@ class PythonWorld(World):
                 if method != "append" or (name := self._rejection(error)) is None:
                     raise
                 return Rejected(name)
+            finally:
+                wait_for_background()
             what = f"what `{self._name}.{method}` returned"
             return to_json(returned, what, self._limits, bags=self._settings.reshapes)
 

@@ -28,7 +28,7 @@ def stand_in(monkeypatch):
     class StandIn:
         busy = False
 
-        def __init__(self, varied, launcher, number):
+        def __init__(self, varied, launcher, number, usual):
             self.launcher = launcher
 
         def send(self, request):

@@ -1,8 +1,10 @@
 """The `generated` item: mutations of the corpus must break no invariant, raise no error and fool no shadow."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
+from functools import partial
+from itertools import count, cycle, islice
 
 from pytest_isplay.corpus.generate.refuter import Refutation, Refuter
 from pytest_isplay.corpus.generate.scenarios import MOST_FIXTURES, Line, Mutator, opening_of
@@ -12,10 +14,12 @@ from pytest_isplay.gate.checks.shadow import OWN_SHADOW
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import Secrets
+from pytest_isplay.harness.conditions import Result, running
 from pytest_isplay.harness.worlds import open_rules
 from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, counted
 from pytest_isplay.model.values import JsonObject
+from pytest_isplay.project.directives import marks_in
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline, timeline_text
 from pytest_isplay.project.writer import SCRATCH, WriteError, save_scratch
@@ -32,30 +36,60 @@ def check_generated(project: Project) -> Outcome:
         return skipped(reason)
     if project.config.evaluator and not (project.has_second_evaluator or project.config.invariants):
         return skipped(OWN_SHADOW)
-    settings, refuter = project.config.generate, Refuter(project)
-    corpus, left_out = _sound_fixtures(project, refuter)
+    settings = project.config.generate
+    corpus, left_out = _sound_fixtures(project)
     if not corpus:
         return skipped("every fixture fails by itself, so there is nothing sound to start from")
     package = project.rulebook.package if project.rulebook else None
     evidence = {"seed": settings.seed, "scenarios": settings.scenarios, "left_out": left_out, "counterexample": None}
     values = Substitutes((line for timeline in corpus for line in timeline.observations), package, project.kind_field)
-    scenarios = Mutator(corpus, values, settings.seed).scenarios(settings.scenarios)
     rejections = frozenset().union(*(timeline.rejections for timeline in corpus))
-    for number, lines in enumerate(scenarios, 1):
+    for number, (source, lines) in enumerate(_scenarios(project, corpus, values), 1):
         timeline = project.parse_timeline(timeline_text(line.observation for line in lines), _SAVED)
         timeline.rejections = rejections
-        if failure := refuter.failure(timeline, every_head=False):
-            kept = [lines[head - 1] for head in refuter.shrunk(failure, timeline)]
-            if failure.kind == "error" and any(line.guessed for line in kept):
-                continue
-            redactor = _redactor_for(project, corpus, kept, timeline)
-            problems, found = _counterexample(project, failure, kept, number, redactor)
-            return failed("counterexample", *problems, evidence={**evidence, "counterexample": found})
+        if refuted := _as_for(source, project, partial(_refute, project, corpus, lines, timeline, number)):
+            return failed("counterexample", *refuted[0], evidence={**evidence, "counterexample": refuted[1]})
     notes = [f"generation left out {counted(len(left_out), 'failing fixture')}"] if left_out else []
     notes += (
         [] if package or project.invariants else ["generated scenarios only compare your evaluator with its shadow"]
     )
     return passed("\n".join(notes), evidence)
+
+
+def _scenarios(project: Project, corpus: list[Timeline], values: Substitutes) -> Iterator[tuple[Timeline, list[Line]]]:
+    """Yield each scenario with a fixture that it comes from. Only those with the same mocks are mixed."""
+    settings, groups = project.config.generate, dict[object, list[Timeline]]()
+    keys = [_mocks_of(project, timeline) for timeline in corpus]
+    for key, timeline in zip(keys, corpus, strict=True):
+        groups.setdefault(key, []).append(timeline)
+    made = {key: Mutator(group, values, settings.seed).scenarios(settings.scenarios) for key, group in groups.items()}
+    for key in islice(cycle(keys), settings.scenarios):
+        yield groups[key][0], next(made[key])
+
+
+def _mocks_of(project: Project, timeline: Timeline) -> object:
+    """Give a value that is equal for timelines with the same conftest files and marks."""
+    if not project.runs_python:
+        return None
+    path = project.root / timeline.name
+    conftest = next((folder for folder in path.parents if (folder / "conftest.py").exists()), None)
+    return conftest, tuple((word, rest) for word, rest, _ in marks_in(path))
+
+
+def _as_for(source: Timeline, project: Project, work: Callable[[], Result]) -> Result:
+    return running().fixtures.anew(work, project.root / source.name)
+
+
+def _refute(
+    project: Project, corpus: list[Timeline], lines: list[Line], timeline: Timeline, number: int
+) -> tuple[list[Diagnostic], JsonObject] | None:
+    refuter = Refuter(project)
+    if (failure := refuter.failure(timeline, every_head=False)) is None:
+        return None
+    kept = [lines[head - 1] for head in refuter.shrunk(failure, timeline)]
+    if failure.kind == "error" and any(line.guessed for line in kept):
+        return None
+    return _counterexample(project, failure, kept, number, _redactor_for(project, corpus, kept, timeline))
 
 
 def why_no_scenarios(project: Project) -> str | None:
@@ -68,14 +102,14 @@ def why_no_scenarios(project: Project) -> str | None:
     return None
 
 
-def _sound_fixtures(project: Project, refuter: Refuter) -> tuple[list[Timeline], list[str]]:
+def _sound_fixtures(project: Project) -> tuple[list[Timeline], list[str]]:
     """And the names of the others. Their own items report them, and every mutation of one would only do so again."""
     sound, left_out = list[Timeline](), []
-    seed = project.config.generate.seed
+    seed, refuter = project.config.generate.seed, Refuter(project, real_input=True)
     for fixture in sorted(project.fixtures(), key=lambda fixture: digest([seed, fixture.name]))[:MOST_FIXTURES]:
         with suppress(InputError):
             timeline = opening_of(project.read_timeline(fixture.path, fixture.name))
-            if refuter.failure(timeline, every_head=False) is None:
+            if _as_for(timeline, project, partial(refuter.failure, timeline, every_head=False)) is None:
                 sound.append(timeline)
                 continue
         left_out.append(fixture.name)

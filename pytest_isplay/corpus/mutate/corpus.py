@@ -61,6 +61,6 @@ class Corpus:
 
 def _replays_alike(edited: Project, passing: _Passing) -> bool:
     try:
-        return same(replay(open_world(edited), passing.timeline), passing.snapshot)
+        return same(replay(open_world(edited, passing.timeline), passing.timeline), passing.snapshot)
     except IsplayError:
         return False

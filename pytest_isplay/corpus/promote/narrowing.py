@@ -104,7 +104,7 @@ class _Promoter:
                 rejections.update(violation.name for violation in step.violations)
 
         lookout = _Lookout(incident, lambda: self._count(len(log.observations)))
-        with open_world(self._project) as world:
+        with open_world(self._project, log) as world:
             world._expect(incident.rejections)
             watchers: list[Watcher] = [take, *filter(None, [history]), lookout]
             play(world, log, watchers, pass_over=lambda error: self._errors.append(error.diagnostics[0]))
@@ -130,7 +130,7 @@ class _Promoter:
         """With no error on the way, or the fixture would be red for the wrong reason."""
         lookout = _Lookout(incident, lambda: self._count(None))
         try:
-            with open_world(self._project) as world:
+            with open_world(self._project, timeline) as world:
                 world._expect(incident.rejections)
                 play(world, timeline, [lookout])
         except LoadError:

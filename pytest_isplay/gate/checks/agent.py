@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 
 from pytest_isplay.agents.divergence import first_divergence
-from pytest_isplay.agents.rerun import AS_RECORDED, is_agents
+from pytest_isplay.agents.rerun import is_agents
 from pytest_isplay.branches.runs import BranchRunner
 from pytest_isplay.calls.capture import is_action
 from pytest_isplay.calls.ids import ReplayId
@@ -15,6 +15,7 @@ from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import in_branch
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, counted
+from pytest_isplay.project.branch_sidecar import AS_RECORDED
 
 _REMEDY = "If the change is intended, record this run again, with `isplay record`."
 _VARIES = " If an argument is new in every run, as an idempotency key is, list it in `ignore_args` under [tools.{}]."

@@ -28,7 +28,10 @@ def first_disagreement(
     project: Project, timeline: Timeline, heads: Collection[int], questions: Collection[Question] = ()
 ) -> Diagnostic | None:
     """At head 0 or one of `heads`. An error of the engine's own is raised."""
-    with open_rules(project) as product, closing(Follower(product.rulebook, timeline, heads, questions)) as follower:
+    with (
+        open_rules(project, timeline=timeline) as product,
+        closing(Follower(product.rulebook, timeline, heads, questions)) as follower,
+    ):
         play(product, timeline, [follower, lambda *_: follower.disagreement is not None])
     return follower.disagreement
 

@@ -66,7 +66,9 @@ def _snapshots(scenario: Scenario, role: Role, heads: Collection[int]) -> dict[i
         if world.head in heads:
             seen[world.head] = world.snapshot()
 
-    scenario.anew(lambda: replay(open_world(scenario.project, role), scenario.timeline, [keep, asker]))
+    scenario.anew(
+        lambda: replay(open_world(scenario.project, scenario.timeline, role), scenario.timeline, [keep, asker])
+    )
     for question, answer in asker.answers.items():
         if question.head in seen and not answer.unasked:
             seen[question.head][f"query {question.query} {question.spelling} as {question.caller}"] = answer.as_json()

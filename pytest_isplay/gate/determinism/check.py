@@ -13,7 +13,7 @@ from pytest_isplay.gate.determinism.protocol import FORGETFUL, PERTURBATIONS, PR
 from pytest_isplay.gate.determinism.traces import trace_of_machine
 from pytest_isplay.gate.determinism.varying import LABELS, Later, agrees, as_leak, variation
 from pytest_isplay.gate.mode import Mode
-from pytest_isplay.gate.outcomes import Outcome, failed, passed, verdict
+from pytest_isplay.gate.outcomes import Outcome, failed, joined, passed, verdict
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
 from pytest_isplay.model.values import JsonObject, same
@@ -46,7 +46,14 @@ def check_determinism(scenario: Scenario, mode: Mode) -> Outcome:
     problem = (
         _leftover_state(scenario, usual) or machines.problem() or trace_of_machine(scenario, first, processes.shell)
     )
-    return verdict("nondeterministic", filter(None, [problem]), machines.note(), evidence)
+    return verdict(
+        "nondeterministic", filter(None, [problem]), joined([_unchecked(replies), machines.note()]), evidence
+    )
+
+
+def _unchecked(replies: Mapping[Perturbation, Reply]) -> str:
+    changes = dict.fromkeys(change for reply in replies.values() for change in reply.unchecked)
+    return "\n".join(f"skipped: {change}" for change in changes)
 
 
 def check_agent_repeats(scenario: Scenario, mode: Mode, run: "BranchRun") -> Outcome:
@@ -55,7 +62,8 @@ def check_agent_repeats(scenario: Scenario, mode: Mode, run: "BranchRun") -> Out
     mode.processes.start(run, lambda: dict.fromkeys(PERTURBATIONS, request), users_code=True)
     replies, varied = mode.processes.replies(), "a second run of the agent in the same process"
     again = _later(lambda: run.runner.run(run.branch, lambda _: run.fixtures).actions(), varied)
-    return _compare(scenario, run.actions(), [again], replies)
+    compared = _compare(scenario, run.actions(), [again], replies)
+    return compared if compared.failed else passed(_unchecked(replies))
 
 
 def _compare(

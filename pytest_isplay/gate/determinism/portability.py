@@ -34,7 +34,7 @@ class OtherMachines:
         ]
         reasons = {
             "it may guard something": switches,
-            "replays fail with another value": [name for name in read if name in self._processes.needed],
+            "replays fail with another value": sorted(self._touched.keys() & self._processes.needed),
         }
         advice = "If the output depends on that, set it in conftest.py"
         return "\n".join(

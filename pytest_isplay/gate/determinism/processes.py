@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from pytest_isplay.gate.determinism.protocol import Perturbation, Reply, Request
+from pytest_isplay.gate.determinism.protocol import FORGETFUL, Perturbation, Reply, Request
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.sandbox.user_code import is_plumbing
@@ -47,12 +47,12 @@ class Launcher:
 
 
 class _Process:
-    def __init__(self, varied: Perturbation, launcher: Launcher, number: int) -> None:
+    def __init__(self, varied: Perturbation, launcher: Launcher, number: int, usual: list[str]) -> None:
         self._launcher, self._number = launcher, number
         self._home = tempfile.TemporaryDirectory(prefix="isplay-", ignore_cleanup_errors=True)
         self._log, self._log_start = tempfile.TemporaryFile("ab+"), 0  # noqa: SIM115 - closed with the process
         paths = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)  # noqa: PTH100
-        settings = {"home": self._home.name, "varied": asdict(varied), **launcher.settings(number)}
+        settings = {"home": self._home.name, "varied": asdict(varied), "usual": usual, **launcher.settings(number)}
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", launcher.module],
             stdin=subprocess.PIPE,
@@ -149,6 +149,10 @@ class FreshProcesses:
         self._scenario: object = None
         self._asked: list[tuple[Key, Request]] = []
         self._replies: dict[Perturbation, Reply] | None = {}
+        self._usual: list[str] = []
+        """What imports and fixtures have reached on the unchanged machine."""
+        self._instead: dict[Perturbation, tuple[Perturbation, list[str]]] = {}
+        """For a process that can't start under its changes: the one that serves instead, and what that leaves out."""
         self.primed: set[Path] = set()
         """The folders whose timelines one process has replayed ahead of their turn."""
         self.needed: set[str] = set()
@@ -162,15 +166,20 @@ class FreshProcesses:
         return {name: value for name, value in launcher.environment.items() if name in launcher.shell}
 
     def launch(self, variations: Sequence[Perturbation], *, users_code: bool) -> None:
-        """Side by side, since starting is most of their work."""
+        """Start them side by side, since that is most of their work. One on a changed machine waits for its turn."""
+        for varied in variations:
+            if not varied.changes_the_machine and varied not in self._instead:
+                self._process((varied, users_code))
+
+    def _process(self, key: Key) -> _Process:
         if not self._running:
             atexit.register(self.close)
-        for key in ((varied, users_code) for varied in variations):
-            if key not in self._running:
-                number = self._numbers.setdefault(_seat(key), len(self._numbers))
-                for other in [other for other in self._running if _seat(other) == _seat(key)]:
-                    self._running.pop(other).close()
-                self._running[key] = _Process(key[0], self._launchers[users_code], number)
+        if key not in self._running:
+            number = self._numbers.setdefault(_seat(key), len(self._numbers))
+            for other in [other for other in self._running if _seat(other) == _seat(key)]:
+                self._running.pop(other).close()
+            self._running[key] = _Process(key[0], self._launchers[key[1]], number, self._usual)
+        return self._running[key]
 
     def start(
         self, scenario: object, requests: Callable[[], Mapping[Perturbation, Request]], *, users_code: bool
@@ -195,16 +204,34 @@ class FreshProcesses:
     def ask(self, varied: Perturbation, request: Request, *, anew: bool = False) -> Reply:
         """One more replay of users' code, outside the round. `anew` has it be the first in its process."""
         self.replies()
-        key = varied, True
-        if anew and key in self._running:
+        if anew and (key := (self._instead.get(varied, (varied,))[0], True)) in self._running:
             self._running.pop(key).close()
-        self.launch([varied], users_code=True)
+        return self._answer(varied, replace(request, host=self._launchers[True].host()))
+
+    def _answer(self, varied: Perturbation, request: Request, likely: JsonObject | None = None) -> Reply:
+        """Have users' code replayed. A change of the gate's that keeps it from finishing is undone."""
+        eased, unchecked = self._instead.get(varied, (varied, []))
+        first = reply = self._exchange(eased, request, likely)
+        while undone := eased.undoing(reply):
+            previous, eased, unchecked = eased, undone[0], [*unchecked, undone[1]]
+            if reply.stopped in ("import", "setup") or not reply.began:  # It would be so for every timeline.
+                self._instead[varied] = eased, unchecked
+                if (previous, True) in self._running:
+                    self._running.pop((previous, True)).close()
+            reply = self._exchange(eased, request, likely)
+        return replace(reply, unchecked=unchecked) if reply.output is not None or first.stopped == "import" else first
+
+    def _exchange(self, varied: Perturbation, request: Request, likely: JsonObject | None) -> Reply:
+        process = self._process(key := (varied, True))
         try:
-            self._running[key].send(replace(request, host=self._launchers[True].host()))
-            return self._running[key].receive()
+            process.send(replace(request, usual=self._usual) if varied.changes_the_machine else request)
+            reply = process.receive(likely)
         finally:
-            if self._running[key].busy:
+            if process.busy:
                 self._running.pop(key).close()
+        if not varied.changes_the_machine:
+            self._usual = sorted({*self._usual, *reply.reached})
+        return reply
 
     def replies(self, likely: JsonObject | None = None) -> dict[Perturbation, Reply]:
         """Wait for the processes. One that died is started afresh for the next request. See `Reply.of`."""
@@ -219,11 +246,16 @@ class FreshProcesses:
         return self._replies
 
     def _receive(self, likely: JsonObject | None) -> Iterator[tuple[Perturbation, Reply]]:
-        for key, request in self._asked:
-            if not (process := self._running[key]).busy:
-                process.send(request)
-            yield key[0], (reply := process.receive(likely))
-            if reply.ending:  # That settles it, and the others would only hang as well.
+        for (varied, users_code), request in self._asked:
+            if not users_code:
+                reply = self._running[varied, False].receive(likely)
+            else:
+                reply = self._answer(varied, request, likely)
+                for waiting in (key[0] for key, _ in self._asked if key[0].ci and reply.output is not None):
+                    self._process((self._instead.get(waiting, (waiting,))[0], True))  # It now knows what is usual.
+            yield varied, reply
+            # That settles it, and the others would only hang or fail as well.
+            if reply.ending or (users_code and reply.output is None and varied != FORGETFUL):
                 return
 
     def close(self) -> None:

@@ -11,6 +11,7 @@ import orjson
 
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, Location
 from pytest_isplay.model.values import Json, JsonObject
+from pytest_isplay.sandbox.guard import StoppedError
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,36 @@ class Perturbation:
     elsewhere: tuple[str, ...] = ()
     """The aspects of the machine that differ too."""
 
+    ci: bool = False
+    imports_ahead: bool = True
+    """Whether the clock is shifted for imports too."""
+
     def __str__(self) -> str:
+        clock = f", the clock {self.days_ahead:.0f} days ahead" if self.days_ahead else ""
         return (
-            f"a fresh process with hash seed {self.hash_seed}, time zone UTC{self.utc_offset}, the clock"
-            f" {self.days_ahead:.0f} days ahead, and another process id and random state"
+            f"a fresh process with hash seed {self.hash_seed}, time zone UTC{self.utc_offset}{clock}"
+            f"{', CI=true' if self.ci else ''}, and another process id and random state"
         )
+
+    @property
+    def changes_the_machine(self) -> bool:
+        return self.ci or bool(self.elsewhere)
 
     def environment(self, usual: dict[str, str]) -> dict[str, str]:
         zone = "ISP" + self.utc_offset.translate(str.maketrans("+-", "-+"))  # POSIX counts westwards.
-        return usual | {"PYTHONHASHSEED": str(self.hash_seed), "TZ": zone}
+        return usual | {"PYTHONHASHSEED": str(self.hash_seed), "TZ": zone} | ({"CI": "true"} if self.ci else {})
+
+    def undoing(self, reply: "Reply") -> "tuple[Perturbation, str] | None":
+        """Undo the change that may be why a replay didn't finish. Gives what then goes unchecked, too."""
+        if reply.stopped == "import" and self.imports_ahead:
+            return replace(self, imports_ahead=False), "shifting the clock for imports, as one reaches the world"
+        if self.ci and reply.output is None:
+            return replace(self, ci=False), "setting CI=true, as the replay can't run here with it"
+        if reply.stopped == "replay" and self.days_ahead and not self.elsewhere:
+            return replace(
+                self, days_ahead=0
+            ), "shifting the clock, as the replay is then stopped from reaching the world"
+        return None
 
 
 # The shifts fall on different months, weekdays and hours.
@@ -40,7 +62,7 @@ PERTURBATIONS = (
     Perturbation(2002, "-11", 866.55, forgets=True),
     Perturbation(30003, "+5:45", 1308.8),
     Perturbation(400004, "-3:30", 1711.1),
-    Perturbation(5000005, "+9", 2127.42),
+    Perturbation(5000005, "+9", 2127.42, ci=True),
 )
 FORGETFUL, PRIMED = PERTURBATIONS[1:3]
 """One replays each timeline as if it were the first, and one has replayed others before."""
@@ -64,6 +86,8 @@ class Request:
     """Whether to prove the rows instead."""
     host: JsonObject = field(default_factory=dict)
     """For whoever launched the process: which test it is for."""
+    usual: list[str] = field(default_factory=list)
+    """For a process on a changed machine: what imports and fixtures have reached on the unchanged one."""
 
     def line(self) -> bytes:
         return json.dumps(vars(self)).encode() + b"\n"
@@ -91,11 +115,18 @@ class Reply:
     faults: tuple[Diagnostic, ...] = ()
     """What an audit found."""
     proofs: int = 0
+    stopped: str = ""
+    """Where it was kept from reaching the world, if it was: in the `replay`, an `import` or other `setup`."""
+    reached: list[str] = field(default_factory=list)
+    """What imports and fixtures have reached in that process."""
+    unchecked: list[str] = field(default_factory=list)
+    """The changes that had to be undone for this reply."""
 
     @classmethod
     def failure(cls, error: IsplayError) -> Self:
         problems = tuple(replace(problem, raised=None, command=(), blames=None) for problem in error.diagnostics)
-        return cls(problems=problems, began=not isinstance(error, LoadError))
+        stopped = "replay" if isinstance(error, StoppedError) else ""
+        return cls(problems=problems, began=not isinstance(error, LoadError), stopped=stopped)
 
     def line(self) -> bytes:
         rest = json.dumps(vars(self) | {"output": None}, default=asdict).encode()

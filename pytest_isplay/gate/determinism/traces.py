@@ -56,9 +56,7 @@ def trace_of_machine(scenario: Scenario, output: JsonObject, shell: Mapping[str,
 
 def _traces(scenario: Scenario, shell: Mapping[str, str]) -> Iterator[_Trace]:
     root = scenario.project.root
-    for folder in filter(
-        lambda folder: folder.name, dict.fromkeys((root, root.resolve(), checkout_of(scenario.project)))
-    ):
+    for folder in filter(lambda folder: folder.name, dict.fromkeys((root, root.resolve(), scenario.project.checkout))):
         yield _Trace(str(folder), "the checkout's path", "Keep paths relative, or list the place under `volatile`.")
     for name, value in shell.items():
         if len(value) >= _SHORTEST_VALUE and is_ordinary(name) and not (may_vary(name, value) or is_switch(value)):
@@ -102,14 +100,8 @@ def _texts(value: Json, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
         yield from _texts(item, (*path, str(key)))
 
 
-def checkout_of(project: Project) -> Path:
-    return next(
-        (folder for folder in (project.root, *project.root.parents) if (folder / ".git").exists()), project.root
-    )
-
-
 def sources_of(project: Project) -> list[str]:
-    files, checkout = (Path(module.__file__ or "") for module in users_modules()), checkout_of(project)
+    files, checkout = (Path(module.__file__ or "") for module in users_modules()), project.checkout
     return [_text(file, project) for file in (*files, *project.own_rule_files) if file.is_relative_to(checkout)]
 
 

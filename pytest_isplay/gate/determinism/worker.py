@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from pytest_isplay.gate.determinism.answers import answer
 from pytest_isplay.gate.determinism.leftovers import undone
@@ -22,6 +22,9 @@ from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
 from pytest_isplay.sandbox.clock import shifted
 from pytest_isplay.sandbox.machine import Machine
+
+if TYPE_CHECKING:
+    from pytest_isplay.gate.determinism.precautions import Precautions
 
 _exit = os._exit
 _STEPS_FOR_FIXTURES = 20
@@ -62,7 +65,10 @@ class Worker:
             threading.Thread(target=self._end_with_parent, daemon=True).start()
 
     def serve(
-        self, project_at: Callable[[Path], Project], handle: Callable[[Request, Callable[[Request], Reply]], Reply]
+        self,
+        project_at: Callable[[Path], Project],
+        handle: Callable[[Request, Callable[[Request], Reply]], Reply],
+        precautions: "Precautions",
     ) -> None:
         """For users' code. `handle` gets each request, with the function that answers it."""
         for request in self._taken_up():
@@ -71,7 +77,9 @@ class Worker:
             # An agent takes no steps that could be watched, so it gets the time of all of them at once.
             self._steps = 1 if request.branch is None else request.text.count("\n") + 2
             self.watchdog.allow(_STEPS_FOR_FIXTURES)
+            precautions.expect(request.usual)
             reply = handle(request, partial(answer, project, watchdog=lambda *_: self.watchdog.allow(1)))
+            reply = precautions.judged(reply)
             faulthandler.cancel_dump_traceback_later()
             self._send(replace(reply, touched=self._machine.touched, leftovers=sorted(self._leftovers)).line())
 
@@ -99,7 +107,7 @@ class Worker:
 
     def clock(self) -> AbstractContextManager[object]:
         """Only around users' code, or TLS and containers would break."""
-        return shifted(self.varied.days_ahead)
+        return shifted(self.varied.days_ahead) if self.varied.days_ahead else nullcontext()
 
     @contextmanager
     def around_replay(self) -> Iterator[None]:

@@ -3,10 +3,10 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,8 +16,16 @@ from _pytest.mark.structures import get_unpacked_marks
 
 from pytest_isplay.harness.conditions import Fixtures, FixtureValues, Result
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, did_you_mean
+from pytest_isplay.plugin.host.uncollected import item_for
 from pytest_isplay.project.project import Project, Role
+from pytest_isplay.sandbox.access import Access
 from pytest_isplay.sandbox.user_code import user_failure
+
+
+def _granted(config: pytest.Config, test: pytest.Function | None) -> Callable[[], Iterable[Access]]:
+    from pytest_isplay.plugin.host.reach import granted_to  # A project with no Python of its own never pays for it.
+
+    return partial(granted_to, config, test)
 
 
 def uses_fixtures(project: Project, role: Role) -> bool:
@@ -44,7 +52,7 @@ class PytestFixtures(Fixtures):
         self._open: pytest.Function | None = None
 
     def anew(self, work: Callable[[], Result], timeline: Path | None) -> Result:
-        previous, self._timeline = self._timeline, timeline
+        previous, self._timeline = self._timeline, timeline or self._timeline
         try:
             return self.rerun_test(work) if self.rerun_test else work()
         finally:
@@ -57,7 +65,9 @@ class PytestFixtures(Fixtures):
             return nullcontext(_borrowed(self._open, project, role))
         if (host := self._host(project)) is None:
             return super().set_up(project, role)
-        return self._for_host(host, project, role) if uses_fixtures(project, role) else nullcontext(FixtureValues())
+        if not uses_fixtures(project, role):
+            return nullcontext(FixtureValues(granted=_granted(host.config, None)))
+        return self._for_host(host, project, role)
 
     def other_parameters(self, project: Project) -> Iterator[str]:
         role: Role = "evaluator" if project.config.evaluator else "mappers"
@@ -71,11 +81,16 @@ class PytestFixtures(Fixtures):
             self._parameter = 0
 
     def _host(self, project: Project) -> pytest.Item | None:
-        """Generated scenarios and production logs have no item, and borrow the first timeline's."""
-        items, running = self.timelines.get(project, {}), self.item
-        if running and running.path in items and self._timeline in (None, running.path):
+        """Find the item whose conftest files and marks apply. What has no timeline borrows the first one's."""
+        items, running = self.timelines.setdefault(project, {}), self.item
+        if running is None or (running.path in items and self._timeline in (None, running.path)):
             return running
-        return items.get(self._timeline or Path()) or next(iter(items.values()), running)
+        path = self._timeline
+        if path is None or not project.holds_fixtures(path.parent):
+            path = next(iter(items), None) or next((fixture.path for fixture in project.fixtures()), None)
+        if path and path not in items and (item := item_for(path, running)):
+            items[path] = item
+        return items.get(path or Path(), running)
 
     @contextmanager
     def _for_host(self, host: pytest.Item, project: Project, role: Role) -> Iterator[FixtureValues]:
@@ -83,6 +98,8 @@ class PytestFixtures(Fixtures):
         shared = {"callspec": getattr(model, "callspec", None), "fixtureinfo": model._fixtureinfo}
         function = pytest.Function.from_parent(model.parent, name=model.name, originalname="replay", **shared)
         function.stash._storage.update((self.item or host).stash._storage)  # `caplog` and `tmp_path` look there.
+        if self.item and self.item is not host:
+            _stand_for(self.item, function)
         state = host.session._setupstate
         state.teardown_exact(function)
         self._open = function
@@ -125,6 +142,12 @@ def _functions(host: pytest.Item, project: Project, role: Role) -> list[pytest.F
     return functions
 
 
+def _stand_for(running: pytest.Item, function: pytest.Function) -> None:
+    """Have the running item ask for the test database of a timeline that may not be among the run's items."""
+    vars(running)["fixturenames"] = tuple({*getattr(running, "fixturenames", ()), *function.fixturenames})
+    running.own_markers += [mark for mark in function.iter_markers("django_db") if mark not in running.own_markers]
+
+
 def _borrowed(test: pytest.Function, project: Project, role: Role) -> FixtureValues:
     names = project.fixture_names(role)
     test.fixturenames += [name for name in _closure(test, names) if name not in test.fixturenames]
@@ -143,7 +166,9 @@ def _values(function: pytest.Function, project: Project, role: Role) -> FixtureV
     # pytest-asyncio and anyio leave the loop of their async fixtures as this thread's current one.
     policy = getattr(sys.modules.get("asyncio.events"), "_event_loop_policy", None)
     loop = getattr(getattr(policy, "_local", None), "_loop", None) if uses_fixtures(project, role) else None
-    return FixtureValues(arguments, loop if loop and not (loop.is_closed() or loop.is_running()) else None)
+    if loop and (loop.is_closed() or loop.is_running()):
+        loop = None
+    return FixtureValues(arguments, loop, _granted(function.config, function))
 
 
 @contextmanager

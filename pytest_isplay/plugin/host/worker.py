@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_isplay.gate.determinism.precautions import Precautions
 from pytest_isplay.gate.determinism.protocol import Reply, Request
 from pytest_isplay.gate.determinism.worker import Worker
 from pytest_isplay.harness.conditions import running, under
@@ -23,6 +24,7 @@ class PytestWorker:
     def __init__(self) -> None:
         self._worker = Worker()
         self._settings = self._worker.settings
+        self._precautions = Precautions(self._worker.varied, self._settings["usual"])
         self._silent = SilentRun(self._serve, with_tests=self._settings["with_tests"])
 
     def run(self) -> None:
@@ -48,7 +50,7 @@ class PytestWorker:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_finish(self) -> Generator[None]:
-        with self._worker.clock():  # Projects are loaded here, and a module may read the clock as it is imported.
+        with self._precautions.importing():  # Projects are loaded here.
             return (yield)
 
     def _serve(self) -> None:
@@ -58,7 +60,7 @@ class PytestWorker:
         gc.freeze()
         gc.enable()
         if self._silent.items:  # If not, its log says why.
-            worker.serve(state.project, self._handle)
+            worker.serve(state.project, self._handle, self._precautions)
         gc.freeze()
 
     def _handle(self, request: Request, answer: Callable[[Request], Reply]) -> Reply:
@@ -70,7 +72,7 @@ class PytestWorker:
             if (item := self._silent.items.get(request.host["item"])) is None:
                 raise LoadError.of(f"`{request.host['item']}` isn't collected", "Give it the same id in every run.")
             if isinstance(item, CaseItem) and item.blocked:
-                with self._worker.clock():  # To fail as it did in collection.
+                with self._precautions.importing():  # To fail as it did in collection.
                     item.file.project.load()
             if isinstance(item, pytest.Function):  # Its fixtures serve for one evaluator.
                 request, work = replace(request, starts=False), lambda: answer(request)
