@@ -1,6 +1,7 @@
 """What every command prints through, so that all of it is masked and `--json` means the same everywhere."""
 
 import json
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -131,6 +132,16 @@ def _logged_progress(note: Callable[[str], None]) -> Callable[[int, int | None],
             note(f"{done:,} of {total:,}" if total else f"{done:,}")
 
     return report
+
+
+@contextmanager
+def term_as_interrupt() -> Iterator[None]:
+    """Take SIGTERM as Ctrl-C, so that a command tidies up and ends what it started."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def json_option(command: Command) -> Command:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from pytest_isplay.cli.console import Console, json_option
+from pytest_isplay.cli.console import Console, json_option, term_as_interrupt
 from pytest_isplay.importers.events import Events, files_in
 from pytest_isplay.importers.logs import ImportedLog, Importer
 from pytest_isplay.importers.registry import installed_formats, names_of
@@ -16,9 +16,11 @@ from pytest_isplay.importers.sources import Reader
 from pytest_isplay.importers.spool import Spool
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, UsageError, counted, nearest
 from pytest_isplay.model.values import JsonObject
+from pytest_isplay.project.fixtures import Folder
 from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.originals import Originals
 from pytest_isplay.project.project import Project
-from pytest_isplay.project.writer import WriteError, write_files
+from pytest_isplay.project.writer import WriteError, holds, write_files
 
 
 @click.command("import", short_help="Turn logs of agent runs or of events into timelines.")
@@ -71,14 +73,18 @@ def import_logs(
         raise UsageError.of(f"there is no format `{format_name}`", nearest(str(format_name), names_of(formats)))
     as_events = Events(kind_field or place.kind_field, place.kind_field, split_by) if events else None
     reader = Reader(formats, place.name_of, messages, as_events)
-    with closing(Spool[str]()) as texts:
+    listing = Folder(output, "")
+    originals = Originals(output / name for names in listing.timelines.values() for name in names if force)
+    with term_as_interrupt(), closing(Spool[str]()) as texts:
         importer = Importer(place.kind_field, place.limits, place.redactor(), texts, format_name, model_calls)
         logs = _converted(files, reader, importer, console)
         timelines = _destinations(logs, output, place)
         sources = [file for path in files for file in (files_in(path, path.name)[0] if path.is_dir() else [path])]
-        _check_existing(list(timelines), sources, place, force)
+        waiting = _Waiting(timelines, texts)
+        _check_existing(waiting, sources, place, force)
         with console.progress(f"Writing {counted(len(timelines), 'timeline')}"):
-            write_files(_Waiting(timelines, texts), output, place.redactor(), overwrite=force, name_of=place.name_of)
+            write_files(waiting, output, place.redactor(), originals=originals, name_of=place.name_of)
+    listing.sweep(path.name for path in timelines)
     summaries = [_summary(path, log, output) for path, log in logs.items()]
     lines = (line for summary in summaries for line in _lines(summary, model_calls))
     console.result({"ok": True, "logs": summaries}, lines)
@@ -145,7 +151,7 @@ def _destinations(logs: dict[Path, ImportedLog], output: Path, place: Project) -
     return timelines
 
 
-def _check_existing(targets: list[Path], logs: list[Path], place: Project, force: bool) -> None:
+def _check_existing(targets: Mapping[Path, str], logs: list[Path], place: Project, force: bool) -> None:
     existing = list(filter(os.path.lexists, targets))
     for target in existing:
         where = Location(place.name_of(target))
@@ -153,7 +159,8 @@ def _check_existing(targets: list[Path], logs: list[Path], place: Project, force
             raise WriteError.of("is a folder", "Move it away, or rename the log.", where)
         if target.exists() and any(map(target.samefile, logs)):
             raise UsageError.of("the log would be replaced by a timeline", "Give -o another folder.", where)
-    if existing and not force:
+    # One that holds just what we would write is from an earlier run of this import, which may have been interrupted.
+    if not force and (existing := [target for target in existing if not holds(target, targets[target])]):
         others = f", as with {counted(len(existing) - 1, 'other timeline')}" if existing[1:] else ""
         remedy = "Nothing was written. Pass --force to replace what is there, or give -o another folder."
         raise WriteError.of(f"exists already{others}", remedy, Location(place.name_of(existing[0])))

@@ -111,6 +111,8 @@ def _scenarios(console: Console, paths: tuple[Path, ...]) -> tuple[Project, list
             raise UsageError.of(f"`{given}` is no timeline of the project `{project.name}`, and holds none", remedy)
         chosen += found
     scenarios = [console.scenario(project, path) for path in dict.fromkeys(chosen)]
+    for scenario, path in zip(scenarios, dict.fromkeys(chosen), strict=True):
+        scenario.originals.note([path])
     return project, [scenario for scenario in scenarios if scenario.timeline]
 
 

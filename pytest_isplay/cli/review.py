@@ -16,6 +16,7 @@ from pytest_isplay.cli.console import Console, json_option
 from pytest_isplay.cli.testing import run_pytest
 from pytest_isplay.compare.groups import Group
 from pytest_isplay.corpus.review.ledger import Review
+from pytest_isplay.corpus.review.lifeline import held_in
 from pytest_isplay.corpus.review.sheets import Exchange, Findings, Sheet
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, UsageError
 from pytest_isplay.model.values import JsonObject
@@ -60,10 +61,10 @@ class _Runs:
         self._paths, self._interrupted = [str(path.absolute()) for path in paths], False
 
     def __call__(self, accepted: Sequence[Sheet]) -> Findings:
-        with tempfile.TemporaryDirectory(prefix="isplay-") as scratch:
+        with tempfile.TemporaryDirectory(prefix="isplay-") as scratch, held_in(Path(scratch)) as lifeline:
             file, log = Path(scratch, "review.json"), Path(scratch, "log")
             bare = [msgspec.structs.replace(sheet, changes=[], diff=[], examples={}) for sheet in accepted]
-            file.write_text(json.dumps(msgspec.to_builtins(Exchange(bare))), encoding="utf-8")
+            file.write_text(json.dumps(msgspec.to_builtins(Exchange(bare, lifeline=lifeline))), encoding="utf-8")
             # A path may name an orphan that has been moved or deleted since.
             paths = [path if Path(path).exists() else str(Path(path).parent) for path in self._paths]
             options = {"review": file, "bless": bool(accepted), "all": bool(accepted)}
@@ -113,7 +114,11 @@ def _group_data(state: Review, group: Group) -> JsonObject:
         "kind": group.verb,
         "title": group.title,
         "pointer": group.pointer or None,
-        "values": [{"before": each.before, "after": each.after, "files": count} for each, count in group.variants]
+        "values": [
+            {"before": each.before, "after": each.after, "files": count}
+            | ({"lines": list(each.lines)} if each.lines else {})
+            for each, count in group.variants
+        ]
         if group.pointer
         else [],
         "files": state.files_of(group),

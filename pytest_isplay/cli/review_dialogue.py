@@ -84,13 +84,21 @@ class Dialogue:
             self._variants(group, _MOST_VALUES)
 
     def _values(self, change: Change) -> None:
+        if change.lines:
+            self._diff([f"{change.pointer}:", *change.lines])
+            return
         sides = {"-": change.before, "+": change.after}
         self._diff(f"{sign} {change.pointer}: {value}" for sign, value in sides.items() if value is not None)
 
     def _variants(self, group: Group, most: int) -> None:
         self._lines(["its values, the rarest first:"], "dim")
         for change, count in group.variants[:most]:
-            self._lines([f"  {change.values}, in {change.file if count == 1 else counted(count, 'file')}"])
+            where = change.file if count == 1 else counted(count, "file")
+            self._lines(
+                [f"  in {where}:", *(f"    {line}" for line in change.lines)]
+                if change.lines
+                else [f"  {change.values}, in {where}"]
+            )
         self._lines(f"  {line}" for line in and_more(len(group.variants) - most))
 
     def _decide(self, group: Group) -> None:

@@ -11,9 +11,9 @@ from typing import Any
 
 import click
 
-from pytest_isplay.cli.console import Command, Console, json_option
+from pytest_isplay.cli.console import Command, Console, json_option, term_as_interrupt
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, UsageError
-from pytest_isplay.project.discovery import misnamed_projects, project_file_above, project_files_below
+from pytest_isplay.project.discovery import misnamed_projects, project_file_above, project_files_below, split_argument
 
 _PASS_THROUGH = {"ignore_unknown_options": True}
 _MISUSED = 4
@@ -70,7 +70,7 @@ def scratch_file(name: str) -> Iterator[Path]:
 
 def run_pytest(console: Console, arguments: Sequence[str], options: dict[str, Any], *, quiet: bool = False) -> int:
     """Our exit status. With `quiet` or `--json`, pytest's own report goes to stderr."""
-    places = [Path(argument.partition("::")[0]).absolute() for argument in arguments if not argument.startswith("-")]
+    places = [Path(split_argument(argument)[0]).absolute() for argument in arguments if not argument.startswith("-")]
     here = project_file_above(Path.cwd())
     if not any(project_file_above(place) or project_files_below(place) for place in (*places, Path.cwd())):
         details = tuple(f"{file.name}: {fault}" for file, fault in misnamed_projects(Path.cwd()))
@@ -81,7 +81,7 @@ def run_pytest(console: Console, arguments: Sequence[str], options: dict[str, An
         for name, value in options.items()
         if value is not None and value is not False
     ]
-    with scratch_file("results.json") as results:
+    with scratch_file("results.json") as results, term_as_interrupt():
         private = [f"--isplay-results={results}", f"--isplay-fixtures-only={here.parent if here else Path.cwd()}"]
         command = [sys.executable, "-m", "pytest", "-p", "pytest_isplay.plugin.ensure", *private, *flags, *arguments]
         status = subprocess.run(command, stdout=sys.stderr if quiet or console.as_json else None).returncode

@@ -13,6 +13,7 @@ from pytest_isplay.compare.values import Mismatch, aligned_mismatches
 from pytest_isplay.model.canonical import canonical, hex_digest, show
 from pytest_isplay.model.diagnostics import counted
 from pytest_isplay.model.pointers import pointer, segments
+from pytest_isplay.model.texts import changed_lines
 from pytest_isplay.model.values import MISSING, Json, JsonObject, follow, same, type_name
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.redact.spans import REDACTED
@@ -120,7 +121,8 @@ class ChangeLister:
         place, pattern = (pointer(mask(str(key)) for key in keys) for keys in (path, found.pattern))
         digest = hex_digest([verb, pattern, kind, *map(canonical, sides)])[:16]
         before, after = (None if side is MISSING else _abridged(show(side)) for side in (left, right))
-        return Change(self._file, verb, place, pattern, kind, digest, before, after, head=found.head)
+        lines = tuple(changed_lines(left, right))
+        return Change(self._file, verb, place, pattern, kind, digest, before, after, head=found.head, lines=lines)
 
 
 def _pattern(path: Path, value: Json, *, within: bool = False) -> Path:

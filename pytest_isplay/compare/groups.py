@@ -35,6 +35,8 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     after: str | None = None
     places: int = 1
     head: int | None = None
+    lines: tuple[str, ...] = ()
+    """Of a text that is long, or looks the same: its removed and added lines."""
 
     def within(self, folder: str) -> Self:
         return msgspec.structs.replace(self, file=posixpath.normpath(posixpath.join(folder, self.file)))

@@ -26,6 +26,15 @@ Edit = tuple[bytes | str, str]
 UNGATED = OwnWords("skipped: the gate, where there was nothing to write")
 
 
+def note_originals(scenario: Scenario, mode: Mode) -> None:
+    """Note the files that a bless may replace. Call it before any of them is read."""
+    fixture = scenario.fixture
+    assert fixture is not None
+    expected = map(fixture.expected, ["", *fixture.folder.branch_files.get(fixture.stem, ())])
+    files = [fixture if mode.refresh else None, fixture.queries, *expected]
+    scenario.originals.note(file.path for file in files if file)
+
+
 def bless(scenario: Scenario, mode: Mode) -> Outcome:
     return as_refusal(attempt(lambda: _bless(scenario, mode)))
 
@@ -36,6 +45,7 @@ def _bless(scenario: Scenario, mode: Mode) -> Outcome:
     if not (mode.gates_for(fixture.expected()) or _has_checks_to_fill(scenario)):
         return _compare_only(scenario, mode, fixture.expected())
     edits: dict[File, Edit] = {}
+    originals = scenario.originals
     if mode.refresh:
         if (survived := check_survives(scenario, mode)).failed:
             return survived
@@ -48,6 +58,7 @@ def _bless(scenario: Scenario, mode: Mode) -> Outcome:
             content, text = _with_lines(fixture, lines)
             edits[fixture] = content, f"refreshed the digests on line {', '.join(map(str, lines))}"
             scenario = scenario.with_timeline(project.parse_timeline(text, fixture.name), project)
+            scenario.originals = originals
     if (examined := examine(scenario, mode)).failed:
         return examined
     start_upcoming(mode)
@@ -94,7 +105,9 @@ def freeze(
             return failed("mismatch", Diagnostic(cause, Location(file.name), remedy=remedy, command=command))
         contents[file.path] = expected_text(actual)
     if contents:
-        write_files(contents, scenario.project.root, scenario.project.redactor())
+        if mode.is_abandoned():
+            return failed("write_failed", Diagnostic("wasn't written, since the review has ended", Location(file.name)))
+        write_files(contents, scenario.project.root, scenario.project.redactor(), originals=scenario.originals)
     if scenario.fixture:
         scenario.fixture.folder.sweep()
     return replace(compared, written=(*written, *compared.written))

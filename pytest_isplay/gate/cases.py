@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from pytest_isplay.gate.bless import UNGATED, bless
+from pytest_isplay.gate.bless import UNGATED, bless, note_originals
 from pytest_isplay.gate.checks.emptiness import unmatched_pointers
 from pytest_isplay.gate.checks.expectation import compare_with
 from pytest_isplay.gate.checks.queries import check_query, check_sidecar
@@ -14,7 +14,7 @@ from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.table import GOLDEN, POLICY, QUERIES, first_failure, table
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location
 from pytest_isplay.project.branch_sidecar import read_branch_sidecar
-from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, is_sidecar
+from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, is_misnamed_timeline, is_sidecar
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.project.query_sidecar import QueryCheck
 from pytest_isplay.runner.asking import Question
@@ -23,6 +23,8 @@ from pytest_isplay.runner.unread import unread_notes
 
 def fixture_cases(scenario: Scenario, mode: Mode) -> list[Case]:
     """Only sidecars are read here. The timeline and the rules wait until an item runs."""
+    if mode.bless:
+        note_originals(scenario, mode)
     only_recordings = scenario.project.has_only_recordings
     cases = _unchecked_sidecars(scenario) if only_recordings else [_golden_case(scenario)]
     cases += _queries(scenario) if scenario.project.config.policies or not only_recordings else []
@@ -124,7 +126,10 @@ def _unchecked_sidecars(scenario: Scenario) -> list[Case]:
 def orphan_case(sidecar: File) -> Case:
     cause = "no timeline has this sidecar's name, so nothing checks it"
     remedy = "Restore the timeline or, if it was renamed or removed, do the same with this file."
-    if not is_sidecar(sidecar.path.name):
+    if is_misnamed_timeline(sidecar.path.name):
+        cause = "this is named almost like a timeline, so it never runs"
+        remedy = "End its name in .jsonl or .ndjson or, if it is no test, move it out of the fixture folders."
+    elif not is_sidecar(sidecar.path.name):
         cause = "this is named almost like a sidecar, so nothing checks it"
         remedy = f"Rename it. Sidecars are JSON, and end in {', '.join(SIDECAR_SUFFIXES)}."
     return _orphans("orphan", [sidecar], cause, remedy)

@@ -26,6 +26,8 @@ class Mode:
     added_checks: Mapping[str, Check] = field(default_factory=dict)
     shown: Mapping[Path, str] | None = None
     """In a review: the only files that may be written, each with the `sighting` of what was accepted."""
+    is_abandoned: Callable[[], bool] = field(default=lambda: False)
+    """Whether the review that started this run is gone, so that nothing more may be written."""
     upcoming: Scenario | None = None
     """What is to be blessed right after this one."""
 

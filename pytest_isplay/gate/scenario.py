@@ -15,6 +15,7 @@ from pytest_isplay.harness.worlds import open_rules
 from pytest_isplay.model.diagnostics import InputError, IsplayError, Location
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.fixtures import Fixture
+from pytest_isplay.project.originals import Originals
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.query_sidecar import QueryCheck, QuerySidecar, read_query_sidecar
 from pytest_isplay.project.timeline import Timeline
@@ -61,6 +62,8 @@ class Scenario:
         # With rules alone, the proofs are made elsewhere, so the history waits until something is to be masked.
         self._keeps_history, self._gated = keeps_history or (gated and project.runs_python), gated
         self._failure: IsplayError | None = None
+        self.originals = Originals()
+        """Those of its files that the run may replace."""
         self.sift: Callable[[Json], Json] = lambda output: output
         """Takes out of an output what won't be stored, as syrupy's `exclude` does."""
         if secrets:

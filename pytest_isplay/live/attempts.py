@@ -29,8 +29,8 @@ from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError,
 from pytest_isplay.project.branch_sidecar import Branch
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
-from pytest_isplay.project.writer import SecretError, write_files
+from pytest_isplay.project.tool_fixture_files import ToolFixtureFile, tool_fixture_files
+from pytest_isplay.project.writer import SecretError, remove_file, write_files
 from pytest_isplay.sandbox.clock import now
 
 Status = Literal["ok", "paused", "failed", "breaks a policy", "holds a secret"]
@@ -105,7 +105,9 @@ def renew(scenario: Scenario, tools: Tools) -> Attempt:
             new = replace(project.parse_timeline(text, name), name=f"<the new run of {name}>")
             attempt.refuse("breaks a policy", *_broken_rules(scenario, new))
             if not attempt.problems:
-                write_files({scenario.fixture.path: text}, project.root, project.redactor())
+                write_files(
+                    {scenario.fixture.path: text}, project.root, project.redactor(), originals=scenario.originals
+                )
                 attempt.written.append(name)
     return attempt
 
@@ -115,6 +117,9 @@ def try_out(scenario: Scenario, change: WhatIf, tools: Tools, *, save: bool, aut
     assert scenario.fixture is not None
     project, timeline = scenario.project, scenario.timeline
     branch, runner = change.branch(timeline, project.kind_field), BranchRunner(project, timeline)
+    if save:
+        replaceable = [scenario.fixture.branches, *tool_fixture_files(project.root)]
+        scenario.originals.note(file.path for file in replaceable if file)
     sidecar = sidecar_with(project, scenario.fixture, branch) if save else None
     if not runner.agent_repeats_base:
         cause = "the agent no longer repeats this recording, so a difference could come from its code"
@@ -139,10 +144,11 @@ def try_out(scenario: Scenario, change: WhatIf, tools: Tools, *, save: bool, aut
         attempt.refuse("breaks a policy", *_broken_rules(scenario, new))
         if sidecar:  # A branch that shows a fault is one to keep.
             files = {sidecar[0]: sidecar[1], **{fixture.file: fixture.document.text for fixture in added}}
-            write_files({file.path: text for file, text in files.items()}, project.root, project.redactor())
+            contents = {file.path: text for file, text in files.items()}
+            write_files(contents, project.root, project.redactor(), originals=scenario.originals)
             attempt.written += [file.name for file in files]
             for stale in (fixture.file for fixture in fixtures if fixture not in kept and fixture.file not in files):
-                stale.path.unlink()
+                remove_file(stale.path, stale.name, scenario.originals)
     return attempt
 
 

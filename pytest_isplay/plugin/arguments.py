@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import SupportsIndex
 
 import pytest
 
 from pytest_isplay.plugin.state import RunState
-from pytest_isplay.project.discovery import is_sidecar, is_timeline, project_file_above
+from pytest_isplay.project.discovery import is_sidecar, is_timeline, project_file_above, split_argument
 from pytest_isplay.project.layout import absolute
 from pytest_isplay.project.project import Project
 
 
-class _Bracketed(str):
-    """pytest takes an argument's first `[` for the start of a parameter's id, even in the name of a file."""
+class _WholePath(str):
+    """pytest ends an argument's path at the first `[` or `::`, even in the name of a file."""
 
     __slots__ = ()
 
@@ -21,11 +22,17 @@ class _Bracketed(str):
         return self
 
     def partition(self, separator: str) -> tuple[str, str, str]:
-        path, colons, selection = super().partition("::")
         if separator != "[":
             return super().partition(separator)
+        path, colons, selection = split_argument(self[:])
         name, bracket, rest = selection.partition("[")
-        return path + colons + name, bracket, rest
+        return _WholePath(path + colons + name), bracket, rest
+
+    def split(self, sep: str | None = None, maxsplit: SupportsIndex = -1) -> list[str]:
+        if sep != "::":
+            return super().split(sep, maxsplit)
+        path, colons, selection = split_argument(self[:])
+        return [path, *selection.split("::")] if colons else [path]
 
 
 @contextmanager
@@ -33,7 +40,7 @@ def named_files(config: pytest.Config) -> Iterator[None]:
     """Around collection."""
     state, arguments, reasons = RunState.of(config), [], []
     for argument in config.args:
-        name, separator, selection = argument.partition("::")
+        name, separator, selection = split_argument(argument)
         path = absolute(config.invocation_params.dir / name)
         if is_timeline(name) or is_sidecar(name):
             file = project_file_above(path.parent)
@@ -42,7 +49,7 @@ def named_files(config: pytest.Config) -> Iterator[None]:
                 reasons += [_why_not_collected(name, project)] if path.exists() else []
             elif is_sidecar(name) and (owner := project.folder(path.parent).owner(path.name)):
                 argument = f"{Path(name).with_name(owner)}{separator}{selection}"
-        arguments.append(_Bracketed(argument) if "[" in name and path.is_file() else argument)
+        arguments.append(_WholePath(argument) if ("[" in name or "::" in name) and path.is_file() else argument)
     config.args[:] = arguments if config.option.keepduplicates else dict.fromkeys(arguments)
     try:
         yield

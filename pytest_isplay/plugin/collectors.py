@@ -18,12 +18,12 @@ from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.table import GOLDEN
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.garbage import collector_paused
-from pytest_isplay.plugin.items import CaseFile
+from pytest_isplay.plugin.items import CaseFile, shown_names
 from pytest_isplay.plugin.marks import marks_of
 from pytest_isplay.plugin.options import measures_coverage
 from pytest_isplay.project.discovery import is_sidecar, is_timeline
 from pytest_isplay.project.fixtures import Fixture
-from pytest_isplay.project.layout import absolute
+from pytest_isplay.project.layout import absolute, leads_back
 from pytest_isplay.project.project import Project
 from pytest_isplay.redact.redactor import Redactor
 
@@ -74,7 +74,7 @@ class FixtureFolder(pytest.Directory):
     """
 
     def __init__(self, *, project: Project, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**kwargs, **shown_names(kwargs))
         self._project, self._listing = project, project.folder(self.path)
 
     def collect(self) -> list[pytest.Collector]:
@@ -96,7 +96,7 @@ class FixtureFolder(pytest.Directory):
             unwanted = is_timeline(entry.name) and not whole
             if unwanted or self._is_ignored(entry, path):
                 return
-        if entry.is_dir():
+        if _is_folder(entry):
             yield from filter(None, [hook.pytest_collect_directory(path=path, parent=self)])
         else:
             yield from hook.pytest_collect_file(file_path=path, parent=self)
@@ -104,11 +104,20 @@ class FixtureFolder(pytest.Directory):
     def _is_ignored(self, entry: os.DirEntry[str], path: Path) -> bool:
         """`norecursedirs` doesn't apply in a folder that is only for fixtures: `build/` may well hold scenarios."""
         config, name = self.config, entry.name
-        exempt = entry.is_dir() and not name.startswith(".") and self._project.root not in self._project.fixture_roots
+        exempt = (
+            _is_folder(entry) and not name.startswith(".") and self._project.root not in self._project.fixture_roots
+        )
         if exempt and any(fnmatch(name, pattern) for pattern in config.getini("norecursedirs")):
-            return path in map(absolute, config.getoption("ignore") or ())
+            return path in map(absolute, config.getoption("ignore") or ()) or leads_back(path)
         return bool(self._hook.pytest_ignore_collect(collection_path=path, config=config))
 
     @cached_property
     def _hook(self) -> Any:
         return self.ihook
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A loop of links. If it is named like a timeline, its item says so.
+        return False

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from pytest_isplay.project.discovery import project_file_above, project_files_below
+from pytest_isplay.project.discovery import project_file_above, project_files_below, split_argument
 from pytest_isplay.project.layout import absolute
 
 
 def corpus_files(config: pytest.Config, *more: Path) -> set[Path]:
     """The project files of the arguments and of the working folder around them, and all that lie below those."""
     here = config.invocation_params.dir
-    places = {absolute(here / argument.partition("::")[0]) for argument in config.args} | set(more)
+    places = {absolute(here / split_argument(argument)[0]) for argument in config.args} | set(more)
     folders = {place if place.is_dir() else place.parent for place in places}
     own = set(filter(None, map(project_file_above, folders)))
     if (around := project_file_above(here)) and any(place.is_relative_to(around.parent) for place in places):

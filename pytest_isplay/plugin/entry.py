@@ -12,7 +12,15 @@ import pytest
 from pytest_isplay.plugin import hookspecs, options
 from pytest_isplay.plugin.host.private import spare_rewriting
 from pytest_isplay.plugin.inbox import Inbox
-from pytest_isplay.project.discovery import PROJECT_FILES, is_misnamed_sidecar, is_sidecar, is_timeline, project_file_in
+from pytest_isplay.project.discovery import (
+    PROJECT_FILES,
+    is_misnamed_sidecar,
+    is_misnamed_timeline,
+    is_sidecar,
+    is_timeline,
+    project_file_in,
+    split_argument,
+)
 
 if TYPE_CHECKING:
     from pytest_isplay.plugin.replays import Replayer
@@ -88,7 +96,7 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
         places = (config.rootpath / argument for argument in (".", *config.args))
         for file in filter(None, dict.fromkeys(_project_file(config, place) for place in places)):
             _state(config).mind_testpaths(config, file)
-    names = [arg.partition("::")[0] for arg in config.args]
+    names = [split_argument(arg)[0] for arg in config.args]
     if not any(is_timeline(name) or is_sidecar(name) for name in names):
         return (yield)
     from pytest_isplay.plugin.arguments import named_files
@@ -111,9 +119,13 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     name = file_path.name
-    if (is_timeline(name) or is_sidecar(name) or is_misnamed_sidecar(name) or name in PROJECT_FILES) and (
-        file := _project_file(parent.config, file_path.parent)
-    ):
+    if (
+        is_timeline(name)
+        or is_sidecar(name)
+        or is_misnamed_sidecar(name)
+        or is_misnamed_timeline(name)
+        or name in PROJECT_FILES
+    ) and (file := _project_file(parent.config, file_path.parent)):
         return _state(parent.config).collect_file(file, file_path, parent)
     return None
 

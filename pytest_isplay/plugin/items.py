@@ -25,7 +25,7 @@ from pytest_isplay.project.writer import write_files
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.text.changes import Shown
 from pytest_isplay.report.text.outcomes import failure_line, failure_text
-from pytest_isplay.report.text.terminal import Terminal, printable
+from pytest_isplay.report.text.terminal import Terminal, on_one_line
 
 _FIRST_WITH_CAUSE = pytest.StashKey[dict[str, str]]()
 _SHOWN = pytest.StashKey[Shown]()
@@ -44,12 +44,21 @@ class Result:
     """The masked report of a failure, or the reason for a skip."""
 
 
+def shown_names(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Name a collector whose path pytest couldn't safely print. `arguments` are those of its constructor."""
+    path, root = arguments["path"], arguments["parent"].config.rootpath
+    if on_one_line(str(path)) == str(path):
+        return {}
+    whole = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+    return {"name": on_one_line(path.name), "nodeid": on_one_line(whole)}
+
+
 class CaseFile(pytest.File):
     needs_loading = False
     """Whether its items can do nothing if the project doesn't load."""
 
     def __init__(self, *, project: Project, mode: Mode, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**kwargs, **shown_names(kwargs))
         self.project, self.mode = project, mode
         self.selected: dict[str, CaseItem] = {}
         self.marks: list[pytest.MarkDecorator] = []
@@ -73,7 +82,7 @@ class CaseFile(pytest.File):
         if "[" not in name:
             return name
         text, encoding = (
-            printable(self.project.redactor().mask_text(name)).replace("\n", "\\n"),
+            on_one_line(self.project.redactor().mask_text(name)),
             sys.getfilesystemencoding(),
         )
         return text.encode(encoding, "backslashreplace").decode(encoding)
@@ -141,7 +150,8 @@ class CaseItem(pytest.Item):
         first = self.config.stash.setdefault(_FIRST_WITH_CAUSE, {}).setdefault(outcome.shared_cause, self.nodeid)
         if not outcome.shared_cause or first == self.nodeid:
             return outcome
-        remedy = "If the change is intended, `isplay record` renews them all."
+        is_renewable = outcome.code == "agent_diverged"
+        remedy = "If the change is intended, `isplay record` renews them all." if is_renewable else ""
         brief = Diagnostic(f"the same cause as in {first}", outcome.problems[0].where, remedy=remedy)
         return replace(outcome, problems=(brief,))
 
@@ -168,7 +178,7 @@ class CaseItem(pytest.Item):
         return one_line_failure(*failure_line(self.outcome, self.file.project.name_of(self.path), terminal))
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, f"{self.path.name}: {self.name}"
+        return self.path, 0, f"{on_one_line(self.path.name)}: {self.name}"
 
 
 def terminal_for(config: pytest.Config, project: Project, redactor: Redactor) -> Terminal:

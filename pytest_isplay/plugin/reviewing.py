@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from pytest_isplay.corpus.review.lifeline import is_cut
 from pytest_isplay.corpus.review.sheet_maker import SheetMaker, orphan_sheets
 from pytest_isplay.corpus.review.sheets import Exchange, Failure, Findings, Sheet
 from pytest_isplay.gate.mode import Case, Mode
@@ -23,7 +24,8 @@ _SHEETS = pytest.StashKey[list[Sheet]]()
 class Reviewing:
     def __init__(self, config: pytest.Config) -> None:
         self._file = Path(config.option.isplay_review)
-        accepted = msgspec.convert(json.loads(self._file.read_bytes()), Exchange).accepted
+        exchange = msgspec.convert(json.loads(self._file.read_bytes()), Exchange)
+        accepted, self._is_abandoned = exchange.accepted, partial(is_cut, exchange.lifeline)
         self._accepted = {(Path(sheet.timeline), sheet.check): sheet for sheet in accepted}
         self._sheet_maker, self._findings = SheetMaker(), dict[str, Findings]()
         if accepted:
@@ -36,8 +38,14 @@ class Reviewing:
             items[:] = [item for item in items if self._sheet_of(item)]
         for item in items:
             if isinstance(item, CaseItem):  # Whatever `addopts` says, nothing else is written.
-                item.file.mode = replace(item.file.mode, bless=bool(shown), refresh=False, shown=shown)
+                item.file.mode = replace(
+                    item.file.mode, bless=bool(shown), refresh=False, shown=shown, is_abandoned=self._is_abandoned
+                )
                 item.case = item.case if shown else replace(item.case, run=partial(self._with_sheets, item, item.case))
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if self._is_abandoned():
+            item.session.shouldstop = "the review has ended"
 
     def _sheet_of(self, item: pytest.Item) -> Sheet | None:
         return self._accepted.get((item.path, item.case.name)) if isinstance(item, CaseItem) else None
@@ -75,7 +83,7 @@ class Reviewing:
             found.settled = [path]
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if is_worker(session.config) or session.exitstatus == pytest.ExitCode.USAGE_ERROR:
+        if is_worker(session.config) or session.exitstatus == pytest.ExitCode.USAGE_ERROR or self._is_abandoned():
             return
         whole = Findings()
         for _, found in sorted(self._findings.items()):

@@ -22,6 +22,7 @@ from pytest_isplay.plugin.host.unreported import JOB
 from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.plugin.masking import mask_report, mask_subtest
 from pytest_isplay.plugin.options import any_given
+from pytest_isplay.project.layout import leads_back
 from pytest_isplay.project.project import Project
 
 _NAME = "isplay-session"
@@ -96,12 +97,19 @@ class RunState:
             note = f"isplay: the fixtures in {name}/ didn't run. Add that folder to `testpaths`, or use `isplay test`."
             terminalreporter.line(note, yellow=True)
 
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """Within a project, don't follow a link round and round."""
+        if leads_back(collection_path) and any(collection_path.is_relative_to(file.parent) for file in self._projects):
+            return True
+        return None
+
     def collect_folder(self, file: Path, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         project = self.project(file)
         if not project.holds_fixtures(path):
             return None
         for name in (folder := project.folder(path)).lookalikes:
-            self.notes.append(f"{folder.prefix}{name} isn't collected: a timeline's name ends in .jsonl or .ndjson")
+            if name not in folder.orphans:
+                self.notes.append(f"{folder.prefix}{name} isn't collected: a timeline's name ends in .jsonl or .ndjson")
         if (path / "__init__.py").exists():
             return None
         return FixtureFolder.from_parent(parent, path=path, project=project)

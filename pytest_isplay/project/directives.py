@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_isplay.model.diagnostics import InputError
+from pytest_isplay.project.discovery import is_timeline
 from pytest_isplay.project.text import decode, read_bytes
 
 DIRECTIVES = ("include", "mark")
 _DIRECTIVE = re.compile(r"[\s\ufeff]*#@(\w+)(?:\s+(.*))?")
+_ATTEMPT = re.compile(r"[\s\ufeff]*(#|//)(\s*@\s*)?(\w+)[\s:=]*(.*)")
 
 
 class Directive(NamedTuple):
@@ -22,6 +24,23 @@ class Directive(NamedTuple):
 def directive(line: str) -> Directive | None:
     found = _DIRECTIVE.fullmatch(line.rstrip(" \t\r\x1a"))
     return Directive(found[1], (found[2] or "").strip()) if found else None
+
+
+def refuse_misspelt(line: str) -> None:
+    """Refuse a comment that was surely meant as a directive, since its timeline would quietly test something else."""
+    if not (found := _ATTEMPT.fullmatch(line.rstrip(" \t\r\x1a"))):
+        return
+    opening, at, word, rest = found.groups()
+    meant = "include" if is_timeline(rest.strip("'\"<>()")) and len(rest.split()) == 1 else ""
+    if (opening, at) == ("#", "@"):
+        from rapidfuzz.distance import OSA
+
+        meant = next((name for name in DIRECTIVES if OSA.distance(word.lower(), name) <= len(name) // 3), meant)
+    elif word.lower() != "include":
+        return
+    if meant:
+        remedy = f"Write `#@{meant}`, a space and its argument. To keep it as a comment, start it with `# #`."
+        raise InputError.of(f"this is nearly `#@{meant}`, but would do nothing", remedy)
 
 
 def included_path(includer: Path, argument: str) -> Path:

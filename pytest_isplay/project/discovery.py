@@ -35,7 +35,18 @@ def is_misnamed_sidecar(name: str) -> bool:
 
 
 def is_misnamed_timeline(name: str) -> bool:
-    return not is_sidecar(name) and re.search(_NEAR_TIMELINE, name, re.IGNORECASE) is not None
+    return (
+        not name.endswith(".py") and not is_sidecar(name) and re.search(_NEAR_TIMELINE, name, re.IGNORECASE) is not None
+    )
+
+
+def split_argument(argument: str) -> tuple[str, str, str]:
+    """Partition a pytest argument at the `::` after its path. The name of a timeline may hold one too."""
+    if "::" in argument:
+        for suffix in re.finditer(r"\.(jsonl|ndjson|json)(?=::|$)", argument, re.IGNORECASE):
+            if os.path.isfile(path := argument[: suffix.end()]):  # noqa: PTH113 - it never raises
+                return path, argument[len(path) : len(path) + 2], argument[len(path) + 2 :]
+    return argument.partition("::")
 
 
 def misnamed_projects(folder: Path) -> Iterator[tuple[Path, str]]:
@@ -44,14 +55,20 @@ def misnamed_projects(folder: Path) -> Iterator[tuple[Path, str]]:
         if re.fullmatch(r"\.?(pytest[-_])?isplay\.(toml|ya?ml|ini|cfg)(\.txt)?", file.name, re.IGNORECASE):
             yield file, "this isn't read. The project file is isplay.toml."
         elif file.name in ("pyproject.toml", "pytest.ini", "tox.ini", "setup.cfg"):
-            text = file.read_text(encoding="utf-8", errors="replace")
+            try:
+                text = file.read_text(encoding="utf-8", errors="replace")
+            except OSError as error:
+                yield file, f"this can't be read: {error.strerror}."
+                continue
             if header := re.search(r"^\[[\w.:-]*(?<!d)isplay\]", text, re.MULTILINE | re.IGNORECASE):
                 yield file, f"{header[0]} isn't read. Write [tool.isplay], in pyproject.toml."
 
 
 def project_file_in(folder: Path) -> Path | None:
     own, shared = (folder / name for name in PROJECT_FILES)
-    return own if os.path.isfile(own) else shared if has_our_table(shared) else None  # noqa: PTH113 - never raises
+    if os.path.lexists(own) and not os.path.isdir(own):  # noqa: PTH112 - a broken link fails to load, and so is seen
+        return own
+    return shared if has_our_table(shared) else None
 
 
 def has_our_table(pyproject: Path) -> bool:

@@ -1,9 +1,12 @@
 """A fixture's files: a timeline, and the sidecars named after it."""
 
 import os
+import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from pytest_isplay.project.discovery import (
@@ -14,6 +17,13 @@ from pytest_isplay.project.discovery import (
     is_sidecar,
     is_timeline,
 )
+
+_COPIES = (".bak", ".orig", ".rej", ".old", ".tmp", ".swp", ".gz", ".bz2", ".xz", ".zst", ".zip", ".dvc", ".in", ".j2")
+
+
+def staging_prefix(name: str) -> str:
+    """Give the start of the temporary name under which a file is written, so that its leftovers can be told."""
+    return f"{STAGING_PREFIX}{zlib.crc32(os.fsencode(name)):08x}-"
 
 
 class Folder:
@@ -62,15 +72,23 @@ class Folder:
 
     @cached_property
     def orphans(self) -> list[str]:
-        """Sidecars that no timeline would read."""
+        """Sidecars that no timeline would read, and timelines that a slip in their names would keep from running."""
         misnamed = [name for name in self._misnamed if name.rsplit(".", 2)[0] in self.timelines]
+        misnamed += [
+            name
+            for name in self.lookalikes
+            if not name.lower().endswith(_COPIES) and name.rpartition(".")[0] not in chain(*self.timelines.values())
+        ]
         return [name for name in self._sidecars.values() if self.owner(name) is None] + misnamed
 
-    def sweep(self) -> None:
-        """Remove what a killed writer had staged. A live one has renamed its file since this listing."""
+    def sweep(self, written: Iterable[str] | None = None) -> None:
+        """Remove what a killed writer had staged before this listing: for the files `written` since, or for any."""
+        prefixes = None if written is None else set(map(staging_prefix, written))
         while self._leftovers:
-            with suppress(OSError):
-                (self.path / self._leftovers.pop()).unlink()
+            name = self._leftovers.pop()
+            if prefixes is None or name[: name.rindex("-") + 1] in prefixes:
+                with suppress(OSError):
+                    (self.path / name).unlink()
 
 
 def _split(sidecar: str) -> tuple[str, str]:

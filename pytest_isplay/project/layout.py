@@ -15,6 +15,16 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
+def real(path: Path) -> Path:
+    """Follow links as far as they lead. Before Python 3.13, `Path.resolve` raises on a loop."""
+    return Path(os.path.realpath(path))
+
+
+def leads_back(path: Path) -> bool:
+    """Whether this is a link to a folder that its own path passes through, so that following it would never end."""
+    return os.path.islink(path) and any(real(parent).is_relative_to(real(path)) for parent in path.parents)  # noqa: PTH114
+
+
 class Layout:
     """The part of a project that needs nothing loaded but its settings."""
 
@@ -42,12 +52,16 @@ class Layout:
     def fixture(self, path: Path) -> Fixture:
         return Fixture(path, (folder := self.folder(path.parent)).prefix + path.name, folder)
 
-    def fixtures(self) -> Iterator[Fixture]:
-        """Every timeline in the fixture folders, but not those of a project nested there."""
+    def fixtures(self, *, linked: bool = False) -> Iterator[Fixture]:
+        """Every timeline in the fixture folders, but not those of a project nested there.
+
+        With `linked`, those in linked folders too, as pytest collects them.
+        """
         seen: set[Path] = set()
         for root in self.fixture_roots:
-            for parent, children, _ in os.walk(root):
+            for parent, children, _ in os.walk(root, followlinks=linked):
                 path = Path(parent)
+                children[:] = [child for child in children if not leads_back(path / child)]
                 children[:] = sorted(c for c in children if not c.startswith(".") and not project_file_in(path / c))
                 if path not in seen:
                     seen.add(path)

@@ -16,7 +16,7 @@ from pytest_isplay.model.limits import DEFAULT_LIMITS, PythonLimits
 from pytest_isplay.project.config import Config, read_config
 from pytest_isplay.project.discovery import misnamed_projects, project_file_above
 from pytest_isplay.project.documents import Document
-from pytest_isplay.project.layout import Layout, absolute
+from pytest_isplay.project.layout import Layout, absolute, leads_back
 from pytest_isplay.project.modules import ProjectModules, required_parameters
 from pytest_isplay.project.text import read_text
 from pytest_isplay.project.timeline import Timeline, parse_timeline, read_timeline
@@ -93,7 +93,8 @@ class Project(Layout):
         found: list[Path] = []
         for pattern in patterns:
             matches = glob.glob(_any_case_suffix(pattern.replace("\\", "/")), root_dir=self.root, recursive=True)  # noqa: PTH207
-            files = [path for match in sorted(matches) if (path := absolute(self.root / match)).is_file()]
+            files = [path for match in sorted(matches) if not (path := absolute(self.root / match)).is_dir()]
+            files = [file for file in files if not any(map(leads_back, file.parents[: -len(self.root.parts)]))]
             if not files and pattern not in _DEFAULT_RULES:
                 remedy = "Paths start at the project's folder."
                 raise LoadError(self._document.problem(f"`{pattern}` matches no file", remedy, pattern))

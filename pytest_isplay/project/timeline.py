@@ -13,7 +13,7 @@ from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.jsontext import JsonSyntaxError, one_line, parse
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject
-from pytest_isplay.project.directives import directive, included_path
+from pytest_isplay.project.directives import directive, included_path, refuse_misspelt
 from pytest_isplay.project.repeats import REPEATS, Expander
 from pytest_isplay.project.text import read_text
 from pytest_isplay.world.base import kind_of, not_an_observation
@@ -140,6 +140,8 @@ class _Reader:
                 if not line.startswith("{") and (not line.strip() or is_comment(line)):
                     if (found := directive(line)) and found.word == "include":
                         self._include(found.argument, (*via, Location(name, number)))
+                    elif not (found and found.word == "mark"):
+                        refuse_misspelt(line)
                     continue
                 observation = parse(line, limits)
                 if type(observation) is not dict or type(kind_of(observation, kind_field)) is not str:

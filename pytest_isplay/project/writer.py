@@ -1,4 +1,4 @@
-"""The one writer. It scans what it writes, and leaves each file wholly old or wholly new."""
+"""The one writer. It scans what it writes, leaves each file wholly old or wholly new, and keeps others' edits."""
 
 import os
 import shutil
@@ -10,7 +10,10 @@ from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError,
 from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.jsontext import JsonSyntaxError, one_line, parse
 from pytest_isplay.model.limits import PythonLimits
-from pytest_isplay.project.discovery import STAGING_PREFIX, is_timeline
+from pytest_isplay.project.discovery import is_timeline
+from pytest_isplay.project.fixtures import staging_prefix
+from pytest_isplay.project.layout import real
+from pytest_isplay.project.originals import Originals
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.text import decode
 from pytest_isplay.redact.redactor import Finding, Redactor
@@ -30,9 +33,12 @@ def write_files(
     redactor: Redactor | None,
     *,
     overwrite: bool = True,
+    originals: Originals | None = None,
     name_of: Callable[[Path], str] | None = None,
 ) -> None:
     """Write all of the files or, as far as a file system allows, none. Each must lie inside `within`.
+
+    Whoever may replace a user's file gives `originals`. If any file has changed since then, none is written.
 
     Messages name them from there, unless `name_of` says otherwise.
 
@@ -46,9 +52,14 @@ def write_files(
     staged: dict[Path, Path] = {}
     try:
         for path, content in files.items():
-            target = path.resolve()
-            staged[target] = target.with_name(f"{STAGING_PREFIX}{os.urandom(8).hex()}.tmp")
+            target = real(path)
+            staged[target] = target.with_name(f"{staging_prefix(target.name)}{os.urandom(8).hex()}.tmp")
             _stage(staged[target], content.encode() if isinstance(content, str) else content, target)
+        for path in files:  # As late as can be, since scanning and staging take time.
+            if not overwrite:
+                _refuse_existing(path, name_of(path))
+            elif originals and originals.has_changed(path) and not holds(path, files[path]):
+                raise _changed("replaced", name_of(path))
         for path, temporary in staged.items():
             temporary.replace(path)
     except OSError as error:
@@ -61,12 +72,45 @@ def write_files(
                 temporary.unlink()
 
 
+def remove_file(path: Path, name: str, originals: Originals) -> None:
+    """Delete a file, unless it has changed since it was noted."""
+    if not os.path.lexists(path):
+        return
+    if originals.has_changed(path):
+        raise _changed("deleted", name)
+    try:
+        path.unlink()
+    except OSError as error:
+        cause = f"can't be deleted: {error.strerror or error}"
+        raise WriteError.of(cause, "Check the folder's permissions.", Location(name)) from None
+
+
+def holds(path: Path, content: str | bytes) -> bool:
+    """Whether writing would leave a file as it is."""
+    try:
+        return path.read_bytes() == (content.encode() if isinstance(content, str) else content)
+    except OSError:
+        return False
+
+
+def _changed(done: str, name: str) -> WriteError:
+    cause = f"has changed since this command began work on it, so it wasn't {done}"
+    return WriteError.of(cause, "The other change is kept. Run the command again.", Location(name))
+
+
+def _refuse_existing(path: Path, name: str) -> None:
+    if os.path.lexists(path):
+        raise WriteError.of("exists already", "Move it away, or choose another name.", Location(name))
+
+
 def _check(path: Path, name: str, text: str, within: Path, redactor: Redactor | None, overwrite: bool) -> None:
     where = Location(name)
-    if "\0" in str(path) or not path.resolve().is_relative_to(within.resolve()):
+    if "\0" in str(path) or not real(path).is_relative_to(real(within)):
         raise WriteError.of("lies outside the folder to be written", "Check its name, and any link.", where)
-    if not overwrite and os.path.lexists(path):
-        raise WriteError.of("exists already", "Move it away, or choose another name.", where)
+    if any(map(os.path.islink, (real(path), *real(path).parents))):
+        raise WriteError.of("leads into a loop of symbolic links", "Correct the link, or remove it.", where)
+    if not overwrite:
+        _refuse_existing(path, name)
     if redactor and (findings := secrets_in(text, path.name, redactor)):
         raise SecretError(*(secret_problem(finding, Location(name, line)) for line, finding in findings))
 

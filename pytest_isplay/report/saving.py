@@ -8,6 +8,7 @@ from pytest_isplay.model.diagnostics import Location, UsageError
 from pytest_isplay.model.jsontext import indented
 from pytest_isplay.model.values import Json
 from pytest_isplay.project.discovery import PROJECT_FILES, is_sidecar, is_timeline
+from pytest_isplay.project.layout import real
 from pytest_isplay.project.writer import write_files
 
 SCRATCH_NAME = ".isplay-scratch"
@@ -39,4 +40,4 @@ def check_destination(path: Path, name: str) -> None:
 
 def save(path: Path, name: str, text: str) -> None:
     check_destination(path, name)
-    write_files({path: utf8(text)}, path.resolve().parent, None, name_of=lambda _: name)
+    write_files({path: utf8(text)}, real(path).parent, None, name_of=lambda _: name)

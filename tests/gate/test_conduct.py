@@ -170,6 +170,7 @@ def test_recordings_need_no_expected_file_and_the_advice_is_about_the_agent(box)
 )
 def test_a_constant_that_no_timeline_matches_is_noted(box, condition, says):
     recordings(box, f"invariant off() never {condition}.").pytest(passed=20, says=["note: policy.rules:1", says])
+    box.pytest("--isplay-verify", "fixtures/3.jsonl::policy", exits=1, says=says, never_says="note:")
 
 
 def test_a_field_of_another_tool_is_noted_and_a_declared_tool_only_if_it_looks_misspelt(box):
@@ -185,9 +186,60 @@ def test_a_field_of_another_tool_is_noted_and_a_declared_tool_only_if_it_looks_m
     box.write({"isplay.toml": "policies = ['policy.rules']\n[tools.refunds]\n[tools.delete_account]"})
     says = ['beside those values the field "args.order"', 'the `tool` "refunds"']
     box.pytest(passed=20, says=says, never_says=["policy.rules:2", "policy.rules:4"])
+    box.pytest("--isplay-verify", "-k", "policy", exits=1, says=says, never_says=["policy.rules:2", "policy.rules:4"])
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        'tool.call{tool: "delete_account", args.user: _}',
+        'tool.result{tool: "delete_account"}',
+        'tool.call{tool: t}, t == "delete_account"',
+        'tool.call{tool: "lookup", args.cents: n}, n > 0',
+        'tool.call{tool: t, args.cents: n}, t in ["lookup", "wire"], n > 0',
+        'tool.call{tool: t, args.cents: n}, t != "wire", n > 99',
+        "tool.call{args.cents: n}, n > 99, not manager.approved{}",
+    ],
+)
+def test_verify_passes_a_policy_that_is_excused_or_that_an_unselected_timeline_could_break(box, condition):
+    recordings(box, f"invariant on_duty() never {condition}.")
+    box.write({"isplay.toml": "policies = ['policy.rules']\n[tools.delete_account]"})
+    box.pytest("--isplay-verify", "fixtures/3.jsonl::policy", passed=1)
+
+
+def test_verify_fails_a_policy_on_a_relation_that_nothing_writes(box):
+    recordings(box, "relation big(n: int)\ninvariant small(n) never big(n).")
+    says = ["policy.rules:2", "no rule writes `big`", "the same cause as in"]
+    box.pytest("--isplay-verify", "-k", "policy", exits=1, failed=20, says=says, never_says="isplay record")
+
+
+@pytest.mark.parametrize("workers", [[], pytest.param(["-n2"], marks=pytest.mark.slow)])
+def test_a_policy_on_outputs_is_judged_by_replaying_the_whole_corpus(box, workers):
+    policy = 'invariant small(n) never evaluator.output{kind: "spend", value.paid: n}, n > 1000.'
+    wallet(box, "policies = ['policy.rules']").write({"policy.rules": policy, "fixtures/b.jsonl": SOUND[:1]})
+    words = "--isplay-verify", "fixtures/b.jsonl::policy", *workers
+    box.pytest(*words, process=bool(workers), passed=1)
+    box.edit("policy.rules", ".paid", ".paid_cents")
+    box.pytest(*words, process=bool(workers), exits=1, says='The nearest is "value.paid"')
+
+
+def test_an_xfail_timeline_shows_a_value_that_must_never_occur_and_a_skipped_one_is_not_replayed(box):
+    wallet(box, "policies = ['policy.rules']", SOUND[:2])
+    box.write({"policy.rules": 'invariant calm() never evaluator.rejection{name: "too_much"}.'})
+    shows = '#@mark skip\n{"kind": "spend", "payload": {"cents": 500}, "rejected_by": "too_much"}\n'
+    words = "--isplay-verify", "fixtures/a.jsonl::policy"
+    box.write({"fixtures/b.jsonl": shows}).pytest(*words, exits=1, says="fixtures/b.jsonl is skipped or fails")
+    box.edit("fixtures/b.jsonl", "skip", "xfail").pytest(*words, passed=1)
+
+
+def test_a_never_must_name_a_relation_of_the_policy(box):
+    recordings(box, "relation big(n: int)\nrule big(n) :- tool.call{args.cents: n}, n > 99.")
+    box.write({"fixtures/7.queries.json": {"checks": [{"name": "n", "never": "bag(_)"}]}})
+    box.pytest("fixtures/7.jsonl", exits=1, passed=1, failed=1, says="`big`")
 
 
 def test_a_never_that_does_not_parse_is_an_error_even_without_rules(box):
     wallet(box, "").pytest("--bless", changes=[EXPECTED])
-    box.write({"fixtures/a.queries.json": {"checks": [{"name": "n", "never": "paid(_)"}]}}).pytest(passed=1, skipped=1)
+    box.write({"fixtures/a.queries.json": {"checks": [{"name": "n", "never": "paid(_)"}]}})
+    box.pytest(exits=1, passed=1, failed=1, says="a.queries.json:4: `never` needs rules or a policy")
     box.edit("fixtures/a.queries.json", "paid(_)", "paid(_").pytest(exits=1, says="`paid(_` isn't a fact")

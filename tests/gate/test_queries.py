@@ -64,9 +64,12 @@ def test_one_replay_serves_all_of_a_fixtures_checks(refunds):
 
 def test_a_check_that_an_evaluator_cannot_answer_never_passes(box):
     checks = [{"name": "a", "never": "x()"}, {"name": "b", "query": "q", "rows": []}]
+    checks.append({"name": "c", "query": "q", "rows": [], "support": True})
     box.isplay("init", "--python", changes=...)
     box.write({"fixtures/first_order.queries.json": {"checks": checks}})
-    box.pytest("-rsf", says=["`never` needs rules", "no `query` method"], exits=1, passed=1, skipped=1, failed=1)
+    says = ["`never` needs rules", "no `query` method", "`support` needs rules"]
+    box.pytest(says=says, exits=1, passed=1, failed=3)
+    box.pytest("--bless", "--all", says=[*says, "refused: query_check_failed"], exits=1)
 
 
 def test_breaking_a_rule_of_the_example_says_which_condition_and_line(box):

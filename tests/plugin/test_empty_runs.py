@@ -80,11 +80,15 @@ def test_the_controller_knows_what_its_workers_collected(app):
     app.pytest("--isplay-verify", "-n1", "tests", process=True, exits=1, says="no fixture ran")
 
 
-def test_a_file_named_almost_like_a_timeline_is_noted(app):
-    app.write({"fixtures/b.jsonlines": "", "fixtures/sub/c.JSONL.txt": "", "fixtures/notes.txt": ""})
-    says = ["fixtures/b.jsonlines isn't collected", "fixtures/sub/c.JSONL.txt isn't collected"]
-    app.pytest("--bless", says=says, never_says="notes.txt", changes=[EXPECTED])
-    app.pytest(says=says)
+def test_a_file_named_almost_like_a_timeline_fails_unless_it_is_a_copy(app):
+    names = ["b.jsonlines", "sub/c.JSONL.txt", "notes.txt", "a.jsonl.mine", "d.jsonl.gz"]
+    app.write({f"fixtures/{name}": "" for name in names})
+    says = [
+        "fixtures/b.jsonlines: this is named almost",
+        "fixtures/sub/c.JSONL.txt: this",
+        "d.jsonl.gz isn't collected",
+    ]
+    app.pytest("--bless", exits=1, passed=1, failed=2, says=says, never_says="notes.txt", changes=[EXPECTED])
 
 
 def test_a_merge_can_be_made_to_fail_without_a_shard(app):
@@ -110,8 +114,8 @@ def test_a_volatile_pointer_is_noted_if_no_fixture_matches_it(app):
 
 
 def test_a_shadow_that_is_the_evaluator_is_no_pass(app):
-    setting(app, "shadow = 'app:Same'").pytest("--bless", says="is the evaluator itself", changes=[EXPECTED])
-    app.pytest("--isplay-verify", "-k", "shadow or generated", skipped=2)
+    setting(app, "shadow = 'app:Same'").pytest("--bless", exits=1, says="isplay.toml:2: the `shadow` is the evaluator")
+    app.pytest("--isplay-verify", "-k", "shadow or generated", exits=1, failed=2)
     app.pytest("--cross-engines", "-k", "shadow", exits=1, says="isn't the evaluator")
 
 

@@ -108,8 +108,37 @@ def test_an_exported_observation_is_known_by_its_own_file(counter):
     assert [(each["id"], each["line"]) for each in exported] == [("parts/start.jsonl:2", 1), ("fixtures/a.jsonl:2", 2)]
 
 
-def test_an_unknown_word_stays_a_comment(counter):
-    counter.edit("fixtures/a.jsonl", "include", "inclde").pytest("--bless", says="mean `include`?", changes=[EXPECTED])
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "#@inlcude ",
+        "#@Include ",
+        "#@include:",
+        "#@includes ",
+        "#@import ",
+        "#@ include ",
+        "# @include ",
+        "#include ",
+        "//@include ",
+    ],
+)
+def test_a_misspelt_include_is_an_error(counter, slip):
+    counter.edit("fixtures/a.jsonl", "#@include ", slip)
+    with pytest.raises(InputError, match=r"fixtures/a.jsonl:1: this is nearly `#@include`"):
+        read(counter)
+
+
+def test_a_misspelt_mark_is_refused(counter):
+    counter.write({"fixtures/a.jsonl": text("#@mrak skip", line("add"))})
+    counter.pytest("--bless", exits=1, says="a.jsonl:1: this is nearly `#@mark`")
+
+
+@pytest.mark.parametrize(
+    "comment", ["#@todo more", "# #@include x.jsonl", "# include a refund", "# see b.jsonl", "# @mark"]
+)
+def test_any_other_comment_stays_one(counter, comment):
+    counter.write({"fixtures/a.jsonl": text(comment, line("add"))})
+    assert read(counter).observations == [line("add")]
 
 
 def test_marks_are_listed_and_never_raise(box):

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from pytest_isplay.corpus.compose.composition import Composition, ConfigurationError
 from pytest_isplay.corpus.compose.interleavings import Interleavings, Race
-from pytest_isplay.gate.outcomes import Outcome, failed, skipped, verdict
+from pytest_isplay.gate.outcomes import Outcome, failed, verdict
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import Secrets
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, counted, did_you_mean
@@ -45,7 +44,8 @@ def check_composition(project: Project) -> Outcome:
     if project.config.composition.commute and not searches and not problems:
         reason = "the relations are in order, but no fixture has observations of two of the agents in `commute`"
         reason += f", leaving out {counted(left_out, 'failing fixture')}" if left_out else ""
-        return replace(skipped(reason), evidence=evidence)
+        remedy = "Add one in which two of them take part, or remove `commute`."
+        problems.append(Diagnostic(reason, project.setting("composition", "commute"), remedy=remedy))
     notes = (
         [f"tried {counted(tried, 'interleaving')}, which isn't all for {counted(partial, 'fixture')}"]
         if partial

@@ -8,7 +8,7 @@ from pytest_isplay.corpus.generate.refuter import Refutation, Refuter
 from pytest_isplay.corpus.generate.scenarios import MOST_FIXTURES, Line, Mutator, opening_of
 from pytest_isplay.corpus.generate.substitutes import Substitutes
 from pytest_isplay.corpus.promote.drafts import Draft
-from pytest_isplay.gate.checks.shadow import OWN_SHADOW
+from pytest_isplay.gate.checks.shadow import own_shadow
 from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import Secrets
@@ -31,11 +31,13 @@ def check_generated(project: Project) -> Outcome:
     if reason := why_no_scenarios(project):
         return skipped(reason)
     if project.config.evaluator and not (project.has_second_evaluator or project.config.invariants):
-        return skipped(OWN_SHADOW)
+        return own_shadow(project)
     settings, refuter = project.config.generate, Refuter(project)
     corpus, left_out = _sound_fixtures(project, refuter)
     if not corpus:
-        return skipped("every fixture fails by itself, so there is nothing sound to start from")
+        cause = "every fixture fails by itself, so there is nothing sound to start from"
+        remedy = "Mend one, or add one that passes."
+        return failed("check_failed", Diagnostic(cause, project.setting("generate"), remedy=remedy))
     package = project.rulebook.package if project.rulebook else None
     evidence = {"seed": settings.seed, "scenarios": settings.scenarios, "left_out": left_out, "counterexample": None}
     values = Substitutes((line for timeline in corpus for line in timeline.observations), package, project.kind_field)

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from pytest_isplay.compare.groups import Change, Group, grouped
 from pytest_isplay.corpus.review.moves import Rename, delete, renames
-from pytest_isplay.corpus.review.sheet_maker import content_digest
 from pytest_isplay.corpus.review.sheets import Example, Failure, Findings, Sheet
 from pytest_isplay.model.canonical import hex_digest
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
+from pytest_isplay.project.originals import version_of
 
 Run: TypeAlias = Callable[[Sequence[Sheet]], Findings]
 """A test run that blesses those sheets' files or, given none, only looks."""
@@ -50,7 +50,7 @@ class Review:
 
     def _offer(self, rename: Rename) -> Change:
         name, what = self._name_of(str(rename.orphan)), f"belongs to {self._name_of(rename.sheet.timeline)}, renamed"
-        digest = hex_digest([rename.sheet.changes[0].digest, rename.orphan.name, content_digest(rename.orphan)])
+        digest = hex_digest([rename.sheet.changes[0].digest, rename.orphan.name, version_of(rename.orphan)])
         return Change(name, "renamed", "", "", what, digest[:16])
 
     def groups(self) -> list[Group]:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from rapidfuzz.fuzz import ratio
 
-from pytest_isplay.corpus.review.sheet_maker import content_digest
 from pytest_isplay.corpus.review.sheets import Sheet
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.project.fixtures import Folder
-from pytest_isplay.project.writer import WriteError
+from pytest_isplay.project.originals import Originals
+from pytest_isplay.project.writer import WriteError, remove_file
 
 _EXPECTED = ".expected.json"
 
@@ -32,7 +32,8 @@ class Rename:
             try:
                 source.rename(target)
             except OSError as error:
-                raise _failure("moved", source, error) from None
+                cause = f"can't be moved: {error.strerror or error}"
+                raise WriteError.of(cause, "Check the folder's permissions.", Location(str(source))) from None
 
 
 def renames(sheets: Sequence[Sheet]) -> list[Rename]:
@@ -65,21 +66,12 @@ def _is_of_a_branch(rest: str) -> bool:
 
 def delete(orphan: Sheet) -> None:
     path = Path(orphan.path)
-    if not os.path.lexists(path):
-        return
-    if content_digest(path) != orphan.sighting or (not orphan.timeline and _is_owned(path)):
-        cause = "wasn't deleted, since it has changed or its timeline is back"
-        raise WriteError.of(cause, "Review it again.", Location(orphan.path))
-    try:
-        path.unlink()
-    except OSError as error:
-        raise _failure("deleted", path, error) from None
+    if not orphan.timeline and _is_owned(path):
+        raise WriteError.of("wasn't deleted, since its timeline is back", "Review it again.", Location(orphan.path))
+    shown = Originals()
+    shown.expect(path, orphan.sighting)
+    remove_file(path, orphan.path, shown)
 
 
 def _is_owned(sidecar: Path) -> bool:
     return Folder(sidecar.parent, "").owner(sidecar.name) is not None
-
-
-def _failure(done: str, path: Path, error: OSError) -> WriteError:
-    cause = f"can't be {done}: {error.strerror or error}"
-    return WriteError.of(cause, "Check the folder's permissions.", Location(str(path)))

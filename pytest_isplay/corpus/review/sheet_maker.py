@@ -1,9 +1,7 @@
 """Making the sheet of a failed check, while its replay is at hand."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from pytest_isplay.compare.groups import MOST_APART, Change, Verb
 from pytest_isplay.corpus.review.examples import examples
@@ -20,8 +18,8 @@ from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.discovery import is_sidecar
 from pytest_isplay.project.expected import expected_text, read_expected
 from pytest_isplay.project.fixtures import File
+from pytest_isplay.project.originals import version_of
 from pytest_isplay.project.project import Project
-from pytest_isplay.project.text import read_bytes
 
 _CONTEXT = 2
 _MOST_LINES = 5000
@@ -89,15 +87,11 @@ def orphan_sheets(project: Project, outcome: Outcome, timeline: str) -> list[She
     sheets = []
     for problem in outcome.problems:
         if problem.where and is_sidecar(name := problem.where.file):
-            seen = content_digest(path := project.root / name)
+            seen = version_of(path := project.root / name)
             change = whole_file(project, name, "orphaned", f"is an orphan: {problem.cause}", seen)
             root = str(project.root)
             sheets.append(Sheet(root=root, path=str(path), timeline=timeline, sighting=seen, changes=[change], diff=[]))
     return sheets
-
-
-def content_digest(path: Path) -> str:
-    return hashlib.sha256(read_bytes(path, path.name)).hexdigest()
 
 
 def whole_file(project: Project, name: str, verb: Verb, what: str, content: str) -> Change:

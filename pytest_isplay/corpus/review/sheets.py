@@ -53,3 +53,5 @@ class Exchange(msgspec.Struct):
 
     accepted: list[Sheet] = []
     findings: Findings | None = None
+    lifeline: str = ""
+    """The file that the command holds for as long as it lives."""

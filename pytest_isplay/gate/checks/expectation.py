@@ -12,6 +12,7 @@ from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, and_more
 from pytest_isplay.model.jsontext import one_line
+from pytest_isplay.model.texts import changed_lines
 from pytest_isplay.model.values import MISSING, Json, JsonObject, Row, freeze
 from pytest_isplay.project.expected import read_expected
 from pytest_isplay.project.fixtures import File
@@ -42,7 +43,7 @@ def compare_with(scenario: Scenario, file: File, actual: JsonObject, *, explain:
     try:
         expected = read_expected(file.path, file.name, scenario.project.limits)
     except InputError as error:
-        if file.path.exists():
+        if file.path.exists() or file.path.is_symlink():
             return failed("expected_unreadable", *error.diagnostics)
         cause, remedy = "this expected file is missing", "Check the output below, and freeze it:"
         missing = Diagnostic(cause, Location(file.name), remedy=remedy, command=bless_command(scenario))
@@ -179,6 +180,9 @@ def _nested(scenario: Scenario, prefix: str, expected: Json, actual: Json, wordi
     masked = [side if side is MISSING else redactor.mask(side) for side in (expected, actual)]
     mismatches = explained_mismatches(*masked)
     for mismatch in mismatches[:_MOST_PLACES]:
+        if lines := changed_lines(mismatch.left, mismatch.right):
+            yield from (f"{prefix}{mismatch.pointer}: the text differs", *(f"  {line}" for line in lines))
+            continue
         yield f"{prefix}{mismatch.pointer}: {wording.values.format(shown(mismatch.left), shown(mismatch.right))}"
     yield from and_more(len(mismatches) - _MOST_PLACES, "places")
     if not mismatches:

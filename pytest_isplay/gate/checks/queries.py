@@ -10,7 +10,7 @@ from pytest_isplay.gate.checks.expectation import bless_command, describe
 from pytest_isplay.gate.checks.invariants import advice, by_agent
 from pytest_isplay.gate.checks.support import Fault, support_faults, supports_of
 from pytest_isplay.gate.mode import Mode
-from pytest_isplay.gate.outcomes import Outcome, failed, passed, skipped, verdict
+from pytest_isplay.gate.outcomes import Outcome, failed, passed, verdict
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.canonical import digest, fact_id
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, nearest
@@ -46,6 +46,9 @@ def check_query(scenario: Scenario, check: QueryCheck, *, filling: bool) -> Outc
     try:
         if check.never:
             return _never(scenario, sidecar, check)
+        if check.support and rulebook is None:
+            cause = "`support` needs rules, and this project has an evaluator of its own"
+            raise InputError.of(cause, "Remove it from this check, and state the `rows`.")
         answer = answers[question := scenario.question(check)]
         if answer.error:
             raise answer.error.at(sidecar.where(check))
@@ -56,11 +59,9 @@ def check_query(scenario: Scenario, check: QueryCheck, *, filling: bool) -> Outc
         ]
     except IsplayError as error:
         return failed("query_check_failed", *error.at(sidecar.where(check)).diagnostics)
-    if not problems and not filling and (check.lacks_rows or (check.support is True and rulebook)):
+    if not problems and not filling and (check.lacks_rows or check.support is True):
         cause, remedy = f"`{check.name}` doesn't state what it expects yet", "Let bless fill that in:"
         problems.append(Diagnostic(cause, sidecar.where(check), remedy=remedy, command=bless_command(scenario)))
-    if not problems and check.support and rulebook is None:
-        return skipped("the rest of this check holds, but `support` needs rules")
     result = {"denied": answer.denial.reason} if answer.denial else {"digest": digest(answer.rows)}
     evidence = {"query": check.query, "params": check.params, "caller": check.caller, "head": question.head, **result}
     unproven = "what your evaluator read before denying can't be seen" if check.denied and rulebook is None else ""
@@ -71,7 +72,8 @@ def _never(scenario: Scenario, sidecar: QuerySidecar, check: QueryCheck) -> Outc
     project, relation = scenario.project, relation_of(check.never or "")
     rulebooks = list(filter(None, [project.rulebook, project.policy]))
     if not rulebooks:
-        return skipped("`never` needs rules or policies")
+        cause = f"`never` needs rules or a policy, and this project has neither, so `{relation}` is no relation"
+        raise InputError.of(cause, "Derive it in a file under `policies`, or check the state with `invariants`.")
     rulebook = next((each for each in rulebooks if relation in each.package.relations), rulebooks[-1])
     pattern, of_policy = parse_fact_pattern(check.never or "", rulebook.package), rulebook is project.policy
     if (sighting := (scenario.judged if of_policy else scenario.run).watch.sightings.get(pattern)) is None:

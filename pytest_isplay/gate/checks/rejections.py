@@ -10,21 +10,12 @@ from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, nearest
 from pytest_isplay.model.values import JsonObject, freeze
-from pytest_isplay.project.directives import DIRECTIVES, directive
 
 _MOST_EXPLAINED = 3
 
 
 def check_declared(scenario: Scenario, _: Mode) -> Outcome:
-    return verdict("rejection_mismatch", declaration_problems(scenario), "\n".join(_unknown_directives(scenario)))
-
-
-def _unknown_directives(scenario: Scenario) -> Iterator[str]:
-    """They stay comments, but may be slips of the pen."""
-    for name, lines in scenario.timeline.files.items():
-        for number, line in enumerate(lines, 1):
-            if not line.startswith("{") and (found := directive(line)) and found.word not in DIRECTIVES:
-                yield f"{name}:{number} is only a comment. {nearest(found.word, DIRECTIVES)}"
+    return verdict("rejection_mismatch", declaration_problems(scenario))
 
 
 def declaration_problems(scenario: Scenario) -> Iterator[Diagnostic]:

@@ -5,19 +5,24 @@ from dataclasses import replace
 
 from pytest_isplay.gate.determinism.fresh_replays import SHADOWING, audit_by, shadowed_heads
 from pytest_isplay.gate.mode import Mode
-from pytest_isplay.gate.outcomes import Outcome, OwnWords, skipped, verdict
+from pytest_isplay.gate.outcomes import Outcome, OwnWords, failed, skipped, verdict
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.harness.loop import replay
 from pytest_isplay.harness.worlds import open_world
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import JsonObject
-from pytest_isplay.project.project import Role
+from pytest_isplay.project.project import Project, Role
 from pytest_isplay.runner.asking import Asker
 from pytest_isplay.sandbox.user_code import UserCodeError
 from pytest_isplay.world.base import Step, World
 
 NO_SHADOW = "the project names no `shadow` to compare its evaluator with"
-OWN_SHADOW = "the `shadow` is the evaluator itself, so comparing them would prove nothing"
+
+
+def own_shadow(project: Project) -> Outcome:
+    cause = "the `shadow` is the evaluator itself, so comparing them would prove nothing"
+    remedy = "Name a second implementation, or remove the setting."
+    return failed("check_failed", Diagnostic(cause, project.setting("shadow"), remedy=remedy))
 
 
 def check_shadow(scenario: Scenario, mode: Mode) -> Outcome:
@@ -35,8 +40,10 @@ def check_shadow(scenario: Scenario, mode: Mode) -> Outcome:
         problem = Diagnostic(
             "--cross-engines needs a `shadow` that isn't the evaluator", project.setting("evaluator"), remedy=remedy
         )
+    elif project.config.shadow:
+        return own_shadow(project)
     else:
-        return skipped(OWN_SHADOW if project.config.shadow else NO_SHADOW)
+        return skipped(NO_SHADOW)
     sampled = sorted(heads - {0}) if len(heads) <= last else None
     note = f"checked {len(sampled)} of {last:,} heads; --cross-engines checks them all" if sampled else ""
     return verdict("engines_disagree", filter(None, [problem]), OwnWords(note), {"heads": sampled or "all"})

@@ -13,6 +13,7 @@ from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.plugin.bundling import BundleSender
 from pytest_isplay.plugin.messages import Message, Place, received
 from pytest_isplay.plugin.reporters.coverage import coverage_of
+from pytest_isplay.project.layout import real
 from pytest_isplay.report.bundle.merging import differences, merged, merged_checks, with_checks
 from pytest_isplay.report.bundle.shape import Bundle, Check, Coverable, bundle_of, verdict_text
 from pytest_isplay.report.result import Problem
@@ -36,8 +37,9 @@ class EvidenceFiles:
     def pytest_sessionstart(self) -> None:
         """If this process dies, an earlier run's evidence mustn't pass for this one's."""
         for name in self._files:
-            with suppress(OSError):
-                (self._here / name).resolve().unlink()
+            if (path := real(self._here / name)).is_file():
+                with suppress(OSError):
+                    path.unlink()
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if session.exitstatus == pytest.ExitCode.USAGE_ERROR:

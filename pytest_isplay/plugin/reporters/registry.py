@@ -13,6 +13,7 @@ from pytest_isplay.plugin.reporters.coverage import Coverage
 from pytest_isplay.plugin.reporters.empty_runs import EmptyRuns
 from pytest_isplay.plugin.reporters.results import ResultsFile
 from pytest_isplay.project.discovery import project_file_above
+from pytest_isplay.project.layout import real
 from pytest_isplay.report.bundle.shape import Bundle
 
 
@@ -53,7 +54,7 @@ def _register_evidence(config: pytest.Config) -> None:
 
     option, register = config.option, config.pluginmanager.register
     names = list(filter(None, (option.isplay_bundle, option.isplay_report)))
-    if len({(config.invocation_params.dir / name).resolve() for name in names}) < len(names):
+    if len({real(config.invocation_params.dir / name) for name in names}) < len(names):
         raise pytest.UsageError("--isplay-bundle and --isplay-report name the same file")
     register(bundle_sender := BundleSender(), "isplay-bundle-sender")
     config.stash[SENDERS].append(bundle_sender)

@@ -13,7 +13,7 @@ from pytest_isplay.plugin.options import any_given
 from pytest_isplay.plugin.reporters.results import results_of
 from pytest_isplay.report.result import CheckResult
 from pytest_isplay.report.text.changes import overview
-from pytest_isplay.report.text.terminal import Terminal
+from pytest_isplay.report.text.terminal import Terminal, on_one_line
 
 _MOST_FILES = 50
 _MOST_NOTES = 20
@@ -32,7 +32,8 @@ def summarise(config: pytest.Config, terminalreporter: Any) -> None:
 
 
 def _path(config: pytest.Config, result: CheckResult, file: str | None) -> str:
-    return Terminal(root=config.rootpath / result.project, cwd=config.invocation_params.dir).path(file or result.file)
+    terminal = Terminal(root=config.rootpath / result.project, cwd=config.invocation_params.dir)
+    return on_one_line(terminal.path(file or result.file))
 
 
 def _groups(config: pytest.Config, results: list[CheckResult], status: str) -> list[Group]:

@@ -19,9 +19,11 @@ function changesSection({ changes: { groups, count }, entries }) {
 
 function groupView(group, entries) {
   const side = (tone, text) => text !== null && el(`li.${tone}`, el("code", text));
-  const example = ({ pointer, before, after }) => [
+  const example = ({ pointer, before, after, lines }) => [
     pointer && el("code.place", pointer),
-    el("ul.rows", side("removed", before), side("added", after)),
+    lines.length > 0
+      ? el("ul.rows", lines.map((line) => side(line.startsWith("-") ? "removed" : "added", line.slice(2))))
+      : el("ul.rows", side("removed", before), side("added", after)),
   ];
   const link = ([at, check]) =>
     el("li", el("a", { href: checkRoute(entries[at], check) }, entries[at].path), check !== "golden" && ` ${check}`);

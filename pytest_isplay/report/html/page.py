@@ -153,7 +153,10 @@ def _group(group: Group, checks: Mapping[str, tuple[int, str]]) -> JsonObject:
         "id": group.id,
         "verb": group.verb,
         "what": group.what,
-        "examples": [{"pointer": one.pointer, "before": one.before, "after": one.after} for one in examples],
+        "examples": [
+            {"pointer": one.pointer, "before": one.before, "after": one.after, "lines": list(one.lines)}
+            for one in examples
+        ],
         "variants": len(group.variants),
         "files": len(group.files),
         "checks": [checks[file] for file in group.files[:MOST_ITEMS]],

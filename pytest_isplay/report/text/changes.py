@@ -19,14 +19,17 @@ def overview(groups: Sequence[Group], what: str, *, whole: bool = False) -> Iter
     files = {file for group in groups for file in group.files}
     yield f"{counted(len(groups), 'change')} {what}, in {counted(len(files), 'file')}:"
     left_out = 0 if whole else max(len(groups) - _RAREST - _COMMONEST, 0)
-    yield from map(_line, groups[:_RAREST])
+    yield from (line for group in groups[:_RAREST] for line in _lines(group, whole))
     yield from (f"  {line}" for line in and_more(left_out))
-    yield from map(_line, groups[_RAREST + left_out :])
+    yield from (line for group in groups[_RAREST + left_out :] for line in _lines(group, whole))
 
 
-def _line(group: Group) -> str:
+def _lines(group: Group, whole: bool) -> Iterator[str]:
     named = f" ({', '.join(group.files)})" if group.pointer and len(group.files) <= _MOST_NAMED else ""
-    return f"  {group.id}  {group.title}{named}"
+    yield f"  {group.id}  {group.title}{named}"
+    if whole:  # What is accepted by its id must have been shown.
+        lines = dict.fromkeys(change.lines for change, _ in group.variants)
+        yield from (f"    {line}" for variant in lines for line in variant)
 
 
 class Shown:

@@ -6,7 +6,7 @@ from pytest_isplay.compare.groups import grouped
 from pytest_isplay.gate.outcomes import Outcome
 from pytest_isplay.model.diagnostics import Location, and_more, counted
 from pytest_isplay.project.expected import expected_text
-from pytest_isplay.report.text.terminal import Terminal
+from pytest_isplay.report.text.terminal import Terminal, on_one_line
 
 _LONGEST_INLINE = 80
 _MOST_HINTS = 10
@@ -42,4 +42,8 @@ def failure_line(outcome: Outcome, file: str, terminal: Terminal) -> tuple[str, 
     elif first.where and first.where.file != where.file:
         gist = f"{terminal.path(first.where.file)}: {gist}"
     refusal = f"refused: {outcome.code}: " * outcome.refused
-    return terminal.text(terminal.path(where.file)), where.line, terminal.text(refusal + gist).replace("\n", " ")
+    return (
+        terminal.text(on_one_line(terminal.path(where.file))),
+        where.line,
+        terminal.text(refusal + gist).replace("\n", " "),
+    )

@@ -1,14 +1,18 @@
 """Diagnostics as a compiler prints them. Everything is masked first, then made printable, then abridged."""
 
+import json
 import os
 import re
 import shlex
+import string
 import subprocess
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pytest_isplay.compare.values import Mismatch, aligned_mismatches
 from pytest_isplay.model.diagnostics import Diagnostic, Location, and_more, counted
+from pytest_isplay.model.texts import CHANGED_LINE, changed_lines, visible
 from pytest_isplay.redact.redactor import Redactor
 
 _WIDEST_LINE = 400
@@ -17,16 +21,32 @@ _LABEL = 24
 _WIDEST_EXCERPT = 200
 _MOST_LINES = 120
 _MOST_PROBLEMS = 20
-# Control characters and direction overrides would let a payload redraw the terminal.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# GitHub's runner obeys a line that starts with `::`, and `##[` anywhere.
+_WORKFLOW_COMMAND = re.compile(r"^([ \t]*):(?=:)", re.MULTILINE)
+_COMMAND = re.compile(r" {4,}(isplay|pytest) ")
+_COMPARED = re.compile(r'(?P<margin> *)(?P<label>[^\s"{-][^"{]{0,40}:) +(?P<value>["{\[].*)')
+_PLAIN = frozenset(string.ascii_letters + string.digits + " ./_-=@")
 
 
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    """Escape what can't be seen, and what would let a payload redraw the terminal or command a CI runner."""
+    return _WORKFLOW_COMMAND.sub(r"\1\\u003a", visible(text)).replace("##[", "##\\u005b")
+
+
+def on_one_line(name: str) -> str:
+    return printable(name.replace("\n", "\\n"))
 
 
 def shell_command(words: Iterable[str]) -> str:
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return subprocess.list2cmdline(words) if os.name == "nt" else " ".join(map(_shell_word, words))
+
+
+def _shell_word(word: str) -> str:
+    """Quote a word. What can't be printed is spelt as bytes in `$'...'`, which bash, zsh and ksh read."""
+    if on_one_line(word) == word:
+        return shlex.quote(word)
+    spelt = (chr(byte) if chr(byte) in _PLAIN else f"\\{byte:03o}" for byte in os.fsencode(word))
+    return f"$'{''.join(spelt)}'"
 
 
 @dataclass(frozen=True)
@@ -48,14 +68,16 @@ class Terminal:
 
     def text(self, text: str) -> str:
         """Any text that may hold users' values."""
-        lines = ["", *printable(self.redactor.mask_text(text)).split("\n"), ""]
-        return "\n".join(map(_clipped, lines[1:-1], lines, lines[2:]))
+        lines, shown = ["", *printable(self.redactor.mask_text(text)).split("\n"), ""], list[str]()
+        for before, line, after in zip(lines, lines[1:-1], lines[2:], strict=False):
+            shown += [_clipped(line, before, after), *_clipped_changes(before, line)]
+        return "\n".join(shown)
 
     def command(self, words: Iterable[str | Location]) -> str:
         spelt = (
             self._argument(word) if isinstance(word, Location) else self.spellings.get(word, word) for word in words
         )
-        return printable(self.redactor.mask_text(shell_command(spelt))).replace("\n", "\\n")
+        return on_one_line(self.redactor.mask_text(shell_command(map(self.redactor.mask_text, spelt))))
 
     def _argument(self, place: Location) -> str:
         path = self.path(place.file)
@@ -67,9 +89,9 @@ class Terminal:
         return "\n\n".join([*blocks, *and_more(len(listed) - _MOST_PROBLEMS, "problems")])
 
     def problem(self, problem: Diagnostic) -> str:
-        where = problem.where and replace(problem.where, file=self.path(problem.where.file))
+        where = problem.where and replace(problem.where, file=self.path(problem.where.file).replace("\n", "\\n"))
         lines = self.text("\n".join(problem.details)).split("\n") if problem.details else []
-        if len(lines) > _MOST_LINES:
+        if len(lines) > _MOST_LINES and not any(map(CHANGED_LINE.match, lines)):
             half = _MOST_LINES // 2
             lines[half:-half] = [f"... {counted(len(lines) - 2 * half, 'line')} left out ..."]
         body = [*self._excerpt(problem), *lines]
@@ -92,9 +114,27 @@ class Terminal:
         return [f"| {shown}", *([f"| {caret}"] if in_place else [])]
 
 
+def _clipped_changes(old: str, new: str) -> list[str]:
+    """List the changed lines of the texts in two compared values, if clipping would show only the first.
+
+    It is done here since only here are the values masked, and half a secret would pass for none.
+    """
+    if max(len(old), len(new)) <= _WIDEST_LINE:
+        return []
+    left, right = _COMPARED.fullmatch(old), _COMPARED.fullmatch(new)
+    if not (left and right) or left["label"] == right["label"]:
+        return []
+    try:
+        found = aligned_mismatches(Mismatch((), json.loads(left["value"]), json.loads(right["value"])))
+        lines = [line for mismatch in found for line in changed_lines(mismatch.left, mismatch.right)]
+    except (ValueError, RecursionError):
+        return []
+    return [printable(f"{right['margin']}  {line}") for line in lines] if len(lines) > 2 else []
+
+
 def _clipped(line: str, *neighbours: str) -> str:
     """Beside a line that starts alike, it keeps the place where the two part."""
-    if len(line) <= _WIDEST_LINE:
+    if len(line) <= _WIDEST_LINE or _COMMAND.match(line) or CHANGED_LINE.match(line):
         return line
     from rapidfuzz.distance import Prefix
 
