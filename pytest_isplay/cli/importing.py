@@ -73,7 +73,7 @@ def import_logs(
         raise UsageError.of(f"there is no format `{format_name}`", nearest(str(format_name), names_of(formats)))
     as_events = Events(kind_field or place.kind_field, place.kind_field, split_by) if events else None
     reader = Reader(formats, place.name_of, messages, as_events)
-    listing = Folder(output, "")
+    listing = _listing(output, place)
     originals = Originals(output / name for names in listing.timelines.values() for name in names if force)
     with term_as_interrupt(), closing(Spool[str]()) as texts:
         importer = Importer(place.kind_field, place.limits, place.redactor(), texts, format_name, model_calls)
@@ -104,6 +104,14 @@ class _Waiting(Mapping[Path, str]):
 
     def __len__(self) -> int:
         return len(self._tickets)
+
+
+def _listing(output: Path, place: Project) -> Folder:
+    try:
+        return Folder(output, "")
+    except OSError as error:
+        where = Location(place.name_of(output))
+        raise WriteError.of(f"can't be read: {error.strerror}", "Check its name and permissions.", where) from None
 
 
 def _refuse(reason: str, **options: object) -> None:

@@ -119,7 +119,7 @@ def test_a_fixture_that_errs_by_itself_neither_passes_nor_blames_the_order(agent
     agents.write({"risk.rules": RISK + "rule held(o) :- banned{id: o}.\n"})
     broken = [shop("ordered", id=1), risk("banned", id=2)]
     compose(agents.write({"fixtures/b.jsonl": broken}), passed=1, says="composition left out 1 failing fixture")
-    compose(agents.write({"fixtures/a.jsonl": None}), skipped=1, says="leaving out 1 failing fixture")
+    compose(agents.write({"fixtures/a.jsonl": None}), exits=1, says="leaving out 1 failing fixture")
 
 
 def test_a_race_is_not_shrunk_into_two_orders_that_both_err(agents):
@@ -133,7 +133,7 @@ def test_a_search_that_was_cut_short_or_had_nothing_to_do_says_so(agents):
     many = [agent("tick", n=n) for n in range(12) for agent in (shop, risk)]
     compose(agents.write({"fixtures/a.jsonl": many}), passed=1, says="isn't all for 1 fixture")
     agents.write({"fixtures/a.jsonl": [shop("tick")], "fixtures/b.jsonl": [risk("tick")]})
-    compose(agents, skipped=1, says="no fixture has observations of two")
+    compose(agents, exits=1, says="no fixture has observations of two")
 
 
 @pytest.mark.parametrize(

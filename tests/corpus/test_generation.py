@@ -120,7 +120,7 @@ def test_no_error_is_of_the_mutations_own_making(box):
 def test_a_fixture_that_fails_by_itself_is_not_blamed_on_generation(box):
     rules = "relation paid(n: int)\nrule paid(n) :- paid{cents: n}.\ninvariant few() never oops{}.\n"
     project(box, rules, [line("paid", cents="x")], [line("oops")], "not JSON")
-    generate(box, skipped=1, says="every fixture fails by itself")
+    generate(box, exits=1, says="every fixture fails by itself")
     generate(box.write({"fixtures/ok.jsonl": [line("paid", cents=1)]}), passed=1, says="left out 3 failing fixtures")
 
 

@@ -64,7 +64,8 @@ def tiny(box, settings, snapshot="self.seen", append="self.seen = o", lines=None
 @pytest.mark.fresh_processes
 def test_ids_the_clock_and_exceptions_bless_with_a_shadow_and_a_query(box):
     check = {"name": "balance", "query": "balance", "params": {"of": "[ID:2]"}, "head": 3}
-    bank(box, 'shadow = "bank:Bank"').write({"fixtures/a.queries.json": {"checks": [check]}})
+    box.write({"twin.py": "from bank import Bank\nclass Twin(Bank): pass"})
+    bank(box, 'shadow = "twin:Twin"').write({"fixtures/a.queries.json": {"checks": [check]}})
     box.pytest("--bless", changes=[EXPECTED, "fixtures/a.queries.json"])
     assert box.json("fixtures/a.queries.json")["checks"][0]["rows"] == {"of": "[ID:2]", "cents": 5, "trace": "[ID:3]"}
     expected = box.json(EXPECTED)
@@ -186,7 +187,8 @@ def test_the_rows_of_a_query_may_be_unordered(box):
 
 def test_floats_within_the_tolerance_pass_everywhere_and_leave_the_file_alone(box):
     noisy = "1 + random.random() * 1e-12"
-    tiny(box, 'steps = true\nshadow = "app:It"', f"[{noisy}]", f"return {noisy}")
+    tiny(box, 'steps = true\nshadow = "twin:Twin"', f"[{noisy}]", f"return {noisy}")
+    box.write({"twin.py": "from app import It\nclass Twin(It): pass"})
     box.write({"fixtures/a.queries.json": {"checks": [{"name": "q", "query": "q", "rows": [{}, [1]]}]}})
     box.pytest("--bless", exits=1, says="repeated replays differ")
     box.edit("isplay.toml", "steps", "tolerance = 1e-9\nsteps").pytest("--bless", changes=[EXPECTED])
