@@ -16,10 +16,12 @@ from pytest_isplay.plugin.inbox import Inbox
 from pytest_isplay.project.discovery import (
     PROJECT_FILES,
     is_misnamed_sidecar,
+    is_misnamed_timeline,
     is_sidecar,
     is_timeline,
     names_python,
     project_file_in,
+    split_argument,
 )
 
 if TYPE_CHECKING:
@@ -75,7 +77,7 @@ def pytest_load_initial_conftests(
 ) -> Generator[None]:
     early_config.stash[options.SHELL] = list(os.environ)
     here = early_config.invocation_params.dir
-    named = [here / str(arg).partition("::")[0] for arg in early_config.known_args_namespace.file_or_dir]
+    named = [here / split_argument(str(arg))[0] for arg in early_config.known_args_namespace.file_or_dir]
     places = [here, *named, *(early_config.rootpath / path for path in early_config.getini("testpaths"))]
     if any(names_python(file) for place in places if (file := _project_file(early_config, place))):
         _watch(early_config)  # Before the conftests import the application, and it connects.
@@ -107,7 +109,7 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
         places = (config.rootpath / argument for argument in (".", *config.args))
         for file in filter(None, dict.fromkeys(_project_file(config, place) for place in places)):
             _state(config).mind_testpaths(config, file)
-    names = [arg.partition("::")[0] for arg in config.args]
+    names = [split_argument(arg)[0] for arg in config.args]
     if not any(is_timeline(name) or is_sidecar(name) for name in names):
         return (yield)
     from pytest_isplay.plugin.arguments import named_files
@@ -144,9 +146,13 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     name = file_path.name
-    if (is_timeline(name) or is_sidecar(name) or is_misnamed_sidecar(name) or name in PROJECT_FILES) and (
-        file := _project_file(parent.config, file_path.parent)
-    ):
+    if (
+        is_timeline(name)
+        or is_sidecar(name)
+        or is_misnamed_sidecar(name)
+        or is_misnamed_timeline(name)
+        or name in PROJECT_FILES
+    ) and (file := _project_file(parent.config, file_path.parent)):
         return _state(parent.config).collect_file(file, file_path, parent)
     return None
 
