@@ -18,7 +18,7 @@ from pytest_isplay.project.text import read_text, tidy
 _STRAYS = {"```": "a Markdown code fence", ",": "a comma between records"}
 _BETWEEN_VALUES = re.compile(r"(?:\s+|(?:#|//).*)*")
 _UNFINISHED_WORD = re.compile(r"[\w.+\\-]{0,8}\s*")
-_CASSETTE = re.compile(r"(?:(?:#.*|---|)\n|version: 1\n)*+interactions:")
+_CASSETTE = re.compile(r"(?:(?:#.*|---|)\n|version: 1\n)*interactions:")
 _BINARIES = {
     b"\x1f\x8b": ("a gzip file", "Unpack it first."),
     b"PK\x03\x04": ("a zip file", "Unpack it first."),

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from pytest_isplay.model.values import Json
-from pytest_isplay.redact.looks import secret_start
 from pytest_isplay.redact.names import Secrecy, secrecy
+from pytest_isplay.redact.secret_values import secret_start
 from pytest_isplay.redact.spans import NAMED, Occurrence
 
 _FLAG = re.compile(r"-(?:(?<![\w-]-)|(?<=\\[nrtbf]-))-?[A-Za-z][\w-]{0,63}")
 # White space, or what lies between two items of a printed list.
-_ARGUMENT = r"""(?:\\?["'], ?(?=\\?["'])|[ \t]{1,8}|=)(?:\\?(["'])((?:(?!\\?\1).){1,2048}+)|(?!-)([^\s"'`\\]++))"""
+_ARGUMENT = r"""(?:\\?["'], ?(?=\\?["'])|[ \t]{1,8}|=)(?:\\?(["'])((?:(?!\\?\1).){1,2048})|(?!-)([^\s"'`\\]+))"""
 _USER_FLAGS = ("-u", "-U", "--user", "--proxy-user", "-a", "--auth")
 _TAKES_USER_AND_PASSWORD = r"\b(?:curl|https?(?= ))\b"
 # A short flag means a password only to some programs.

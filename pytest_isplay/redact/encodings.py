@@ -18,9 +18,9 @@ _DIGIT = "[A-Za-z0-9+/_-]"
 _ASCII = f"[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589]{_DIGIT}"
 _OPENING = rf"(?:(?<![A-Za-z0-9])(?=(?:{_ASCII}){{3}})|(?<!{_DIGIT})(?=[w-z0-7]))(?={_DIGIT}{{18}})"
 _LINE_BREAK = r"\r?\n|(?:\\r)?\\n"
-_BASE64 = rf"{_DIGIT}++(?:(?<={_DIGIT}{{60}})(?:{_LINE_BREAK}){_DIGIT}++)*+={{0,2}}"
+_BASE64 = rf"{_DIGIT}+(?:(?<={_DIGIT}{{60}})(?:{_LINE_BREAK}){_DIGIT}+)*={{0,2}}"
 _PERCENT = r"%[0-9A-Fa-f]{2}"
-_URL_PART = r"(?:[A-Za-z0-9_.~+%*!/-]++|\[REDACTED[:0-9]*+\])++"
+_URL_PART = r"(?:[A-Za-z0-9_.~+%*!/-]+|\[REDACTED[:0-9]*\])+"
 
 
 class Encoded(NamedTuple):

@@ -4,8 +4,8 @@ import base64
 import re
 from collections.abc import Iterator
 
-from pytest_isplay.redact.looks import is_stand_in, looks_like_credential, secret_start
 from pytest_isplay.redact.names import Secrecy
+from pytest_isplay.redact.secret_values import is_stand_in, looks_like_credential, secret_start
 from pytest_isplay.redact.spans import Occurrence, span_of
 
 ENVELOPE_HINTS = ("key", "bearer", "basic", "@", "=")
@@ -14,16 +14,16 @@ ENVELOPE_HINTS = ("key", "bearer", "basic", "@", "=")
 _BEGIN = r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _END = r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 # Between the lines of a key: line breaks (raw, escaped or pretty-printed), and the margin of a comment or a report.
-_GAP = r"""(?:[\s#>|]|\\{1,16}+[nr](?:['"],?\n[E ]{0,200}+['"])?|(?<=\n)[E+-] ){0,200}"""
+_GAP = r"""(?:[\s#>|]|\\{1,16}[nr](?:['"],?\n[E ]{0,200}['"])?|(?<=\n)[E+-] ){0,200}"""
 _HEADER = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\\"]{0,200}"
-_KEY_LINE = rf"{_GAP}(?:({_END})|{_HEADER}|((?:[A-Za-z0-9+/=]++|\\{{1,16}}+/|\.\.\.){{1,200}}))"
-_URL_PASSWORD = r""":\\{0,8}/\\{0,8}/(?:\[REDACTED[:0-9]*+\]|[^\s:/"'\\\[]*+):(?![0-9]++[?#,])([^\s/"\\]+)@"""
-_URL_USER = r""":\\{0,8}/\\{0,8}/([\w.~%+=-]{20,}+)(?::[^\s/"\\@]*+)?@(?![\w.-]{0,80}sentry|[\w.:-]{1,80}/[0-9]+\b)"""
+_KEY_LINE = rf"{_GAP}(?:({_END})|{_HEADER}|((?:[A-Za-z0-9+/=]+|\\{{1,16}}/|\.\.\.){{1,200}}))"
+_URL_PASSWORD = r""":\\{0,8}/\\{0,8}/(?:\[REDACTED[:0-9]*\]|[^\s:/"'\\\[]*):(?![0-9]+[?#,])([^\s/"\\]+)@"""
+_URL_USER = r""":\\{0,8}/\\{0,8}/([\w.~%+=-]{20,})(?::[^\s/"\\@]*)?@(?![\w.-]{0,80}sentry|[\w.:-]{1,80}/[0-9]+\b)"""
 _SIGNATURE = r"(?:x-amz-|x-goog-|x-oss-|oauth_)?signature|sig|hmac"
-_PARAMETER = rf"(?:[?&;]|\\u0026)(?:({_SIGNATURE})|(token|jsessionid|phpsessid)|key|code|appid)=([\w%+/=.~-]{{16,}}+)"
+_PARAMETER = rf"(?:[?&;]|\\u0026)(?:({_SIGNATURE})|(token|jsessionid|phpsessid)|key|code|appid)=([\w%+/=.~-]{{16,}})"
 # The addresses of Go's MySQL driver and of Oracle's have no `//`.
 _DRIVER_PASSWORD = (
-    r""":(?<=\w:)(?<!\[REDACTED:)([^\s:"'@\\]{1,128}+)@(?:tcp|unix)\(|:(?:thin|oci):\w{1,64}/([^\s"'@\\]{1,128}+)@"""
+    r""":(?<=\w:)(?<!\[REDACTED:)([^\s:"'@\\]{1,128})@(?:tcp|unix)\(|:(?:thin|oci):\w{1,64}/([^\s"'@\\]{1,128})@"""
 )
 _SAMPLE_LOGIN = r"(?i)//(?:(?:my)?user(?:name)?)?:(?:my)?pass(?:word)?@"
 
@@ -83,7 +83,7 @@ def _private_keys(text: str) -> Iterator[Occurrence]:
                 end = position
         if end > opening.end():
             spelling = text[opening.start() : end]
-            secret = re.sub(r"\\++([nr/]?)", lambda escape: {"n": "\n", "r": "\r"}.get(escape[1], escape[1]), spelling)
+            secret = re.sub(r"\\+([nr/]?)", lambda escape: {"n": "\n", "r": "\r"}.get(escape[1], escape[1]), spelling)
             yield Occurrence(opening.start(), end, "private-key", secret)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from pytest_isplay.model.values import FieldPath, Json, JsonObject
 from pytest_isplay.redact.commands import argument_spans
-from pytest_isplay.redact.looks import cookie_secrecy, looks_like_credential
 from pytest_isplay.redact.names import Secrecy, secrecy, words_of
+from pytest_isplay.redact.secret_values import cookie_secrecy, looks_like_credential
 from pytest_isplay.redact.spans import MASK
 
 _LABEL_KEYS = (

@@ -5,48 +5,46 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
-from pytest_isplay.redact.looks import is_stand_in, looks_like_credential, secret_start
 from pytest_isplay.redact.members import paired
 from pytest_isplay.redact.names import NAME_ENDING, Secrecy, secrecy, secrecy_before
+from pytest_isplay.redact.secret_values import is_stand_in, looks_like_credential, secret_start
 from pytest_isplay.redact.spans import FIELD, NAMED, Occurrence
 
-_QUOTE = r"""\\{0,15}+["'`]"""
-_ASSIGNMENT = r"[ \t]{0,40}+(?:=>|:=|=(?!=)|:(?!:))[ \t]{0,40}+| is:? "
+_QUOTE = r"""\\{0,15}["'`]"""
+_ASSIGNMENT = r"[ \t]{0,40}(?:=>|:=|=(?!=)|:(?!:))[ \t]{0,40}| is:? "
 SEPARATOR = rf"(?:{_QUOTE}\]?)?(?P<separator>{_ASSIGNMENT})"
 # Built-in names have looser separators too, which `_as_separated` trusts less.
 _ANY_SEPARATOR = (
     rf"(?:\]|%5d|\*\*)?(?:{_QUOTE}\]?)?(?P<separator>"
     rf"""(?<=auth)=?\({_QUOTE}[^"'\\]{{1,80}}{_QUOTE}, ?(?P<login>)"""
-    rf"|(?P<below>: ?(?:[|>][-+]?)?\r?\n[ \t]{{0,40}}+(?=[^\s:]{{8,2048}}+(?:[\r\n]|$)))"
+    rf"|(?P<below>: ?(?:[|>][-+]?)?\r?\n[ \t]{{0,40}}(?=[^\s:]{{8,2048}}(?:[\r\n]|$)))"
     rf"|(?P<aside>(?: (?:for|of) [\w .@-]{{1,40}}?| \([\w ]{{1,20}}\))(?: is:?|:) )"
     rf"|: &?(?:str|string|text|secretstr)\?? = (?=[bru]?{_QUOTE})"
-    rf"|(?P<verb>(?:'s| (?:should|will|would) be) (?=[^\s\d]{{0,64}}+\d))"
+    rf"|(?P<verb>(?:'s| (?:should|will|would) be) (?=[^\s\d]{{0,64}}\d))"
     rf"|:\*\* |{_ASSIGNMENT}"
-    rf"|,?(?:\s|\\n){{0,40}}+(?<!\w)(?:{_QUOTE}|\w{{1,20}}:)?value(?:{_QUOTE})?(?:=|: ?)"
+    rf"|,?(?:\s|\\n){{0,40}}(?<!\w)(?:{_QUOTE}|\w{{1,20}}:)?value(?:{_QUOTE})?(?:=|: ?)"
     rf"""|(?P<comma>(?<=["']), ?(?=b?{_QUOTE}))"""
-    rf"""|(?P<space>(?<!["'`\]])(?: to| was)? (?={_QUOTE}|[^\s\d]{{0,64}}+\d)))"""
+    rf"""|(?P<space>(?<!["'`\]])(?: to| was)? (?={_QUOTE}|[^\s\d]{{0,64}}\d)))"""
 )
-AFTER_A_NAME = (
-    r"""["'`\\:=\]%<>,*(]| (?:is|to|was|for|of|should|will|would|\()| {0,40}+(?<= )[:=\\"'`v]| [^\s\d]{0,64}+\d"""
-)
+AFTER_A_NAME = r"""["'`\\:=\]%<>,*(]| (?:is|to|was|for|of|should|will|would|\()| {1,40}[:=\\"'`v]| [^\s\d]{0,64}\d"""
 """In JSON text, this follows each name that ends a string or has any of the separators after it."""
 _ELEMENT = (
-    r"<(?:[\w.-]{1,40}:)?([\w.-]{1,64}+)(\s[^<>]{0,400}+)?>"
-    r"\s*+(?:<!\[CDATA\[([^<>]*)\]\]>\s*+|([^<>]*+))<\\?/(?:[\w.-]{1,40}:)?\1"
+    r"<(?:[\w.-]{1,40}:)?([\w.-]{1,64})(\s[^<>]{0,400})?>"
+    r"\s*(?!\s)(?:<!\[CDATA\[([^<>]*)\]\]>\s*|([^<>]*))<\\?/(?:[\w.-]{1,40}:)?\1"
 )
-_NAME_AND_VALUE = r">([\w. -]{1,64}+)</\w{1,20}>\s*+<(?:string|[Vv]alue)>([^<>]*+)<"
+_NAME_AND_VALUE = r">([\w. -]{1,64})</\w{1,20}>\s*<(?:string|[Vv]alue)>([^<>]*)<"
 _NAME_ATTRIBUTE = r"""\b(?:name|key)=\\?["']([\w.\[\]-]{1,64})\\?["']"""
 _FORM_PART = rf"form-data; {_NAME_ATTRIBUTE}(?:\r?\n|\\r\\n){{2}}([^\r\n\\]+)"
-_NEXT_COOKIE = r"""; ?([\w.$%-]{1,64}=[^\s"'`\\,;]*+)"""
-_OPENING = r"""(?:\[ ?|(?:Secret(?:Str|Bytes)?|Some|String::from)\()?[bru]?(?:\"\"(?=\"\w))?(\\{0,15}+)(["'`])"""
+_NEXT_COOKIE = r"""; ?([\w.$%-]{1,64}=[^\s"'`\\,;]*)"""
+_OPENING = r"""(?:\[ ?|(?:Secret(?:Str|Bytes)?|Some|String::from)\()?[bru]?(?:\"\"(?=\"\w))?(\\{0,15})(["'`])"""
 _BARE = r"""(?i:(?:bearer|basic|token|bot) +)?[^\s"'`\\,;&]*"""
 _CODE = (
     r"[\[{(|>=<]|\$[{(]|!(?:vault|Ref|Sub|GetAtt|secret)$|\*[a-z_-]+$|\d{1,3}-\d{1,3}$"
     r"|\$\w+(?:\[|->)|[A-Z]\w*<[A-Z]?[a-z]{2}|sha256:|(?:str|int|bytes|text|string|undefined)\W*$"
-    r"|[A-Za-z_][\w.]*+[(\[](?:\w*|.*[)\]]:?)$|[A-Za-z_]\w*+\.[\w.]++[(\[]|[a-z_]++\.[A-Za-z_.]++[)\]}:]*$"
+    r"|[A-Za-z_][\w.]*[(\[](?:\w*|.*[)\]]:?)$|[A-Za-z_]\w*\.[\w.]+[(\[]|[a-z_]+\.[A-Za-z_.]+[)\]}:]*$"
 )
 # After `"Enter your password: `, a quote closes a string instead of opening one.
-_AFTER_A_STRING = r"""[,:;?)\]}]++(?:[\s"'\\{]|$)| [+%] """
+_AFTER_A_STRING = r"""[,:;?)\]}]+(?:[\s"'\\{]|$)| [+%] """
 _STATUS = r"(?i:\w+(?:ed|ing|ory|able|str)|optional|incorrect|invalid|unknown|mismatch)"
 
 
@@ -101,7 +99,7 @@ def _span(value: str, start: int, level: Secrecy) -> Iterator[Occurrence]:
 def _cookies(text: str, folded: str) -> Iterator[Occurrence]:
     """Those after the first of a header, which is the value of a name like any other."""
     reached, following = 0, re.compile(_NEXT_COOKIE)
-    for header in re.finditer(r"""cookie[:=] ?[^\s"'`\\;]*+""", folded):
+    for header in re.finditer(r"""cookie[:=] ?[^\s"'`\\;]*""", folded):
         reached = max(reached, header.end())
         while cookie := following.match(text, reached):
             reached = cookie.end()
@@ -166,7 +164,7 @@ def _as_separated(level: Secrecy, name: re.Match[str], value: str, *, is_quoted:
 
 def _closing(text: str, start: int, quote: str, escapes: int) -> int:
     """Where a quoted value ends, given how many backslashes its opening quote had; else where its line does."""
-    for match in re.compile(rf"(?<!\\)(\\*+){quote}|[\r\n]").finditer(text, start):
+    for match in re.compile(rf"(?<!\\)(\\*){quote}|[\r\n]").finditer(text, start):
         if match[1] is None or len(match[1]) < escapes:
             return match.start()
         if len(match[1]) % (2 * escapes + 2) == escapes:

@@ -12,10 +12,10 @@ from pytest_isplay.model.pointers import segments
 from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject
 from pytest_isplay.redact.commands import argument_spans
 from pytest_isplay.redact.encodings import DEEPEST, Encoded, encoded_parts
-from pytest_isplay.redact.looks import secret_start
 from pytest_isplay.redact.members import item_levels, member_levels
 from pytest_isplay.redact.names import Secrecy
 from pytest_isplay.redact.scanner import Scanner
+from pytest_isplay.redact.secret_values import secret_start
 from pytest_isplay.redact.spans import FIELD, NAMED, Occurrence, disjoint
 
 Visitor: TypeAlias = Callable[[Occurrence, FieldPath], str | None]

@@ -14,7 +14,7 @@ _NOT_IN_A_BLOB = r"(?<![\w-]{35})"  # Any three characters turn up by chance in 
 
 # `@` stands for a letter or a digit. Lengths are open-ended, because providers lengthen their tokens.
 _TOKENS = {
-    "jwt": r"eyJ@{8,}+(?:[-_]@++){0,8}={0,2}\.[\w=-]*+\.[\w.-]*[\w-]|eyJ@{8,}+\.eyJ[\w-]{8,}",
+    "jwt": r"eyJ@{8,}(?:[-_]@+){0,8}={0,2}\.[\w=-]*\.[\w.-]*[\w-]|eyJ@{8,}\.eyJ[\w-]{8,}",
     # Clouds and infrastructure
     "aws-access-key": r"A(?:KIA|SIA|BIA|CCA|3T[A-Z0-9])[A-Z0-9]{16}(?!@)",
     "aws-bedrock-key": r"ABSK[A-Za-z0-9+/]{80,}=*|bedrock-api-key-[A-Za-z0-9+/]{40,}=*",
@@ -41,7 +41,7 @@ _TOKENS = {
     "pulumi-token": r"pul-[0-9a-f]{40,}",
     "supabase-key": r"sbp_[0-9a-f]{40,}|sb_secret_[\w-]{20,}",
     "planetscale-token": r"pscale_(?:tkn|pw|oauth)_[\w=.-]{29,}[\w=-]",
-    "tailscale-key": r"tskey-[a-z]{3,8}-@{6,}+-@{16,}",
+    "tailscale-key": r"tskey-[a-z]{3,8}-@{6,}-@{16,}",
     "grafana-token": r"glsa_@{32}_[0-9a-fA-F]{8}|(?:glc_|eyJrIjoi)[A-Za-z0-9+/]{32,}=*",
     "sentry-token": r"sntry[su]_[\w+/=]{40,}",
     "1password-token": r"ops_eyJ[\w+/=-]{40,}|A3-[A-Z0-9]{6}-[A-Z0-9]{6}-?[A-Z0-9]{5}(?:-[A-Z0-9]{5}){3}",
@@ -77,7 +77,7 @@ _TOKENS = {
     "slack-token": r"xox(?:e\.xox)?[abcopres]-\d[A-Za-z0-9-]{14,}|xapp-\d-[A-Za-z0-9-]{20,}",
     "slack-webhook": r"hooks\.slack\.com/(?:services|workflows|triggers)/[A-Za-z0-9/]{30,}",
     "teams-webhook": r"IncomingWebhook/[0-9a-f]{32}/[\w/-]{36,}",
-    "facebook-token": r"EAA(?<![\w+/-]EAA)[B-Za-z]@{100,}+(?![+/=_-])",
+    "facebook-token": r"EAA(?<![\w+/-]EAA)[B-Za-z]@{100,}(?![\w+/=-])",
     "discord-token": r"[MNO][DTjz]@{22,26}\.[\w-]{6}\.[\w-]{27,}",
     "discord-webhook": r"discord(?:app)?\.com/api/webhooks/\d{15,22}/[\w-]{40,}",
     "telegram-token": r"(?:bot)?\d{5,16}:AA[\w-]{32,}",

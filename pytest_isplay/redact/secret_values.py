@@ -10,7 +10,7 @@ _JUDGED = 2048
 
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _SCHEME = r"(?i)(?:bearer|basic|token|bot|digest|negotiate|ntlm|api-?key|ssws|splunk)(?: +|$)|(?:key|oauth) (?=\S{16})"
-_OTHER_SCHEME = r"[A-Za-z][\w-]{1,29} (?=\S{20,}+$)"
+_OTHER_SCHEME = r"[A-Za-z][\w-]{1,29} (?=\S{20,}$)"
 _PLACEHOLDER = (
     r"[\s*.\u2022\u2026#?!-]*|[xX]{3,}|<[A-Za-z _-]*>|<[\w .:-]{1,40}>|\[[A-Za-z _-]{1,40}\]"
     r"|\$?\{\{?[\w .!:\[\]'-]*\}\}?|\$?\{\{.{1,200}\}\}|[$#]\{[^{}]{1,200}\}|\$\([^()]{1,200}\)"
@@ -23,7 +23,7 @@ _PLACEHOLDER = (
 )
 # What is left of a value that someone else has masked: `****1234`, `sk-...9xQz`.
 _MASKED = (
-    r"[\w.-]{0,16}(?:[*\u2022\u25cf]{3}|\.\.\.|\u2026|[xX]{4})[*\u2022\u25cfxX. _-]*+(?:[\w-]{0,6}|[<(][\w ]{1,30}[>)])"
+    r"[\w.-]{0,16}(?:[*\u2022\u25cf]{3}|\.\.\.|\u2026|[xX]{4})[*\u2022\u25cfxX. _-]*(?:[\w-]{0,6}|[<(][\w ]{1,30}[>)])"
     r"|[A-Z_]{0,30}(?:HIDDEN|REDACTED|MASKED|REMOVED)[A-Z_]{0,40}"
 )
 # Where a secret is kept, and not the secret.
@@ -56,7 +56,7 @@ _MESSAGE = (
 _TOPIC = rf"\b(?:(?i:passwords?|secret|token|key|auth\w*)|{_LABEL})\b"
 _IDENTIFIER = (
     r"[a-z_.-]{,19}|[A-Z_.-]{,19}|[A-Z]?[a-z-]{,19}[,.:;!?]?|[0-9.:TZ+-]{,15}|\d{4}-\d\d-\d\d[\d.:TZ+-]*|https?://.*"
-    r"|[A-Z]?[a-z]{2,15}(?:[A-Z][a-z]{2,15}){1,5}+|(?i:oauth[12][\w.]{0,20})|[\w.+-]{1,64}@[a-z0-9.-]+\.[a-z]{2,}"
+    r"|[A-Z]?[a-z]{2,15}(?:[A-Z][a-z]{2,15}){1,5}|(?i:oauth[12][\w.]{0,20})|[\w.+-]{1,64}@[a-z0-9.-]+\.[a-z]{2,}"
     r"|[A-Z]{1,6}(?:[_-][0-9]{1,10}){1,3}|EC-[A-Z0-9]{17}|sha\d+:[0-9a-f]+"
     r"|0x[0-9a-fA-F]{40}|(?:call|toolu|[bc]?tok|pm|card|src|cus|ch|pi|iauth|txn|acct)_\w+"
 )
