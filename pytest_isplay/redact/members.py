@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pytest_isplay.model.values import FieldPath, Json, JsonObject
 from pytest_isplay.redact.commands import argument_spans
 from pytest_isplay.redact.names import Secrecy, secrecy, words_of
-from pytest_isplay.redact.secret_values import cookie_secrecy, looks_like_credential
+from pytest_isplay.redact.secret_values import cookie_secrecy, has_format, looks_like_credential
 from pytest_isplay.redact.spans import MASK
 
 _LABEL_KEYS = (
@@ -28,10 +28,16 @@ _VALUE_KEYS = frozenset(
 )
 # Beside these, a `token` is a piece of text or a currency.
 _BESIDE_A_PLAIN_TOKEN = ("logprob", "logprobs", "start_offset", "lemma", "chain", "chain_id", "chainId", "symbol")
+# These read the words of an object's keys, its `kind` and its parent.
+_OF_A_CARD = r"(?:^|_)(?:cv[vc]2?|exp|expiry|expiration|cardholder)(?:_|$)"
+_OF_AN_ADDRESS = r"(?:^|_)(?:address|street|city|district)(?:_|$)"
+_OF_A_DIGEST = r"(?:^|_)(?:cached?|commit|blob|object|bucket|etag|size|ttl|hit|value|count)s?(?:_|$)"
 _PRIVATE_JWK_KEYS = ("k", "d", "p", "q", "dp", "dq", "qi")
+_FORMAT_BY_SIBLINGS = {"key", "number", "pin", "pin_code", "pinCode"}
 # Every key for which `_own` looks at the siblings.
 _JUDGED_BY_SIBLINGS = frozenset(
     {"secret_id", "SecretID", "text", "token", "client_token", "data", "stringData", *_PRIVATE_JWK_KEYS}
+    | _FORMAT_BY_SIBLINGS
 )
 # These read a key's words.
 _THE_SECRET_ITSELF = (
@@ -46,6 +52,8 @@ _CAPTIONS = (
     r"(?:^|_)(?:errors?|labels|placeholders|hints|messages|translations|i18n|validation|rules|columns|types"
     r"|selectors|locators)$"
 )
+KEY_IN_TEXT = r"""\{\\?["']key\\?["']: ?\\?["']([0-9a-f]{40})\\?["'](?:\}|, ?\\?["']user)"""
+"""Django REST framework's answer to a login."""
 
 
 def member_levels(value: JsonObject, path: FieldPath, level: Secrecy) -> list[Secrecy]:
@@ -53,17 +61,17 @@ def member_levels(value: JsonObject, path: FieldPath, level: Secrecy) -> list[Se
     if level is Secrecy.CONFIGURED:
         return [level] * len(value)
     if len(value) > 2 and all(type(item) is int for item in value.values()):  # A tally.
-        return [Secrecy.NONE] * len(value)
+        return [own if (own := _own(key, value, "")).is_format else Secrecy.NONE for key in value]
     parent = words_of(next((segment for segment in reversed(path[-2:]) if not segment.isdigit()), "")[-64:])
     labels = _labels(value)
     if level and parent.endswith(("cookie", "cookies")):
         if labels:
             return [cookie_secrecy(labels[0]) if key in _VALUE_KEYS else secrecy(key) for key in value]
         return [level if key in _VALUE_KEYS else cookie_secrecy(key) for key in value]
-    labelled = max(level, label_secrecy(value)) if labels else level
+    labelled = _stronger(label_secrecy(value), level, value.get("value")) if labels else level
     levels = [
-        labelled if key in _VALUE_KEYS else max(_own(key, value, parent), _inherited(key, level, parent))
-        for key in value
+        labelled if key in _VALUE_KEYS else _stronger(_own(key, value, parent), _inherited(key, level, parent), item)
+        for key, item in value.items()
     ]
     if any(levels) and path and not path[-1].isdigit() and re.search(_CAPTIONS, parent):
         return [min(level, Secrecy.FAINT) for level in levels]
@@ -88,6 +96,8 @@ def has_labelled_item(items: Sequence[Json]) -> bool:
 
 def may_hold_an_unnamed_secret(dump: str) -> bool:
     """Whether JSON text has a member that its siblings or its parent may make a secret, though no name does."""
+    if "key" in dump and re.search(KEY_IN_TEXT, dump):
+        return True
     if '"kty"' in dump or '"secret_id"' in dump or '"SecretID"' in dump:
         return True
     keys = re.findall(r'"key":(?:"([^"]*)"(?<!\\")|.)', dump) if '"key":' in dump else ()
@@ -117,9 +127,37 @@ def _labels(value: JsonObject) -> list[str]:
     return [label for label in map(value.get, _LABEL_KEYS) if isinstance(label, str)]
 
 
+def _stronger(own: Secrecy, inherited: Secrecy, item: Json) -> Secrecy:
+    """A PIN under `credentials` is a secret, though it doesn't look like a credential."""
+    return own if _fits(item, own) else max(own, inherited)
+
+
+def _fits(item: Json, level: Secrecy) -> bool:
+    return level.is_format and type(item) in (str, int) and has_format(str(item), level)
+
+
+def _is_about(topic: str, siblings: JsonObject, parent: str) -> bool:
+    holder = "" if parent == "value" else parent  # Every output and every step lies under that name.
+    names = (holder, str(siblings.get("kind", "")), *siblings)
+    return any(re.search(topic, words_of(name[-64:])) for name in names)
+
+
+def _own_format(key: str, siblings: JsonObject, parent: str) -> Secrecy:
+    """The level of a key whose siblings tell a secret from a digest, a postal code or an order's number."""
+    item = siblings[key]
+    if key == "key":
+        is_digest = _fits(item, Secrecy.HEX_TOKEN) and _is_about(_OF_A_DIGEST, siblings, parent)
+        named = min(secrecy(f"{parent}_key"), Secrecy.FAINT)  # As under `encryption` or `stripe`.
+        return named or (Secrecy.NONE if is_digest else Secrecy.HEX_TOKEN)
+    if key == "number":
+        return Secrecy.CARD if _fits(item, Secrecy.CARD) and _is_about(_OF_A_CARD, siblings, parent) else Secrecy.NONE
+    is_postal = _fits(item, Secrecy.PIN) and len(str(item)) == 6 and _is_about(_OF_AN_ADDRESS, siblings, parent)
+    return Secrecy.NONE if is_postal else Secrecy.PIN
+
+
 def _own(key: str, siblings: JsonObject, parent: str) -> Secrecy:
-    if key == "key":  # As under `encryption` or `stripe`.
-        return min(secrecy(f"{parent}_key"), Secrecy.FAINT)
+    if key in _FORMAT_BY_SIBLINGS:
+        return _own_format(key, siblings, parent)
     if key in ("secret_id", "SecretID") and ("role_id" in siblings or "AccessorID" in siblings):  # Vault and Consul.
         return Secrecy.LIKELY
     if key == "text" and isinstance(text := siblings[key], str):  # What a browser types into a field.
@@ -138,6 +176,9 @@ def _own(key: str, siblings: JsonObject, parent: str) -> Secrecy:
 
 def _inherited(key: str, level: Secrecy, parent: str) -> Secrecy:
     """An object under a secret name may hold the secret, or only describe it, as a schema does."""
+    if level.is_format:
+        is_itself = re.fullmatch(_THE_SECRET_ITSELF, key) or (level is Secrecy.SESSION and key in ("id", "key"))
+        return level if is_itself else Secrecy.NONE
     if level and key in ("access", "refresh", "basic", "jwt"):
         return Secrecy.POSSIBLE
     if level < Secrecy.POSSIBLE:

@@ -7,19 +7,34 @@ import re
 
 class Secrecy(enum.IntEnum):
     NONE = 0
-    FAINT = 1
+    CARD = enum.auto()
+    """This and the next five each call for a value of one format, such as three or four digits under `cvv`."""
+    CVV = enum.auto()
+    PIN = enum.auto()
+    SSN = enum.auto()
+    SESSION = enum.auto()
+    HEX_TOKEN = enum.auto()
+    FAINT = enum.auto()
     """A name that is mostly innocent, such as `SHOP_KEY`: the value must be long and random."""
-    POSSIBLE = 2
+    POSSIBLE = enum.auto()
     """A name with other uses, such as `token`: the value must look like a credential too."""
-    LIKELY = 3
+    LIKELY = enum.auto()
     """The same, but a UUID counts, as under `DEPLOY_TOKEN`."""
-    ISSUED = 4
+    ISSUED = enum.auto()
     """A key or a token that a machine makes up: any value but a name of two words, such as `customer-managed`."""
-    CERTAIN = 5
-    CONFIGURED = 6
+    CERTAIN = enum.auto()
+    CONFIGURED = enum.auto()
+
+    @property
+    def is_format(self) -> bool:
+        """Whether only a value of one format is a secret."""
+        return Secrecy.NONE < self < Secrecy.FAINT
 
 
-NAME_HINTS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "psk", "_pat", "bearer")
+NAME_HINTS = (
+    *("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "psk", "_pat", "bearer"),
+    *("card", "cv", "pin", "ssn", "security", "sess"),
+)
 """Each `NAME_ENDING` starts with one of these."""
 
 _QUALIFIER = (
@@ -28,7 +43,8 @@ _QUALIFIER = (
 )
 NAME_ENDING = (
     r"(?:pass(?:wor[dt]|wd|phrase|code|)|pwd?|psk|_pat|bearer|secret|token|key(?:[_-]?base)?|auth(?:orization|entication)?"
-    rf"|cred(?:ential)?|cookie)s?(?:[_-]?(?:{_QUALIFIER}))?"
+    r"|(?:card|security)[ _-]?(?:code|number|num|no)|cv[vcn]|pin(?:[ _-]?(?:code|number))?|ssn"
+    rf"|sess(?:ion)?(?:[ _.-]?id)?|cred(?:ential)?|cookie)s?(?:[_-]?(?:{_QUALIFIER}))?"
 )
 """How every secret name ends, in lower case."""
 
@@ -70,6 +86,17 @@ _FAINT = (
     r"|webhook|hmac|jwt|aes|fernet|crypto|cipher|shared|preshared|session|ssh|ssl|tls|priv|recovery|unseal|stream|rest"
     r"|transaction|merchant|partner|management|activation|registration|wallet|sign|signature|decryption)_?key$"
 )
+_FORMATS = {
+    Secrecy.CARD: r"(?<!loyalty_)(?<!library_)(?<!sim_)card_?(?:number|num|no)$",
+    Secrecy.CVV: r"(?:^|_|card)cv[vcn]$|(?:card|security)_?code$",
+    # India's postal code is a `pincode`.
+    Secrecy.PIN: r"(?:^|_)(?<!map_)(?<!gpio_)(?<!postal_)(?<!version_)m?pin(?:_code|_?number)?$",
+    Secrecy.SSN: r"(?:^|_)ssn$|security_?(?:number|num|no)$",
+    Secrecy.SESSION: r"sess(?:ion)?(?:_?id)?$",
+}
+_NO_LOGIN = (
+    r"(?:^|_)(?:chat|conversation|agent|thread|checkout|payment|upload|game|replay|analytics|tracking|trace|debug)_sess"
+)
 
 
 def secrecy(name: str) -> Secrecy:
@@ -89,8 +116,8 @@ def secrecy_before(text: str, end: int) -> Secrecy:
 
 @functools.lru_cache(maxsize=4096)
 def _secrecy_of_tail(tail: str) -> Secrecy:
-    # Read backwards. `key` takes the word before it, as in "API key".
-    backwards = re.match(r"(?:(?i:yek)[ .](?=\w))?[\w-]*", tail[::-1])
+    # Read backwards. `key`, `code`, `number` and `id` take the word before them, as in "API key".
+    backwards = re.match(r"(?:(?i:yek|edoc|rebmun|di)[ .](?=\w))?[\w-]*", tail[::-1])
     name = backwards[0][::-1] if backwards else ""
     escaped = tail.removesuffix(name).endswith("\\")  # The `n` of `\n` isn't part of the name.
     return secrecy(name[escaped:])
@@ -118,4 +145,10 @@ def _secrecy(name: str) -> Secrecy:
     if re.search(_POSSIBLE, stem):
         return Secrecy.POSSIBLE
     is_variable_or_header = (name.isupper() and stem.endswith("_key")) or name.endswith("-Key")
-    return Secrecy.FAINT if is_variable_or_header or re.search(_FAINT, stem) else Secrecy.NONE
+    return Secrecy.FAINT if is_variable_or_header or re.search(_FAINT, stem) else _format_of(stem)
+
+
+def _format_of(stem: str) -> Secrecy:
+    if re.search(_NO_LOGIN, stem):
+        return Secrecy.NONE
+    return next((level for level, name in _FORMATS.items() if re.search(name, stem)), Secrecy.NONE)

@@ -5,10 +5,10 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
-from pytest_isplay.redact.members import paired
+from pytest_isplay.redact.members import KEY_IN_TEXT, paired
 from pytest_isplay.redact.names import NAME_ENDING, Secrecy, secrecy, secrecy_before
-from pytest_isplay.redact.secret_values import is_stand_in, looks_like_credential, secret_start
-from pytest_isplay.redact.spans import FIELD, NAMED, Occurrence
+from pytest_isplay.redact.secret_values import has_format, is_stand_in, looks_like_credential, secret_start
+from pytest_isplay.redact.spans import FIELD, NAMED, Occurrence, span_of
 
 _QUOTE = r"""\\{0,15}["'`]"""
 _ASSIGNMENT = r"[ \t]{0,40}(?:=>|:=|=(?!=)|:(?!:))[ \t]{0,40}| is:? "
@@ -59,6 +59,8 @@ def named_spans(text: str, folded: str) -> Iterator[Occurrence]:
     def level(match: re.Match[str]) -> Secrecy:
         if match[1] == "token" and "logprob" in folded[match.end() : match.end() + 200]:
             return Secrecy.NONE
+        if text.startswith(":?", match.end(1)):  # The message of `${PASSWORD:?required}`.
+            return Secrecy.NONE
         if re.search(r"arn:aws[\w:-]*:$", folded[max(0, match.start() - 64) : match.start()]):
             return Secrecy.NONE
         return secrecy_before(text, match.end(1))
@@ -66,6 +68,8 @@ def named_spans(text: str, folded: str) -> Iterator[Occurrence]:
     yield from _values(text, _patterns()[0].finditer(folded), level, NAMED)
     if "cookie" in folded:
         yield from _cookies(text, folded)
+    if "key" in text:
+        yield from (span_of(match, NAMED, 1) for match in re.finditer(KEY_IN_TEXT, text))
     if "<" in text:
         yield from _elements(text)
     if "form-data" in text:
@@ -126,7 +130,7 @@ def _values(
         if name.end() < reached or not (level := level_of(name)):
             continue
         if quote := opening.match(text, name.end()):
-            if not _is_quoted(text, name) and after_a_string.match(text, quote.end()):
+            if not _is_quoted(text, name) and (after_a_string.match(text, quote.end()) or _closes(text, quote)):
                 continue
             start = quote.end()
             reached = _closing(text, start, quote[2], len(quote[1]))
@@ -147,6 +151,16 @@ def _values(
             reached = start
 
 
+def _closes(text: str, quote: re.Match[str]) -> bool:
+    """Whether this quote ends a string that the name is in, as in `grep 'api_key=' src/`."""
+    if text[quote.end() : quote.end() + 1].isalnum():
+        return False
+    before, mark, inside = text[max(0, quote.start() - 200) : quote.start()].rpartition(quote[2])
+    is_alike = mark and len(before) - len(before.rstrip("\\")) == len(quote[1])
+    opens = re.search(r"(?:^|[\s(\[{=,:][bfru]?)\\*$", before) and re.match(r"[\w^?&-]", inside)
+    return bool(is_alike and opens)
+
+
 def _as_separated(level: Secrecy, name: re.Match[str], value: str, *, is_quoted: bool) -> Secrecy:
     """A comma or a space says less than `=` does."""
     separator = name.groupdict()
@@ -156,8 +170,8 @@ def _as_separated(level: Secrecy, name: re.Match[str], value: str, *, is_quoted:
         opens_a_pair = re.search(r"""[(\[] ?b?\\*["'][\w-]*$""", name.string[max(0, name.start() - 64) : name.start()])
         return paired(level, value) if opens_a_pair else min(paired(level, value), Secrecy.FAINT)
     if any(map(separator.get, ("space", "aside", "below", "verb"))):
-        if not name[1].startswith(("passw", "passph", "pw")) or level is Secrecy.FAINT:
-            return Secrecy.FAINT
+        if not name[1].startswith(("passw", "passph", "pw")) or level <= Secrecy.FAINT:
+            return min(level, Secrecy.FAINT)
         return paired(level, value) if is_quoted else Secrecy.POSSIBLE
     return level
 
@@ -185,10 +199,20 @@ def _is_quoted(text: str, name: re.Match[str]) -> bool:
     return text[name.start("separator") - 1] in "\"']"
 
 
+def _formatted(text: str, start: int, value: str, level: Secrecy) -> str:
+    """An unquoted value, if it has the format that its name calls for."""
+    if level is Secrecy.SSN and (spaced := re.match(r"[0-9]{3} [0-9]{2} [0-9]{4}\b", text[start : start + 12])):
+        return spaced[0]
+    value = value.rstrip("!")
+    return value if has_format(value, level) else ""
+
+
 def _bare_value(text: str, start: int, end: int, name: re.Match[str], level: Secrecy) -> str:
     """An unquoted value, or nothing where it reads as source code or as the rest of a sentence."""
     value = text[start:end].rstrip(")]}.:?")
     past_scheme = text[start:end].rpartition(" ")[2]
+    if level.is_format:
+        return _formatted(text, start, value, level)
     if "[REDACTED" in value or re.match(_CODE, past_scheme) or is_stand_in(past_scheme):
         return ""
     if not re.fullmatch(r"[^\W\d]+(?:-[^\W\d]+){0,9}!?", value):

@@ -14,7 +14,7 @@ from pytest_isplay.redact.known import KnownSecrets
 from pytest_isplay.redact.rewriter import Rewriter, parts_to_decode
 from pytest_isplay.redact.scanner import Scanner
 from pytest_isplay.redact.settings import RedactSettings
-from pytest_isplay.redact.spans import NAMED, REDACTED, Occurrence
+from pytest_isplay.redact.spans import CARD, NAMED, REDACTED, Occurrence
 
 _DEFAULT_SETTINGS = RedactSettings()
 _BATCH = 32
@@ -63,7 +63,7 @@ class Redactor:
                 place = follow(value, path)
                 is_number = type(place) in (int, float) and str(place) == span.secret
                 shown = ".".join(map(mask_segment, path))
-                by_name = span.rule == NAMED and not span.is_learnt
+                by_name = span.rule in (NAMED, CARD) and not span.is_learnt
                 found.append(Finding(shown, span.rule, digest(place if is_number else span.secret), by_name))
 
         Rewriter(self._scanner, note).value(value)

@@ -60,7 +60,7 @@ class Rewriter:
                 or value <= _LARGEST_COUNT
                 or "".join(path[-1:]).lower().endswith(("words", "keys", "tokens"))
             )
-            is_pin = level >= Secrecy.ISSUED and not is_count
+            is_pin = level.is_format or (level >= Secrecy.ISSUED and not is_count)
             masked = self._string(
                 digits, path, progress, level if is_pin or level is Secrecy.CONFIGURED else Secrecy.NONE
             )
@@ -132,17 +132,17 @@ class Rewriter:
         whole = Occurrence(start, len(text), FIELD if level is Secrecy.CONFIGURED else NAMED, text[start:])
         # A rule that finds the same secret by its shape has the more telling name.
         shaped = [
-            span for span in self._scanner.spans(text) if span.start == start and span.secret == text[start:].rstrip()
+            span
+            for span in self._scanner.spans(text, path=path)
+            if span.start == start and span.secret == text[start:].rstrip()
         ]
         if shaped and shaped[0].rule not in (FIELD, NAMED):
             whole = shaped[0]._replace(end=len(text))
         return self._substitute(text, disjoint([whole], text), path)
 
     def _text(self, text: str, path: FieldPath, progress: Progress, by_field_name: bool) -> str:
-        by_name = self._scanner.goes_by_name(path)
-
         def scan(text: str) -> list[Occurrence]:
-            return self._scanner.spans(text, by_field_name=by_field_name, by_name=by_name)
+            return self._scanner.spans(text, by_field_name=by_field_name, path=path)
 
         for _ in range(_PASSES):
             before, spans = text, scan(text)

@@ -8,6 +8,7 @@ import orjson
 
 from pytest_isplay.model.globs import PathGlobs, Progress
 from pytest_isplay.model.values import FieldPath, Json
+from pytest_isplay.redact.cards import card_spans, may_hold_a_card
 from pytest_isplay.redact.commands import command_spans, has_secret_flag
 from pytest_isplay.redact.encodings import encoded_parts
 from pytest_isplay.redact.envelopes import ENVELOPE_HINTS, envelope_spans
@@ -34,9 +35,11 @@ class Scanner:
         """Whether a name can make a secret of a value here. A key's own dots count as those of a path."""
         return not self._allowed_fields or not self._allowed_fields.matches(tuple(".".join(path).split(".")))
 
-    def spans(self, text: str, *, by_field_name: bool = False, by_name: bool = True) -> list[Occurrence]:
-        """The secrets in a text, in order. It has no paths, so `by_field_name` goes by a field's last segment."""
-        spans = list(token_spans(text))
+    def spans(self, text: str, *, by_field_name: bool = False, path: FieldPath = ()) -> list[Occurrence]:
+        """The secrets in the text at a path, in order. `by_field_name` goes by a field's last segment within it."""
+        spans, by_name = list(token_spans(text)), self.goes_by_name(path)
+        if by_name:
+            spans += card_spans(text, path)
         for name, pattern in self._patterns:
             spans += [span_of(match, name) for match in pattern.finditer(text) if match[0]]
         folded = fold(text)
@@ -64,12 +67,12 @@ class Scanner:
         folded = fold(dump)
         if _has_hint(folded) and (_has_secret_name(dump, folded) or _has_envelope(dump, folded)):
             return False
-        if "-" in dump and has_secret_flag(dump):
+        if ("-" in dump and has_secret_flag(dump)) or may_hold_a_card(dump):
             return False
         for glob in fields.union(self.fields.globs) if by_field_name else fields:
             if _field_hint(glob) in dump:
                 return False
-        if ("%" in dump or long_stretches(dump)) and (any(token_spans(dump)) or encoded_parts(dump)):
+        if ("%" in dump or "|" in dump or long_stretches(dump)) and (any(token_spans(dump)) or encoded_parts(dump)):
             return False
         return not self._known_spans(dump)
 

@@ -2,6 +2,7 @@
 
 import re
 
+from pytest_isplay.redact.cards import is_card_number
 from pytest_isplay.redact.names import Secrecy, secrecy
 from pytest_isplay.redact.spans import MASK
 
@@ -12,7 +13,7 @@ _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _SCHEME = r"(?i)(?:bearer|basic|token|bot|digest|negotiate|ntlm|api-?key|ssws|splunk)(?: +|$)|(?:key|oauth) (?=\S{16})"
 _OTHER_SCHEME = r"[A-Za-z][\w-]{1,29} (?=\S{20,}$)"
 _PLACEHOLDER = (
-    r"[\s*.\u2022\u2026#?!-]*|[xX]{3,}|<[A-Za-z _-]*>|<[\w .:-]{1,40}>|\[[A-Za-z _-]{1,40}\]"
+    r"[\s*.\u2022\u2026#?!-]*|[xX]{3,}|<[A-Za-z _-]*>|<[\w .:-]{1,40}>|\[[A-Za-z _-]{1,40}\]|%5B[A-Z]{1,40}%5D"
     r"|\$?\{\{?[\w .!:\[\]'-]*\}\}?|\$?\{\{.{1,200}\}\}|[$#]\{[^{}]{1,200}\}|\$\([^()]{1,200}\)"
     r"|\$(?:env:)?[A-Z_]+|\$[A-Z]+(?:_[A-Z0-9]+)+|\$[a-z_]+|\$\d|[:@][a-z_]{1,30}|%(?:\(\w+\))?[sr]|%[A-Z_]+%|__[A-Z_]+__|\[ID:\d+\]"
     r"|(?i:[*_(-]{0,5}(?:redacted|filtered|masked|volatile|scrubbed|hidden|removed|sensitive(?: value)?)[*_)-]{0,5}"
@@ -70,10 +71,22 @@ _HARMLESS_COOKIE = (
     r"(?i)_(?:ga|gid|gat|gcl|fb[pc]|hj|pk_|uet|cl[cs]k|_utm|_cf|cfuvid|_stripe)|ajs_|amp_|mp_|awsalb|optanon"
     r"|.*(?:consent|visitor|anonymous)|(?:expires|path|domain|max-age|samesite)$"
 )
+_FORMATS = {
+    Secrecy.CVV: r"[0-9]{3,4}",
+    Secrecy.PIN: r"[0-9]{4,8}",
+    Secrecy.SSN: r"(?!000)[0-9]{3}[ -]?[0-9]{2}[ -]?[0-9]{4}",
+    Secrecy.HEX_TOKEN: r"[0-9a-f]{40}",  # Django REST framework's.
+}
+# A UUID, a ULID, a MongoDB id, or a provider's id for a conversation or a checkout.
+_PUBLIC_SESSION = (
+    rf"{_UUID}|^0[0-9A-HJKMNP-TV-Z]{{25}}$|^[0-9a-f]{{24}}$|^(?:cs|bps|ses|sesn|sess|session|conv|chat|thread|run)[_-]"
+)
 
 
 def secret_start(value: str, level: Secrecy) -> int | None:
     """Where the secret starts in a value under a name, past any `Bearer`; None if there is none."""
+    if level.is_format:
+        return 0 if has_format(value, level) else None
     scheme = re.match(_SCHEME, value)
     start = scheme.end() if scheme else 0
     if not value.strip() or MASK.fullmatch(value, start):
@@ -88,6 +101,17 @@ def secret_start(value: str, level: Secrecy) -> int | None:
     if level is Secrecy.LIKELY and (scheme := re.match(_OTHER_SCHEME, rest)):
         start, rest = scheme.end(), rest[scheme.end() :]
     return start if looks_like_credential(rest, level) else None
+
+
+def has_format(value: str, level: Secrecy) -> bool:
+    """Whether the value is what a name such as `cvv` or `session_id` calls for."""
+    value = value[:_JUDGED]
+    if level is Secrecy.CARD:
+        return is_card_number(value)
+    if level is Secrecy.SESSION:
+        is_one_word = re.fullmatch(r"[\w%+/:.=|-]{20,}", value) and not re.search(_PUBLIC_SESSION, value)
+        return bool(is_one_word) and _is_opaque(value, Secrecy.FAINT)
+    return bool(re.fullmatch(_FORMATS[level], value))
 
 
 def is_stand_in(value: str) -> bool:

@@ -10,6 +10,7 @@ REDACTED = "[REDACTED]"
 MASK = re.compile(r"\[REDACTED(?::([0-9]+))?\]")
 NAMED = "secret-name"
 FIELD = "field"
+CARD = "card-number"
 
 # A token is at least 20 of these characters, and holds no others.
 _ALPHABET = string.ascii_letters + string.digits + "_-.:/+=~$"

@@ -80,6 +80,7 @@ def test_decoding_stops(times, is_found):
     [
         *("<password>", "<a ", "<password><![CDATA[", "--password ", "curl -u ", "mysql -p", '--token "', "-a", "%25"),
         *("cookie:", "cookie: a=b; ", "?sig=", "://" + "a" * 30, "password ", "token', '", "YWFh", "w/", "key\n"),
+        *("pin ", "session=", "4" * 15 + " ", "4444 ", "-AQ.", "-t1.", "'key=' ", "A" * 21 + "b", "<a>" + " " * 999),
         quote(b64("token=a b ")) + " ",
     ],
 )

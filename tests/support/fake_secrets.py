@@ -21,6 +21,15 @@ def fake_token(seed=0):
     return "ghp_" + noise(36, seed=seed)
 
 
+def with_check_digit(digits):
+    total = sum(int(digit) if at % 2 else sum(divmod(int(digit) * 2, 10)) for at, digit in enumerate(digits[::-1]))
+    return digits + str(-total % 10)
+
+
+def fake_card(seed=0):
+    return with_check_digit("4" + noise(14, string.digits, seed))
+
+
 def fake_uuid(seed=0):
     return str(uuid.UUID(noise(32, HEX, seed), version=4))
 
@@ -140,4 +149,24 @@ SHAPES = {
     "logfire-token": "pylf_v1_us_" + noise(44),
     "wandb-key": "wandb_v1_" + noise(27) + "_" + noise(49),
     "posthog-key": "phx_" + noise(47),
+    "gemini-key": "AQ." + "Ab8RN6" + noise(44, URLSAFE),
+    "yandex-key": "AQVN" + noise(36, URLSAFE),
+    "scalingo-token": "tk-us-" + noise(48, URLSAFE),
+    "clickhouse-secret": "4b1d" + noise(38),
+    "infracost-key": "ico-" + noise(32),
+    "defined-networking-key": "dnkey-" + noise(26, UPPER) + "-" + noise(52, UPPER),
+    "settlemint-token": "sm_pat_" + noise(16),
+    "authress-key": ".".join(["sc_" + noise(20), noise(4), "acc_" + noise(12).lower(), noise(64, BASE64)]),
+    "maxmind-key": noise(6) + "_" + noise(29) + "_mmk",
+    "harness-token": ".".join(["pat", noise(22, URLSAFE), noise(24, HEX), noise(20)]),
+    "octopus-key": "API-" + noise(29, UPPER),
+    "clojars-token": "CLOJARS_" + noise(60, HEX),
+    "lob-key": "live_" + noise(35, HEX),
+    "adobe-secret": "p8e-" + noise(32),
+    "frameio-token": "fio-u-" + noise(64, URLSAFE),
+    "readme-key": "rdme_" + noise(70).lower(),
+    "intra42-secret": "s-s4t2ud-" + noise(64, HEX),
+    "mapbox-secret": ".".join(["sk", _jwt_part({"u": "ada", "a": noise(25)}), noise(22, URLSAFE)]),
+    "facebook-app-token": noise(15, "123456789") + "|" + noise(27, URLSAFE),
+    "twitter-token": "A" * 21 + "N" + noise(30) + "%3D" + noise(50),
 }
