@@ -10,6 +10,7 @@ from pytest_isplay.agents.parts import Parts
 from pytest_isplay.agents.playback import Playback
 from pytest_isplay.calls.capture import Capture, is_action
 from pytest_isplay.calls.events import Line, recorded_trace
+from pytest_isplay.calls.http.masking import masked_line
 from pytest_isplay.calls.interventions import Script
 from pytest_isplay.calls.resolver import Resolver
 from pytest_isplay.calls.result import Replay
@@ -18,6 +19,7 @@ from pytest_isplay.calls.session import Paused
 from pytest_isplay.harness import door
 from pytest_isplay.harness.conditions import FixtureValues, conditions_for
 from pytest_isplay.model.diagnostics import Location
+from pytest_isplay.model.values import follow
 from pytest_isplay.project.branch_sidecar import Branch
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
@@ -77,7 +79,8 @@ class Rerun:
         for line in new.values():
             masker.learn(line.observation)
         for at, line in new.items():
-            lines[at] = replace(line, observation=masker.mask(line.observation))
+            effect = self.parts.base.tools.effect_class(str(follow(line.observation, ("payload", "tool"))))
+            lines[at] = replace(line, observation=masked_line(line.observation, masker, of_model=effect == "model"))
         return lines
 
 

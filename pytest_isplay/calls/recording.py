@@ -102,7 +102,7 @@ class Recording(Recorder):
     def _write(self, observation: JsonObject, *, of_model: bool = False) -> None:
         try:
             if self._tape:
-                self._tape.append(observation, shorten=of_model and bool(self.captures))
+                self._tape.append(observation, of_model=of_model, shorten=of_model and bool(self.captures))
         except Exception as error:  # A timeline that ends early is still true, and one with a gap isn't.
             self._give_up("the recording ends early", error)
 

@@ -6,31 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
-from pytest_isplay.calls.http.responses import is_response
-from pytest_isplay.calls.http.streams import masked_across
-from pytest_isplay.calls.replies import MODEL
+from pytest_isplay.calls.http.masking import masked_line
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.limits import Limits
-from pytest_isplay.model.values import JsonObject, follow, thaw
+from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.repeats import Shortener
 from pytest_isplay.project.writer import WriteError, write_files
 from pytest_isplay.redact.numbering import NumberedMasker
 from pytest_isplay.redact.redactor import Redactor
 
 _LONG_LINE: Final = 16 * 2**10
-_RESPONSE: Final = ("payload", "output", "response")
-
-
-def masked_line(observation: JsonObject, masker: NumberedMasker) -> JsonObject:
-    """The very same object if it holds no secret, whole or in the pieces of a model's stream."""
-    if follow(observation, ("payload", "tool")) == MODEL and is_response(follow(observation, _RESPONSE)):
-        masker.learn(observation)
-        runs = follow(observation, _RESPONSE).get("events", [])
-        if (joined := masked_across(runs, masker.mask_text)) is not runs:
-            follow(observation := thaw(observation), _RESPONSE)["events"] = joined
-    masked: JsonObject = masker.mask(observation)
-    return masked
 
 
 class Tape:
@@ -46,9 +32,10 @@ class Tape:
             remedy = "Choose another name, or pass overwrite=True."
             raise WriteError.of("exists already", remedy, Location(os.fspath(path))) from None
 
-    def append(self, observation: JsonObject, *, shorten: bool = False) -> None:
+    def append(self, observation: JsonObject, *, of_model: bool = False, shorten: bool = False) -> None:
         """If this raises, the file is as it was. `shorten` is for a model's calls and results."""
-        masked = masked_line(self._shortener.shortened(observation) if shorten else observation, self._masker)
+        observation = self._shortener.shortened(observation) if shorten else observation
+        masked = masked_line(observation, self._masker, of_model=of_model)
         line = f"{one_line(masked)}\n".encode(errors="replace")
         # A kill can cut a long write short. Such a line is a comment until it is whole, and has no character to halve.
         if is_long := len(line) > _LONG_LINE:

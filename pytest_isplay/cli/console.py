@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any, TextIO, TypeVar, cast
+from typing import Any, TypeVar
 
 import click
 
@@ -17,6 +17,7 @@ from pytest_isplay.model.values import Json
 from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.layout import absolute
 from pytest_isplay.project.project import Project, find_project
+from pytest_isplay.redact.printing import masked_stream
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.result import problem_json
 from pytest_isplay.report.text.terminal import Terminal
@@ -28,20 +29,6 @@ EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 class NeedsPytest(Exception):  # noqa: N818 - a request, not an error
     def __init__(self, project: Project, place: Path) -> None:
         self.project, self.place = project, place
-
-
-class _Masked:
-    """A stream for users' code to print to."""
-
-    def __init__(self, console: "Console", stream: TextIO) -> None:
-        self._console, self._stream = console, stream
-
-    def write(self, text: str) -> int:
-        self._stream.write(self._console.secrets.redactor.mask_text(text))
-        return len(text)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
 
 
 class Console:
@@ -71,7 +58,9 @@ class Console:
         if replays and (project.runs_python or project.config.agent) and self.hosted is None:
             raise NeedsPytest(project, absolute(path))
         # What users' code prints is no part of a result.
-        click.get_current_context().with_resource(redirect_stdout(cast("TextIO", _Masked(self, sys.stderr))))
+        context = click.get_current_context()
+        context.with_resource(masked_stream(sys.stderr, lambda text: self.secrets.redactor.mask_text(text)))
+        context.with_resource(redirect_stdout(sys.stderr))
         return self.hosted if self.hosted and self.hosted.file == project.file else project
 
     def surroundings(self, path: Path) -> Project:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from pytest_isplay.calls.tape import masked_line
+from pytest_isplay.calls.http.masking import masked_line
 from pytest_isplay.importers.conversation import DIALECTS
 from pytest_isplay.importers.entries import ModelCall, Omitted
 from pytest_isplay.importers.hook import Run

@@ -9,6 +9,7 @@ from pytest_isplay.branches.authoring import Draft, Target, add_tool_fixture
 from pytest_isplay.branches.lookup import Selection
 from pytest_isplay.branches.runs import BranchRun
 from pytest_isplay.calls.encoding import Encoder
+from pytest_isplay.calls.http.masking import masked_line
 from pytest_isplay.calls.pool import has_mask
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.session import Paused, unguarded
@@ -52,7 +53,9 @@ def resume_live(selection: Selection, author: str | None, saved: Callable[[ToolF
         taken = "\n".join(
             [runner.timeline.whole_text, *(f.document.text for r in selection.replays for f in r.fixtures)]
         )
-        result = NumberedMasker(project.redactor(), taken).mask(_run(selection.run, reference, requirement.call))
+        line = {"payload": _run(selection.run, reference, requirement.call)}
+        masker = NumberedMasker(project.redactor(), taken)
+        result = masked_line(line, masker, of_model=requirement.effect_class == "model")["payload"]
         scope = "branch" if branch.trials > 1 or requirement.replay.variants else "replay"
         draft = Draft(result, scope=scope, provenance="live_readonly", author=author, metadata={"source": reference})
         saved(

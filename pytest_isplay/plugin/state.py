@@ -20,8 +20,8 @@ from pytest_isplay.plugin.host.fixtures import PytestFixtures, adopt_marks, uses
 from pytest_isplay.plugin.host.launcher import PytestLauncher
 from pytest_isplay.plugin.host.unreported import JOB
 from pytest_isplay.plugin.items import CaseItem
-from pytest_isplay.plugin.masking import mask_report, mask_subtest
-from pytest_isplay.plugin.options import any_given
+from pytest_isplay.plugin.masking import LiveOutput, mask_report, mask_subtest
+from pytest_isplay.plugin.options import SILENT, any_given
 from pytest_isplay.project.project import Project
 
 _NAME = "isplay-session"
@@ -60,6 +60,8 @@ class RunState:
         config.add_cleanup(self.held.close)
         self.held.enter_context(under(Conditions(fixtures=self.fixtures)))
         config.add_cleanup(self.mode.processes.close)
+        if SILENT not in config.stash:  # Then the command masks what it prints.
+            config.pluginmanager.register(LiveOutput(), "isplay-live-output")
         if option.trace or option.usepdb:
             from pytest_isplay.plugin.host.debugging import Debugging
 

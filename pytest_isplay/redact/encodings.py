@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote_plus
 
 from pytest_isplay.redact.spans import long_stretches
+from pytest_isplay.redact.splicing import respelt
 
 DEEPEST = 3
 """How many encodings are taken off, one inside the other."""
@@ -20,6 +21,7 @@ _OPENING = rf"(?:(?<![A-Za-z0-9])(?=(?:{_ASCII}){{3}})|(?<!{_DIGIT})(?=[w-z0-7])
 _LINE_BREAK = r"\r?\n|(?:\\r)?\\n"
 _BASE64 = rf"{_DIGIT}+(?:(?<={_DIGIT}{{60}})(?:{_LINE_BREAK}){_DIGIT}+)*={{0,2}}"
 _PERCENT = r"%[0-9A-Fa-f]{2}"
+_URL_CHARACTER = r"(?i)%[c-f][0-9a-f](?:%[89ab][0-9a-f]){1,3}|%[0-9a-f]{2}|."
 _URL_PART = r"(?:[A-Za-z0-9_.~+%*!/-]+|\[REDACTED[:0-9]*\])+"
 
 
@@ -82,7 +84,11 @@ def _decoded(match: re.Match[str]) -> Encoded | None:
     def encode(text: str) -> str:
         alphabet = b"-_" if "-" in digits or "_" in digits else None
         encoded = base64.b64encode(text.encode(charset, "replace").ljust(_FEWEST_BYTES), alphabet).decode()
-        return encoded.rstrip("=") if len(digits) % 4 and not spelling.endswith("=") else encoded
+        if len(digits) % 4 and not spelling.endswith("="):
+            encoded = encoded.rstrip("=")
+        if wrap := re.search(_LINE_BREAK, spelling):
+            return wrap[0].join(encoded[at : at + wrap.start()] for at in range(0, len(encoded), wrap.start()))
+        return encoded
 
     return Encoded(*match.span(), decoded, encode)
 
@@ -95,6 +101,10 @@ def _percent_parts(text: str) -> Iterator[Encoded]:
 
 
 def _quoted_like(original: str, text: str) -> str:
+    return respelt(re.findall(_URL_CHARACTER, original), text, unquote_plus, functools.partial(_quoted, original))
+
+
+def _quoted(original: str, text: str) -> str:
     quoted = (quote_plus if "+" in original else quote)(text, safe="/" if "/" in original else "", errors="replace")
     # A mask stays readable, and decodes to itself.
     return re.sub(r"%5BREDACTED(?:%3A[0-9]+)?%5D", lambda mask: unquote_plus(mask[0]), quoted)

@@ -1,18 +1,20 @@
 """Secrets that were seen once in context, and are recognised from then on without it."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import compress, count
+from itertools import compress, count, groupby
 from urllib.parse import quote, unquote
 
 from pytest_isplay.redact.names import secrecy
-from pytest_isplay.redact.spans import Occurrence
+from pytest_isplay.redact.spans import REDACTED, Occurrence
 
 SHORTEST = 6
 """A shorter secret would turn up everywhere by chance, so it is found only in context."""
 _DISTINCTIVE = 12
 """A shorter secret of only letters or only digits counts only as a whole word."""
+_FRAGMENT = 8
 
 
 class KnownSecrets:
@@ -55,6 +57,18 @@ class KnownSecrets:
                     spelling = text[start : start + length] if 0 <= start <= len(text) - length else ""
                     if spelling in self._spellings and _stands_out(spelling, text, start):
                         yield Occurrence(start, start + length, *self._spellings[spelling], is_learnt=True)
+
+    def without_fragments(self, text: str) -> str:
+        """Masks what is left of secrets that something else has shortened. A part that reads as words stays."""
+        parts = {part for spelling in self._spellings for part in _fragments(spelling)}
+        parts = {part for part in parts if re.search("[0-9]|[A-Za-z][A-Z]", part)}
+        hidden = {at + step for at, part in enumerate(_fragments(text)) if part in parts for step in range(_FRAGMENT)}
+        runs = groupby(enumerate(text), lambda pair: pair[0] in hidden)
+        return "".join(REDACTED if is_hidden else "".join(letter for _, letter in run) for is_hidden, run in runs)
+
+
+def _fragments(text: str) -> Iterator[str]:
+    return (text[at : at + _FRAGMENT] for at in range(len(text) - _FRAGMENT + 1))
 
 
 def _blocks(text: str) -> memoryview:

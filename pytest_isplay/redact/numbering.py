@@ -6,7 +6,7 @@ from pytest_isplay.redact.known import KnownSecrets
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.redact.rewriter import Rewriter
 from pytest_isplay.redact.scanner import Scanner
-from pytest_isplay.redact.spans import MASK, Occurrence
+from pytest_isplay.redact.spans import MASK, REDACTED, Occurrence
 
 __all__ = ["MASK", "NumberedMasker"]
 
@@ -19,9 +19,12 @@ class NumberedMasker:
         scanner = Scanner(redactor.settings, [known, redactor.known])
         self._learner = Rewriter(scanner, lambda span, _: known.add(span.secret, span.rule))
         self._masker = Rewriter(scanner, self._numbered)
+        self._previewer = Rewriter(scanner, lambda *_: REDACTED)
         numbers = MASK.findall(existing_text) + MASK.findall(fully_decoded(existing_text))
         self._taken = max((int(digits) for digits in numbers if 0 < len(digits) < 100), default=0)
         self._masks: dict[str, str] = {}
+        self.adds_masks = True
+        """If not, a secret that has no mask yet is left as it is."""
         self.lately: set[str] = set()
         """The secrets that were masked since this was last cleared."""
 
@@ -43,6 +46,12 @@ class NumberedMasker:
         self._learner.text(text)
         return self._masker.text(text)
 
-    def _numbered(self, span: Occurrence, path: FieldPath) -> str:
+    def preview(self, text: str) -> str:
+        """The text with unnumbered masks. Nothing is learnt from it."""
+        return self._previewer.text(self._previewer.value(text))
+
+    def _numbered(self, span: Occurrence, path: FieldPath) -> str | None:
+        if not (self.adds_masks or span.secret in self._masks):
+            return None
         self.lately.add(span.secret)
         return self._masks.setdefault(span.secret, f"[REDACTED:{self._taken + self.count + 1}]")

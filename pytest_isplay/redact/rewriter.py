@@ -2,7 +2,6 @@
 
 import functools
 import json
-import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
@@ -12,6 +11,7 @@ from pytest_isplay.model.pointers import segments
 from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject
 from pytest_isplay.redact.commands import argument_spans
 from pytest_isplay.redact.encodings import DEEPEST, Encoded, encoded_parts
+from pytest_isplay.redact.json_text import with_masks
 from pytest_isplay.redact.members import item_levels, member_levels
 from pytest_isplay.redact.names import Secrecy
 from pytest_isplay.redact.scanner import Scanner
@@ -119,7 +119,7 @@ class Rewriter:
         ):
             try:
                 masked = self._value(inner, path, progress, level)
-                return text if masked is inner else _written_like(text, masked)
+                return text if masked is inner else with_masks(text, masked)
             except RecursionError:
                 pass
         start = secret_start(text, level) if level else None
@@ -188,6 +188,7 @@ def _edited_place(value: JsonObject) -> FieldPath:
 
 def _embedded(text: str) -> Json:
     """The object, list or string that this text is the JSON of, or MISSING."""
+    text = text.removeprefix("\ufeff")
     if not text.lstrip().startswith(("{", "[", '"')):
         return MISSING
     try:
@@ -201,14 +202,3 @@ def _without_duplicates(pairs: list[tuple[str, Json]]) -> JsonObject:
     if len(members) < len(pairs):
         raise ValueError("a repeated key would hide its first value")
     return members
-
-
-def _written_like(original: str, value: Json) -> str:
-    indent = re.match(r"\s*[\[{]\r?\n([ \t]*)", original)
-    compact = not indent and '": ' not in original and '", ' not in original
-    return json.dumps(
-        value,
-        ensure_ascii=original.isascii(),
-        indent=indent[1] if indent else None,
-        separators=(",", ":") if compact else None,
-    )

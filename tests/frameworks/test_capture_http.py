@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import json
 import os
+import re
 import socket
 import threading
 import time
@@ -142,7 +143,7 @@ def test_a_secret_that_is_streamed_in_pieces_is_masked(site, box):
     site.replies.append((200, {"content-type": "text/event-stream"}, events("Use ", *pieces, " now")))
     _, _, replayed = both(site, lambda: chat(site).text)
     assert [piece for piece in pieces[1:-1] if piece in box.read("run.jsonl")] == []
-    assert "Use [REDACTED:1] now" in replayed
+    assert "".join(re.findall(r'"content": "([^"]*)"', replayed)) == "Use [REDACTED:1] now"
 
 
 def test_a_broken_connection_breaks_again(site):

@@ -59,6 +59,11 @@ def test_masked_encodings_still_decode():
     assert Redactor().text_findings("\n" + value["data"]) == [(2, Finding("", "secret-name", digest("hunter2")))]
 
 
+def test_base64_in_lines_stays_in_lines():
+    text, masked = (json.dumps({"password": word, "note": "a b " * 40}).encode() for word in ("hunter2", "[REDACTED]"))
+    assert Redactor().mask(base64.encodebytes(text).decode()) == base64.encodebytes(masked).decode()
+
+
 def test_an_encoded_mask_is_counted_and_stands_for_its_secret_alone():
     masked = b64({"user": "ada", "password": "[REDACTED:4]"})
     assert NumberedMasker(Redactor(), json.dumps([masked])).mask(fake_token()) == "[REDACTED:5]"

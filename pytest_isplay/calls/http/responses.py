@@ -1,12 +1,17 @@
 """An HTTP response as JSON, and back: `status_code`, a few `headers`, and `json`, `text`, `base64` or `events`."""
 
+import codecs
 import json
 import re
 import sys
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
+from contextlib import suppress
+from email.message import Message
 from typing import Any, Final
 
+from pytest_isplay.calls.http.binary import masked_bytes
+from pytest_isplay.calls.http.pieces import Mask, masked_events, masked_lines
 from pytest_isplay.calls.http.requests import HttpRequest, parsed, without_credentials
 from pytest_isplay.calls.http.streams import packed, read_events, unpacked, written
 from pytest_isplay.model.conversion import to_json
@@ -14,6 +19,7 @@ from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import MISSING, Json, JsonObject
 from pytest_isplay.redact.spans import REDACTED
 
+_UTF_8: Final = "utf-8"
 _HEADERS: Final = ("content-type", "etag", "last-modified", "link", "location", "retry-after", "x-total-count")
 _LAYOUTS: Final[dict[str, dict[str, Any]]] = {
     "spaced": {},
@@ -31,19 +37,37 @@ def stored(status: int, headers: Any, content: bytes, credentials: Iterable[str]
     kept = {name: headers[name] for name in _HEADERS if name in headers}
     for name in kept.keys() & {"link", "location"}:
         kept[name] = _URL.sub(lambda url: without_credentials(url[0]), kept[name])
-    for credential in credentials:
-        content = content.replace(credential.encode(), REDACTED.encode())
-        kept = {name: value.replace(credential, REDACTED) for name, value in kept.items()}
-    return {"status_code": status, "headers": kept, **_body(content, kept.get("content-type", ""), exact)}
+    credentials = list(credentials)
 
+    def hidden(text: str) -> str:
+        for credential in credentials:
+            text = text.replace(credential, REDACTED)
+        return text
 
-def _body(content: bytes, media_type: str, exact: bool) -> JsonObject:
+    media_type, mask = kept.get("content-type", ""), Mask(hidden, hidden)
+    response = {"status_code": status, "headers": {name: hidden(value) for name, value in kept.items()}}
     if "text/event-stream" in media_type:
-        return {"events": packed(read_events(content.decode(errors="replace"), as_json=not exact))}
-    try:
-        text = content.decode()
-    except UnicodeDecodeError:
-        return {"base64": b64encode(content).decode()}
+        events = read_events(hidden(content.decode(errors="replace")), as_json=not exact)
+        return response | {"events": packed(masked_events(events, mask) if credentials else events)}
+    if (charset := _charset(content, media_type)) is None:
+        return response | {"base64": b64encode(masked_bytes(content, mask) if credentials else content).decode()}
+    text = hidden(content.decode(charset))
+    response |= _text_body(masked_lines(text, mask) if credentials else text, exact)
+    return response if charset == _UTF_8 else response | {"charset": charset}
+
+
+def _charset(content: bytes, media_type: str) -> str | None:
+    """The body's declared encoding, if it is text that gives back exactly these bytes."""
+    header = Message()
+    header["content-type"] = media_type
+    with suppress(LookupError, ValueError):
+        charset = codecs.lookup(header.get_content_charset(_UTF_8)).name
+        if "\0" not in (text := content.decode(charset)) and text.encode(charset) == content:
+            return charset
+    return None
+
+
+def _text_body(text: str, exact: bool) -> JsonObject:
     if (value := parsed(text)) is not MISSING and _is_storable(value):
         # An agent may put the text itself into a prompt.
         spelling = next((name for name in _SPELLINGS if _spelt(value, name) == text), None) if exact else "spaced"
@@ -71,10 +95,17 @@ def is_response(output: Json) -> bool:
 
 def chunks_of(response: JsonObject) -> list[bytes]:
     if "events" in response:
-        return list(map(written, unpacked(response["events"])))
-    if "json" in response:
-        return [_spelt(response["json"], response.get("spelling", "spaced")).encode()]
-    return [b64decode(response["base64"]) if "base64" in response else response.get("text", "").encode()]
+        texts = list(map(written, unpacked(response["events"])))
+    elif "json" in response:
+        texts = [_spelt(response["json"], response.get("spelling", "spaced"))]
+    elif "base64" in response:
+        return [b64decode(response["base64"])]
+    else:
+        texts = [response.get("text", "")]
+    try:
+        return [text.encode(response.get("charset", _UTF_8)) for text in texts]
+    except LookupError:
+        raise ValueError(f"the response's `charset`, {response['charset']}, is no encoding") from None
 
 
 def headers_of(response: JsonObject) -> dict[str, str]:

@@ -2,15 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
-from typing import Final
 
 from pytest_isplay.calls.http.requests import parsed
 from pytest_isplay.model.pointers import pointer, segments
 from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject, follow, same, thaw
-
-_PIECES: Final = ("content", "text", "delta", "arguments", "partial_json", "thinking", "reasoning_content", "refusal")
 
 
 def read_events(text: str, *, as_json: bool) -> list[JsonObject]:
@@ -28,12 +25,12 @@ def read_events(text: str, *, as_json: bool) -> list[JsonObject]:
     return events
 
 
-def written(event: JsonObject) -> bytes:
+def written(event: JsonObject) -> str:
     lines = [f"{name}: {event[name]}" for name in ("event", "id", "retry") if name in event]
     if "data" in event or "text" in event:
         data = json.dumps(event["data"], ensure_ascii=False) if "data" in event else event["text"]
         lines += [f"data: {line}" for line in data.split("\n")]
-    return "\n".join([*lines, "", ""]).encode()
+    return "\n".join([*lines, "", ""])
 
 
 def packed(events: list[JsonObject]) -> list[JsonObject]:
@@ -54,25 +51,6 @@ def unpacked(runs: list[JsonObject]) -> Iterator[JsonObject]:
             for place, column in run.get("varying", {}).items():
                 _put(event, segments(place), column[at])
             yield event
-
-
-def masked_across(runs: list[JsonObject], mask: Callable[[str], str]) -> list[JsonObject]:
-    """A secret comes a few letters at a time. A text that holds one is masked whole, and moves to its first event."""
-    events, changed = list(unpacked(runs)), False
-    texts: dict[object, list[tuple[JsonObject, FieldPath]]] = {}
-    for event in events:
-        leaves = dict(_leaves(event.get("data"), ("data",)))
-        places = tuple(str(value) for path, value in leaves.items() if path[-1].endswith("index"))
-        for path, value in leaves.items():
-            if path[-1] in _PIECES and type(value) is str:
-                texts.setdefault((event.get("event"), places, path), []).append((event, path))
-    for pieces in texts.values():
-        whole = "".join(follow(*piece) for piece in pieces)
-        if len(pieces) > 1 and (masked := mask(whole)) != whole:
-            changed = True
-            for at, (event, path) in enumerate(pieces):
-                _put(event, path, "" if at else masked)
-    return packed(events) if changed else runs
 
 
 def _skeleton(value: Json) -> object:
