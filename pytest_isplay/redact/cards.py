@@ -17,12 +17,12 @@ _JOINED_AFTER = r"[A-Za-z_]|[.-][0-9]"
 # These read the words before the number, with `_` between them.
 _SAYS_CARD = (
     r"(?:^|_)(?:(?:credit|debit|master)?cards?(?:num(?:ber)?|no)?|cc(?:n|num(?:ber)?)?|pan|visa|amex|jcb|maestro"
-    r"|unionpay|kreditkarte|kartennummer|carte|tarjeta)(?:_|$)"
+    r"|primary_account|unionpay|kreditkarte|kartennummer|carte|tarjeta)(?:_|$)"
 )
 _SAYS_OTHERWISE = (
     r"(?:^|_)(?:id|order|invoice|receipt|booking|ticket|tracking|shipment|parcel|ref|reference|transaction|txn|serial"
     r"|sku|barcode|ean|imei|iccid|iban|policy|claim|case|member|loyalty|library|sim|trace|span|seq|seed|nonce|hash"
-    r"|cursor|offset|timestamp)s?(?:_(?:card|number|num|no|nr|code|is|was|and))*_?$"
+    r"|cursor|offset|timestamp|confirmation|reservation)s?(?:_(?:card|number|num|no|nr|code|is|was|and))*_?$"
 )
 _PROSE = r"(?:text|content|message|body|prompt|input|reply|answer|note|comment)s?$"
 

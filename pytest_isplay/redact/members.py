@@ -30,10 +30,10 @@ _VALUE_KEYS = frozenset(
 _BESIDE_A_PLAIN_TOKEN = ("logprob", "logprobs", "start_offset", "lemma", "chain", "chain_id", "chainId", "symbol")
 # These read the words of an object's keys, its `kind` and its parent.
 _OF_A_CARD = r"(?:^|_)(?:cv[vc]2?|exp|expiry|expiration|cardholder)(?:_|$)"
-_OF_AN_ADDRESS = r"(?:^|_)(?:address|street|city|district)(?:_|$)"
+_OF_AN_ADDRESS = r"(?:^|_)(?:address|street|city|district|shipping|delivery)(?:_|$)"
 _OF_A_DIGEST = r"(?:^|_)(?:cached?|commit|blob|object|bucket|etag|size|ttl|hit|value|count)s?(?:_|$)"
 _PRIVATE_JWK_KEYS = ("k", "d", "p", "q", "dp", "dq", "qi")
-_FORMAT_BY_SIBLINGS = {"key", "number", "pin", "pin_code", "pinCode"}
+_FORMAT_BY_SIBLINGS = {"key", "number", "account_number", "accountNumber", "pin", "pin_code", "pinCode"}
 # Every key for which `_own` looks at the siblings.
 _JUDGED_BY_SIBLINGS = frozenset(
     {"secret_id", "SecretID", "text", "token", "client_token", "data", "stringData", *_PRIVATE_JWK_KEYS}
@@ -149,7 +149,7 @@ def _own_format(key: str, siblings: JsonObject, parent: str) -> Secrecy:
         is_digest = _fits(item, Secrecy.HEX_TOKEN) and _is_about(_OF_A_DIGEST, siblings, parent)
         named = min(secrecy(f"{parent}_key"), Secrecy.FAINT)  # As under `encryption` or `stripe`.
         return named or (Secrecy.NONE if is_digest else Secrecy.HEX_TOKEN)
-    if key == "number":
+    if key.lower().endswith("number"):
         return Secrecy.CARD if _fits(item, Secrecy.CARD) and _is_about(_OF_A_CARD, siblings, parent) else Secrecy.NONE
     is_postal = _fits(item, Secrecy.PIN) and len(str(item)) == 6 and _is_about(_OF_AN_ADDRESS, siblings, parent)
     return Secrecy.NONE if is_postal else Secrecy.PIN

@@ -43,7 +43,7 @@ _QUALIFIER = (
 )
 NAME_ENDING = (
     r"(?:pass(?:wor[dt]|wd|phrase|code|)|pwd?|psk|_pat|bearer|secret|token|key(?:[_-]?base)?|auth(?:orization|entication)?"
-    r"|(?:card|security)[ _-]?(?:code|number|num|no)|cv[vcn]|pin(?:[ _-]?(?:code|number))?|ssn"
+    r"|(?:card|security)[ _-]?(?:code|number|num|no|verification(?:_?code)?)|cv[vcn]|pin(?:[ _-]?(?:code|number))?|ssn"
     rf"|sess(?:ion)?(?:[ _.-]?id)?|cred(?:ential)?|cookie)s?(?:[_-]?(?:{_QUALIFIER}))?"
 )
 """How every secret name ends, in lower case."""
@@ -88,11 +88,11 @@ _FAINT = (
 )
 _FORMATS = {
     Secrecy.CARD: r"(?<!loyalty_)(?<!library_)(?<!sim_)card_?(?:number|num|no)$",
-    Secrecy.CVV: r"(?:^|_|card)cv[vcn]$|(?:card|security)_?code$",
+    Secrecy.CVV: r"(?:^|_|card)cv[vcn]$|(?:card|security)_?code$|card_?verification(?:_?code)?$",
     # India's postal code is a `pincode`.
     Secrecy.PIN: r"(?:^|_)(?<!map_)(?<!gpio_)(?<!postal_)(?<!version_)m?pin(?:_code|_?number)?$",
     Secrecy.SSN: r"(?:^|_)ssn$|security_?(?:number|num|no)$",
-    Secrecy.SESSION: r"sess(?:ion)?(?:_?id)?$",
+    Secrecy.SESSION: r"(?<!pos)(?<!ob)(?<!as)sess(?:ion)?(?:_?id)?$",
 }
 _NO_LOGIN = (
     r"(?:^|_)(?:chat|conversation|agent|thread|checkout|payment|upload|game|replay|analytics|tracking|trace|debug)_sess"
@@ -119,8 +119,8 @@ def _secrecy_of_tail(tail: str) -> Secrecy:
     # Read backwards. `key`, `code`, `number` and `id` take the word before them, as in "API key".
     backwards = re.match(r"(?:(?i:yek|edoc|rebmun|di)[ .](?=\w))?[\w-]*", tail[::-1])
     name = backwards[0][::-1] if backwards else ""
-    escaped = tail.removesuffix(name).endswith("\\")  # The `n` of `\n` isn't part of the name.
-    return secrecy(name[escaped:])
+    escape = tail.removesuffix(name)[-1:]  # The `n` of `\n` and the `5B` of `%5B` aren't part of the name.
+    return secrecy(name[1:] if escape == "\\" else name[2:] if escape == "%" and name[:1].isdigit() else name)
 
 
 @functools.lru_cache(maxsize=4096)

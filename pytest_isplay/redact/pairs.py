@@ -169,6 +169,9 @@ def _as_separated(level: Secrecy, name: re.Match[str], value: str, *, is_quoted:
     if separator.get("comma"):
         opens_a_pair = re.search(r"""[(\[] ?b?\\*["'][\w-]*$""", name.string[max(0, name.start() - 64) : name.start()])
         return paired(level, value) if opens_a_pair else min(paired(level, value), Secrecy.FAINT)
+    if level is Secrecy.PIN and separator.get("space") == " ":  # "Pin 2026 goals", or the end of an Indian address.
+        is_postal = len(value) == 6 and name.string.endswith((", ", "- "), 0, name.start())
+        return Secrecy.NONE if is_postal or re.fullmatch(r"20[0-3][0-9]", value) else level
     if any(map(separator.get, ("space", "aside", "below", "verb"))):
         if not name[1].startswith(("passw", "passph", "pw")) or level <= Secrecy.FAINT:
             return min(level, Secrecy.FAINT)

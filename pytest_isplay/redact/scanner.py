@@ -14,13 +14,15 @@ from pytest_isplay.redact.encodings import encoded_parts
 from pytest_isplay.redact.envelopes import ENVELOPE_HINTS, envelope_spans
 from pytest_isplay.redact.known import KnownSecrets
 from pytest_isplay.redact.members import may_hold_an_unnamed_secret
-from pytest_isplay.redact.names import NAME_ENDING, NAME_HINTS, secrecy, secrecy_before
+from pytest_isplay.redact.names import NAME_ENDING, NAME_HINTS, Secrecy, secrecy, secrecy_before
 from pytest_isplay.redact.pairs import AFTER_A_NAME, SEPARATOR, field_spans, has_secret_element, named_spans
+from pytest_isplay.redact.secret_values import has_format
 from pytest_isplay.redact.settings import RedactSettings
 from pytest_isplay.redact.shapes import token_spans
 from pytest_isplay.redact.spans import Occurrence, disjoint, fold, long_stretches, span_of
 
 _HINTS = tuple(dict.fromkeys(NAME_HINTS + ENVELOPE_HINTS + ("identified by", "kty")))
+_PLAIN_VALUE = re.compile(r'":("?)([\w-]*)\1[,}]')
 
 
 class Scanner:
@@ -128,7 +130,7 @@ def _has_secret_name(dump: str, folded: str) -> bool:
         start = folded.find(hint) if hint in folded else -1
         while start >= 0:
             name = _name_ending().match(folded, start)
-            if name and _ends_in_secret_name(dump[max(0, name.end() - 64) : name.end()].rpartition('"')[2]):
+            if name and _may_name_a_secret(dump, name.end()):
                 return True
             start = folded.find(hint, start + 1)
     return False
@@ -139,6 +141,16 @@ def _name_ending() -> re.Pattern[str]:
     return re.compile(f"{NAME_ENDING}(?={AFTER_A_NAME})")
 
 
+def _may_name_a_secret(dump: str, end: int) -> bool:
+    level = _level_of_ending(dump[max(0, end - 64) : end].rpartition('"')[2])
+    # Many events have a `session_id`, so a plain value is judged here.
+    if level.is_format and (member := _PLAIN_VALUE.match(dump, end)):
+        return has_format(member[2], level)
+    return bool(level)
+
+
 @functools.lru_cache(maxsize=4096)
-def _ends_in_secret_name(text: str) -> bool:
-    return "\\" in text or bool(secrecy(text) or secrecy_before(text, len(text))) or text.lower().endswith("cookie")
+def _level_of_ending(text: str) -> Secrecy:
+    if "\\" in text or text.lower().endswith("cookie"):
+        return Secrecy.POSSIBLE
+    return max(secrecy(text), secrecy_before(text, len(text)))

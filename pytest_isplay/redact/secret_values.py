@@ -109,8 +109,9 @@ def has_format(value: str, level: Secrecy) -> bool:
     if level is Secrecy.CARD:
         return is_card_number(value)
     if level is Secrecy.SESSION:
-        is_one_word = re.fullmatch(r"[\w%+/:.=|-]{20,}", value) and not re.search(_PUBLIC_SESSION, value)
-        return bool(is_one_word) and _is_opaque(value, Secrecy.FAINT)
+        if len(value) < 20 or re.search(_PUBLIC_SESSION, value):
+            return False
+        return bool(re.fullmatch(r"[\w%+/:.=|-]+", value)) and _is_opaque(value, Secrecy.FAINT)
     return bool(re.fullmatch(_FORMATS[level], value))
 
 

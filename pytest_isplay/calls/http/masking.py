@@ -26,22 +26,23 @@ def masked_line(observation: JsonObject, masker: NumberedMasker, *, of_model: bo
 
 
 def _with_masked_result(observation: JsonObject, masker: NumberedMasker, *, is_stream: bool) -> JsonObject:
+    """Masks what a walk over the values would miss."""
     # `mask` keeps JSON valid, and `mask_text` knows the project's `fields`.
     mask = Mask(lambda text: masker.mask_text(masker.mask(text)), masker.preview)
     output = follow(observation, _OUTPUT)
-    places, has_chunks = list(_responses(output, _OUTPUT)), is_stream and type(output) is list
+    places, has_chunks = list(_responses(output, _OUTPUT, is_stream=is_stream)), is_stream and type(output) is list
     if not (places or has_chunks):
         return observation
     plain = thaw(observation)
-    for response in _with_events(plain, places):  # In a column, a value has lost the members beside it.
+    for response in (streams := _with_events(plain, places)):  # In a column, a value has lost the members beside it.
         response["events"] = list(unpacked(response["events"]))
     masker.learn(plain)
-    joined = thaw(plain)
+    masked: JsonObject = thaw(plain)
     if has_chunks:
-        joined["payload"]["output"] = _masked_chunks(output, mask)
+        masked["payload"]["output"] = _masked_chunks(output, mask)
     for place in places:
-        _mask_body(follow(joined, place), mask, is_stream=is_stream)
-    masked: JsonObject = masker.mask(joined)
+        _mask_body(follow(masked, place), mask, is_stream=is_stream)
+    masked = masker.mask(masked) if streams else masked
     if masked == plain:
         return observation
     for response in _with_events(masked, places):
@@ -49,13 +50,15 @@ def _with_masked_result(observation: JsonObject, masker: NumberedMasker, *, is_s
     return masked
 
 
-def _responses(value: Json, path: FieldPath) -> Iterator[FieldPath]:
-    """The places of a call's response, a model's, or one that an exception holds."""
+def _responses(value: Json, path: FieldPath, *, is_stream: bool) -> Iterator[FieldPath]:
+    """The places of a call's response, a model's, or one that an exception holds, unless its body is plain JSON."""
+    if is_response(value) and "json" in value and not (is_stream and type(value["json"]) is list):
+        return
     if _is_stored_response(value):
         yield path
     elif type(value) is dict:
         for key, item in value.items():
-            yield from _responses(item, (*path, key))
+            yield from _responses(item, (*path, key), is_stream=is_stream)
 
 
 def _is_stored_response(value: Json) -> bool:
@@ -78,8 +81,7 @@ def _mask_body(response: JsonObject, mask: Mask, *, is_stream: bool) -> None:
     if "events" in response:
         response["events"] = masked_events(response["events"], mask)
     elif "json" in response:
-        if is_stream and type(response["json"]) is list:
-            response["json"] = _masked_chunks(response["json"], mask)
+        response["json"] = _masked_chunks(response["json"], mask)
     elif "base64" in response:
         content = b64decode(response["base64"])
         if (masked := masked_bytes(content, mask)) != content:
