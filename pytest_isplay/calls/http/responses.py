@@ -95,15 +95,15 @@ def is_response(output: Json) -> bool:
 
 def chunks_of(response: JsonObject) -> list[bytes]:
     if "events" in response:
-        texts = list(map(written, unpacked(response["events"])))
-    elif "json" in response:
-        texts = [_spelt(response["json"], response.get("spelling", "spaced"))]
+        return list(map(written, unpacked(response["events"])))
+    if "json" in response:
+        text = _spelt(response["json"], response.get("spelling", "spaced"))
     elif "base64" in response:
         return [b64decode(response["base64"])]
     else:
-        texts = [response.get("text", "")]
+        text = response.get("text", "")
     try:
-        return [text.encode(response.get("charset", _UTF_8)) for text in texts]
+        return [text.encode(response.get("charset", _UTF_8))]
     except LookupError:
         raise ValueError(f"the response's `charset`, {response['charset']}, is no encoding") from None
 

@@ -25,12 +25,12 @@ def read_events(text: str, *, as_json: bool) -> list[JsonObject]:
     return events
 
 
-def written(event: JsonObject) -> str:
+def written(event: JsonObject) -> bytes:
     lines = [f"{name}: {event[name]}" for name in ("event", "id", "retry") if name in event]
     if "data" in event or "text" in event:
         data = json.dumps(event["data"], ensure_ascii=False) if "data" in event else event["text"]
         lines += [f"data: {line}" for line in data.split("\n")]
-    return "\n".join([*lines, "", ""])
+    return "\n".join([*lines, "", ""]).encode()
 
 
 def packed(events: list[JsonObject]) -> list[JsonObject]:
