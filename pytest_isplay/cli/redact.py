@@ -15,7 +15,7 @@ from pytest_isplay.project.directives import with_included
 from pytest_isplay.project.layout import absolute
 from pytest_isplay.project.masking import Masked, mask_timelines
 from pytest_isplay.project.text import decode, encoded_like, read_bytes
-from pytest_isplay.project.writer import SecretError, WriteError, secret_problem, secrets_in, write_files
+from pytest_isplay.project.writer import SecretError, secret_problem, secrets_in, write_files
 
 
 class _Group(NamedTuple):
@@ -88,7 +88,6 @@ def _redactions(group: _Group, console: Console) -> list[_Redaction]:
     for timeline in group.timelines:
         # A line that doesn't parse can't be searched field by field, and mustn't be called clean.
         _ = console.scenario(place, timeline).timeline
-    _refuse_changed(dict(zip(paths, contents, strict=True)))  # What was read is what parsed.
     texts = [decode(content, place.name_of(path)) for path, content in zip(paths, contents, strict=True)]
     count = len(group.own)
     masked = mask_timelines(texts[:count], texts[count:], place.redactor(), place.limits, masked_line)
@@ -103,17 +102,9 @@ def _write(redactions: list[_Redaction]) -> None:
     """Writes all the files or none, since their masks must agree."""
     # A link stays a link.
     files = {path.resolve(): encoded_like(original, masked.text) for path, masked, original in redactions}
-    _refuse_changed({redaction.path: redaction.original for redaction in redactions})
     if files:
         # They were scanned before, as a related timeline may keep other secrets.
         write_files(files, Path(os.path.commonpath([path.parent for path in files])), None, name_of=os.path.relpath)
-
-
-def _refuse_changed(originals: dict[Path, bytes]) -> None:
-    for path, original in originals.items():
-        if read_bytes(path, path.as_posix()) != original:
-            remedy = "No file was written. Run the command again."
-            raise WriteError.of("changed while it was being masked", remedy, Location(str(absolute(path))))
 
 
 def _lines(redactions: list[_Redaction], groups: list[_Group], console: Console) -> Iterator[str]:

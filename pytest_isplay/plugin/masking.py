@@ -1,6 +1,7 @@
 """pytest prints more than we hand it: output, logs, warnings, tracebacks and locals. Those are masked here."""
 
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Callable, Generator, Iterator
@@ -52,11 +53,12 @@ class LiveOutput:
     def __init__(self) -> None:
         self._nodeid, self._mask = "", partial(_masked_by, list[Secrets]())
 
-    # Outermost, where capture is suspended and `sys.stdout` is the real one.
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    # Outermost, where capture is suspended and `sys.stdout` is the real one. The old style stays out of tracebacks.
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         if not (isinstance(item, CaseItem) or "isplay_replay" in getattr(item, "fixturenames", ())):
-            return (yield)
+            yield
+            return
         item.stash.setdefault(SECRETS, [])  # Its replays will add to this list.
         # Warnings are reported after the timeline's teardown, when it has forgotten what its replays showed.
         self._nodeid, self._mask = item.nodeid, partial(_masked_by, _secrets_of(item))
@@ -66,8 +68,9 @@ class LiveOutput:
                 stack.enter_context(masked_stream(stream, mask))
             # Not the handler of `caplog`, where a test must see what was really logged.
             for handler in (logs.log_cli_handler, logs.log_file_handler) if logs else ():
-                stack.enter_context(_masked_handler(handler, mask))
-            return (yield)
+                if getattr(handler, "baseFilename", "") != os.devnull:
+                    stack.enter_context(_masked_handler(handler, mask))
+            yield
 
     pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
 
