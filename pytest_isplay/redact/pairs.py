@@ -5,48 +5,46 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
-from pytest_isplay.redact.looks import is_stand_in, looks_like_credential, secret_start
-from pytest_isplay.redact.members import paired
+from pytest_isplay.redact.members import KEY_IN_TEXT, paired
 from pytest_isplay.redact.names import NAME_ENDING, Secrecy, secrecy, secrecy_before
-from pytest_isplay.redact.spans import FIELD, NAMED, Occurrence
+from pytest_isplay.redact.secret_values import has_format, is_stand_in, looks_like_credential, secret_start
+from pytest_isplay.redact.spans import FIELD, NAMED, Occurrence, span_of
 
-_QUOTE = r"""\\{0,15}+["'`]"""
-_ASSIGNMENT = r"[ \t]{0,40}+(?:=>|:=|=(?!=)|:(?!:))[ \t]{0,40}+| is:? "
+_QUOTE = r"""\\{0,15}["'`]"""
+_ASSIGNMENT = r"[ \t]{0,40}(?:=>|:=|=(?!=)|:(?!:))[ \t]{0,40}| is:? "
 SEPARATOR = rf"(?:{_QUOTE}\]?)?(?P<separator>{_ASSIGNMENT})"
 # Built-in names have looser separators too, which `_as_separated` trusts less.
 _ANY_SEPARATOR = (
     rf"(?:\]|%5d|\*\*)?(?:{_QUOTE}\]?)?(?P<separator>"
     rf"""(?<=auth)=?\({_QUOTE}[^"'\\]{{1,80}}{_QUOTE}, ?(?P<login>)"""
-    rf"|(?P<below>: ?(?:[|>][-+]?)?\r?\n[ \t]{{0,40}}+(?=[^\s:]{{8,2048}}+(?:[\r\n]|$)))"
+    rf"|(?P<below>: ?(?:[|>][-+]?)?\r?\n[ \t]{{0,40}}(?=[^\s:]{{8,2048}}(?:[\r\n]|$)))"
     rf"|(?P<aside>(?: (?:for|of) [\w .@-]{{1,40}}?| \([\w ]{{1,20}}\))(?: is:?|:) )"
     rf"|: &?(?:str|string|text|secretstr)\?? = (?=[bru]?{_QUOTE})"
-    rf"|(?P<verb>(?:'s| (?:should|will|would) be) (?=[^\s\d]{{0,64}}+\d))"
+    rf"|(?P<verb>(?:'s| (?:should|will|would) be) (?=[^\s\d]{{0,64}}\d))"
     rf"|:\*\* |{_ASSIGNMENT}"
-    rf"|,?(?:\s|\\n){{0,40}}+(?<!\w)(?:{_QUOTE}|\w{{1,20}}:)?value(?:{_QUOTE})?(?:=|: ?)"
+    rf"|,?(?:\s|\\n){{0,40}}(?<!\w)(?:{_QUOTE}|\w{{1,20}}:)?value(?:{_QUOTE})?(?:=|: ?)"
     rf"""|(?P<comma>(?<=["']), ?(?=b?{_QUOTE}))"""
-    rf"""|(?P<space>(?<!["'`\]])(?: to| was)? (?={_QUOTE}|[^\s\d]{{0,64}}+\d)))"""
+    rf"""|(?P<space>(?<!["'`\]])(?: to| was)? (?={_QUOTE}|[^\s\d]{{0,64}}\d)))"""
 )
-AFTER_A_NAME = (
-    r"""["'`\\:=\]%<>,*(]| (?:is|to|was|for|of|should|will|would|\()| {0,40}+(?<= )[:=\\"'`v]| [^\s\d]{0,64}+\d"""
-)
+AFTER_A_NAME = r"""["'`\\:=\]%<>,*(]| (?:is|to|was|for|of|should|will|would|\()| {1,40}[:=\\"'`v]| [^\s\d]{0,64}\d"""
 """In JSON text, this follows each name that ends a string or has any of the separators after it."""
 _ELEMENT = (
-    r"<(?:[\w.-]{1,40}:)?([\w.-]{1,64}+)(\s[^<>]{0,400}+)?>"
-    r"\s*+(?:<!\[CDATA\[([^<>]*)\]\]>\s*+|([^<>]*+))<\\?/(?:[\w.-]{1,40}:)?\1"
+    r"<(?:[\w.-]{1,40}:)?([\w.-]{1,64})(\s[^<>]{0,400})?>"
+    r"\s*(?!\s)(?:<!\[CDATA\[([^<>]*)\]\]>\s*|([^<>]*))<\\?/(?:[\w.-]{1,40}:)?\1"
 )
-_NAME_AND_VALUE = r">([\w. -]{1,64}+)</\w{1,20}>\s*+<(?:string|[Vv]alue)>([^<>]*+)<"
+_NAME_AND_VALUE = r">([\w. -]{1,64})</\w{1,20}>\s*<(?:string|[Vv]alue)>([^<>]*)<"
 _NAME_ATTRIBUTE = r"""\b(?:name|key)=\\?["']([\w.\[\]-]{1,64})\\?["']"""
 _FORM_PART = rf"form-data; {_NAME_ATTRIBUTE}(?:\r?\n|\\r\\n){{2}}([^\r\n\\]+)"
-_NEXT_COOKIE = r"""; ?([\w.$%-]{1,64}=[^\s"'`\\,;]*+)"""
-_OPENING = r"""(?:\[ ?|(?:Secret(?:Str|Bytes)?|Some|String::from)\()?[bru]?(?:\"\"(?=\"\w))?(\\{0,15}+)(["'`])"""
+_NEXT_COOKIE = r"""; ?([\w.$%-]{1,64}=[^\s"'`\\,;]*)"""
+_OPENING = r"""(?:\[ ?|(?:Secret(?:Str|Bytes)?|Some|String::from)\()?[bru]?(?:\"\"(?=\"\w))?(\\{0,15})(["'`])"""
 _BARE = r"""(?i:(?:bearer|basic|token|bot) +)?[^\s"'`\\,;&]*"""
 _CODE = (
     r"[\[{(|>=<]|\$[{(]|!(?:vault|Ref|Sub|GetAtt|secret)$|\*[a-z_-]+$|\d{1,3}-\d{1,3}$"
     r"|\$\w+(?:\[|->)|[A-Z]\w*<[A-Z]?[a-z]{2}|sha256:|(?:str|int|bytes|text|string|undefined)\W*$"
-    r"|[A-Za-z_][\w.]*+[(\[](?:\w*|.*[)\]]:?)$|[A-Za-z_]\w*+\.[\w.]++[(\[]|[a-z_]++\.[A-Za-z_.]++[)\]}:]*$"
+    r"|[A-Za-z_][\w.]*[(\[](?:\w*|.*[)\]]:?)$|[A-Za-z_]\w*\.[\w.]+[(\[]|[a-z_]+\.[A-Za-z_.]+[)\]}:]*$"
 )
 # After `"Enter your password: `, a quote closes a string instead of opening one.
-_AFTER_A_STRING = r"""[,:;?)\]}]++(?:[\s"'\\{]|$)| [+%] """
+_AFTER_A_STRING = r"""[,:;?)\]}]+(?:[\s"'\\{]|$)| [+%] """
 _STATUS = r"(?i:\w+(?:ed|ing|ory|able|str)|optional|incorrect|invalid|unknown|mismatch)"
 
 
@@ -61,6 +59,8 @@ def named_spans(text: str, folded: str) -> Iterator[Occurrence]:
     def level(match: re.Match[str]) -> Secrecy:
         if match[1] == "token" and "logprob" in folded[match.end() : match.end() + 200]:
             return Secrecy.NONE
+        if text.startswith(":?", match.end(1)):  # The message of `${PASSWORD:?required}`.
+            return Secrecy.NONE
         if re.search(r"arn:aws[\w:-]*:$", folded[max(0, match.start() - 64) : match.start()]):
             return Secrecy.NONE
         return secrecy_before(text, match.end(1))
@@ -68,6 +68,8 @@ def named_spans(text: str, folded: str) -> Iterator[Occurrence]:
     yield from _values(text, _patterns()[0].finditer(folded), level, NAMED)
     if "cookie" in folded:
         yield from _cookies(text, folded)
+    if "key" in text:
+        yield from (span_of(match, NAMED, 1) for match in re.finditer(KEY_IN_TEXT, text))
     if "<" in text:
         yield from _elements(text)
     if "form-data" in text:
@@ -101,7 +103,7 @@ def _span(value: str, start: int, level: Secrecy) -> Iterator[Occurrence]:
 def _cookies(text: str, folded: str) -> Iterator[Occurrence]:
     """Those after the first of a header, which is the value of a name like any other."""
     reached, following = 0, re.compile(_NEXT_COOKIE)
-    for header in re.finditer(r"""cookie[:=] ?[^\s"'`\\;]*+""", folded):
+    for header in re.finditer(r"""cookie[:=] ?[^\s"'`\\;]*""", folded):
         reached = max(reached, header.end())
         while cookie := following.match(text, reached):
             reached = cookie.end()
@@ -128,7 +130,7 @@ def _values(
         if name.end() < reached or not (level := level_of(name)):
             continue
         if quote := opening.match(text, name.end()):
-            if not _is_quoted(text, name) and after_a_string.match(text, quote.end()):
+            if not _is_quoted(text, name) and (after_a_string.match(text, quote.end()) or _closes(text, quote)):
                 continue
             start = quote.end()
             reached = _closing(text, start, quote[2], len(quote[1]))
@@ -149,6 +151,16 @@ def _values(
             reached = start
 
 
+def _closes(text: str, quote: re.Match[str]) -> bool:
+    """Whether this quote ends a string that the name is in, as in `grep 'api_key=' src/`."""
+    if text[quote.end() : quote.end() + 1].isalnum():
+        return False
+    before, mark, inside = text[max(0, quote.start() - 200) : quote.start()].rpartition(quote[2])
+    is_alike = mark and len(before) - len(before.rstrip("\\")) == len(quote[1])
+    opens = re.search(r"(?:^|[\s(\[{=,:][bfru]?)\\*$", before) and re.match(r"[\w^?&-]", inside)
+    return bool(is_alike and opens)
+
+
 def _as_separated(level: Secrecy, name: re.Match[str], value: str, *, is_quoted: bool) -> Secrecy:
     """A comma or a space says less than `=` does."""
     separator = name.groupdict()
@@ -157,16 +169,19 @@ def _as_separated(level: Secrecy, name: re.Match[str], value: str, *, is_quoted:
     if separator.get("comma"):
         opens_a_pair = re.search(r"""[(\[] ?b?\\*["'][\w-]*$""", name.string[max(0, name.start() - 64) : name.start()])
         return paired(level, value) if opens_a_pair else min(paired(level, value), Secrecy.FAINT)
+    if level is Secrecy.PIN and separator.get("space") == " ":  # "Pin 2026 goals", or the end of an Indian address.
+        is_postal = len(value) == 6 and name.string.endswith((", ", "- "), 0, name.start())
+        return Secrecy.NONE if is_postal or re.fullmatch(r"20[0-3][0-9]", value) else level
     if any(map(separator.get, ("space", "aside", "below", "verb"))):
-        if not name[1].startswith(("passw", "passph", "pw")) or level is Secrecy.FAINT:
-            return Secrecy.FAINT
+        if not name[1].startswith(("passw", "passph", "pw")) or level <= Secrecy.FAINT:
+            return min(level, Secrecy.FAINT)
         return paired(level, value) if is_quoted else Secrecy.POSSIBLE
     return level
 
 
 def _closing(text: str, start: int, quote: str, escapes: int) -> int:
     """Where a quoted value ends, given how many backslashes its opening quote had; else where its line does."""
-    for match in re.compile(rf"(?<!\\)(\\*+){quote}|[\r\n]").finditer(text, start):
+    for match in re.compile(rf"(?<!\\)(\\*){quote}|[\r\n]").finditer(text, start):
         if match[1] is None or len(match[1]) < escapes:
             return match.start()
         if len(match[1]) % (2 * escapes + 2) == escapes:
@@ -187,10 +202,20 @@ def _is_quoted(text: str, name: re.Match[str]) -> bool:
     return text[name.start("separator") - 1] in "\"']"
 
 
+def _formatted(text: str, start: int, value: str, level: Secrecy) -> str:
+    """An unquoted value, if it has the format that its name calls for."""
+    if level is Secrecy.SSN and (spaced := re.match(r"[0-9]{3} [0-9]{2} [0-9]{4}\b", text[start : start + 12])):
+        return spaced[0]
+    value = value.rstrip("!")
+    return value if has_format(value, level) else ""
+
+
 def _bare_value(text: str, start: int, end: int, name: re.Match[str], level: Secrecy) -> str:
     """An unquoted value, or nothing where it reads as source code or as the rest of a sentence."""
     value = text[start:end].rstrip(")]}.:?")
     past_scheme = text[start:end].rpartition(" ")[2]
+    if level.is_format:
+        return _formatted(text, start, value, level)
     if "[REDACTED" in value or re.match(_CODE, past_scheme) or is_stand_in(past_scheme):
         return ""
     if not re.fullmatch(r"[^\W\d]+(?:-[^\W\d]+){0,9}!?", value):

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
@@ -12,10 +11,11 @@ from pytest_isplay.model.pointers import segments
 from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject
 from pytest_isplay.redact.commands import argument_spans
 from pytest_isplay.redact.encodings import DEEPEST, Encoded, encoded_parts
-from pytest_isplay.redact.looks import secret_start
+from pytest_isplay.redact.json_text import with_masks
 from pytest_isplay.redact.members import item_levels, member_levels
 from pytest_isplay.redact.names import Secrecy
 from pytest_isplay.redact.scanner import Scanner
+from pytest_isplay.redact.secret_values import secret_start
 from pytest_isplay.redact.spans import FIELD, NAMED, Occurrence, disjoint
 
 Visitor: TypeAlias = Callable[[Occurrence, FieldPath], str | None]
@@ -60,7 +60,7 @@ class Rewriter:
                 or value <= _LARGEST_COUNT
                 or "".join(path[-1:]).lower().endswith(("words", "keys", "tokens"))
             )
-            is_pin = level >= Secrecy.ISSUED and not is_count
+            is_pin = level.is_format or (level >= Secrecy.ISSUED and not is_count)
             masked = self._string(
                 digits, path, progress, level if is_pin or level is Secrecy.CONFIGURED else Secrecy.NONE
             )
@@ -119,7 +119,7 @@ class Rewriter:
         ):
             try:
                 masked = self._value(inner, path, progress, level)
-                return text if masked is inner else _written_like(text, masked)
+                return text if masked is inner else with_masks(text, masked)
             except RecursionError:
                 pass
         start = secret_start(text, level) if level else None
@@ -132,17 +132,17 @@ class Rewriter:
         whole = Occurrence(start, len(text), FIELD if level is Secrecy.CONFIGURED else NAMED, text[start:])
         # A rule that finds the same secret by its shape has the more telling name.
         shaped = [
-            span for span in self._scanner.spans(text) if span.start == start and span.secret == text[start:].rstrip()
+            span
+            for span in self._scanner.spans(text, path=path)
+            if span.start == start and span.secret == text[start:].rstrip()
         ]
         if shaped and shaped[0].rule not in (FIELD, NAMED):
             whole = shaped[0]._replace(end=len(text))
         return self._substitute(text, disjoint([whole], text), path)
 
     def _text(self, text: str, path: FieldPath, progress: Progress, by_field_name: bool) -> str:
-        by_name = self._scanner.goes_by_name(path)
-
         def scan(text: str) -> list[Occurrence]:
-            return self._scanner.spans(text, by_field_name=by_field_name, by_name=by_name)
+            return self._scanner.spans(text, by_field_name=by_field_name, path=path)
 
         for _ in range(_PASSES):
             before, spans = text, scan(text)
@@ -188,6 +188,7 @@ def _edited_place(value: JsonObject) -> FieldPath:
 
 def _embedded(text: str) -> Json:
     """The object, list or string that this text is the JSON of, or MISSING."""
+    text = text.removeprefix("\ufeff")
     if not text.lstrip().startswith(("{", "[", '"')):
         return MISSING
     try:
@@ -201,14 +202,3 @@ def _without_duplicates(pairs: list[tuple[str, Json]]) -> JsonObject:
     if len(members) < len(pairs):
         raise ValueError("a repeated key would hide its first value")
     return members
-
-
-def _written_like(original: str, value: Json) -> str:
-    indent = re.match(r"\s*[\[{]\r?\n([ \t]*)", original)
-    compact = not indent and '": ' not in original and '", ' not in original
-    return json.dumps(
-        value,
-        ensure_ascii=original.isascii(),
-        indent=indent[1] if indent else None,
-        separators=(",", ":") if compact else None,
-    )

@@ -8,18 +8,21 @@ import orjson
 
 from pytest_isplay.model.globs import PathGlobs, Progress
 from pytest_isplay.model.values import FieldPath, Json
+from pytest_isplay.redact.cards import card_spans, may_hold_a_card
 from pytest_isplay.redact.commands import command_spans, has_secret_flag
 from pytest_isplay.redact.encodings import encoded_parts
 from pytest_isplay.redact.envelopes import ENVELOPE_HINTS, envelope_spans
 from pytest_isplay.redact.known import KnownSecrets
 from pytest_isplay.redact.members import may_hold_an_unnamed_secret
-from pytest_isplay.redact.names import NAME_ENDING, NAME_HINTS, secrecy, secrecy_before
+from pytest_isplay.redact.names import NAME_ENDING, NAME_HINTS, Secrecy, secrecy, secrecy_before
 from pytest_isplay.redact.pairs import AFTER_A_NAME, SEPARATOR, field_spans, has_secret_element, named_spans
+from pytest_isplay.redact.secret_values import has_format
 from pytest_isplay.redact.settings import RedactSettings
 from pytest_isplay.redact.shapes import token_spans
 from pytest_isplay.redact.spans import Occurrence, disjoint, fold, long_stretches, span_of
 
 _HINTS = tuple(dict.fromkeys(NAME_HINTS + ENVELOPE_HINTS + ("identified by", "kty")))
+_PLAIN_VALUE = re.compile(r'":("?)([\w-]*)\1[,}]')
 
 
 class Scanner:
@@ -34,9 +37,11 @@ class Scanner:
         """Whether a name can make a secret of a value here. A key's own dots count as those of a path."""
         return not self._allowed_fields or not self._allowed_fields.matches(tuple(".".join(path).split(".")))
 
-    def spans(self, text: str, *, by_field_name: bool = False, by_name: bool = True) -> list[Occurrence]:
-        """The secrets in a text, in order. It has no paths, so `by_field_name` goes by a field's last segment."""
-        spans = list(token_spans(text))
+    def spans(self, text: str, *, by_field_name: bool = False, path: FieldPath = ()) -> list[Occurrence]:
+        """The secrets in the text at a path, in order. `by_field_name` goes by a field's last segment within it."""
+        spans, by_name = list(token_spans(text)), self.goes_by_name(path)
+        if by_name:
+            spans += card_spans(text, path)
         for name, pattern in self._patterns:
             spans += [span_of(match, name) for match in pattern.finditer(text) if match[0]]
         folded = fold(text)
@@ -64,12 +69,12 @@ class Scanner:
         folded = fold(dump)
         if _has_hint(folded) and (_has_secret_name(dump, folded) or _has_envelope(dump, folded)):
             return False
-        if "-" in dump and has_secret_flag(dump):
+        if ("-" in dump and has_secret_flag(dump)) or may_hold_a_card(dump):
             return False
         for glob in fields.union(self.fields.globs) if by_field_name else fields:
             if _field_hint(glob) in dump:
                 return False
-        if ("%" in dump or long_stretches(dump)) and (any(token_spans(dump)) or encoded_parts(dump)):
+        if ("%" in dump or "|" in dump or long_stretches(dump)) and (any(token_spans(dump)) or encoded_parts(dump)):
             return False
         return not self._known_spans(dump)
 
@@ -125,7 +130,7 @@ def _has_secret_name(dump: str, folded: str) -> bool:
         start = folded.find(hint) if hint in folded else -1
         while start >= 0:
             name = _name_ending().match(folded, start)
-            if name and _ends_in_secret_name(dump[max(0, name.end() - 64) : name.end()].rpartition('"')[2]):
+            if name and _may_name_a_secret(dump, name.end()):
                 return True
             start = folded.find(hint, start + 1)
     return False
@@ -136,6 +141,16 @@ def _name_ending() -> re.Pattern[str]:
     return re.compile(f"{NAME_ENDING}(?={AFTER_A_NAME})")
 
 
+def _may_name_a_secret(dump: str, end: int) -> bool:
+    level = _level_of_ending(dump[max(0, end - 64) : end].rpartition('"')[2])
+    # Many events have a `session_id`, so a plain value is judged here.
+    if level.is_format and (member := _PLAIN_VALUE.match(dump, end)):
+        return has_format(member[2], level)
+    return bool(level)
+
+
 @functools.lru_cache(maxsize=4096)
-def _ends_in_secret_name(text: str) -> bool:
-    return "\\" in text or bool(secrecy(text) or secrecy_before(text, len(text))) or text.lower().endswith("cookie")
+def _level_of_ending(text: str) -> Secrecy:
+    if "\\" in text or text.lower().endswith("cookie"):
+        return Secrecy.POSSIBLE
+    return max(secrecy(text), secrecy_before(text, len(text)))
