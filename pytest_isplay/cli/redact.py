@@ -14,6 +14,7 @@ from pytest_isplay.model.diagnostics import Location, counted
 from pytest_isplay.project.directives import with_included
 from pytest_isplay.project.layout import absolute
 from pytest_isplay.project.masking import Masked, mask_timelines
+from pytest_isplay.project.originals import Originals
 from pytest_isplay.project.text import decode, encoded_like, read_bytes
 from pytest_isplay.project.writer import SecretError, secret_problem, secrets_in, write_files
 
@@ -45,12 +46,13 @@ def redact(console: Console, files: tuple[Path, ...]) -> None:
     values in other timelines that share such a file. If any timeline can't be read, none is changed.
     """
     redactions: list[_Redaction] = []
-    groups = _groups(files, console)
+    originals, groups = Originals(files), _groups(files, console)
+    originals.note(path for group in groups for path in (*group.own, *group.related))
     with console.progress("Masking") as report:
         for done, group in enumerate(groups, 1):
             redactions += _redactions(group, console)
             report(done, len(groups))
-    _write([redaction for redaction in redactions if redaction.masked.secrets])
+    _write([redaction for redaction in redactions if redaction.masked.secrets], originals)
     counts = [{"file": path.as_posix(), "masked": masked.secrets} for path, masked, _ in redactions]
     console.result({"ok": True, "files": counts}, _lines(redactions, groups, console))
 
@@ -58,7 +60,7 @@ def redact(console: Console, files: tuple[Path, ...]) -> None:
 def _groups(files: tuple[Path, ...], console: Console) -> list[_Group]:
     """Groups the named timelines with those of their projects that includes join them to."""
     projects = {project.file: project for project in map(console.surroundings, files)}
-    others = (fixture.path for project in projects.values() for fixture in project.fixtures())
+    others = (fixture.path for project in projects.values() for fixture in project.fixtures(linked=True))
     reached = {path: with_included(path) for path in (*files, *(Path(os.path.relpath(path)) for path in others))}
     reals = {path: [file.resolve() for file in included] for path, included in reached.items()}
     readers = defaultdict(list)
@@ -98,13 +100,14 @@ def _redactions(group: _Group, console: Console) -> list[_Redaction]:
     return redactions[:count] + [redaction for redaction in redactions[count:] if redaction.masked.secrets]
 
 
-def _write(redactions: list[_Redaction]) -> None:
+def _write(redactions: list[_Redaction], originals: Originals) -> None:
     """Writes all the files or none, since their masks must agree."""
     # A link stays a link.
     files = {path.resolve(): encoded_like(original, masked.text) for path, masked, original in redactions}
     if files:
         # They were scanned before, as a related timeline may keep other secrets.
-        write_files(files, Path(os.path.commonpath([path.parent for path in files])), None, name_of=os.path.relpath)
+        within = Path(os.path.commonpath([path.parent for path in files]))
+        write_files(files, within, None, originals=originals, name_of=os.path.relpath)
 
 
 def _lines(redactions: list[_Redaction], groups: list[_Group], console: Console) -> Iterator[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from pytest_isplay.cli import redact as command
 from pytest_isplay.cli.main import main
 from pytest_isplay.model.canonical import digest
 from tests.support.fake_secrets import fake_token, noise
@@ -153,6 +154,22 @@ def test_timelines_that_share_an_include_share_its_masks_and_keep_their_other_se
         line(text="[REDACTED:5]"),
         line(password=password),
     ]
+
+
+def test_a_file_that_changes_meanwhile_is_kept_and_none_is_written(monkeypatch):
+    first, second = save("a.jsonl", line(text=TOKEN)), save("b.jsonl", line(text=OTHER))
+    plain = command.mask_timelines
+
+    def with_an_edit(texts, *rest):
+        if OTHER in texts[0]:
+            save("a.jsonl", line(text=TOKEN), line(text="added"))
+        return plain(texts, *rest)
+
+    monkeypatch.setattr(command, "mask_timelines", with_an_edit)
+    result = redact("a.jsonl", "b.jsonl")
+    assert result.exit_code == 1
+    assert result.stderr.startswith("a.jsonl: has changed since this command began")
+    assert ("added" in first.read_text(), second.read_text()) == (True, line(text=OTHER))
 
 
 def test_a_recorded_stream_is_masked_across_its_pieces():
