@@ -98,7 +98,7 @@ def _link(source: Any, target: Any, *folders: int | None) -> Iterator[Access]:
 
 
 def _change(path: Any, *rest: Any) -> Iterator[Access]:
-    return _changing("change", path, rest[-1], follows=True)
+    return (write for write in _changing("change", path, rest[-1], follows=True) if os.path.lexists(write.path))
 
 
 def _start(program: Any, words: Any) -> Iterator[Access]:

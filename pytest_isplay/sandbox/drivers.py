@@ -87,8 +87,8 @@ def postgres(given: Mapping[str, Any]) -> Iterator[Connect]:
         yield Connect.to_database(f"{host}/.s.PGSQL.{number}" if host[:1] == "/" else host or "localhost", number, name)
 
 
-def _psycopg_connect(_: type, conninfo: str = "", **__: object) -> Iterable[Access]:
-    return postgres(sys.modules["psycopg.conninfo"].conninfo_to_dict(conninfo))
+def _psycopg_connect(_: type, conninfo: str = "", **given: Any) -> Iterable[Access]:
+    return postgres(sys.modules["psycopg.conninfo"].conninfo_to_dict(conninfo, **given))
 
 
 def _libpq_query(connection: Any, *_: object, **__: object) -> Iterable[Access]:
@@ -193,7 +193,7 @@ _ASYNC_RPCS = " ".join(f"{kind}.__call__" for kind in _RPCS)
 PATCHES = [
     *_before("socket", "socket.send socket.sendall socket.sendfile", _send),
     *_before("ssl", "SSLSocket.send SSLSocket.write", _send),
-    *_before("psycopg", "Connection._connect_gen AsyncConnection._connect_gen", _psycopg_connect),
+    *_before("psycopg", "Connection._get_connection_params AsyncConnection._get_connection_params", _psycopg_connect),
     *_before("psycopg", "Connection.wait AsyncConnection.wait", _libpq_query),
     Patch("psycopg2", "_connect", _psycopg2_connect),
     *_before("asyncpg.connect_utils", "_connect_addr", _asyncpg_connect),

@@ -1,13 +1,8 @@
 """Three services as their teams wrote them, each run in real processes. `box` sees any file that escapes into them."""
 
-import os
-import shutil
-import socket
-import subprocess
-import tempfile
-from pathlib import Path
-
 import pytest
+
+from tests.support.servers import postgres_server
 
 for library in ("pytest_django", "fastapi", "sqlalchemy", "respx", "structlog", "eventsourcing"):
     pytest.importorskip(library)
@@ -62,27 +57,8 @@ def test_a_refused_bless_a_command_and_a_snapshot_touch_no_real_database_or_mail
 
 @pytest.fixture
 def postgres():
-    """A server of our own on loopback. It won't run as root."""
-    found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), *filter(None, [shutil.which("initdb")])]
-    if not found:
-        pytest.skip("needs PostgreSQL's server")
-    pytest.importorskip("psycopg")
-    programs, user = Path(found[0]).parent, "postgres" if os.geteuid() == 0 else None
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *words):
-            subprocess.run([programs / program, "-D", "data", *words], cwd=folder, user=user, check=True)
-
-        run("initdb", "--auth=trust", "--username=shop", "--no-sync")
-        run("pg_ctl", "start", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder} -F")
-        try:
-            yield port
-        finally:
-            run("pg_ctl", "stop", "-m", "immediate")
+    with postgres_server() as port:
+        yield port
 
 
 def test_on_postgresql_the_refusal_leads_to_the_cure_and_nothing_is_left(service, postgres):

@@ -103,7 +103,11 @@ def test_without_fixtures_hooks_options_and_plugins_still_act_in_every_process(s
     ("name", "code", "says"),
     [
         ("conftest.py", "if 'PYTEST_XDIST_WORKER' in os.environ: raise OSError('port in use')", "didn't start"),
-        ("other.py", "open('isplay.toml').close()", "in a fresh process, importing `other` raised FileNotFoundError"),
+        (
+            "other.py",
+            "import os; os.stat(os.getenv('PYTEST_XDIST_WORKER', '.'))",
+            "in a fresh process, importing `other` raised FileNotFoundError",
+        ),
     ],
 )
 def test_a_worker_that_fails_to_start_or_import_is_not_called_nondeterministic(service, name, code, says):
