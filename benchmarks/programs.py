@@ -1,5 +1,6 @@
 """Users' code for the benchmarks: an evaluator whose state grows, and an agent that has changed every answer."""
 
+import uuid
 from typing import Any
 
 import pytest_isplay as isplay
@@ -11,11 +12,12 @@ class Ledger:
     def __init__(self) -> None:
         self.accounts: dict[str, Json] = {}
 
-    def append(self, observation: Json) -> None:
+    def append(self, observation: Json) -> Json | None:
         payload = observation["payload"]
         if payload["cents"] < 0:
             raise isplay.Rejected("negative")
         self.accounts[payload["account"]] = {"cents": payload["cents"]}
+        return None
 
     def snapshot(self) -> Json:
         return {"accounts": self.accounts}
@@ -23,6 +25,14 @@ class Ledger:
 
 class SecondLedger(Ledger):
     pass
+
+
+class NumberedLedger(Ledger):
+    def append(self, observation: Json) -> Json:
+        super().append(observation)
+        account = self.accounts[observation["payload"]["account"]]
+        account["id"] = str(uuid.uuid4())
+        return {"url": f"/accounts/{account['id']}"}
 
 
 def is_solvent(state: Json) -> bool:

@@ -104,11 +104,12 @@ def evaluator(scratch: Path) -> Rows:
     cases = {
         "10% rejections": ("", 50_000),
         "a shadow too": ('shadow = "programs:SecondLedger"', 50_000),
-        "`steps`": ("steps = true", 2000),
+        "generated ids": ('generated_ids = ["uuid"]', 1500),
         "an invariant": ('invariants = ["programs:is_solvent"]', 2000),
     }
     for number, (work, (setting, length)) in enumerate(cases.items()):
-        settings = f'evaluator = "programs:Ledger"\n{setting}\n'
+        ledger = "NumberedLedger" if "generated_ids" in setting else "Ledger"
+        settings = f'evaluator = "programs:{ledger}"\n{setting}\n'
         large, small = (
             bless_afresh(program_project(scratch / f"{number}-{size}", settings, programs.deposits(size)))
             for size in (length, length // 10)

@@ -32,6 +32,7 @@ class Splice:
     def __init__(self, replay: Replay, script: Script, resolver: Resolver, world: World) -> None:
         self._replay, self._script, self._resolver, self._world = replay, script, resolver, world
         world._expect(script.base.rejections)
+        world._follow(script.base.precedent)
         self._answers = FreshAnswers(script)
         self._owners = {head: exchange for exchange in replay.base.exchanges for head in _following(exchange)}
         self._claims: dict[Exchange, Call] = {}

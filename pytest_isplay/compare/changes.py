@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pytest_isplay.compare.groups import MOST_APART, Change, Verb
-from pytest_isplay.compare.snapshots import Difference, RowDifference, ValueDifference, tolerated
+from pytest_isplay.compare.groups import MOST_APART, Change, Verb, unlike_the_rest
+from pytest_isplay.compare.snapshots import Difference, RowDifference, ValueDifference, comparable, tolerated
 from pytest_isplay.compare.values import Mismatch, aligned_mismatches
 from pytest_isplay.model.canonical import canonical, hex_digest, show
 from pytest_isplay.model.diagnostics import counted
@@ -44,6 +44,7 @@ class ChangeLister:
     def changes(self, expected: JsonObject, actual: JsonObject, found: Sequence[Difference]) -> tuple[Change, ...]:
         """`found` are the differences between the two. None goes without a change, and equal changes are one."""
         changes: dict[str, Change] = {}
+        expected, actual = comparable(expected, actual, needs_steps=True)
         places: dict[str, set[tuple[str, int]]] = {}
         for each in (each for difference in found for each in self._of(difference, expected, actual)):
             change = self._change(each)
@@ -153,11 +154,12 @@ def _abridged(text: str) -> str:
 
 
 def _bounded(changes: list[Change]) -> Iterator[Change]:
-    """Past many values at one pattern, one change stands for the rest."""
+    """Past many values at one pattern, one change stands for the rest, but for those that are unlike them."""
+    odd = unlike_the_rest(changes) if len(changes) > _MOST_OF_A_PATTERN else set()
     seen: Counter[tuple[str, ...]] = Counter()
     rest: dict[tuple[str, ...], list[Change]] = {}
     for change in changes:
-        seen[family := change.family] += 1
+        seen[family := (*change.family, "odd" if change in odd else "")] += 1
         if seen[family] <= _MOST_OF_A_PATTERN:
             yield change
         else:

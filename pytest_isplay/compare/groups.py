@@ -9,6 +9,7 @@ from typing import Literal, Self, get_args
 
 import msgspec
 
+from pytest_isplay.compare.outliers import outliers
 from pytest_isplay.model.canonical import hex_digest
 from pytest_isplay.model.diagnostics import counted
 
@@ -55,6 +56,8 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 class Group:
     changes: tuple[Change, ...]
     """By file. The first is the example."""
+    is_unlike: bool = False
+    """Whether they go another way than most changes at their place."""
 
     @cached_property
     def id(self) -> str:
@@ -112,14 +115,28 @@ class Group:
 
     @property
     def title(self) -> str:
-        return f"{self.what}, in {counted(len(self.files), 'file')}{self._value}" if self.pointer else self.what
+        what = f"{self.what}, unlike the rest" if self.is_unlike else self.what
+        return f"{what}, in {counted(len(self.files), 'file')}{self._value}" if self.pointer else what
 
 
 def grouped(changes: Iterable[Change]) -> list[Group]:
-    """Each change is in one group. The rarest come first, since that is where a bug hides."""
-    families = _split(sorted(changes, key=lambda change: change.file), lambda change: change.family)
-    groups = [Group(tuple(members)) for family in families for members in _parts(family)]
-    return sorted(groups, key=lambda g: (len(g.files), g.files[0], get_args(Verb).index(g.verb), g.pointer, g.id))
+    """Each change is in one group. What is unlike the rest comes first and then the rarest, since a bug hides there."""
+    in_order = sorted(changes, key=lambda change: change.file)
+    odd = unlike_the_rest(in_order)
+    families = _split(in_order, lambda change: (change.family, change in odd))
+    groups = [Group(tuple(members), members[0] in odd) for family in families for members in _parts(family)]
+    return sorted(groups, key=_rank)
+
+
+def _rank(group: Group) -> tuple[bool, int, str, int, str, str]:
+    verb = get_args(Verb).index(group.verb)
+    return not group.is_unlike, len(group.files), group.files[0], verb, group.pointer, group.id
+
+
+def unlike_the_rest(changes: Iterable[Change]) -> set[Change]:
+    """Return the changes that go another way than most at their place."""
+    families = _split((change for change in changes if change.pattern), lambda change: change.family)
+    return {family[at] for family in families for at in outliers([(one.before, one.after) for one in family])}
 
 
 def _parts(family: list[Change]) -> Iterator[list[Change]]:

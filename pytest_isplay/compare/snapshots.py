@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.values import MISSING, Json, JsonObject, same
 from pytest_isplay.rules.tree import Relation
-from pytest_isplay.world.steps import Rebuilt
+from pytest_isplay.world.steps import Rebuilt, thinned
 
 
 class StepDifference(NamedTuple):
@@ -79,6 +79,27 @@ class ValueDifference:
 
 
 Difference = RowDifference | ValueDifference | StepDifference
+
+
+def comparable(expected: JsonObject, actual: JsonObject, *, needs_steps: bool = False) -> tuple[JsonObject, JsonObject]:
+    """Return what is to be compared of an expected file and of an output, or of each of a branch's variants.
+
+    That leaves out how they were made, and the steps that the file doesn't have.
+    """
+    old, new = ({key: side[key] for key in side if key not in ("ids", "thinned_after")} for side in (expected, actual))
+    if "steps" not in old and not needs_steps:
+        new.pop("steps", None)
+    elif "steps" in new and expected.get("thinned_after") != actual.get("thinned_after"):
+        with suppress(ValueError, LookupError, TypeError):
+            after = min(side["thinned_after"] for side in (expected, actual) if "thinned_after" in side)
+            old["steps"], new["steps"] = (thinned(side["steps"], after, side["observations"]) for side in (old, new))
+    if type(old.get("variants")) is dict and "variants" in new:
+        old["variants"], new["variants"] = dict(old["variants"]), dict(new["variants"])
+        for name, variant in list(old["variants"].items()):
+            if type(variant) is dict and name in new["variants"]:
+                pair = comparable(variant, new["variants"][name], needs_steps=needs_steps)
+                old["variants"][name], new["variants"][name] = pair
+    return old, new
 
 
 def differences(

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pytest_isplay.compare.snapshots import tolerated
 from pytest_isplay.gate.checks.expectation import AS_FAILURE, AS_UPDATE, bless_command, differences_of, lister, told
+from pytest_isplay.gate.checks.precedent import renew_precedent
 from pytest_isplay.gate.checks.queries import filled_sidecar
 from pytest_isplay.gate.determinism.fresh_replays import check_survives, start_upcoming
 from pytest_isplay.gate.mode import Mode
@@ -17,6 +18,7 @@ from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError,
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.expected import NewerFormatError, expected_text, read_expected
 from pytest_isplay.project.fixtures import File
+from pytest_isplay.project.precedents import constants_in
 from pytest_isplay.project.text import decode, encoded_like, read_bytes, tidy
 from pytest_isplay.project.writer import write_files
 from pytest_isplay.runner.recorded import refreshed_lines
@@ -49,6 +51,7 @@ def _bless(scenario: Scenario, mode: Mode) -> Outcome:
     if mode.refresh:
         if (survived := check_survives(scenario, mode)).failed:
             return survived
+        renew_precedent(scenario, mode)
         answers, project = scenario.run.answers, scenario.project
         try:
             lines = refreshed_lines(scenario.timeline, scenario.recorded, answers, project)
@@ -57,14 +60,15 @@ def _bless(scenario: Scenario, mode: Mode) -> Outcome:
         if lines:
             content, text = _with_lines(fixture, lines)
             edits[fixture] = content, f"refreshed the digests on line {', '.join(map(str, lines))}"
-            scenario = scenario.with_timeline(project.parse_timeline(text, fixture.name), project)
+            timeline = replace(project.parse_timeline(text, fixture.name), precedent=scenario.timeline.precedent)
+            scenario = scenario.with_timeline(timeline, project)
             scenario.originals = originals
     if (examined := examine(scenario, mode)).failed:
         return examined
     start_upcoming(mode)
     if fixture.queries and mode.shown is None and (filled := filled_sidecar(scenario)):
         edits[fixture.queries] = filled, "filled in what the checks left open"
-    return replace(freeze(scenario, mode, fixture.expected(), scenario.snapshot, edits), note=examined.note)
+    return replace(freeze(scenario, mode, fixture.expected(), scenario.content, edits), note=examined.note)
 
 
 def _has_checks_to_fill(scenario: Scenario) -> bool:
@@ -76,7 +80,7 @@ def _compare_only(scenario: Scenario, mode: Mode, file: File) -> Outcome:
     checks = (entry.check for entry in table(scenario.project, mode) if entry.plain and entry.item == GOLDEN)
     if (checked := first_failure(scenario, mode, checks)).failed:
         return checked
-    compared = _against_file(scenario, mode, file, scenario.snapshot)
+    compared = _against_file(scenario, mode, file, scenario.content)
     return compared if compared.failed else passed(joined([checked.note, UNGATED]))
 
 
@@ -125,8 +129,10 @@ def _against_file(scenario: Scenario, mode: Mode, file: File, actual: JsonObject
             return failed("expected_unreadable", *error.diagnostics)
         return replace(passed(), written=(Written(file.name, False, ("replaced a file that couldn't be read",)),))
     if not found:
+        if mode.rewrite and "ids" in expected and constants_in(expected, file) != constants_in(actual, file):
+            return replace(passed(), written=(Written(file.name, False, ("noted the constants in queries' answers",)),))
         return passed()
-    lines = tuple(told(scenario, found, actual, wording=AS_UPDATE if mode.rewrite else AS_FAILURE))
+    lines = tuple(told(scenario, found, expected, wording=AS_UPDATE if mode.rewrite else AS_FAILURE))
     outcome = replace(passed(), written=(Written(file.name, False, lines),))
     if not mode.rewrite:
         remedy = "Bless replaces only what you name, unless you add --all. To replace this one:"

@@ -73,7 +73,7 @@ def _golden(scenario: Scenario, mode: Mode) -> Outcome:
 
 def _compare(scenario: Scenario, _: Mode) -> Outcome:
     assert scenario.fixture is not None
-    return compare_with(scenario, scenario.fixture.expected(), scenario.snapshot)
+    return compare_with(scenario, scenario.fixture.expected(), scenario.content)
 
 
 def _hints(scenario: Scenario) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -21,10 +21,12 @@ from pytest_isplay.project.query_sidecar import QueryCheck, QuerySidecar, read_q
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.rules.fact_pattern import FactPattern, parse_fact_pattern
-from pytest_isplay.runner.asking import Answer, Asker, FactWatch, Question
+from pytest_isplay.runner.asking import Answer, Asker, FactWatch, IdWatch, Question
 from pytest_isplay.runner.invariants import Breach, InvariantWatch
 from pytest_isplay.runner.policies import Judged, judge
 from pytest_isplay.runner.recorded import Recorded, recorded_results
+from pytest_isplay.world.ids import Ids
+from pytest_isplay.world.precedent import Precedent
 from pytest_isplay.world.rulebook import Rulebook
 
 if TYPE_CHECKING:
@@ -39,6 +41,7 @@ class SharedReplay:
     answers: dict[Question, Answer]
     watch: FactWatch
     breach: Breach | None
+    ids: Ids | None
 
 
 class Scenario:
@@ -71,6 +74,13 @@ class Scenario:
 
     def with_timeline(self, timeline: Timeline, project: Project) -> "Scenario":
         return Scenario(project, self.fixture, timeline, keeps_history=True, secrets=self.secrets)
+
+    def follow(self, precedent: Precedent) -> None:
+        """Go by another precedent from now on, and forget the replays that went by the last."""
+        if precedent != self.timeline.precedent:
+            self.timeline, self._failure = replace(self.timeline, precedent=precedent), None
+            for name in ("run", "judged", "policy_history"):
+                self.__dict__.pop(name, None)
 
     def release(self) -> None:
         """Forget what is large. A long run would otherwise hold every fixture's replay."""
@@ -125,9 +135,10 @@ class Scenario:
         self.project.load()
         timeline, rulebook = self.timeline, self.project.rulebook
         asker, patterns = Asker(self.questions, rulebook, len(timeline.observations)), self._nevers(rulebook)
-        watch, invariants = FactWatch(patterns), InvariantWatch(self.project)
+        watch, invariants, named = FactWatch(patterns), InvariantWatch(self.project), IdWatch()
         watchers: list[Watcher] = [*([asker] if asker.due else []), *([watch] if patterns else [])]
         watchers += [invariants] if self.project.invariants else []
+        watchers += [named] if self.project.config.generated_ids else []
         self.secrets.note(self._in_history() if self._gated and rulebook else ())
         try:
             snapshot = self.replay(watchers, history=self._keeps_history or any(c.support for c in self.query_checks))
@@ -135,7 +146,7 @@ class Scenario:
             self._failure = error
             raise
         self.secrets.note(answer.rows for answer in asker.answers.values())
-        return SharedReplay(snapshot, asker.answers, watch, invariants.breach)
+        return SharedReplay(snapshot, asker.answers, watch, invariants.breach, named.ids)
 
     def _in_history(self) -> Iterator[Json]:
         with suppress(IsplayError):
@@ -191,6 +202,14 @@ class Scenario:
     @property
     def snapshot(self) -> JsonObject:
         return self.run.snapshot
+
+    @property
+    def content(self) -> JsonObject:
+        """What its expected file would hold: the snapshot, and what the next replay needs to name ids alike."""
+        if self.run.ids is None:
+            return self.snapshot
+        precedent = Precedent(tuple(self.run.ids.origins), self.timeline.precedent.constants)
+        return {**self.snapshot, "ids": precedent.id_rows()}
 
     @property
     def has_replayed(self) -> bool:

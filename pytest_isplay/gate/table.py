@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pytest_isplay.gate.checks.emptiness import check_not_empty
 from pytest_isplay.gate.checks.invariants import check_invariants, check_policies
 from pytest_isplay.gate.checks.parameters import check_parameters
+from pytest_isplay.gate.checks.precedent import renew_precedent
 from pytest_isplay.gate.checks.provenance import NO_PROOFS, check_provenance
 from pytest_isplay.gate.checks.queries import check_recorded, check_sidecar
 from pytest_isplay.gate.checks.redaction import check_secrets
@@ -47,6 +48,7 @@ def table(project: Project, mode: Mode) -> list[Entry]:
     return [
         Entry(GOLDEN, check_unique_keys, of_branches=False),
         Entry(GOLDEN, check_survives),
+        Entry(GOLDEN, renew_precedent, plain=True, of_branches=False),
         Entry(GOLDEN, check_declared, plain=True, of_branches=False),
         # A flaky evaluator would disagree with any shadow, so flakiness is ruled out first.
         Entry("determinism", check_determinism),

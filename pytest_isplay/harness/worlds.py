@@ -10,7 +10,6 @@ from pytest_isplay.model.globs import PathGlobs
 from pytest_isplay.project.project import Project, Role
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.world.base import World
-from pytest_isplay.world.ids import id_pattern
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
@@ -22,9 +21,8 @@ def open_world(project: Project, timeline: Timeline | None = None, role: Role = 
     if project.rulebook:
         return open_rules(project, timeline=timeline)
     config, settings = project.config, _state_settings(project)
-    ids = id_pattern(config.generated_ids) if config.generated_ids else None
-    rereaders = tuple(key for key in ("steps", "generated_ids", "invariants") if getattr(config, key))
-    settings = replace(settings, clock=config.clock, generated_ids=ids, steps=config.steps, rereaders=rereaders)
+    settings = replace(settings, clock=config.clock, generated_ids=config.generated_ids)
+    settings = replace(settings, steps=config.steps is not False, has_invariants=bool(config.invariants))
     return _python_world(project, role, settings, *_open(project, role, timeline))
 
 

@@ -4,10 +4,12 @@ import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
+from msgspec import structs
 
 from pytest_isplay.gate.secrets import Secrets, in_timeline_file
 from pytest_isplay.harness.loop import play
@@ -26,6 +28,7 @@ from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.text.terminal import Terminal
 from pytest_isplay.runner.invariants import InvariantWatch
 from pytest_isplay.world.base import Step, World
+from pytest_isplay.world.python_world import PythonWorld
 
 _BLOCKS = "\n  A replay blocks an async test's event loop. If its fixtures need that, use a plain `def` test."
 
@@ -75,9 +78,13 @@ class ReplayedWorld(World):
     def _expect(self, rejections: Iterable[str]) -> None:
         self._world._expect(rejections)
 
+    @property
+    def _real_ids(self) -> dict[str, str]:
+        return self._world.ids.texts if isinstance(self._world, PythonWorld) and self._world.ids else {}
+
     def _whole_timeline(self) -> Timeline:
         text = "\n".join(self._timeline.lines).rstrip("\n") + "\n" + timeline_text(self._appended)
-        return self._project.parse_timeline(text, self.name)
+        return replace(self._project.parse_timeline(text, self.name), precedent=self._timeline.precedent)
 
     def facts(self, relation: str) -> list[JsonObject]:
         return self._world.facts(relation)
@@ -160,7 +167,8 @@ class Replayer(ExitStack):
 def _read(project: Project, path: Path | None, source: Any, secrets: Secrets) -> Timeline:
     if path:
         secrets.note(in_timeline_file(path, project.limits))
-        return project.read_timeline(path)
+        timeline = project.read_timeline(path)
+        return replace(timeline, precedent=structs.replace(timeline.precedent, lacks_steps=False))
     observations = [to_json(item, f"observation {number}", project.limits) for number, item in enumerate(source, 1)]
     secrets.note(observations)
     return project.parse_timeline(timeline_text(observations), "<observations>")

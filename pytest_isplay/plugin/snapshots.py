@@ -10,7 +10,7 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 from pytest_isplay.gate.checks.expectation import changes
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.diagnostics import InputError
-from pytest_isplay.model.jsontext import JsonSyntaxError, parse
+from pytest_isplay.model.jsontext import JsonSyntaxError, one_line, parse
 from pytest_isplay.model.values import Json
 from pytest_isplay.plugin.host.snapshot_gate import Comparison, SnapshotGate
 from pytest_isplay.plugin.host.unreported import JOB
@@ -18,12 +18,15 @@ from pytest_isplay.plugin.items import report_failure, terminal_for
 from pytest_isplay.plugin.replays import ReplayedWorld
 from pytest_isplay.project.expected import expected_text
 from pytest_isplay.report.text.terminal import Terminal
+from pytest_isplay.world.ids import revealed
 
 
 class _Serialized(str):
     """syrupy hands back only the text, so what is needed to compare it travels along."""
 
-    __slots__ = ("scenario", "snapshot")
+    __slots__ = ("ids", "scenario", "snapshot")
+    ids: dict[str, str]
+    """The real id for each name in the snapshot."""
     snapshot: Json
     scenario: Scenario
 
@@ -109,8 +112,9 @@ class _Extension(SingleFileSnapshotExtension):
         if self.gate:  # Only raising from here stops syrupy's first write.
             self.gate(comparison, snapshot)
         snapshot = comparison.scenario.sift(snapshot)
-        text = _Serialized(expected_text(snapshot))
-        text.snapshot, text.scenario = snapshot, comparison.scenario
+        constants = {name: id_ for name, id_ in data._real_ids.items() if id_ in comparison.constants}
+        text = _Serialized(expected_text(revealed(snapshot, constants)))
+        text.snapshot, text.scenario, text.ids = snapshot, comparison.scenario, dict(data._real_ids)
         return text
 
     def matches(self, *, serialized_data: Any, snapshot_data: Any) -> bool:
@@ -134,4 +138,6 @@ def _changes(actual: _Serialized, stored: str, *, explain: bool) -> list[str]:
         return ["There is no stored snapshot that can be read."]
     if explain:
         actual.scenario.secrets.note([expected, actual.snapshot])
-    return changes(actual.scenario, expected, actual.snapshot, explain=explain)
+    # A constant stands in the stored snapshot, and its name doesn't.
+    constants = {name: id_ for name, id_ in actual.ids.items() if name not in stored and one_line(id_)[1:-1] in stored}
+    return changes(actual.scenario, expected, revealed(actual.snapshot, constants), explain=explain)

@@ -16,7 +16,7 @@ from pytest_isplay.project.discovery import has_our_table
 from pytest_isplay.project.documents import Document, read_toml
 from pytest_isplay.redact.settings import RedactSettings
 from pytest_isplay.sandbox.addresses import Address
-from pytest_isplay.world.ids import id_pattern
+from pytest_isplay.world.id_finder import IdSettings, is_id_pointer
 
 EffectClass = Literal["none", "read", "model", "write", "external_mutation", "unknown"]
 Capturable = Literal["http", "mcp"]
@@ -60,7 +60,8 @@ class Config(Strict, frozen=True):
     volatile: tuple[Text, ...] = ()
     clock: Text | None = None
     generated_ids: tuple[Text, ...] = ()
-    steps: bool = False
+    steps: bool | None = None
+    """On unless it is false. Only if it is true must a stored file have them."""
     unordered: tuple[Text, ...] = ()
     rollback_ignores: tuple[Text, ...] = ()
     tolerance: Annotated[float, Meta(ge=0, lt=1)] = 0
@@ -107,6 +108,7 @@ _PLACES = {
     "volatile": ("state", "outputs"),
     "unordered": ("state", "outputs", "queries"),
     "rollback_ignores": ("state",),
+    "generated_ids": ("state", "outputs", "queries"),
 }
 
 
@@ -114,22 +116,23 @@ _WITH_RULES = {"shadow": " Rules have a shadow built in.", "invariants": " In ru
 
 
 def _evaluator_conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
-    for key in ("shadow", *_PLACES, "clock", "generated_ids", "steps", "tolerance", "rejections", "invariants"):
+    for key in ("shadow", *_PLACES, "clock", "steps", "tolerance", "rejections", "invariants"):
         if getattr(config, key) and not config.evaluator:
             remedy = "Set `evaluator`, or remove it." + _WITH_RULES.get(key, "")
             yield key, f"`{key}` is for your own evaluator", remedy
     for key, roots in _PLACES.items():
-        for pointer in getattr(config, key):
+        for pointer in filter(is_id_pointer if key == "generated_ids" else None, getattr(config, key)):
             if not (is_pointer(pointer) and re.match(rf"/({'|'.join(roots)})(/|$)|/\*\*/.", pointer)):
                 yield key, f"`{pointer}` isn't a place in the output", f"Start it with /{', /'.join(roots)} or /**."
     for count, pattern in enumerate(config.generated_ids, 1):
         try:
-            re.compile(pattern)
-            fault = "matches empty text" if id_pattern(config.generated_ids[:count]).match("") else ""
+            re.compile("" if is_id_pointer(pattern) else pattern)
+            fault = "matches empty text" if IdSettings(config.generated_ids[:count]).pattern().match("") else ""
         except re.error as error:
             fault = f"isn't a regular expression that can be used: {error.msg}"
         if fault:
-            yield "generated_ids", f"`{pattern}` {fault}", 'Write "uuid", or a pattern such as "ord_(?i:[0-9a-f]{8})".'
+            remedy = 'Write "uuid", a pointer such as "/outputs/*/value/id", or a pattern such as "ord_[0-9a-f]{8}".'
+            yield "generated_ids", f"`{pattern}` {fault}", remedy
             break
 
 

@@ -18,6 +18,7 @@ from pytest_isplay.project.discovery import misnamed_projects, project_file_abov
 from pytest_isplay.project.documents import Document
 from pytest_isplay.project.layout import Layout, absolute, leads_back
 from pytest_isplay.project.modules import ProjectModules, required_parameters
+from pytest_isplay.project.precedents import read_precedent
 from pytest_isplay.project.text import read_text
 from pytest_isplay.project.timeline import Timeline, parse_timeline, read_timeline
 from pytest_isplay.redact.redactor import Redactor
@@ -84,7 +85,10 @@ class Project(Layout):
         return Redactor(self.config.redact)
 
     def read_timeline(self, path: Path, name: str = "") -> Timeline:
-        return read_timeline(path, name or self.name_of(path), self.kind_field, self.limits, self.root)
+        timeline = read_timeline(path, name or self.name_of(path), self.kind_field, self.limits, self.root)
+        if self.config.evaluator and self.holds_fixtures((path := absolute(path)).parent):
+            timeline.precedent = read_precedent(self.fixture(path), timeline, self.config, self.limits)
+        return timeline
 
     def parse_timeline(self, text: str, name: str) -> Timeline:
         return parse_timeline(text, name, self.kind_field, self.limits, self.root)

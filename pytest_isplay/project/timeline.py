@@ -17,6 +17,7 @@ from pytest_isplay.project.directives import directive, included_path, refuse_mi
 from pytest_isplay.project.repeats import REPEATS, Expander
 from pytest_isplay.project.text import read_text
 from pytest_isplay.world.base import kind_of, not_an_observation
+from pytest_isplay.world.precedent import Precedent
 
 _HERE = Path()
 _MOST_INCLUDES = 1000
@@ -41,6 +42,8 @@ class Timeline:
     """For each head whose line is in another file, where."""
     included_lines: dict[str, list[str]] = field(default_factory=dict)
     """Every line of each such file, by its name."""
+    precedent: Precedent = field(default_factory=Precedent)
+    """What its expected file has settled. An excerpt has none."""
 
     @classmethod
     def of(cls, name: str, observations: list[JsonObject], rejected: Mapping[int, str] | None = None) -> "Timeline":

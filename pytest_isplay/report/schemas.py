@@ -61,6 +61,17 @@ class Edit(Shape, frozen=True, kw_only=True):
     value: Any = UNSET
 
 
+class IdRow(Shape, frozen=True, kw_only=True):
+    """Either where an `id` first appeared, on the `nth` line of its `kind`, or a `constant` that keeps its text."""
+
+    id: str | UnsetType = UNSET
+    head: Count | UnsetType = UNSET
+    kind: str | UnsetType = UNSET
+    nth: Count | UnsetType = UNSET
+    at: list[str] | UnsetType = UNSET
+    constant: str | UnsetType = UNSET
+
+
 class Outcome(Shape, frozen=True, kw_only=True):
     """Rules give `atoms` to `contradictions`, and your own evaluator `state` and `outputs`. A branch adds the rest."""
 
@@ -73,6 +84,7 @@ class Outcome(Shape, frozen=True, kw_only=True):
     state: Any = UNSET
     outputs: list[Output] | UnsetType = UNSET
     violations: list[Violation] | UnsetType = UNSET
+    thinned_after: Count | UnsetType = UNSET
     steps: list[Edit] | UnsetType = UNSET
     agent: list[dict[str, Any]] | UnsetType = UNSET
     metrics: Metrics | UnsetType = UNSET
@@ -83,6 +95,7 @@ class Expected(Outcome, frozen=True):
     """What bless froze, for a timeline or a branch. A branch with variants has an outcome for each."""
 
     format: Literal[1]
+    ids: list[IdRow] | UnsetType = UNSET
     variants: dict[str, Outcome] | UnsetType = UNSET
 
 

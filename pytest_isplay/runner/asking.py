@@ -12,6 +12,7 @@ from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.fact_pattern import FactPattern
 from pytest_isplay.world.base import QueryDenied, Step, World
+from pytest_isplay.world.ids import Ids
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
@@ -97,6 +98,15 @@ class FactWatch:
                 self.sightings[pattern] = world.head, min(rows, key=world.rulebook.shapes[pattern.relation].order)
 
 
+class IdWatch:
+    """A watcher that keeps the replay's generated ids."""
+
+    ids: Ids | None = None
+
+    def __call__(self, world: World, step: Step | None = None) -> None:
+        self.ids = world.ids if isinstance(world, PythonWorld) else None
+
+
 def output_of(snapshot: JsonObject, answers: Mapping[Question, Answer], questions: Sequence[Question]) -> JsonObject:
     """All that a replay can come to freeze: the snapshot, and the answers that bless may write down."""
     return {**snapshot, "queries": [answers[question].as_json() for question in questions]}
@@ -107,3 +117,11 @@ def replay_output(
 ) -> JsonObject:
     asker = Asker(questions, project.rulebook, len(timeline.observations))
     return output_of(replay_anew(project, timeline, [*watchers, asker]), asker.answers, questions)
+
+
+def ids_seen(
+    project: Project, timeline: Timeline, questions: Sequence[Question], watchers: Sequence[Watcher] = ()
+) -> JsonObject:
+    """Replay, and return the head at which each real id first came."""
+    replay_output(project, timeline, questions, [*watchers, watch := IdWatch()])
+    return watch.ids.seen if watch.ids else {}

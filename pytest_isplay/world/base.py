@@ -11,6 +11,7 @@ from pytest_isplay.model.conversion import is_plain, to_json
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, nearest
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import MISSING, Json, JsonObject, Row, follow, type_name
+from pytest_isplay.world.precedent import Precedent
 
 FORMAT: Final = 1
 DENIALS: Final = ("unknown_query", "forbidden", "bad_parameter", "unknown_head")
@@ -96,6 +97,9 @@ class World(ABC):
 
     def _expect(self, rejections: Iterable[str]) -> None:  # noqa: B027 - rules raise nothing
         """From now on, an exception whose class has one of these names is a rejection."""
+
+    def _follow(self, precedent: Precedent, last_head: int | None = None) -> None:  # noqa: B027 - rules need none
+        """Keep to what the expected file has settled. This comes before anything is appended or read."""
 
     @abstractmethod
     def _advance(self, observation: JsonObject) -> Step:

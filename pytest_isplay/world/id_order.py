@@ -5,7 +5,7 @@ a graph, whose colours are refined until only nodes that nothing tells apart sha
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from pytest_isplay.model.canonical import canonical
@@ -28,14 +28,17 @@ class Ordering(NamedTuple):
     ties: list[Tie]
 
 
-def order_ids(value: Json, read: Reader, earlier: Iterable[Tie]) -> Ordering:
-    """By first place in the value. The `earlier` ties can only be narrowed."""
+def order_ids(value: Json, read: Reader, earlier: Iterable[Tie], constants: Container[str] = ()) -> Ordering:
+    """By first place in the value. The `earlier` ties can only be narrowed, and a constant's text breaks a tie."""
     graph = _Graph(read)
     for number, tie in enumerate(earlier):
         for bundle in tie:
             graph.add(list(bundle), ((_TIE, number),), graph.node(object(), ((_TIE, number),), None))
     graph.add(value, (), None)
     colours = graph.refined(_ranked({node: sorted(places) for node, places in graph.places.items()}))
+    texts: dict[Hashable, str] = {node: node for node in colours if isinstance(node, str) and node in constants}
+    if texts:
+        colours = graph.refined(_ranked({node: (colours[node], texts.get(node, "")) for node in colours}))
     keys, ties = dict[Hashable, tuple[int, ...]](), defaultdict[tuple[int, ...], Tie](list)
     for number, nodes in enumerate(graph.tied_parts(colours)):
         keys |= {node: (number, rank) for rank, node in enumerate(nodes)}

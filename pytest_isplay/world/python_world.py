@@ -2,26 +2,29 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import LoadError, UsageError
 from pytest_isplay.model.limits import Limits
-from pytest_isplay.model.values import Json, JsonObject, thaw
+from pytest_isplay.model.values import FieldPath, Json, JsonObject, thaw
 from pytest_isplay.sandbox.clock import standing_at
 from pytest_isplay.sandbox.scope import users_code, wait_for_background
 from pytest_isplay.sandbox.user_code import UserCodeError
 from pytest_isplay.world.awaiting import Awaiter
-from pytest_isplay.world.base import FORMAT, QueryDenied, Rejected, Step, Violation, World
-from pytest_isplay.world.ids import Ids
+from pytest_isplay.world.base import FORMAT, QueryDenied, Rejected, Step, Violation, World, kind_of
+from pytest_isplay.world.id_finder import IdSettings
+from pytest_isplay.world.ids import Ids, Part
+from pytest_isplay.world.precedent import Precedent
 from pytest_isplay.world.state_settings import START, VOLATILE, StateSettings, settled, time_of
-from pytest_isplay.world.steps import edits
+from pytest_isplay.world.steps import HEADS_PER_WEIGHING, Pace, edits
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-_HEADS_PER_WEIGHING = 50
+_EVERY_LINE = "`snapshot` is called after every line. If only the last state can be read, set `steps = false`."
 
 
 class PythonWorld(World):
@@ -38,13 +41,12 @@ class PythonWorld(World):
         super().__init__(kind_field, limits, cleanup)
         self._name, self._settings = name, settings
         self._now = START
-        self._ids = Ids(settings.generated_ids) if settings.generated_ids else None
+        self._follow(Precedent())
         self._expected: set[str] = set()
-        self._tracks = bool(self._ids or settings.steps)
-        """Whether the state is read at every head, so that nothing depends on who else looks at it."""
         self._tracked: JsonObject | None = None
         """`{"state": ...}` as it was last read. It is empty if the evaluator had none at head 0."""
-        self._queried, self._reread_bytes = False, 0
+        self._is_stale = False
+        """Whether the state may have changed since."""
         self._steps: list[JsonObject] = []
         self.last_output: Json = None
         """That of the last step, as the snapshot has it."""
@@ -109,34 +111,56 @@ class PythonWorld(World):
     def _expect(self, rejections: Iterable[str]) -> None:
         self._expected.update(rejections)
 
+    def _follow(self, precedent: Precedent, last_head: int | None = None) -> None:
+        entries = self._settings.generated_ids
+        self.ids = Ids(IdSettings(entries), precedent) if entries else None
+        self._pace = Pace(precedent, self._limits.reread_bytes, last_head)
+        self._keeps_steps = self._settings.steps and not precedent.lacks_steps
+        self._tracks = bool(self.ids or self._keeps_steps)
+        """Whether the state is read at the heads that the pace says, so that nothing depends on who else looks."""
+
     def _advance(self, observation: JsonObject) -> Step:
         self._start_tracking()
-        given = self._ids.real(observation) if self._ids else thaw(observation)
+        given, head = self._with_real_ids(observation), self.head + 1
         self._set_clock(observation)
         returned = self._ask("append", given)
         output, names = (None, [returned.name]) if isinstance(returned, Rejected) else (returned, [])
-        entry = {"head": self.head + 1, "value": output}
+        place = ("outputs", str(len(self._outputs)))
+        entry = {"head": head, "value": output}
         if output is not None:
-            entry = self._settings.masked(entry, ("outputs", str(len(self._outputs))))
+            entry = self._settings.masked(entry, place)
+        value = entry["value"] if isinstance(entry, dict) else entry
+        if self.ids:
+            self.ids.begin(head, kind_of(observation, self._kind_field))
         if self._tracks:
-            self._track(self.head + 1, [entry, names])
-        self.head += 1
-        if self._settings.rereaders and self.head % _HEADS_PER_WEIGHING == 0:
-            self._weigh_rereading()
-        entry = self._settled(entry, self._ids)
-        self._outputs += [] if output is None else [entry]
-        self.last_output = entry["value"] if isinstance(entry, dict) else entry
-        violations = [Violation(self._settled(name, self._ids), {}) for name in names]
-        self._violations += [{"head": self.head, "name": violation.name, "row": {}} for violation in violations]
-        return Step(self.head, violations, [], thaw(self._settled(output, self._ids)))
+            value, names = self._track(head, [((*place, "value"), value), (("violations",), names)])
+        self.head = head
+        self._weigh()
+        self.last_output = self._settled(value, self.ids)
+        if output is not None:
+            self._outputs.append({**entry, "value": self.last_output} if isinstance(entry, dict) else entry)
+        violations = [Violation(name, {}) for name in self._settled(names, self.ids)]
+        self._violations += [{"head": head, "name": violation.name, "row": {}} for violation in violations]
+        if self.ids:
+            (output,) = self.ids.finder.marked([((*place, "value"), output)])
+        return Step(head, violations, [], thaw(self._settled(output, self.ids)))
 
-    def _weigh_rereading(self) -> None:
-        """By head, and not by counting reads, so that every replay of a timeline stops at the same line."""
-        self._reread_bytes += _HEADS_PER_WEIGHING * len(canonical(self.state()))
-        if self._reread_bytes > self._limits.reread_bytes:
-            keys = " and ".join(f"`{key}`" for key in self._settings.rereaders)
+    def _with_real_ids(self, observation: JsonObject) -> Json:
+        if not self.ids:
+            return thaw(observation)
+        if not (self._pace.reads(self.head) or self.ids.knows_all_in(observation)):
+            self.ids.number([(("state",), self._read_state())])  # It may be one that only the state holds.
+        return self.ids.real(observation)
+
+    def _weigh(self) -> None:
+        """By head, and not by counting reads, so that every replay of a timeline decides at the same line."""
+        reads_each = self._tracks and self._pace.thinned_after(self.head) is None
+        if self.head % HEADS_PER_WEIGHING or not (reads_each or self._settings.has_invariants):
+            return
+        self._pace.weigh(self.head, len(canonical(self.state())))
+        if self._settings.has_invariants and self._pace.read_bytes > self._limits.reread_bytes:
             advice = "If not, split the timeline, or have `snapshot` return less."
-            raise self._limits.exceeded("reread_bytes", f"reading the state after every line, for {keys},", advice)
+            raise self._limits.exceeded("reread_bytes", "reading the state after every line, for `invariants`,", advice)
 
     def _set_clock(self, observation: JsonObject) -> None:
         if self._settings.clock:
@@ -146,15 +170,27 @@ class PythonWorld(World):
         if self._tracks and self._tracked is None:
             self._tracked = {}
             with suppress(UserCodeError):  # Some evaluators have no state before their first observation.
-                self._track(0, None)
+                self._track(0, [])
 
-    def _track(self, head: int, output: Json) -> None:
-        state = self._read_state()
-        if self._ids:
-            self._ids.number([output, state])
-        before, self._tracked, self._queried = self._tracked, {"state": self._settled(state, self._ids)}, False
-        if self._settings.steps:
+    def _track(self, head: int, parts: list[Part]) -> list[Json]:
+        """Name the ids in what a line gave, and note its step. Return the parts' values, ready to be settled."""
+        self._is_stale = not self._pace.reads(head)
+        if self._is_stale:
+            return self._numbered(parts, self.ids, is_whole=False)
+        try:
+            *values, state = self._numbered([*parts, (("state",), self._read_state())], self.ids)
+        except UserCodeError as error:
+            if self.ids:
+                raise
+            problem = error.diagnostics[0]
+            raise UserCodeError(replace(problem, remedy=f"{problem.remedy} {_EVERY_LINE}".strip())) from error.__cause__
+        before, self._tracked = self._tracked, {"state": self._settled(state, self.ids)}
+        if self._keeps_steps:
             self._steps += ({"head": head, **edit} for edit in edits(before, self._tracked))
+        return values
+
+    def _numbered(self, parts: list[Part], ids: Ids | None, *, is_whole: bool = True) -> list[Json]:
+        return ids.number(parts, is_whole=is_whole) if ids else [value for _, value in parts]
 
     def _read_state(self) -> Json:
         if (state := self._ask("snapshot")) is None:
@@ -165,11 +201,9 @@ class PythonWorld(World):
     def _settled(self, value: Json, ids: Ids | None) -> Json:
         return settled(value, ids.named if ids else str) if self._settings.reshapes else value
 
-    def _glimpse(self, value: Json, fork: Ids | None) -> Json:
+    def _glimpse(self, place: FieldPath, value: Json, fork: Ids | None) -> Json:
         """For a value that only some replays ask for."""
-        if fork:
-            fork.number(value)
-        return self._settled(value, fork)
+        return self._settled(self._numbered([(place, value)], fork)[0], fork)
 
     @property
     def answers_queries(self) -> bool:
@@ -182,24 +216,31 @@ class PythonWorld(World):
         if not self.answers_queries:
             raise QueryDenied("unknown_query", f"`{self._name}` has no `query(name, params, caller)` method")
         self._start_tracking()
-        asked, ids = [to_json(params or {}, "params", self._limits), caller], self._ids and self._ids.fork()
-        self._queried = True
+        asked, ids = [to_json(params or {}, "params", self._limits), caller], self.ids and self.ids.fork()
+        self._is_stale = True  # A query shouldn't change the state, but if it does, that must show.
+        if ids and not self._pace.reads(self.head):
+            ids.number([(("state",), self._read_state())])
         rows = self._ask("query", name, *(ids.real(asked) if ids else asked))
-        return self._glimpse(self._settings.masked(rows, ("queries", name)), ids)
+        return self._glimpse(("queries", name), self._settings.masked(rows, ("queries", name)), ids)
 
     def state(self) -> Json:
         """The snapshot's `state`, without the cost of its history."""
         self._start_tracking()
-        if self._tracked and not self._queried:  # A query shouldn't change the state, but if it does, that must show.
+        if self._tracked and not self._is_stale:
             return thaw(self._tracked["state"])
-        return self._glimpse(self._read_state(), self._ids and self._ids.fork())
+        return self._glimpse(("state",), self._read_state(), self.ids and self.ids.fork())
 
     def state_before(self, observation: JsonObject) -> Json:
-        """As the next observation will find it, with the clock at that one's time."""
-        state, now = self.state(), self._now
+        """As the next observation will find it, with the clock at that one's time and the names that it would give."""
+        self._start_tracking()
+        now, is_named_next = self._now, self._pace.reads(self.head + 1) and not self._pace.reads(self.head)
         try:
             self._set_clock(observation)
-            return state if self._now == now else self._glimpse(self._read_state(), self._ids and self._ids.fork())
+            if self._now == now and not is_named_next:
+                return self.state()
+            if fork := self.ids and self.ids.fork(guided=is_named_next):
+                fork.begin(self.head + 1, kind_of(observation, self._kind_field))
+            return self._glimpse(("state",), self._read_state(), fork)
         finally:
             self._now = now
 
@@ -207,4 +248,9 @@ class PythonWorld(World):
         outputs = VOLATILE if self._settings.volatile.matches(("outputs",)) else thaw(self._outputs)
         history = {"outputs": outputs, "violations": thaw(self._violations)}
         snapshot = {"format": FORMAT, "observations": self.head, "state": self.state(), **history}
-        return {**snapshot, "steps": thaw(self._steps)} if self._settings.steps else snapshot
+        if self._tracks and (after := self._pace.thinned_after(self.head)) is not None:
+            snapshot["thinned_after"] = after
+        if self._keeps_steps:
+            unread = () if self._pace.reads(self.head) else edits(self._tracked, {"state": snapshot["state"]})
+            snapshot["steps"] = thaw([*self._steps, *({"head": self.head, **edit} for edit in unread)])
+        return snapshot

@@ -1,6 +1,5 @@
 """Taking out of an evaluator's values what may vary from one replay to the next."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -22,10 +21,10 @@ class StateSettings:
     unordered: PathGlobs = field(default_factory=PathGlobs)
     rejections: tuple[type[BaseException], ...] = ()
     clock: str | None = None
-    generated_ids: re.Pattern[str] | None = None
+    generated_ids: tuple[str, ...] = ()
     steps: bool = False
-    rereaders: tuple[str, ...] = ()
-    """The keys that are set, of those that have the whole state read after every line."""
+    has_invariants: bool = False
+    """They read the whole state after every line, however the steps are thinned."""
 
     @property
     def reshapes(self) -> bool:
@@ -54,10 +53,10 @@ def _masked(value: Json, volatile: Progress, unordered: Progress) -> Json:
     return value
 
 
-def settled(value: Json, rename: Callable[[str], str]) -> Json:
+def settled(value: Json, rename: Callable[[str], str | int]) -> Json:
     """A plain copy, whose sets are put in order last of all."""
     if type(value) is dict:
-        return {rename(key): settled(item, rename) for key, item in value.items()}
+        return {str(rename(key)): settled(item, rename) for key, item in value.items()}
     if isinstance(value, list):
         items = [settled(item, rename) for item in value]
         return sorted(items, key=order) if type(value) is Bag else items

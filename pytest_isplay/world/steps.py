@@ -1,6 +1,7 @@
 """The `steps` of an expected file: edits that build the state of each head from that of the one before.
 
 An edit is `{head, add, value}`, `{head, set, value}` or `{head, remove}`, where the verb's value is a pointer.
+On a state that keeps growing they are thinned out: an edit then builds on the last head that has any.
 """
 
 from collections.abc import Iterator
@@ -11,8 +12,63 @@ from pytest_isplay.model.alignment import lined_up
 from pytest_isplay.model.pointers import pointer, segments
 from pytest_isplay.model.values import MISSING, Json, JsonObject, follow, same, thaw
 from pytest_isplay.redact.members import has_labelled_item, label_secrecy, swayed_by_siblings
+from pytest_isplay.world.precedent import Precedent
 
 Path = tuple[str | int, ...]
+
+HEADS_PER_WEIGHING = 50
+_SHARE_FOR_GROWTH = 50
+"""A state that keeps growing is thinned once it has cost this fraction of the limit."""
+_GROWTH = 1.5
+"""Since half the heads ago. Steady growth from nothing doubles the state in that time."""
+
+
+def survives_thinning(head: int) -> bool:
+    """Keep eight heads each time that the timeline doubles, so that a growing state costs linear time in all."""
+    return head % (1 << max(head.bit_length() - 4, 0)) == 0
+
+
+class Pace:
+    """At which heads the state is read. It goes by the state's size, and never by time or by who looks."""
+
+    def __init__(self, precedent: Precedent, most_bytes: int, last_head: int | None = None) -> None:
+        self._precedent, self._most_bytes, self._last_head = precedent, most_bytes, last_head
+        self._sizes: list[int] = []
+        self.read_bytes = 0
+        """An estimate of what reading the state after every line has cost."""
+        self._thins_after = precedent.every_head_to if precedent.is_thinned else None
+
+    def thinned_after(self, head: int) -> int | None:
+        """Return the last of the heads that were all read, if this one is past it."""
+        return self._thins_after if self._thins_after is not None and head > self._thins_after else None
+
+    def reads(self, head: int) -> bool:
+        return self.thinned_after(head) is None or head == self._last_head or survives_thinning(head)
+
+    def weigh(self, head: int, size: int) -> None:
+        """Take the size of the state, at every `HEADS_PER_WEIGHING`th head."""
+        self._sizes.append(size)
+        self.read_bytes += HEADS_PER_WEIGHING * size
+        is_growing = size >= _GROWTH * self._sizes[(len(self._sizes) - 1) // 2]
+        is_dear = head >= self._precedent.every_head_to and self.read_bytes > self._most_bytes / _SHARE_FOR_GROWTH
+        if self.thinned_after(head) is None and ((is_growing and is_dear) or self.read_bytes > self._most_bytes):
+            self._thins_after = head
+
+
+def thinned(steps: Json, after: int, last_head: int) -> list[JsonObject]:
+    """Return the steps as a replay would give them that thins them after a head. Raises ValueError."""
+    states = Rebuilt(steps)
+    kept = [edit for edit in steps if edit["head"] <= after]
+    before: JsonObject = {}
+    for head in range(last_head + 1):
+        state = states.advance(head)
+        if head > after and (head == last_head or survives_thinning(head)):
+            shown = thaw(state)
+            kept += ({"head": head, **edit} for edit in edits(before, shown))
+            before = shown
+        elif head == after:
+            before = thaw(state)
+    return kept
 
 
 def edits(before: Json, after: Json, path: Path = ()) -> Iterator[JsonObject]:

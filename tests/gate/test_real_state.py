@@ -253,6 +253,7 @@ def test_integers_of_any_size_stay_exact(box):
     [
         ('generated_ids = ["("]', "isn't a regular expression"),
         ('generated_ids = ["uuid", "x*"]', "`x\\*` matches empty text"),
+        ('generated_ids = ["/output/*/value/id"]', "isn't a place"),
         ('unordered = ["rows"]', "isn't a place"),
         ('rollback_ignores = ["/outputs"]', "isn't a place"),
         ('rejections = ["app:It"]', "isn't an exception class"),
@@ -271,13 +272,12 @@ def test_these_settings_need_an_evaluator(box):
         isplay.load()
 
 
-@pytest.mark.parametrize("setting", ["steps = true", "generated_ids = ['uuid']", "invariants = ['builtins:bool']"])
-def test_rereading_a_growing_state_is_bounded(box, setting):
+def test_invariants_on_a_growing_state_are_bounded(box):
     limit = "\n[limits]\nreread_bytes = 10_000"
-    tiny(box, setting + limit, "'x' * self.seen", "self.seen += 1", [line("a")] * 149)
+    tiny(box, "invariants = ['builtins:bool']" + limit, "'x' * self.seen", "self.seen += 1", [line("a")] * 149)
     box.pytest("--bless", changes=[EXPECTED])
     box.write({"fixtures/a.jsonl": [line("a")] * 400})
-    cause = f"reading the state after every line, for `{setting.split()[0]}`, exceeds the limit `reread_bytes`"
+    cause = "reading the state after every line, for `invariants`, exceeds the limit `reread_bytes`"
     for options in ([], ["--bless"]):
         box.pytest(*options, exits=1, says=["a.jsonl:150: ", cause, "split the timeline"])
     box.write({"isplay.toml": 'evaluator = "app:It"' + limit}).pytest("--bless", "--all", changes=[EXPECTED])

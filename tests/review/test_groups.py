@@ -130,3 +130,40 @@ def test_a_long_list_of_repeated_values_is_lined_up():
 def test_lists_too_far_apart_are_compared_by_position():
     found = explained_mismatches([0] * 5002, [1] * 5001 + [0, 7])
     assert (len(found), found[0], found[-1]) == (5002, ((0,), 0, 1), ((5002,), MISSING, 7))
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        (lambda n: (n * 1000, n * 1000 + 50), (17000, -17000)),
+        (lambda n: (n * 1000, n * 1000 + 50), (17500, 17551)),
+        (lambda n: (n * 1000, n * 1000 - 50), (20, -30)),
+        (lambda n: (n * 137, round(n * 137 * 1.19)), (1000, 1070)),
+        (lambda n: (f"{n}.10", f"{n}.60"), ("7.25", "8.75")),
+        (lambda n: (n * 100, n * 100 + 7 * n % 31), (555, 550)),
+        (lambda n: (n * 100, n * 100 + 7 * n % 31), (555, 55500)),
+        (lambda n: (f"2026-03-{n:02}", f"2026-03-{n + 1:02}"), ("2026-05-01", "2026-06-01")),
+        (lambda n: (f"Dear no{n},", f"Hello no{n},"), ("Dear Ada,", "Hello None,")),
+        (lambda n: (f"a{n}", f"b{n}"), ("a0", "")),
+    ],
+    ids=["sign", "step", "below zero", "factor", "decimals", "direction", "size", "dates", "wording", "emptied"],
+)
+@pytest.mark.parametrize("count", [8, 29])
+def test_what_changes_unlike_the_rest_stands_apart_and_comes_first(usual, odd, count):
+    pairs = list(map(usual, range(1, count + 1)))
+    assert not any(group.is_unlike for group in groups(*pairs))
+    first, *rest = groups(*pairs, odd)
+    assert first.files == [f"{count:03}"]
+    assert "unlike the rest" in first.title
+    assert not any(group.is_unlike for group in rest)
+
+
+def test_an_added_value_unlike_the_rest_stands_apart():
+    first, rest = groups(*(({}, {"fee": n}) for n in [*range(1, 30), -4]))
+    assert (first.title, len(rest.files)) == ("/state/fee added, unlike the rest, in 1 file: -4", 29)
+
+
+def test_what_is_unlike_the_rest_is_not_folded_away_in_a_long_file():
+    old = {f"o-{n}": n for n in range(1, 400)}
+    first, _ = groups((old, {key: n + 50 for key, n in old.items()} | {"o-99": -99}))
+    assert first.title == "/state/o-99 99 to -99, unlike the rest, in 1 file"

@@ -2,23 +2,33 @@
 
 import random
 import uuid
+from urllib.parse import quote
 
 import pytest
 
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import Bag
-from pytest_isplay.world.ids import Ids, id_pattern
+from pytest_isplay.world.id_finder import IdSettings
+from pytest_isplay.world.ids import Ids
+from pytest_isplay.world.precedent import Precedent
 from pytest_isplay.world.state_settings import settled
+
+
+def ids_for(*entries, **precedent):
+    return Ids(IdSettings(entries), Precedent(**precedent))
+
+
+def shown(ids, value):
+    return settled(ids.number([(("state",), value)])[0], ids.named)
 
 
 def named(story, seed):
     """What each value of a story becomes, with other ids for each seed."""
-    rng, ids, seen = random.Random(seed), Ids(id_pattern(["uuid"])), []
+    rng, ids, seen = random.Random(seed), ids_for("uuid"), []
     made = [str(uuid.UUID(int=rng.getrandbits(128))) for _ in range(12)]
     for value in story(*made):
-        ids.number(value := to_json(value, bags=True))
-        seen.append(settled(value, ids.named))
+        seen.append(shown(ids, to_json(value, bags=True)))
     return seen
 
 
@@ -89,12 +99,63 @@ def test_a_list_is_numbered_in_its_order_in_values_keys_and_text():
 
 
 def test_the_timeline_gives_its_own_ids_and_names_generated_ones():
-    ids = Ids(id_pattern([r"ord_\d+"]))
+    ids = ids_for(r"ord_\d+")
     assert ids.real({"id": "ord_7"}) == {"id": "ord_7"}
-    ids.number(value := ["ord_7", Bag(["ord_8", "ord_9"])])
-    assert settled(value, ids.named) == ["ord_7", ["[ID:1]", "[ID:2]"]]
+    assert shown(ids, ["ord_7", Bag(["ord_8", "ord_9"])]) == ["ord_7", ["[ID:1]", "[ID:2]"]]
     assert ids.real({"[ID:2]": "see [ID:2]"}) == {"ord_9": "see ord_9"}
-    ids.number(["ord_9", "ord_8"])
+    shown(ids, ["ord_9", "ord_8"])
     assert ids.named("ord_9") == "[ID:2]"
     with pytest.raises(InputError, match=r"(?s)\[ID:3\] names no generated id yet.*last so far is \[ID:2\]"):
         ids.real("[ID:3]")
+
+
+def test_a_uuid_has_one_name_however_it_is_spelt():
+    id_, digest = uuid.uuid4(), uuid.uuid4().hex
+    value = [f"Note{id_}a", quote(f"/p/{id_}/", safe=""), id_.hex, str(id_).upper(), digest]
+    ids = ids_for("uuid")
+    assert shown(ids, value) == ["Note[ID:1]a", "%2Fp%2F[ID:1]%2F", "[ID:1]", "[ID:1]", digest]
+    assert ids.real("[ID:1]") == str(id_)
+
+
+def test_what_a_pointer_finds_is_named_everywhere_and_in_every_encoding():
+    code, ids = "k+3/x&9=", ids_for("/state/code")
+    value = {"a": f"?next={quote(code, safe='')}", "b": {code: "<a href='k+3/x&amp;9='>"}, "code": code}
+    assert shown(ids, value) == {"a": "?next=[ID:1]", "b": {"[ID:1]": "<a href='[ID:1]'>"}, "code": "[ID:1]"}
+    assert shown(ids, [f"later {code}"]) == ["later [ID:1]"]
+    assert ids.real("/x/[ID:1]") == f"/x/{code}"
+
+
+def test_a_number_keeps_its_type_and_a_short_one_counts_only_where_it_is_pointed_at():
+    ids = ids_for("/state/*/id")
+    value = [{"id": 7, "count": 7}, {"id": 81234, "url": "/o/81234?n=812345"}, {"id": None, "of": 81234}]
+    assert shown(ids, value) == [
+        {"id": "[ID:1]", "count": 7},
+        {"id": "[ID:2]", "url": "/o/[ID:2]?n=812345"},
+        {"id": None, "of": "[ID:2]"},
+    ]
+    assert ids.real(["[ID:1]", "/o/[ID:2]"]) == [7, "/o/81234"]
+
+
+def test_a_constant_is_shown_as_it_is_and_takes_chance_out_of_a_tie():
+    for other in ("id_1", "id_9"):
+        ids = ids_for(r"id_\d", "/state/n", constants=("id_5", "3"))
+        assert shown(ids, {"a": Bag(sorted([other, "id_5"])), "n": 3}) == {"a": ["[ID:1]", "id_5"], "n": 3}
+        assert ids.real("[ID:2]") == "id_5"
+
+
+@pytest.mark.parametrize(
+    ("now", "names"),
+    [
+        ({"a": "x3", "id": "x1", "all": ["x1"], "rows": ["x2"]}, {"x1": 1, "x2": 2, "x3": 3}),
+        ({"key": "x1", "all": ["x1"], "rows": ["x2"]}, {"x1": 1, "x2": 2}),
+        ({"rows": ["x2"]}, {"x2": 2}),
+        ({"id": "x1", "all": ["x1"], "rows": ["x3", "x2"]}, {"x1": 1, "x3": 3, "x2": 4}),
+        ({"id": "x1", "all": ["x3"], "rows": ["x2"]}, {"x3": 3, "x1": 4, "x2": 2}),
+    ],
+    ids=["a new one", "a renamed field", "one is gone", "two for one", "one became two"],
+)
+def test_an_id_keeps_its_stored_name_unless_that_would_take_a_guess(now, names):
+    shown(before := ids_for(r"x\d"), {"id": "x1", "all": ["x1"], "rows": ["x2"]})
+    first = shown(after := ids_for(r"x\d", origins=tuple(before.origins)), now)
+    assert after.texts == {f"[ID:{number}]": id_ for id_, number in names.items()}
+    assert shown(ids_for(r"x\d", origins=tuple(after.origins)), now) == first

@@ -40,7 +40,9 @@ class SheetMaker:
         seen = sighting(scenario, file, actual)
         expected = read_expected(file.path, file.name, project.limits) if outcome.changes else None
         old, new = (expected_text(mask(side)).split("\n")[:-1] if side else [] for side in (expected, actual))
-        wanted = [change for change in outcome.changes if self._is_new(change)] if check == GOLDEN else []
+        wanted = (
+            [change for change in outcome.changes if self._wants_example(project, change)] if check == GOLDEN else []
+        )
         return Sheet(
             root=str(project.root),
             path=str(file.path),
@@ -53,8 +55,10 @@ class SheetMaker:
             former=self._former(scenario, file, actual) if expected is None and check == GOLDEN else {},
         )
 
-    def _is_new(self, change: Change) -> bool:
-        """An example costs a replay, and a group needs only one."""
+    def _wants_example(self, project: Project, change: Change) -> bool:
+        """An example costs a replay, unless an evaluator's change has its head. A group needs only one."""
+        if project.config.evaluator and change.head is not None:
+            return True
         known = self._explained.setdefault(change.family, set())
         if is_new := change.digest not in known and len(known) <= MOST_APART:
             known.add(change.digest)

@@ -4,6 +4,8 @@ import json
 from dataclasses import asdict, replace
 from functools import lru_cache
 
+from msgspec import structs
+
 from pytest_isplay.branches.record import Record
 from pytest_isplay.branches.runs import BranchRun, BranchRunner
 from pytest_isplay.branches.splice import actions_of
@@ -11,8 +13,9 @@ from pytest_isplay.branches.validity import agree
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.tool_fixtures import load_tool_fixtures
 from pytest_isplay.gate.bless import UNGATED, freeze
-from pytest_isplay.gate.checks.expectation import compare_with
+from pytest_isplay.gate.checks.expectation import compare_with, differences_of
 from pytest_isplay.gate.checks.invariants import broken_invariants, broken_policies
+from pytest_isplay.gate.checks.precedent import find_constants
 from pytest_isplay.gate.determinism.check import check_agent_repeats
 from pytest_isplay.gate.determinism.varying import difference_between
 from pytest_isplay.gate.mode import Mode
@@ -23,8 +26,10 @@ from pytest_isplay.gate.table import examine_branch
 from pytest_isplay.model.diagnostics import Diagnostic, Location
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.branch_sidecar import Branch, BranchSidecar
+from pytest_isplay.project.precedents import constants_in, stored_content
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.world.base import FORMAT
+from pytest_isplay.world.precedent import Precedent
 
 _MOST_RECORDED = 200
 _tool_fixtures = lru_cache(maxsize=1)(load_tool_fixtures)  # Once for a run, not once for each branch.
@@ -36,12 +41,37 @@ def check_branch(scenario: Scenario, sidecar: BranchSidecar, branch: Branch, mod
 
 
 def _with_record(scenario: Scenario, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> Outcome:
-    run = BranchRunner(scenario.project, scenario.timeline, sidecar).run(branch, _tool_fixtures)
+    run = _run(scenario, sidecar, branch, mode)
     for replay in run.replays:
         scenario.secrets.note(in_branch(replay))
     outcome = attempt(lambda: _judge(scenario, run, mode))
     records = [Record(run, replay, scenario.redactor, _MOST_RECORDED).whole() for replay in run.replays]
     return replace(outcome, evidence={"branch": branch.name, "replays": records})
+
+
+def _run(scenario: Scenario, sidecar: BranchSidecar, branch: Branch, mode: Mode) -> BranchRun:
+    """Run a branch with the timeline's names, and with constants of its own: it may come upon others."""
+
+    def run_with(constants: tuple[str, ...], *, lacks_ids: bool = False) -> BranchRun:
+        own = structs.replace(scenario.timeline.precedent, constants=constants, lacks_ids=lacks_ids, lacks_steps=False)
+        timeline = replace(scenario.timeline, precedent=own)
+        return BranchRunner(scenario.project, timeline, sidecar).run(branch, _tool_fixtures)
+
+    if not (scenario.fixture and scenario.project.config.generated_ids):
+        return run_with(())
+    stored = stored_content(file := scenario.fixture.expected(branch.name), scenario.project.limits)
+    known, lacks_ids = constants_in(stored or {}, file), stored is not None and "ids" not in stored
+    run = run_with(known, lacks_ids=lacks_ids)
+    if stored and not run.problems(run.replays) and not differences_of(scenario, stored, _expected_content(run)):
+        return run
+    run = run_with(known) if lacks_ids else run
+    finished = (_as_timeline(scenario, run, replay) for replay in _frozen(run) if replay.status == "ok")
+    constants = tuple(sorted({text for own in finished for text in find_constants(own, mode, known)}))
+    return run if constants == known else run_with(constants)
+
+
+def _frozen(run: BranchRun) -> list[Replay]:
+    return [replay for replay in run.replays if replay.id.trial == 1]
 
 
 def _judge(scenario: Scenario, run: BranchRun, mode: Mode) -> Outcome:
@@ -51,7 +81,7 @@ def _judge(scenario: Scenario, run: BranchRun, mode: Mode) -> Outcome:
     if (stem := f"{scenario.fixture.stem}@{run.branch.name}") in scenario.fixture.folder.timelines:
         cause = f"this branch and the timeline `{stem}` would share one expected file"
         return failed("branch_incomplete", Diagnostic(cause, run.where, remedy="Rename one of them."))
-    frozen, notes = [replay for replay in run.replays if replay.id.trial == 1], []
+    frozen, notes = _frozen(run), []
     gates = mode.gates_for(file := scenario.fixture.expected(run.branch.name))
     for replay in frozen if gates else ():
         if (examined := _examine(scenario, run, replay, mode)).failed:
@@ -65,7 +95,7 @@ def _judge(scenario: Scenario, run: BranchRun, mode: Mode) -> Outcome:
             return failed("check_failed", *broken)
     if gates and frozen[0].recomputed and (repeated := check_agent_repeats(scenario, mode, run)).failed:
         return repeated
-    actual, notes = _expected_content(frozen), [UNGATED] if mode.bless and not gates else notes
+    actual, notes = _expected_content(run), [UNGATED] if mode.bless and not gates else notes
     outcome = (
         freeze(scenario, mode, file, actual) if mode.bless else compare_with(scenario, file, actual, explain=False)
     )
@@ -75,7 +105,8 @@ def _judge(scenario: Scenario, run: BranchRun, mode: Mode) -> Outcome:
 def _as_timeline(scenario: Scenario, run: BranchRun, replay: Replay) -> Scenario:
     violations = replay.snapshot["violations"] if run.project.config.evaluator else ()
     rejected = {violation["head"]: violation["name"] for violation in violations if violation["name"]}
-    return scenario.with_timeline(Timeline.of(str(replay.id), replay.trace.observations, rejected), run.project)
+    timeline = Timeline.of(str(replay.id), replay.trace.observations, rejected)
+    return scenario.with_timeline(replace(timeline, precedent=run.runner.timeline.precedent), run.project)
 
 
 def _examine(scenario: Scenario, run: BranchRun, replay: Replay, mode: Mode) -> Outcome:
@@ -99,9 +130,9 @@ def _disagreeing_trial(run: BranchRun, first: Replay) -> Diagnostic | None:
     return None
 
 
-def _expected_content(replays: list[Replay]) -> JsonObject:
+def _expected_content(run: BranchRun) -> JsonObject:
     content: JsonObject = {"format": FORMAT}
-    for replay in replays:
+    for replay in _frozen(run):
         own = {
             **replay.snapshot,
             **({"agent": actions_of(replay)} if replay.recomputed else {}),
@@ -115,4 +146,6 @@ def _expected_content(replays: list[Replay]) -> JsonObject:
             content.setdefault("variants", {})["#".join(replay.id.variants)] = own
         else:
             content |= own
+    if run.project.config.generated_ids:
+        content["ids"] = Precedent(constants=run.runner.timeline.precedent.constants).id_rows()
     return content

@@ -5,7 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pytest_isplay.compare.changes import ChangeLister
-from pytest_isplay.compare.snapshots import Difference, RowDifference, StepDifference, ValueDifference, differences
+from pytest_isplay.compare.snapshots import (
+    Difference,
+    RowDifference,
+    StepDifference,
+    ValueDifference,
+    comparable,
+    differences,
+)
 from pytest_isplay.compare.values import explained_mismatches, shown
 from pytest_isplay.gate.outcomes import Outcome, failed, passed
 from pytest_isplay.gate.scenario import Scenario
@@ -52,7 +59,7 @@ def compare_with(scenario: Scenario, file: File, actual: JsonObject, *, explain:
         return passed()
     explain = explain and scenario.project.rulebook is not None
     cause, remedy = "the replay differs from this expected file", "If the change is intended:"
-    lines = tuple(told(scenario, found, actual, explain=explain))
+    lines = tuple(told(scenario, found, expected, explain=explain))
     head = _first_head(scenario, found, explain=explain)
     problem = Diagnostic(cause, Location(file.name), "", lines, remedy, bless_command(scenario))
     outcome = failed("mismatch", replace(problem, blames=scenario.timeline.where(head)))
@@ -64,10 +71,9 @@ def lister(scenario: Scenario, file: File) -> ChangeLister:
 
 
 def differences_of(scenario: Scenario, expected: JsonObject, actual: JsonObject) -> list[Difference]:
-    rulebook = scenario.project.rulebook
-    return differences(
-        expected, actual, rulebook.package.relations if rulebook else {}, scenario.project.config.tolerance
-    )
+    rulebook, config = scenario.project.rulebook, scenario.project.config
+    expected, actual = comparable(expected, actual, needs_steps=bool(config.steps))
+    return differences(expected, actual, rulebook.package.relations if rulebook else {}, config.tolerance)
 
 
 def _heads(found: list[Difference]) -> Iterator[int]:
@@ -79,12 +85,14 @@ def _heads(found: list[Difference]) -> Iterator[int]:
             yield from (head for row in rows if type(head := row.get("head")) is int and head > 0)
 
 
-def _first_line(scenario: Scenario, found: list[Difference], actual: JsonObject) -> list[str]:
+def _first_line(scenario: Scenario, found: list[Difference], expected: JsonObject) -> list[str]:
     """Only `steps` can tell. The heads of a branch, which has `metrics`, aren't those of the timeline's lines."""
-    head = min(_heads(found), default=None)
-    if head is None or "steps" not in actual or "metrics" in actual or head > len(scenario.timeline.observations):
+    head, timeline = min(_heads(found), default=None), scenario.timeline
+    if head is None or "steps" not in expected or "metrics" in expected or head > len(timeline.observations):
         return []
-    return [f"{FIRST_LINE} {scenario.timeline.where(head)}" if head else "it differs before any line"]
+    if type(after := expected.get("thinned_after")) is int and head > after:
+        return [f"it differs by {timeline.where(head)}. The steps are thinned there, so the cause may come earlier"]
+    return [f"{FIRST_LINE} {timeline.where(head)}" if head else "it differs before any line"]
 
 
 def _first_head(scenario: Scenario, found: list[Difference], *, explain: bool) -> int:
@@ -101,18 +109,18 @@ def _first_head(scenario: Scenario, found: list[Difference], *, explain: bool) -
 def changes(scenario: Scenario, expected: JsonObject, actual: JsonObject, *, explain: bool = False) -> list[str]:
     """Empty exactly if the two are equal."""
     explain = explain and scenario.project.rulebook is not None
-    return told(scenario, differences_of(scenario, expected, actual), actual, explain=explain)
+    return told(scenario, differences_of(scenario, expected, actual), expected, explain=explain)
 
 
 def told(
     scenario: Scenario,
     found: list[Difference],
-    actual: JsonObject,
+    expected: JsonObject,
     *,
     explain: bool = False,
     wording: Wording = AS_FAILURE,
 ) -> list[str]:
-    return [*_first_line(scenario, found, actual), *describe(scenario, found, explain=explain, wording=wording)]
+    return [*_first_line(scenario, found, expected), *describe(scenario, found, explain=explain, wording=wording)]
 
 
 def describe(
@@ -141,7 +149,7 @@ def _unusable_steps(difference: ValueDifference) -> str:
     if difference.actual is MISSING:
         return "/steps: the file has them, but the setting `steps` is off"
     if difference.expected is MISSING:
-        return "/steps: the setting `steps` is on, but the file has none"
+        return "/steps: `steps = true` is set, but the file has none"
     return "/steps: those in the file don't fit together"
 
 

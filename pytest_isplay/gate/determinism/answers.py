@@ -4,6 +4,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from msgspec import convert
+
 from pytest_isplay.gate.determinism.protocol import Reply, Request
 from pytest_isplay.harness.loop import Watcher
 from pytest_isplay.harness.worlds import open_world
@@ -11,7 +13,8 @@ from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import Json, JsonObject, same
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.runner.asking import Question, replay_output
+from pytest_isplay.runner.asking import Question, ids_seen, replay_output
+from pytest_isplay.world.precedent import Precedent
 from pytest_isplay.world.python_world import PythonWorld
 
 
@@ -19,9 +22,12 @@ def answer(project: Project, request: Request, watchdog: Watcher) -> Reply:
     try:
         project = _with_rules(project, *request.rules)
         timeline = project.parse_timeline(request.text, request.name)
+        timeline.precedent = convert(request.precedent, Precedent)
         if request.branch is not None:
             return Reply(_agents_actions(project, timeline, request.branch))
         questions = [Question.of(*each) for each in request.questions]
+        if request.ids:
+            return Reply(ids_seen(project, timeline, questions, [watchdog]))
         if request.shadowed or request.proved:
             from pytest_isplay.gate.determinism.audits import proved, shadowed
 

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from msgspec import to_builtins
+
 from pytest_isplay.gate.determinism.order import prime
 from pytest_isplay.gate.determinism.protocol import PERTURBATIONS, Perturbation, Reply, Request
 from pytest_isplay.gate.mode import Mode
@@ -26,7 +28,7 @@ def request_for(scenario: Scenario) -> Request:
     project, timeline = scenario.project, scenario.timeline
     questions = [(question.query, question.params, question.caller, question.head) for question in scenario.questions]
     rules, text = list(map(str, project.own_rule_files)), "\n".join(timeline.lines)
-    return Request(str(project.file), timeline.name, text, rules, questions)
+    return Request(str(project.file), timeline.name, text, rules, questions, precedent=to_builtins(timeline.precedent))
 
 
 def shadowed_heads(scenario: Scenario, mode: Mode) -> set[int]:

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
+from msgspec import to_builtins
+
 from pytest_isplay.gate.determinism.processes import FreshProcesses
 from pytest_isplay.gate.determinism.protocol import FORGETFUL, PRIMED, Perturbation, Reply, Request
 from pytest_isplay.gate.determinism.varying import Later, agrees, variation
@@ -25,7 +27,8 @@ def prime(scenario: Scenario, processes: FreshProcesses) -> None:
         return
     processes.primed.add(scenario.fixture.folder.path)
     for timeline in islice(_blessed_neighbours(scenario), _MOST_AHEAD):
-        if processes.ask(PRIMED, Request(str(scenario.project.file), timeline.name, "\n".join(timeline.lines))).ending:
+        request = Request(str(scenario.project.file), timeline.name, "\n".join(timeline.lines))
+        if processes.ask(PRIMED, replace(request, precedent=to_builtins(timeline.precedent))).ending:
             return  # Its own item says so.
 
 

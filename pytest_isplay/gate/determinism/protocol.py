@@ -84,6 +84,10 @@ class Request:
     """The heads at which to compare the engine with its shadow, if any."""
     proved: bool = False
     """Whether to prove the rows instead."""
+    precedent: JsonObject = field(default_factory=dict)
+    """That of the timeline."""
+    ids: bool = False
+    """Whether to give the real ids in place of the output."""
     host: JsonObject = field(default_factory=dict)
     """For whoever launched the process: which test it is for."""
     usual: list[str] = field(default_factory=list)

@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from pytest_isplay.gate.checks.precedent import find_constants
 from pytest_isplay.gate.determinism.varying import difference_between
 from pytest_isplay.gate.outcomes import Outcome, as_refusal, failed
 from pytest_isplay.gate.scenario import Scenario
@@ -32,6 +33,8 @@ class Comparison:
     replay: int
     """Which of the test's calls of `isplay_replay` gave the world."""
     verdict: Outcome | None = None
+    constants: tuple[str, ...] = ()
+    """The ids that are the same in every replay, once it has passed the gate."""
 
 
 class SnapshotGate:
@@ -79,7 +82,10 @@ class SnapshotGate:
 
     def _examine(self, item: pytest.Item, comparison: Comparison) -> Outcome:
         self._state.launcher.test = {"item": item.nodeid, "replay": comparison.replay}
-        return examine(comparison.scenario, replace(self._state.gate_mode(item), bless=True))
+        outcome = examine(comparison.scenario, mode := replace(self._state.gate_mode(item), bless=True))
+        if not outcome.failed:
+            comparison.constants = find_constants(comparison.scenario, mode)
+        return outcome
 
     def note(self, comparison: Comparison) -> None:
         """From a test that runs unreported."""
@@ -89,6 +95,7 @@ class SnapshotGate:
         """From the real run. Rules need no rerun, since replaying them uses nothing up."""
         gated = self._compared.pop(0) if self._compared else comparison
         outcome, scenario = gated.verdict or self._examine(item, gated), gated.scenario
+        comparison.constants = gated.constants
         if not outcome.failed and (
             problem := difference_between(scenario, snapshot, scenario.snapshot, "the test's own replay")
         ):

@@ -66,6 +66,8 @@ def _settings(project: Project) -> JsonObject:
     defaults = msgspec.to_builtins(Config())
     counted = {*_FIRST_KEYS, *filter(project.states, _COUNTED_IF_STATED)}
     stated = {key: value for key, value in stated.items() if key in counted or value != defaults[key]}
+    if stated.get("steps") is False:  # Stored bundles count it only where it is true.
+        del stated["steps"]
     for table, key in _LATER_KEYS:
         if stated[table][key] == defaults[table][key]:
             del stated[table][key]
