@@ -31,7 +31,7 @@ def outliers(changes: Sequence[Sides]) -> set[int]:
     """Return the positions of the changes that break a rule which most of them keep."""
     if len(changes) < _FEWEST:
         return set()
-    odd = _breaking([tuple(map(_sort, sides)) for sides in changes])
+    odd = _breaking([_turn(*sides) for sides in changes])
     moves = {at: move for at, sides in enumerate(changes) if (move := _move(*sides))}
     if len(moves) >= _MOST * len(changes):
         return odd | {list(moves)[at] for at in _odd_moves(list(moves.values()))}
@@ -53,11 +53,16 @@ def _breaking(traits: Sequence[Hashable]) -> set[int]:
     return {at for at, trait in enumerate(traits) if rule and trait != rule[0]}
 
 
+def _turn(before: str | None, after: str | None) -> str:
+    """Say whether the value has just turned negative, zero or empty."""
+    return _sort(after) if _sort(after) != _sort(before) else ""
+
+
 def _sort(shown: str | None) -> str:
     if shown is None or (number := _NUMBER.fullmatch(shown)) is None:
-        return "empty" if shown in _EMPTY else "other"
+        return "empty" if shown in _EMPTY else ""
     value = Decimal(number[1])
-    return "negative" if value < 0 else "positive" if value else "zero"
+    return "negative" if value < 0 else "" if value else "zero"
 
 
 def _move(before: str | None, after: str | None) -> _Move | None:
