@@ -44,7 +44,7 @@ def bless(scenario: Scenario, mode: Mode) -> Outcome:
 def _bless(scenario: Scenario, mode: Mode) -> Outcome:
     fixture = scenario.fixture
     assert fixture is not None
-    if not (mode.gates_for(fixture.expected()) or _has_checks_to_fill(scenario)):
+    if not (mode.gates_for(fixture.expected()) or scenario.has_checks_to_fill):
         return _compare_only(scenario, mode, fixture.expected())
     edits: dict[File, Edit] = {}
     originals = scenario.originals
@@ -69,10 +69,6 @@ def _bless(scenario: Scenario, mode: Mode) -> Outcome:
     if fixture.queries and mode.shown is None and (filled := filled_sidecar(scenario)):
         edits[fixture.queries] = filled, "filled in what the checks left open"
     return replace(freeze(scenario, mode, fixture.expected(), scenario.content, edits), note=examined.note)
-
-
-def _has_checks_to_fill(scenario: Scenario) -> bool:
-    return any(check.lacks_rows or check.support is True for check in scenario.query_checks)
 
 
 def _compare_only(scenario: Scenario, mode: Mode, file: File) -> Outcome:
@@ -129,7 +125,7 @@ def _against_file(scenario: Scenario, mode: Mode, file: File, actual: JsonObject
             return failed("expected_unreadable", *error.diagnostics)
         return replace(passed(), written=(Written(file.name, False, ("replaced a file that couldn't be read",)),))
     if not found:
-        if mode.rewrite and "ids" in expected and constants_in(expected, file) != constants_in(actual, file):
+        if "ids" in expected and constants_in(expected, file) != constants_in(actual, file):
             return replace(passed(), written=(Written(file.name, False, ("noted the constants in queries' answers",)),))
         return passed()
     lines = tuple(told(scenario, found, expected, wording=AS_UPDATE if mode.rewrite else AS_FAILURE))

@@ -111,6 +111,10 @@ class Scenario:
     def query_checks(self) -> list[QueryCheck]:
         return self.sidecar.checks if isinstance(self.sidecar, QuerySidecar) else []
 
+    @property
+    def has_checks_to_fill(self) -> bool:
+        return any(check.lacks_rows or check.support is True for check in self.query_checks)
+
     @cached_property
     def recorded(self) -> list[Recorded]:
         return recorded_results(self.timeline, self.project.kind_field)

@@ -53,10 +53,10 @@ def test_a_growing_state_is_thinned_and_a_steady_one_is_not(box):
     tiny(box, LIMIT, "['x' * 50, self.seen]", "self.seen += 1", [line("a")] * 401).pytest("--bless", changes=[EXPECTED])
     assert len(heads(box)) == 402
     box.write({EXPECTED: None}).edit("app.py", "'x' * 50", "'x' * self.seen").pytest("--bless", changes=[EXPECTED])
-    assert box.json(EXPECTED)["thinned_after"] == 150
-    assert heads(box)[150:] == [150, *range(160, 256, 16), *range(256, 401, 32), 401]
+    assert box.json(EXPECTED)["thinned_after"] == 200
+    assert heads(box)[200:] == [200, *range(208, 256, 16), *range(256, 401, 32), 401]
     box.pytest()
-    box.edit("app.py", "self.seen]", "self.seen % 192]").pytest(exits=1, says="it differs by fixtures/a.jsonl:192")
+    box.edit("app.py", "self.seen]", "self.seen % 220]").pytest(exits=1, says="it differs by fixtures/a.jsonl:224")
 
 
 def test_a_stored_file_keeps_its_heads_as_far_as_the_limit_allows(box):

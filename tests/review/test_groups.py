@@ -85,9 +85,9 @@ def test_an_odd_value_stands_apart_from_the_usual_one():
 
 
 def test_values_that_are_each_files_own_are_one_group_whose_id_follows_them():
-    pairs = [({}, {"tax": number}) for number in range(30)]
+    pairs = [({}, {"tax": number}) for number in range(1, 31)]
     assert titles(*pairs) == ["/state/tax added, with 30 different values, in 30 files"]
-    assert groups(*pairs)[0].id == groups(*reversed(pairs))[0].id != groups(*pairs[1:], ({}, {"tax": -1}))[0].id
+    assert groups(*pairs)[0].id == groups(*reversed(pairs))[0].id != groups(*pairs[1:], ({}, {"tax": 31}))[0].id
 
 
 @pytest.mark.parametrize(("files", "count"), [(20, 20), (21, 1)])

@@ -40,9 +40,7 @@ class SheetMaker:
         seen = sighting(scenario, file, actual)
         expected = read_expected(file.path, file.name, project.limits) if outcome.changes else None
         old, new = (expected_text(mask(side)).split("\n")[:-1] if side else [] for side in (expected, actual))
-        wanted = (
-            [change for change in outcome.changes if self._wants_example(project, change)] if check == GOLDEN else []
-        )
+        wanted = [change for change in outcome.changes if check == GOLDEN and self._wants_example(project, change)]
         return Sheet(
             root=str(project.root),
             path=str(file.path),

@@ -31,7 +31,8 @@ def renew_precedent(scenario: Scenario, mode: Mode) -> Outcome:
         return passed()
     stored = stored_content(file, project.limits)
     if stored is not None and _holds(scenario, stored):
-        if precedent.lacks_ids or precedent.lacks_steps or not mode.gates_for(file):
+        is_gated = mode.gates_for(file) or (mode.bless and scenario.has_checks_to_fill)
+        if precedent.lacks_ids or precedent.lacks_steps or not is_gated:
             return passed()
     elif stored is not None:
         origins = _origins(scenario, stored) if precedent.lacks_ids else precedent.origins
