@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pytest_isplay.compare.values import Mismatch
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.values import MISSING, Json, JsonObject, same
 from pytest_isplay.rules.tree import Relation
@@ -53,6 +54,14 @@ def first_differing_step(expected: Json, actual: Json, tolerance: float) -> Step
             continue
         if not same(left, right := tolerated(left, right, tolerance)):
             return StepDifference(head, left, right)
+    return None
+
+
+def in_the_state(expected: Json, actual: Json, tolerance: float = 0) -> Mismatch | None:
+    """Return the states at the first head at which two lists of steps differ, which settings can point into."""
+    with suppress(ValueError):
+        if step := first_differing_step(expected, actual, tolerance):
+            return Mismatch(("state",), step.expected, step.actual)
     return None
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from pytest_isplay.compare.snapshots import tolerated
-from pytest_isplay.compare.values import Mismatch, first_mismatch, shown
+from pytest_isplay.compare.snapshots import in_the_state, tolerated
+from pytest_isplay.compare.values import Mismatch, first_mismatch, mismatches, shown
 from pytest_isplay.gate.secrets import Secrets, in_files, in_history
 from pytest_isplay.harness.conditions import Result, running
 from pytest_isplay.harness.loop import Watcher, replay_anew
@@ -248,7 +248,12 @@ class Scenario:
 
     def contrast(self, left: Json, right: Json, labels: tuple[str, str]) -> tuple[Mismatch, list[str]] | None:
         """Where two values first differ, and a line for each that shows it there."""
-        if (mismatch := first_mismatch(left, tolerated(left, right, self.project.config.tolerance))) is None:
+        tolerance = self.project.config.tolerance
+        if (mismatch := first_mismatch(left, tolerated(left, right, tolerance))) is None:
             return None
+        if mismatch.path[:1] == ("steps",) and (
+            states := in_the_state(left.get("steps"), right.get("steps"), tolerance)
+        ):
+            mismatch = next(mismatches(states))
         self.secrets.note([left, right])
         return mismatch, [f"{labels[0]} {shown(mismatch.left)}", f"{labels[1]} {shown(mismatch.right)}"]

@@ -78,3 +78,8 @@ def test_ids_that_only_a_thinned_state_holds_are_named_and_keep_their_names(box,
     box.edit("app.py", "{'id'", "{'audit': uuid.uuid4(), 'id'").pytest("--bless", "--all", changes=[EXPECTED])
     assert [{"id": row["id"], "n": row["n"]} for row in box.json(EXPECTED)["state"]] == before["state"]
     box.pytest()
+
+
+def test_what_varies_only_midway_is_named_by_its_place_in_the_state(box):
+    tiny(box, "", "{'lock': random.random() * (self.seen == 1)}", "self.seen += 1", [line("a")] * 2)
+    box.pytest("--bless", exits=1, says=["differ at /state/lock", 'volatile = ["/state/lock"]'], never_says="/steps")

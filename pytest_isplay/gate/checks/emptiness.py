@@ -8,11 +8,11 @@ from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.globs import PathGlobs, Progress, advance
 from pytest_isplay.model.pointers import segments
-from pytest_isplay.model.values import FieldPath, Json
+from pytest_isplay.model.values import FieldPath, Json, JsonObject
 from pytest_isplay.world.state_settings import VOLATILE
 
 _ANY_KEY = "\0"
-_RECORDS = ("state", "outputs", "violations", "steps")
+_RECORDS = ("state", "outputs", "violations")
 
 
 def check_not_empty(scenario: Scenario, _: Mode) -> Outcome:
@@ -22,9 +22,13 @@ def check_not_empty(scenario: Scenario, _: Mode) -> Outcome:
             cause = f"`{pointer}` makes the whole state volatile, so the expected file would prove nothing about it"
             remedy = "List only the places that vary. Without it, a refusal names each of them."
             return failed("check_failed", Diagnostic(cause, project.setting("volatile", pointer), remedy=remedy))
-    if project.config.evaluator and all(_is_empty(scenario.snapshot.get(key)) for key in _RECORDS):
+    if project.config.evaluator and _is_empty(_records(scenario.snapshot)):
         return passed("the state is empty and no line has an output, so this proves only that nothing raised")
     return passed()
+
+
+def _records(snapshot: JsonObject) -> list[Json]:
+    return [*map(snapshot.get, _RECORDS), *(edit.get("value") for edit in snapshot.get("steps", ()))]
 
 
 def _is_empty(value: Json) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from pytest_isplay.compare.snapshots import tolerated
+from pytest_isplay.compare.snapshots import in_the_state, tolerated
 from pytest_isplay.compare.values import Mismatch
 from pytest_isplay.gate.determinism.protocol import Reply
 from pytest_isplay.gate.scenario import Scenario
@@ -96,7 +96,9 @@ def _places(whole: Mismatch, glob: tuple[str, ...]) -> Iterator[tuple[str, str]]
     path, left, right = whole
     if same(left, right):
         return
-    if type(left) is list and type(right) is list and len(left) == len(right):
+    if glob == ("steps",) and (states := in_the_state(left, right)):
+        yield from _places(states, ("state",))
+    elif type(left) is list and type(right) is list and len(left) == len(right):
         if sorted(map(canonical, left)) == sorted(map(canonical, right)):
             yield pointer(glob), f"unordered = [{show(pointer(glob))}]"
             return
