@@ -251,9 +251,8 @@ class Scenario:
         tolerance = self.project.config.tolerance
         if (mismatch := first_mismatch(left, tolerated(left, right, tolerance))) is None:
             return None
-        if mismatch.path[:1] == ("steps",) and (
-            states := in_the_state(left.get("steps"), right.get("steps"), tolerance)
-        ):
-            mismatch = next(mismatches(states))
+        if mismatch.path[:1] == ("steps",):
+            states = in_the_state(left.get("steps"), right.get("steps"), tolerance)
+            mismatch = next(mismatches(states)) if states else mismatch
         self.secrets.note([left, right])
         return mismatch, [f"{labels[0]} {shown(mismatch.left)}", f"{labels[1]} {shown(mismatch.right)}"]

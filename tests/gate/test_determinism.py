@@ -134,6 +134,8 @@ def test_state_that_outlives_its_evaluator_is_refused_even_if_replaying_again_gi
     """
     box.write({"isplay.toml": "evaluator = 'app:It'", "app.py": code})
     box.write({"fixtures/a.jsonl": [line("ada")], "fixtures/b.jsonl": [line("ada")]})
+    box.pytest("--bless", exits=1, says=["differ at /state/ada", "One replay leaves something for the next"], failed=2)
+    box.write({"isplay.toml": "evaluator = 'app:It'\nsteps = false"})
     box.pytest("--bless", exits=1, says="doesn't start clean: earlier replays have changed /state/ada", failed=2)
 
 
