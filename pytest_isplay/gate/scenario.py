@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from pytest_isplay.compare.snapshots import tolerated
-from pytest_isplay.compare.values import Mismatch, first_mismatch, shown
+from pytest_isplay.compare.snapshots import in_the_state, tolerated
+from pytest_isplay.compare.values import Mismatch, first_mismatch, mismatches, shown
 from pytest_isplay.gate.secrets import Secrets, in_files, in_history
 from pytest_isplay.harness.conditions import Result, running
 from pytest_isplay.harness.loop import Watcher, replay_anew
@@ -21,10 +21,12 @@ from pytest_isplay.project.query_sidecar import QueryCheck, QuerySidecar, read_q
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.rules.fact_pattern import FactPattern, parse_fact_pattern
-from pytest_isplay.runner.asking import Answer, Asker, FactWatch, Question
+from pytest_isplay.runner.asking import Answer, Asker, FactWatch, IdWatch, Question
 from pytest_isplay.runner.invariants import Breach, InvariantWatch
 from pytest_isplay.runner.policies import Judged, judge
 from pytest_isplay.runner.recorded import Recorded, recorded_results
+from pytest_isplay.world.ids import Ids
+from pytest_isplay.world.precedent import Precedent
 from pytest_isplay.world.rulebook import Rulebook
 
 if TYPE_CHECKING:
@@ -39,6 +41,7 @@ class SharedReplay:
     answers: dict[Question, Answer]
     watch: FactWatch
     breach: Breach | None
+    ids: Ids | None
 
 
 class Scenario:
@@ -72,6 +75,13 @@ class Scenario:
     def with_timeline(self, timeline: Timeline, project: Project) -> "Scenario":
         return Scenario(project, self.fixture, timeline, keeps_history=True, secrets=self.secrets)
 
+    def follow(self, precedent: Precedent) -> None:
+        """Go by another precedent from now on, and forget the replays that went by the last."""
+        if precedent != self.timeline.precedent:
+            self.timeline, self._failure = replace(self.timeline, precedent=precedent), None
+            for name in ("run", "judged", "policy_history"):
+                self.__dict__.pop(name, None)
+
     def release(self) -> None:
         """Forget what is large. A long run would otherwise hold every fixture's replay."""
         for name in ("timeline", "recorded", "run", "history", "judged", "policy_history", "secrets"):
@@ -101,6 +111,10 @@ class Scenario:
     def query_checks(self) -> list[QueryCheck]:
         return self.sidecar.checks if isinstance(self.sidecar, QuerySidecar) else []
 
+    @property
+    def has_checks_to_fill(self) -> bool:
+        return any(check.lacks_rows or check.support is True for check in self.query_checks)
+
     @cached_property
     def recorded(self) -> list[Recorded]:
         return recorded_results(self.timeline, self.project.kind_field)
@@ -125,9 +139,10 @@ class Scenario:
         self.project.load()
         timeline, rulebook = self.timeline, self.project.rulebook
         asker, patterns = Asker(self.questions, rulebook, len(timeline.observations)), self._nevers(rulebook)
-        watch, invariants = FactWatch(patterns), InvariantWatch(self.project)
+        watch, invariants, named = FactWatch(patterns), InvariantWatch(self.project), IdWatch()
         watchers: list[Watcher] = [*([asker] if asker.due else []), *([watch] if patterns else [])]
         watchers += [invariants] if self.project.invariants else []
+        watchers += [named] if self.project.config.generated_ids else []
         self.secrets.note(self._in_history() if self._gated and rulebook else ())
         try:
             snapshot = self.replay(watchers, history=self._keeps_history or any(c.support for c in self.query_checks))
@@ -135,7 +150,7 @@ class Scenario:
             self._failure = error
             raise
         self.secrets.note(answer.rows for answer in asker.answers.values())
-        return SharedReplay(snapshot, asker.answers, watch, invariants.breach)
+        return SharedReplay(snapshot, asker.answers, watch, invariants.breach, named.ids)
 
     def _in_history(self) -> Iterator[Json]:
         with suppress(IsplayError):
@@ -193,6 +208,14 @@ class Scenario:
         return self.run.snapshot
 
     @property
+    def content(self) -> JsonObject:
+        """What its expected file would hold: the snapshot, and what the next replay needs to name ids alike."""
+        if self.run.ids is None:
+            return self.snapshot
+        precedent = Precedent(tuple(self.run.ids.origins), self.timeline.precedent.constants)
+        return {**self.snapshot, "ids": precedent.id_rows()}
+
+    @property
     def has_replayed(self) -> bool:
         return "run" in self.__dict__
 
@@ -225,7 +248,11 @@ class Scenario:
 
     def contrast(self, left: Json, right: Json, labels: tuple[str, str]) -> tuple[Mismatch, list[str]] | None:
         """Where two values first differ, and a line for each that shows it there."""
-        if (mismatch := first_mismatch(left, tolerated(left, right, self.project.config.tolerance))) is None:
+        tolerance = self.project.config.tolerance
+        if (mismatch := first_mismatch(left, tolerated(left, right, tolerance))) is None:
             return None
+        if mismatch.path[:1] == ("steps",):
+            states = in_the_state(left.get("steps"), right.get("steps"), tolerance)
+            mismatch = next(mismatches(states)) if states else mismatch
         self.secrets.note([left, right])
         return mismatch, [f"{labels[0]} {shown(mismatch.left)}", f"{labels[1]} {shown(mismatch.right)}"]
