@@ -29,6 +29,17 @@ def pytest_itemcollected(item):
         item.add_marker("slow")
 
 
+@pytest.fixture(autouse=True)
+def no_replay_stays_open():
+    """It would guard, and fail, every later test."""
+    from pytest_isplay.sandbox.scope import open_replays, own_scope
+
+    yield
+    left, open_replays[:] = len(open_replays), []
+    own_scope.set(None)
+    assert not left
+
+
 @pytest.fixture(scope="session")
 def bytecode(tmp_path_factory):
     """Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile us and every plugin."""

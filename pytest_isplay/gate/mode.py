@@ -23,6 +23,8 @@ class Mode:
     rewrite: bool = False
     """Whether bless may replace this fixture's expected files: it was named, or `--all` was given."""
     refresh: bool = False
+    is_doomed: bool = False
+    """Whether a cause for refusal is known already, so that no fresh process is worth its time."""
     added_checks: Mapping[str, Check] = field(default_factory=dict)
     shown: Mapping[Path, str] | None = None
     """In a review: the only files that may be written, each with the `sighting` of what was accepted."""

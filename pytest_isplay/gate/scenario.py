@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pytest_isplay.compare.snapshots import in_the_state, tolerated
 from pytest_isplay.compare.values import Mismatch, first_mismatch, mismatches, shown
@@ -65,6 +65,8 @@ class Scenario:
         # With rules alone, the proofs are made elsewhere, so the history waits until something is to be masked.
         self._keeps_history, self._gated = keeps_history or (gated and project.runs_python), gated
         self._failure: IsplayError | None = None
+        self.repeats: list[Any] = []
+        """Further replays that one check has made, for a later one."""
         self.originals = Originals()
         """Those of its files that the run may replace."""
         self.sift: Callable[[Json], Json] = lambda output: output
@@ -86,7 +88,7 @@ class Scenario:
         """Forget what is large. A long run would otherwise hold every fixture's replay."""
         for name in ("timeline", "recorded", "run", "history", "judged", "policy_history", "secrets"):
             self.__dict__.pop(name, None)
-        self._failure = None
+        self._failure, self.repeats = None, []
 
     @cached_property
     def timeline(self) -> Timeline:

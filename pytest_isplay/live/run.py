@@ -31,9 +31,10 @@ from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, L
 from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.project.project import Project, Role
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
+from pytest_isplay.sandbox.background import BackgroundError
 from pytest_isplay.sandbox.guard import StoppedError
 from pytest_isplay.sandbox.scope import excuse_background, wait_for_background
-from pytest_isplay.sandbox.user_code import UserCodeError, user_failure
+from pytest_isplay.sandbox.user_code import user_failure
 from pytest_isplay.world.base import kind_of, payload_of
 
 
@@ -85,7 +86,7 @@ class LiveRun(Recorder):
                     self._end()
         except Paused as paused:
             raised = paused
-        except (StoppedError, UserCodeError) as error:
+        except (StoppedError, BackgroundError) as error:
             self.problems[:0] = error.at(self._where).diagnostics
         if raised and not self.problems:
             failure = user_failure(f"`{self._project.config.agent}`", raised)

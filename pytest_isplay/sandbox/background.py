@@ -7,12 +7,16 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
-from pytest_isplay.model.diagnostics import Diagnostic
-from pytest_isplay.sandbox.user_code import UserCodeError, user_failure
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
+from pytest_isplay.sandbox.user_code import user_failure
 
 _PATIENCE_SECONDS = 1.0
 RETRIEVED = "_isplay_retrieved"
 """The mark of a pool's future whose outcome someone has asked for."""
+
+
+class BackgroundError(IsplayError):
+    """Work that a replay started has crashed, or never ran."""
 
 
 class Background:
@@ -56,6 +60,11 @@ class Background:
         """Report nothing more. The replay has failed, and what it left unfinished follows from that."""
         self._is_excused = True
 
+    def resume(self) -> None:
+        """Report again, since the replay goes on after a failure."""
+        if self._is_excused:
+            self._is_excused, self._problems, self._futures = False, [], []
+
     def check(self, *, is_over: bool = False) -> None:
         """Raise for the first thing that went wrong."""
         for future in self._futures if is_over else ():
@@ -63,7 +72,7 @@ class Background:
                 self.crashed("work in the background", error)
         if self._problems and not self._is_excused:
             self.excuse()
-            raise UserCodeError(self._problems[0])
+            raise BackgroundError(self._problems[0])
 
 
 def _unretrieved(future: Any) -> BaseException | None:

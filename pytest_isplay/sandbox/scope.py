@@ -129,6 +129,11 @@ def fixture_is_being_set_up() -> bool:
     return bool(_fixtures_being_set_up)
 
 
+def begin_line() -> None:
+    if guard := current_guard():
+        guard.background.resume()
+
+
 def wait_for_background(seconds: float | None = None) -> None:
     """End a line: wait for the threads and jobs that it started."""
     if guard := current_guard():

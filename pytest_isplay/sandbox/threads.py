@@ -10,11 +10,11 @@ from typing import Any
 
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.sandbox import audit, drivers, sqlite
-from pytest_isplay.sandbox.background import RETRIEVED
+from pytest_isplay.sandbox.background import RETRIEVED, BackgroundError
 from pytest_isplay.sandbox.guard import Guard
 from pytest_isplay.sandbox.patches import Patch, Patches
 from pytest_isplay.sandbox.scope import Scope, Within, current_guard, in_child_process, own_scope
-from pytest_isplay.sandbox.user_code import UserCodeError, source_line, user_failure
+from pytest_isplay.sandbox.user_code import source_line, user_failure
 
 _POOLS = ("concurrent", "multiprocessing")
 _SERVANTS = (
@@ -80,7 +80,7 @@ class _Carried:
                 return self._function(*args, **kwargs)
             except Exception as error:
                 if self._guard and self._culprit:
-                    self._guard.fail(UserCodeError(user_failure(self._culprit, error)))
+                    self._guard.fail(BackgroundError(user_failure(self._culprit, error)))
                 raise
 
 

@@ -11,7 +11,7 @@ from pytest_isplay.model.diagnostics import LoadError, UsageError
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import FieldPath, Json, JsonObject, thaw
 from pytest_isplay.sandbox.clock import standing_at
-from pytest_isplay.sandbox.scope import users_code, wait_for_background
+from pytest_isplay.sandbox.scope import begin_line, users_code, wait_for_background
 from pytest_isplay.sandbox.user_code import UserCodeError
 from pytest_isplay.world.awaiting import Awaiter
 from pytest_isplay.world.base import FORMAT, QueryDenied, Rejected, Step, Violation, World, kind_of
@@ -121,6 +121,7 @@ class PythonWorld(World):
 
     def _advance(self, observation: JsonObject) -> Step:
         self._start_tracking()
+        begin_line()
         given, head = self._with_real_ids(observation), self.head + 1
         self._set_clock(observation)
         returned = self._ask("append", given)

@@ -63,6 +63,7 @@ def test_no_body_runs_in_a_process_that_the_replay_starts(tape):
         code = "import pytest_isplay as isplay; isplay.tool(print)('paying')"
         return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
 
+    (tape.path.parent / "isplay.toml").write_text("programs = ['python']")
     tape.record(doing("a"))
     child = tape.replay(agent)
     assert (child.stdout, "a replay started this process" in child.stderr) == ("", True)

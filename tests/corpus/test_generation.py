@@ -44,8 +44,8 @@ def test_a_false_invariant_is_refuted_minimally_and_one_command_makes_the_fixtur
     run = generate(box, exits=1, says="breaks the invariant `never_called_back`", changes=SAVES)
 
     def breaks(observations):
-        world = open_world(find_project(box.path))
-        return any(v.name == "never_called_back" for each in observations for v in world.append(each).violations)
+        with open_world(find_project(box.path)) as world:
+            return any(v.name == "never_called_back" for each in observations for v in world.append(each).violations)
 
     lines = saved(box)
     assert breaks(lines)

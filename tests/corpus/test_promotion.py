@@ -209,10 +209,10 @@ def test_an_incident_in_an_airline_run(box, what):
     lines = promoted(box.write({"log.jsonl": log.read_bytes()}), "--fact", f'finding(29, "{what}")')
     assert origins(lines)[-1] == 29
     assert len(lines) == (1 if what == "unconfirmed write" else 2)
-    world = open_world(find_project(box.path))
-    for observation in lines:
-        world.append(observation)
-    assert what in [row["what"] for row in world.facts("finding")]
+    with open_world(find_project(box.path)) as world:
+        for observation in lines:
+            world.append(observation)
+        assert what in [row["what"] for row in world.facts("finding")]
 
 
 def test_a_fixture_that_no_run_would_collect_is_refused(box):

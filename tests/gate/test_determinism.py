@@ -119,7 +119,7 @@ def test_misbehaving_code_is_refused_and_no_process_is_left(box, tmp_path):
         assert list(filter(is_running, pids)) == []
 
 
-def test_the_helpers_start_once_for_a_run(box, tmp_path):
+def test_the_fresh_processes_start_once_for_a_run(box, tmp_path):
     note = f"__import__('pathlib').Path({str(tmp_path / 'pid')!r} + str(os.getpid())).touch()"
     project(box, "evaluator", dict.fromkeys("abc", note)).pytest("--bless", changes=..., passed=3)
     assert len(list(tmp_path.glob("pid*"))) == 1 + 5

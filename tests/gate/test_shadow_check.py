@@ -111,6 +111,7 @@ def test_a_rejection_that_changed_something_is_caught(ledger):
     )
     says = [f"{LEDGER}:5: this observation was rejected, but it changed /state/accounts/ada/cents", "before: 18000"]
     ledger.pytest("--isplay-verify", f"{LEDGER}::rollback", exits=1, says=says)
+    ledger.write({LEDGER.replace(".jsonl", ".queries.json"): None})
     ledger.pytest("--bless", LEDGER, exits=1, says="refused: check_failed")
 
 

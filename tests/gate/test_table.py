@@ -19,7 +19,8 @@ def test_verify_runs_every_check_that_bless_does(box, monkeypatch, project):
     box.copy(project).pytest("fixtures", "--isplay-verify")
     verified, ran[:] = set(ran), []
     box.pytest("fixtures", "--bless", "--all", "-k", "golden")
-    assert verified == set(ran)
+    parts_of_others = {"check_written_secrets", "check_repeats", "check_scout_survives"}
+    assert verified == set(ran) - parts_of_others
     assert len(verified) >= 9
 
 

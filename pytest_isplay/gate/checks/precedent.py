@@ -80,7 +80,7 @@ def find_constants(scenario: Scenario, mode: Mode, known: Collection[str] = ()) 
     with suppress(IsplayError):  # The check of determinism says why a second replay fails.
         again = scenario.anew(lambda: ids_seen(scenario.project, scenario.timeline, scenario.questions))
     constants = _harmless(scenario, [text for text, head in ids.seen.items() if again.get(text) == head])
-    if not set(constants) <= set(known):
+    if not (mode.is_doomed or set(constants) <= set(known)):
         fresh = mode.processes.ask(PERTURBATIONS[0], replace(request_for(scenario), ids=True)).output or {}
         constants = [text for text in constants if fresh.get(text) == ids.seen[text]]
     return tuple(sorted(constants))

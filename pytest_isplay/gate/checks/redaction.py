@@ -16,9 +16,18 @@ from pytest_isplay.redact.redactor import Finding
 Sighting = tuple[Location, str, Finding]
 
 
-@collector_paused()
 def check_secrets(scenario: Scenario, _: Mode) -> Outcome:
-    found = list(_findings(scenario))
+    return _judge(scenario, with_output=True)
+
+
+def check_written_secrets(scenario: Scenario, _: Mode) -> Outcome:
+    """Look in the fixture's own files only, which takes no replay."""
+    return _judge(scenario, with_output=False)
+
+
+@collector_paused()
+def _judge(scenario: Scenario, *, with_output: bool) -> Outcome:
+    found = list(_findings(scenario, with_output))
     problems = [secret_problem(finding, where, within) for where, within, finding in found]
     if scenario.fixture and any(where.file in scenario.timeline.files and where.line for where, _, _ in found):
         cause, command = (
@@ -35,7 +44,7 @@ def check_secrets(scenario: Scenario, _: Mode) -> Outcome:
     return verdict("secret_found", problems, evidence={"findings": findings})
 
 
-def _findings(scenario: Scenario) -> Iterator[Sighting]:
+def _findings(scenario: Scenario, with_output: bool) -> Iterator[Sighting]:
     redactor, timeline = scenario.project.redactor(), scenario.timeline
     for head, observation in redactor.suspects(timeline.observations):
         for finding in redactor.findings(observation):
@@ -48,5 +57,5 @@ def _findings(scenario: Scenario) -> Iterator[Sighting]:
     for file in hand_written(scenario.project, scenario.fixture) if scenario.fixture else ():
         for number, finding in secrets_in(read_text(file.path, file.name), file.name, redactor):
             yield Location(file.name, number), "", finding
-    for finding in redactor.findings(scenario.snapshot):
+    for finding in redactor.findings(scenario.snapshot) if with_output else ():
         yield Location(timeline.name), " in the output", finding

@@ -1,17 +1,18 @@
 """The same timeline must give the same output: again in this process, and in fresh, perturbed ones."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pytest_isplay.gate.determinism.fresh_replays import check_survives, endings, first_output, request_for
+from pytest_isplay.gate.determinism.fresh_replays import check_survives, endings, first_output, request_for, scout
 from pytest_isplay.gate.determinism.order import order_problem
 from pytest_isplay.gate.determinism.portability import OtherMachines
 from pytest_isplay.gate.determinism.protocol import FORGETFUL, PERTURBATIONS, PRIMED, Perturbation, Reply
-from pytest_isplay.gate.determinism.traces import trace_of_machine
-from pytest_isplay.gate.determinism.varying import LABELS, Later, agrees, as_leak, variation
+from pytest_isplay.gate.determinism.traces import time_of_the_run, trace_of_machine
+from pytest_isplay.gate.determinism.varying import LABELS, Later, agrees, variation
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, failed, joined, passed, verdict
 from pytest_isplay.gate.scenario import Scenario
@@ -26,11 +27,21 @@ if TYPE_CHECKING:
 _RESEEDED_RUNS = 16
 
 
+def check_repeats(scenario: Scenario, mode: Mode) -> Outcome:
+    """The cheap part, for users' code: pytest's own replays, and that of the one fresh process that is running."""
+    first = first_output(scenario)
+    if mode.is_doomed:
+        with closing(_again_here(scenario, first)) as laters:
+            return _compare(scenario, first, [next(laters)], {})
+    scenario.repeats = here = list(_again_here(scenario, first))
+    return _compare(scenario, first, here, scout(scenario, mode))
+
+
 def check_determinism(scenario: Scenario, mode: Mode) -> Outcome:
     if (survived := check_survives(scenario, mode)).failed:
         return survived
     first = first_output(scenario)
-    here = list(_again_here(scenario, first))
+    here, scenario.repeats = scenario.repeats or list(_again_here(scenario, first)), []
     processes, users_code = mode.processes, scenario.project.runs_python
     replies, evidence = dict(processes.replies(first)), {"fresh_processes": len(processes.replies())}
     if not users_code:
@@ -44,7 +55,10 @@ def check_determinism(scenario: Scenario, mode: Mode) -> Outcome:
         return compared
     machines = OtherMachines(scenario, processes, request, first, usual)
     problem = (
-        _leftover_state(scenario, usual) or machines.problem() or trace_of_machine(scenario, first, processes.shell)
+        _leftover_state(scenario, usual)
+        or time_of_the_run(scenario, first, processes.since)
+        or machines.problem()
+        or trace_of_machine(scenario, first, processes.shell)
     )
     return verdict(
         "nondeterministic", filter(None, [problem]), joined([_unchecked(replies), machines.note()]), evidence
@@ -75,11 +89,15 @@ def _compare(
         if not reply.began:
             return failed("load_failed", _not_there(reply.problems[0], varied))
     there = [Later.of(reply, str(varied)) for varied, reply in replies.items()]
-    problem = variation(scenario, first, [*here, *there])
-    # Processes with the same past agree, so it is the past that matters.
-    if problem and here and not agrees(scenario, first, here[0].output) and scenario.project.runs_python:
-        same_past = (reply for varied, reply in replies.items() if varied not in (FORGETFUL, PRIMED))
-        problem = as_leak(problem) if all(agrees(scenario, first, reply.output) for reply in same_past) else problem
+    # If processes with the same past agree, it is the past that matters.
+    same_past = [reply for varied, reply in replies.items() if varied not in (FORGETFUL, PRIMED)]
+    is_leak = (
+        scenario.project.runs_python
+        and bool(here and same_past)
+        and not agrees(scenario, first, here[0].output)
+        and all(agrees(scenario, first, reply.output) for reply in same_past)
+    )
+    problem = variation(scenario, first, [*here, *there], is_leak=is_leak)
     return verdict("nondeterministic", filter(None, [problem]))
 
 
@@ -101,7 +119,7 @@ def _leftover_state(scenario: Scenario, reply: Reply) -> Diagnostic | None:
     return scenario.timeline.problem(0, cause, remedy, details)
 
 
-def _again_here(scenario: Scenario, first: JsonObject) -> Iterator[Later]:
+def _again_here(scenario: Scenario, first: JsonObject) -> Generator[Later]:
     project, timeline = scenario.project, scenario.timeline
     state = random.getstate() if project.runs_python else None
     # Without the queries, in case answering one changes the state. The fresh processes do ask them.

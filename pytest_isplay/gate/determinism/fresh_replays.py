@@ -56,6 +56,17 @@ def check_survives(scenario: Scenario, mode: Mode) -> Outcome:
     return endings(scenario, mode.processes.replies() if users_code else {})
 
 
+def scout(scenario: Scenario, mode: Mode) -> dict[Perturbation, Reply]:
+    """Have only the first of the fresh processes replay users' code."""
+    varied = PERTURBATIONS[0]
+    return {varied: mode.processes.ask_once(scenario.timeline, varied, _requests(scenario, mode)[varied])}
+
+
+def check_scout_survives(scenario: Scenario, mode: Mode) -> Outcome:
+    """A hang or an exit shows there, where it can't take pytest with it."""
+    return endings(scenario, scout(scenario, mode))
+
+
 def start_upcoming(mode: Mode) -> None:
     """With rules alone they needn't idle while pytest moves on. Its own item says what is wrong with it."""
     scenario = mode.upcoming

@@ -46,6 +46,11 @@ class OtherMachines:
         word = re.compile(rf"\b{re.escape(variable[1:])}\b", re.IGNORECASE)
         return self._touched[variable] or any(map(word.search, sources_of(self._scenario.project)))
 
+    def _drift(self) -> Diagnostic | None:
+        """Replay on the unchanged machine again. If that differs now as well, no variable is to blame."""
+        again = self._processes.ask(PERTURBATIONS[0], self._request)
+        return variation(self._scenario, self._first, [Later.of(again, "a later replay in a fresh process")])
+
     def _may_vary(self, aspect: str) -> bool:
         return not aspect.startswith("$") or (aspect in self._shell and may_vary(aspect[1:], self._shell[aspect]))
 
@@ -56,6 +61,8 @@ class OtherMachines:
         reply = self._processes.ask(replace(PERTURBATIONS[0], elsewhere=tuple(aspects)), self._request)
         if agrees(self._scenario, self._first, reply.output):
             return None
+        if reply.output is not None and (drift := self._drift()):
+            return drift
         if half := len(aspects) // 2:
             if problem := self._culprit(aspects[:half]) or self._culprit(aspects[half:]):
                 return problem

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -149,10 +150,13 @@ class FreshProcesses:
         self._scenario: object = None
         self._asked: list[tuple[Key, Request]] = []
         self._replies: dict[Perturbation, Reply] | None = {}
+        self._ahead: tuple[tuple[object, Perturbation, Request], Reply] | None = None
         self._usual: list[str] = []
         """What imports and fixtures have reached on the unchanged machine."""
         self._instead: dict[Perturbation, tuple[Perturbation, list[str]]] = {}
         """For a process that can't start under its changes: the one that serves instead, and what that leaves out."""
+        self.since = time.time()
+        """When the run began."""
         self.primed: set[Path] = set()
         """The folders whose timelines one process has replayed ahead of their turn."""
         self.needed: set[str] = set()
@@ -208,6 +212,13 @@ class FreshProcesses:
             self._running.pop(key).close()
         return self._answer(varied, replace(request, host=self._launchers[True].host()))
 
+    def ask_once(self, scenario: object, varied: Perturbation, request: Request) -> Reply:
+        """Ask ahead of the round, which then uses this reply."""
+        asked = scenario, varied, replace(request, host=self._launchers[True].host())
+        if not self._ahead or self._ahead[0][0] is not scenario or self._ahead[0][1:] != asked[1:]:
+            self._ahead = asked, self.ask(varied, request)
+        return self._ahead[1]
+
     def _answer(self, varied: Perturbation, request: Request, likely: JsonObject | None = None) -> Reply:
         """Have users' code replayed. A change of the gate's that keeps it from finishing is undone."""
         eased, unchecked = self._instead.get(varied, (varied, []))
@@ -250,7 +261,9 @@ class FreshProcesses:
             if not users_code:
                 reply = self._running[varied, False].receive(likely)
             else:
-                reply = self._answer(varied, request, likely)
+                ahead = self._ahead
+                is_known = ahead and ahead[0][0] is self._scenario and ahead[0][1:] == (varied, request)
+                reply = ahead[1] if ahead and is_known else self._answer(varied, request, likely)
                 for waiting in (key[0] for key, _ in self._asked if key[0].ci and reply.output is not None):
                     self._process((self._instead.get(waiting, (waiting,))[0], True))  # It now knows what is usual.
             yield varied, reply

@@ -1,6 +1,7 @@
 """What can't be varied is recognised in the output: the checkout's path, some variables, and a database's own clock."""
 
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
@@ -28,6 +29,13 @@ _DATABASES_CLOCK = re.compile(
     re.IGNORECASE,
 )
 
+_FIXTURES_CLOCK = re.compile(r"\b(today|now|utcnow|localdate)\(")
+_MOMENT = re.compile(
+    r"(?P<date>\d{4}-\d\d-\d\d)[T ](?P<time>\d\d:\d\d:\d\d)(\.(?P<fraction>(?!\d{3}000)\d{6}))?"
+    r"|(?<![\w.])(?P<epoch>[12]\d{9})(\d{3})?(?!\w)"
+)
+_QUARTER_HOUR = 900
+
 
 class _Trace(NamedTuple):
     text: str
@@ -47,11 +55,46 @@ def trace_of_machine(scenario: Scenario, output: JsonObject, shell: Mapping[str,
         if (
             path
             and not _is_written_down(scenario, trace)
-            and (not trace.spelling or _asks_a_database_the_time(scenario.project))
+            and (not trace.spelling or _may_read_the_real_clock(scenario.project))
         ):
             cause = f"the output depends on {trace.source}, at {pointer(path)}"
             return scenario.timeline.problem(0, cause, trace.remedy)
     return None
+
+
+def time_of_the_run(scenario: Scenario, output: JsonObject, since: float) -> Diagnostic | None:
+    """Find a time that was read from the real clock. A fixture may seed one into a database that all processes share."""
+    until, sifted = time.time(), scenario.sift(output)
+    for path, text in _texts({key: sifted[key] for key in sorted(sifted, key=lambda key: key == "steps")}, ()):
+        for match in _MOMENT.finditer(text):
+            spelling = re.escape(match["fraction"] or match["time"] or match["epoch"])
+            if _is_within(match, since - 1, until) and not _is_stated(scenario, re.compile(spelling)):
+                cause = f"the output holds a time that was read from the real clock, at {pointer(path)}"
+                remedy = "Have the fixture or the database use a fixed time, or list the place under `volatile`."
+                return scenario.timeline.problem(0, cause, remedy)
+    return None
+
+
+def _is_within(match: re.Match[str], since: float, until: float) -> bool:
+    if match["epoch"]:
+        return since <= int(match["epoch"]) <= until
+    try:
+        moment = datetime.fromisoformat(f"{match['date']}T{match['time']}")
+    except ValueError:
+        return False
+    if match["fraction"]:  # Nobody computes such a time, so it counts however many days or zones away it is.
+        return (moment.replace(tzinfo=UTC).timestamp() - since) % _QUARTER_HOUR <= until - since
+    if abs(moment.year - date.today().year) > 1:
+        return False
+    return any(since <= moment.replace(tzinfo=zone).timestamp() <= until for zone in (UTC, None))
+
+
+def _is_stated(scenario: Scenario, spelling: re.Pattern[str]) -> bool:
+    """Whether the timeline, the code or the file that was blessed before has it. Then it is a constant."""
+    texts = [one_line(scenario.timeline.observations), *sources_of(scenario.project)]
+    with suppress(OSError):
+        texts += [scenario.fixture.expected().path.read_text("utf-8", "replace")] if scenario.fixture else []
+    return any(map(spelling.search, texts))
 
 
 def _traces(scenario: Scenario, shell: Mapping[str, str]) -> Iterator[_Trace]:
@@ -61,15 +104,18 @@ def _traces(scenario: Scenario, shell: Mapping[str, str]) -> Iterator[_Trace]:
     for name, value in shell.items():
         if len(value) >= _SHORTEST_VALUE and is_ordinary(name) and not (may_vary(name, value) or is_switch(value)):
             yield _Trace(value, "the home folder" if name == "HOME" else f"${name}", PIN_IT)
-    remedy = "A database has a clock of its own. Hand it the time, or list the place under `volatile`."
+    remedy = "A database has a clock of its own, and a fixture sees the real one. Give it a fixed time, or list the place under `volatile`."
     for day in {date.today(), datetime.now(UTC).date()}:  # Python's own clock is shifted, so its date would differ.
         yield _Trace(day.isoformat(), "today's date", remedy, _spellings(day))
 
 
-def _asks_a_database_the_time(project: Project) -> bool:
-    """If not, a date was computed and falls on today by chance."""
+def _may_read_the_real_clock(project: Project) -> bool:
+    """Whether a database or a fixture does. If not, a date was computed and falls on today by chance."""
     schemas = (file.read_text("utf-8", "replace") for file in project.root.glob("**/*.sql") if file.is_file())
-    return any(map(_DATABASES_CLOCK.search, chain(sources_of(project), schemas)))
+    conftests = (_text(file, project) for file in _files_of(project) if file.name == "conftest.py")
+    return any(map(_DATABASES_CLOCK.search, chain(sources_of(project), schemas))) or any(
+        map(_FIXTURES_CLOCK.search, conftests)
+    )
 
 
 def _spellings(day: date) -> str:
@@ -94,15 +140,21 @@ def _is_written_down(scenario: Scenario, trace: _Trace) -> bool:
 def _texts(value: Json, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
     if isinstance(value, str):
         yield path, value
+    elif type(value) in (int, float) and value > 1e9:  # It may be a time.
+        yield path, str(value)
     members = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, item in members:
         yield from _texts(key, (*path, str(key)))
         yield from _texts(item, (*path, str(key)))
 
 
+def _files_of(project: Project) -> list[Path]:
+    files = (Path(module.__file__ or "") for module in users_modules())
+    return [file for file in (*files, *project.own_rule_files) if file.is_relative_to(project.checkout)]
+
+
 def sources_of(project: Project) -> list[str]:
-    files, checkout = (Path(module.__file__ or "") for module in users_modules()), project.checkout
-    return [_text(file, project) for file in (*files, *project.own_rule_files) if file.is_relative_to(checkout)]
+    return [_text(file, project) for file in _files_of(project)]
 
 
 @cache

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from pytest_isplay.gate.determinism.answers import answer
-from pytest_isplay.gate.determinism.leftovers import undone
+from pytest_isplay.gate.determinism.leftovers import Leftovers
 from pytest_isplay.gate.determinism.protocol import Perturbation, Reply, Request
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
@@ -57,7 +57,7 @@ class Worker:
         self.varied = Perturbation(**self.settings["varied"])
         self.watchdog, self._steps = Watchdog(self._log), 1
         (self.home / "work").mkdir()
-        self._machine, self._leftovers = Machine(self.varied.elsewhere, self.home / "work"), set[str]()
+        self._machine, self._leftovers = Machine(self.varied.elsewhere, self.home / "work"), Leftovers()
         self._machine.patches.__enter__()  # For the life of the process.
         faulthandler.enable(self._log)
         os._exit = self._traced_exit
@@ -81,7 +81,7 @@ class Worker:
             reply = handle(request, partial(answer, project, watchdog=lambda *_: self.watchdog.allow(1)))
             reply = precautions.judged(reply)
             faulthandler.cancel_dump_traceback_later()
-            self._send(replace(reply, touched=self._machine.touched, leftovers=sorted(self._leftovers)).line())
+            self._send(replace(reply, touched=self._machine.touched, leftovers=sorted(self._leftovers.names)).line())
 
     def serve_rules(self) -> None:
         """Nothing can hang, and garbage is collected between requests, while nobody waits."""
@@ -113,7 +113,7 @@ class Worker:
     def around_replay(self) -> Iterator[None]:
         self.watchdog.allow(self._steps)
         try:
-            with undone(self._leftovers) if self.varied.forgets else nullcontext():
+            with self._leftovers.undone() if self.varied.forgets else nullcontext():
                 yield
         finally:
             self.watchdog.allow(_STEPS_FOR_FIXTURES)
