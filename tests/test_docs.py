@@ -28,7 +28,9 @@ def test_the_examples_run_as_shown(page, box, request, monkeypatch):
     assert run_page(page, box) > 0
 
 
-@pytest.mark.parametrize("page", [*PAGES, REPOSITORY / "example_project/README.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, REPOSITORY / "CHANGELOG.md", REPOSITORY / "example_project/README.md"], ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []

@@ -168,7 +168,8 @@ def test_replays_may_share_one_test_database(box):
             yield It()
             database.unlink()
     """
-    box.write({"isplay.toml": "evaluator = 'app:make'", "app.py": code, "fixtures/a.jsonl": [line("x")] * 3})
+    settings = "evaluator = 'app:make'\nwrites = ['test.db']"
+    box.write({"isplay.toml": settings, "app.py": code, "fixtures/a.jsonl": [line("x")] * 3})
     box.pytest("--bless", "--isplay-verify", "fixtures", changes=["fixtures/a.expected.json"])
 
 

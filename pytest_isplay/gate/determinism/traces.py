@@ -63,7 +63,7 @@ def trace_of_machine(scenario: Scenario, output: JsonObject, shell: Mapping[str,
 
 
 def time_of_the_run(scenario: Scenario, output: JsonObject, since: float) -> Diagnostic | None:
-    """Find a time that was read from the real clock. A fixture may seed one into a database that all processes share."""
+    """Find a time that was read from the real clock, as when a fixture seeds a database that all processes share."""
     until, sifted = time.time(), scenario.sift(output)
     for path, text in _texts({key: sifted[key] for key in sorted(sifted, key=lambda key: key == "steps")}, ()):
         for match in _MOMENT.finditer(text):
@@ -104,7 +104,7 @@ def _traces(scenario: Scenario, shell: Mapping[str, str]) -> Iterator[_Trace]:
     for name, value in shell.items():
         if len(value) >= _SHORTEST_VALUE and is_ordinary(name) and not (may_vary(name, value) or is_switch(value)):
             yield _Trace(value, "the home folder" if name == "HOME" else f"${name}", PIN_IT)
-    remedy = "A database has a clock of its own, and a fixture sees the real one. Give it a fixed time, or list the place under `volatile`."
+    remedy = "Databases and fixtures see the real clock. Give them a fixed time, or list the place under `volatile`."
     for day in {date.today(), datetime.now(UTC).date()}:  # Python's own clock is shifted, so its date would differ.
         yield _Trace(day.isoformat(), "today's date", remedy, _spellings(day))
 
