@@ -11,6 +11,7 @@ import pytest
 import pytest_isplay
 
 pytest.register_assert_rewrite("tests.support")
+pytest_plugins = ["tests.support.http"]
 
 # Tests run copies of these projects. Running them here would leave their modules in this process.
 collect_ignore = ["formats/1", "formats/1-later", "refunds", "services"]

@@ -50,7 +50,7 @@ class Playback(Run):
 
     def __init__(self, parts: Parts, resolver: Resolver, config: Config, capture: Capture) -> None:
         super().__init__(config)
-        self.captures = capture.what
+        self.captures = capture.names
         self.inputs = [thaw(line.observation) for line in parts.inputs()]
         self.actions: list[Action] = []
         self.stop: Stop | None = None

@@ -7,7 +7,8 @@ from typing import Final, Self, get_args
 
 from pytest_isplay.calls import mcp
 from pytest_isplay.calls.events import CALL
-from pytest_isplay.calls.http import httpx
+from pytest_isplay.calls.http.call import CLIENTS
+from pytest_isplay.calls.http.clients import aiohttp, httpx, urllib, urllib3
 from pytest_isplay.calls.run import is_output
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import JsonObject
@@ -25,6 +26,13 @@ CAPTURABLE: Final[tuple[str, ...]] = get_args(Capturable)
 class Capture:
     what: frozenset[str] = frozenset()
     at: datetime | None = None
+    clients: frozenset[str] = CLIENTS
+    """The HTTP clients that were captured. A recording that names none holds only the requests of httpx."""
+
+    @property
+    def names(self) -> frozenset[str]:
+        """What a session captures: `what`, and with "http" its clients."""
+        return self.what | self.clients if "http" in self.what else self.what
 
     def __bool__(self) -> bool:
         return bool(self.what)
@@ -38,16 +46,22 @@ class Capture:
             is_empty, mark = False, observation.get(CAPTURED)
             if type(mark) is dict and "what" in mark:
                 try:
-                    if not set(mark["what"]) <= set(CAPTURABLE):
+                    what, clients = frozenset(mark["what"]), frozenset(mark.get("clients", ()))
+                    if not (what <= set(CAPTURABLE) and clients <= CLIENTS):
                         raise ValueError
-                    return cls(frozenset(mark["what"]), datetime.fromisoformat(mark["at"]) if "at" in mark else None)
+                    return cls(what, datetime.fromisoformat(mark["at"]) if "at" in mark else None, clients)
                 except (TypeError, ValueError):
                     remedy = f'Write "{CAPTURED}": {{"what": ["http", "mcp"], "at": "2030-01-31T09:00:00+00:00"}}.'
                     raise InputError(timeline.problem(head, f"`{CAPTURED}` can't be read", remedy)) from None
         return cls(frozenset(config.capture if is_empty else ()))
 
     def as_json(self) -> JsonObject:
-        return {"what": sorted(self.what), **({"at": self.at.isoformat(timespec="seconds")} if self.at else {})}
+        mark: JsonObject = {"what": sorted(self.what)}
+        if self.at:
+            mark["at"] = self.at.isoformat(timespec="seconds")
+        if "http" in self.what and self.clients:
+            mark["clients"] = sorted(self.clients)
+        return mark
 
     def clock(self) -> AbstractContextManager[object]:
         return running_from(self.at) if self.at else nullcontext()
@@ -57,5 +71,5 @@ def is_action(observation: JsonObject, kind_field: str) -> bool:
     return kind_of(observation, kind_field) == CALL or is_output(observation, kind_field)
 
 
-CAPTURING = Patches(*httpx.PATCHES, *mcp.PATCHES)
+CAPTURING = Patches(*aiohttp.PATCHES, *httpx.PATCHES, *urllib.PATCHES, *urllib3.PATCHES, *mcp.PATCHES)
 """They do nothing outside a session that captures."""

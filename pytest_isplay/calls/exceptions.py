@@ -28,6 +28,8 @@ def described(error: BaseException, encoder: Encoder) -> JsonObject:
         with suppress(Exception):
             if http := to_attribute(value):
                 description.setdefault("http", {})[name] = encoder.plain(http, "")
+        if isinstance(value, OSError) and not vars(value):  # Such as the `reason` of a URLError.
+            description.setdefault("os_errors", {})[name] = described(value, encoder)
         with suppress(InputError):
             plain = encoder.plain(value, "")
             description.setdefault("attributes", {})[name] = plain
@@ -43,6 +45,7 @@ def rebuilt(output: Json) -> Exception:
     for attribute, stored in _member(output, "http", {}).items():
         with suppress(Exception):  # Its library isn't loaded.
             attributes[attribute] = from_attribute(stored)
+    attributes |= {attribute: rebuilt(stored) for attribute, stored in _member(output, "os_errors", {}).items()}
     if members := _member(output, "exceptions", []):
         args = [*args[:1], list(map(rebuilt, members))]
     for candidate in (name, *map(str, _member(output, "bases", []))):

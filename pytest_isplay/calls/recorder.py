@@ -35,7 +35,7 @@ class Begun:
 class Recorder(Run, ABC):
     def __init__(self, config: Config, capture: Capture) -> None:
         super().__init__(config)
-        self.captures, self._unmarked = capture.what, capture or None
+        self.captures, self._unmarked = capture.names, capture or None
         self._numbers = itertools.count(1)
         self._unread: dict[Begun, Any] = {}
         self._may_retry: dict[object, Begun] = {}
@@ -106,7 +106,8 @@ class Recorder(Run, ABC):
 
     def _raised(self, call: Begun | None, error: BaseException) -> None:
         if call and isinstance(error, Exception):
-            self._settle(call, {"status": "error", "output": described(error, self._encoder)})
+            output = call.invocation.without_credentials(described(error, self._encoder))
+            self._settle(call, {"status": "error", "output": output})
         elif call and type(error).__name__ == "CancelledError":
             self._settle(call, {"status": "unknown", "cancelled": True})
 

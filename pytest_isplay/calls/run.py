@@ -64,6 +64,9 @@ class Run:
     def _emit(self, observation: JsonObject) -> None:
         """Keep a line, if this run is recorded or compared."""
 
+    def takes(self, request: Any) -> bool:
+        return True
+
     def escapes(self, problem: Diagnostic) -> None:
         """Hear of a request that is about to go out uncaptured."""
 

@@ -30,6 +30,9 @@ class Session(Protocol):
     def escapes(self, problem: Diagnostic) -> None:
         """Hear of a request that is about to go out uncaptured, past the guard. It may raise Paused."""
 
+    def takes(self, request: Any) -> bool:
+        """Whether a request of a client that it captures is a call. Any other goes on, and meets the guard."""
+
     def call(self, invocation: Any) -> Any: ...
 
     async def call_async(self, invocation: Any) -> Any: ...

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, cast, overload
 from pytest_isplay.calls.session import current
 from pytest_isplay.model.diagnostics import UsageError, nearest
 from pytest_isplay.model.evaluator import EFFECT_CLASSES
-from pytest_isplay.model.values import Json
+from pytest_isplay.model.values import Json, JsonObject
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -58,6 +58,10 @@ class Invocation:
     def is_transient(self, output: Json) -> bool:
         """Whether a client may try again after this failure."""
         return False
+
+    def without_credentials(self, error: JsonObject) -> JsonObject:
+        """Take this call's credentials out of the description of what it raised."""
+        return error
 
     def run(self) -> Any:
         __tracebackhide__ = True

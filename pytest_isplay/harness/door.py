@@ -15,7 +15,7 @@ from pytest_isplay.sandbox.scope import Replaying, Scope, wait_for_background
 from pytest_isplay.sandbox.threads import GUARDING
 
 _MOCK = "Mock that call in a pytest fixture."
-_CAPTURE = 'For a model\'s SDK or httpx, set `capture = ["http"]`.'
+_CAPTURE = 'For a model\'s SDK or an HTTP client, set `capture = ["http"]`.'
 _WRAP = "Wrap the function that makes that call in `@isplay.tool`, and record the run again."
 
 

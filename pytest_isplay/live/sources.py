@@ -59,7 +59,7 @@ class Sources:
     def needs(self, requirement: Requirement) -> Diagnostic:
         problem, tool = requirement.with_args_hash().problem(), requirement.call.tool
         why = "Its arguments hold a mask" if requirement.effect_class in HARMLESS_CLASSES else "It may mutate"
-        remedy = f"{why}, so it isn't run. Give it a `stub` under {table_of(tool)} in the project file"
+        remedy = f"{why}, so it isn't run. Give it a `stub` under {table_of(self._project, tool)} in the project file"
         if requirement.effect_class == "unknown":
             remedy += ' or, if it only reads, `effect = "read"`'
         if self._id.branch:  # No file holds this branch yet.

@@ -9,14 +9,12 @@ import socket
 import threading
 import time
 from datetime import UTC, date, datetime, timedelta, timezone
-from http.server import BaseHTTPRequestHandler
-from types import SimpleNamespace
 
 import pytest
 import time_machine
 
 import pytest_isplay as isplay
-from tests.support.live import Server, live
+from tests.support.live import live
 
 httpx = pytest.importorskip("httpx")
 pytest.importorskip("httpcore")
@@ -25,31 +23,9 @@ MODEL = "/v1/chat/completions"
 
 
 @pytest.fixture
-def site(box):
-    """`replies` holds a status, headers and a body or its chunks. A function among the chunks is called."""
-    site = SimpleNamespace(replies=[], seen=[])
-
-    class Handler(BaseHTTPRequestHandler):
-        def log_message(self, *_):
-            pass
-
-        def answer(self):
-            site.seen.append((self.command, self.path, self.rfile.read(int(self.headers.get("content-length", 0)))))
-            status, headers, body = site.replies.pop(0) if site.replies else (200, {}, b'{"ok": true}')
-            self.send_response(status)
-            for header in headers.items():
-                self.send_header(*header)
-            self.end_headers()
-            for chunk in body if isinstance(body, list) else [body]:
-                chunk() if callable(chunk) else self.wfile.write(chunk)
-
-        do_GET = do_POST = answer  # noqa: N815
-
-    server = Server(Handler)
-    site.url = server.url
-    with httpx.Client(base_url=server.url, verify=False, follow_redirects=True) as site.client:
+def site(site):
+    with httpx.Client(base_url=site.url, verify=False, follow_redirects=True) as site.client:
         yield site
-    server.stop()
 
 
 def both(site, agent):
@@ -191,7 +167,7 @@ def test_requests_inside_a_tool_and_traces_stay_hidden(site, caplog):
 def test_a_recording_without_capture_replays_as_before(site, box):
     with isplay.record("run.jsonl") as run:
         run.emit("said", site.client.get("/").json())
-    box.write({"isplay.toml": 'capture = ["http"]'})
+    box.write({"isplay.toml": f'capture = ["http"]\nnetwork = ["{site.address}"]'})
     with isplay.replay("run.jsonl") as run:
         run.emit("said", site.client.get("/").json())
     assert (run.comparability, len(site.seen)) == ("exact", 2)

@@ -84,7 +84,7 @@ def test_for_a_replay_it_holds_only_what_the_agents_code_is_given_and_does(impor
     assert [entry[0] for entry in imported(log).run] == ["system", "user", "call", "result", "assistant", "call"]
     kept = imported(log, "--model-calls")
     _, asked, _, aside, paid = kept.observed[0]
-    assert (asked["captured"], asked["payload"]["args"]["system"]) == ({"what": ["http"]}, "Obey.")
+    assert (asked["captured"]["what"], asked["payload"]["args"]["system"]) == (["http"], "Obey.")
     assert (aside["emitted"], paid["payload"]["tool"]) == (False, "pay")
     assert kept.left_out == {"call of `search` that the agent's code doesn't make": 1}
 

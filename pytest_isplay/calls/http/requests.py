@@ -3,7 +3,7 @@
 import json
 import re
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any, Final, Self
@@ -35,10 +35,10 @@ _USERS_OWN: Final = ("input", "args", "arguments", "response", "output")
 class HttpRequest:
     def __init__(self, method: str, url: str, headers: Mapping[str, str], content: bytes | None) -> None:
         """The names of the headers are in lower case. `content` is None if it can't be read."""
-        self._method, self._url, self._headers, self._content = method, url, headers, content
+        self.method, self._url, self.headers, self._content = method, url, headers, content
         self._parts = urlsplit(self._url)
         self._json = parsed(self._content or b"")
-        self.api = self._api() if self._method == "POST" and type(self._json) is dict else None
+        self.api = self._api() if self.method == "POST" and type(self._json) is dict else None
 
     @classmethod
     def of(cls, library: Any, request: Any) -> Self:
@@ -46,6 +46,19 @@ class HttpRequest:
         # Any other stream can be read only once.
         content = b"".join(request.stream) if isinstance(request.stream, library.ByteStream) else None
         return cls(str(request.method), str(request.url), request.headers, content)
+
+    @classmethod
+    def from_parts(cls, method: str, url: str, headers: Iterable[tuple[Any, Any]], body: object) -> Self:
+        """Take a request as most clients hold it: with text or bytes anywhere, and any body."""
+        named = {_text(name).lower(): _text(value) for name, value in headers}
+        body = body.encode(errors="replace") if isinstance(body, str) else b"" if body is None else body
+        # Any other body can be read only once, and a multipart form has a random boundary.
+        is_plain = not named.get("content-type", "").startswith("multipart/")
+        return cls(method, url, named, bytes(body) if is_plain and isinstance(body, bytes | bytearray) else None)
+
+    @property
+    def address(self) -> Address:
+        return Address(self._parts.hostname or "", self._parts.port or (443 if self._parts.scheme == "https" else 80))
 
     def _api(self) -> Api | None:
         if _GEMINI.search(unquote(self._parts.path)) and "contents" in self._json:
@@ -56,23 +69,23 @@ class HttpRequest:
     @property
     def is_telemetry(self) -> bool:
         """Traces go out on a timer, with ids of their own."""
-        return self._parts.path.endswith(("/v1/traces", "/v1/traces/ingest")) and self._method == "POST"
+        return self._parts.path.endswith(("/v1/traces", "/v1/traces/ingest")) and self.method == "POST"
 
     @property
     def carries_mcp(self) -> bool:
         opens = type(self._json) is dict and "jsonrpc" in self._json and self._json.get("method") == "initialize"
-        return opens or "mcp-protocol-version" in self._headers or "mcp-session-id" in self._headers
+        return opens or "mcp-protocol-version" in self.headers or "mcp-session-id" in self.headers
 
     @property
     def tool(self) -> str:
         if self.api:
             return MODEL
         path = ("*" if _VARIABLE_SEGMENT.fullmatch(part) else part for part in unquote(self._parts.path).split("/"))
-        return f"{self._method} {self._parts.hostname}{'/'.join(path)}"
+        return f"{self.method} {self._parts.hostname}{'/'.join(path)}"
 
     @property
     def effect(self) -> str:
-        return "model" if self.api else "read" if self._method in ("GET", "HEAD") else "unknown"
+        return "model" if self.api else "read" if self.method in ("GET", "HEAD") else "unknown"
 
     def arguments(self) -> JsonObject:
         if self.api:
@@ -99,17 +112,21 @@ class HttpRequest:
             text = self._content.decode()
         except UnicodeDecodeError:
             return f"sha256:{sha256(self._content).hexdigest()}"
-        return _fields(text) if "form-urlencoded" in self._headers.get("content-type", "") else text
+        return _fields(text) if "form-urlencoded" in self.headers.get("content-type", "") else text
 
     def credentials(self) -> list[str]:
         """To be taken out of a response that repeats them."""
-        pairs = [*self._headers.items(), *parse_qsl(self._parts.query), ("password", self._parts.password or "")]
+        pairs = [*self.headers.items(), *parse_qsl(self._parts.query), ("password", self._parts.password or "")]
         found = [word for name, value in pairs if is_credential(name) for word in re.split(r"[ ;]", value)]
         found += [value.partition("=")[2] for value in found]  # Cookies.
-        scheme, _, encoded = self._headers.get("authorization", "").partition(" ")
+        scheme, _, encoded = self.headers.get("authorization", "").partition(" ")
         with suppress(ValueError):
             found += [b64decode(encoded).decode().partition(":")[2]] if scheme == "Basic" else []
         return sorted({word for word in found if len(word) >= _SHORTEST_CREDENTIAL}, key=len, reverse=True)
+
+
+def _text(value: object) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
 
 
 def parsed(content: bytes | str) -> Json:

@@ -109,7 +109,8 @@ def chunks_of(response: JsonObject) -> list[bytes]:
 
 
 def headers_of(response: JsonObject) -> dict[str, str]:
-    return ({"content-type": "application/json"} if "json" in response else {}) | dict(response.get("headers", {}))
+    given = {name.lower(): value for name, value in response.get("headers", {}).items()}
+    return ({"content-type": "application/json"} if "json" in response else {}) | given
 
 
 def to_attribute(value: Any) -> JsonObject | None:
