@@ -41,6 +41,11 @@ def is_replaced(function: object, *packages: str) -> bool:
     return module.partition(".")[0] not in (*packages, "pytest_isplay")
 
 
+def bound(method: Any, instance: object) -> Any:
+    """Bind what a class held before we patched it. A mock may have left any descriptor there, or none."""
+    return method.__get__(instance, type(instance)) if hasattr(method, "__get__") else method
+
+
 @dataclass
 class Response:
     """A response, apart from any client."""

@@ -5,7 +5,16 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from pytest_isplay.calls.http.call import TIMED_OUT, HttpCall, Response, Tee, decompressed, is_replaced, session_for
+from pytest_isplay.calls.http.call import (
+    TIMED_OUT,
+    HttpCall,
+    Response,
+    Tee,
+    bound,
+    decompressed,
+    is_replaced,
+    session_for,
+)
 from pytest_isplay.calls.http.requests import HttpRequest
 from pytest_isplay.sandbox.patches import Patch
 
@@ -17,7 +26,7 @@ def _requester(plain: Callable[..., Any]) -> Callable[..., Any]:
             own, decompresses = options.get("middlewares"), options.get("auto_decompress")
             last = functools.partial(_middleware, client.auto_decompress if decompresses is None else decompresses)
             options["middlewares"] = (*((client._middlewares or ()) if own is None else own), last)
-        return await plain(client, *args, **options)
+        return await bound(plain, client)(*args, **options)
 
     return request
 

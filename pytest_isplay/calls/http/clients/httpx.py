@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
-from pytest_isplay.calls.http.call import TIMED_OUT, HttpCall, Response, Tee, is_replaced, session_for
+from pytest_isplay.calls.http.call import TIMED_OUT, HttpCall, Response, Tee, bound, is_replaced, session_for
 from pytest_isplay.calls.http.requests import HttpRequest
 from pytest_isplay.calls.session import Session
 from pytest_isplay.sandbox.patches import Patch
@@ -22,7 +22,7 @@ class _PassedThrough(BaseException):
 def _handler(name: str, plain: Callable[..., Any]) -> Callable[..., Any]:
     def handle_request(transport: Any, request: Any) -> Any:
         __tracebackhide__ = True
-        send = functools.partial(plain, transport, request)
+        send = functools.partial(bound(plain, transport), request)
         if not (session := session_for("http")) or not session.takes((call := _Call(name, request, send)).request):
             return send()
         if _has_a_mock_below(session, plain, transport, "handle_request"):
@@ -37,7 +37,7 @@ def _handler(name: str, plain: Callable[..., Any]) -> Callable[..., Any]:
 def _async_handler(name: str, plain: Callable[..., Any]) -> Callable[..., Any]:
     async def handle_async_request(transport: Any, request: Any) -> Any:
         __tracebackhide__ = True
-        send = functools.partial(plain, transport, request)
+        send = functools.partial(bound(plain, transport), request)
         if not (session := session_for("http")) or not session.takes((call := _Call(name, request, send)).request):
             return await send()
         if _has_a_mock_below(session, plain, transport, "handle_async_request"):

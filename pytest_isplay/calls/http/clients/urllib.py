@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
-from pytest_isplay.calls.http.call import TIMED_OUT, HttpCall, Response, Tee, decompressed, session_for
+from pytest_isplay.calls.http.call import TIMED_OUT, HttpCall, Response, Tee, bound, decompressed, session_for
 from pytest_isplay.calls.http.requests import HttpRequest
 from pytest_isplay.sandbox.patches import Patch
 
@@ -15,7 +15,7 @@ from pytest_isplay.sandbox.patches import Patch
 def _opener(plain: Callable[..., Any]) -> Callable[..., Any]:
     def do_open(handler: Any, http_class: Any, req: Any, **options: Any) -> Any:
         __tracebackhide__ = True
-        send = functools.partial(plain, handler, http_class, req, **options)
+        send = functools.partial(bound(plain, handler), http_class, req, **options)
         if not (session := session_for("urllib")) or is_of_a_cassette(http_class):
             return send()
         request = HttpRequest.from_parts(req.get_method(), req.full_url, req.header_items(), req.data)

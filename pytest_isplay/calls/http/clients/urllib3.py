@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, Final
 
-from pytest_isplay.calls.http.call import Response, Tee, session_for
+from pytest_isplay.calls.http.call import Response, Tee, bound, session_for
 from pytest_isplay.calls.http.clients.urllib import HttpClientCall, is_of_a_cassette, parsed_response
 from pytest_isplay.calls.http.requests import HttpRequest
 from pytest_isplay.sandbox.patches import Patch
@@ -38,7 +38,7 @@ def _requester(plain: Callable[..., Any]) -> Callable[..., Any]:
             was_sent = True
             if open_tunnel:
                 open_tunnel()
-            return plain(pool, conn, method, url, *args, **options | changes)
+            return bound(plain, pool)(conn, method, url, *args, **options | changes)
 
         if not (session := session_for("urllib3")) or is_of_a_cassette(type(conn)):
             return send()
