@@ -87,10 +87,10 @@ class Ids:
 
     def _unknown(self, name: str) -> Diagnostic:
         stored = next((origin for line in self._stored.values() for origin in line if origin.id == name), None)
-        if stored is None or self._kinds[stored.kind] < stored.nth:
+        if stored is None or not 0 <= stored.nth <= self._kinds[stored.kind]:
             known = f"The last so far is [ID:{self._highest}]." if self.texts else "There is none so far."
             remedy = f"{known} An id gets its name once `append` or `snapshot` has returned it."
-            listed = tuple(map(_described, [*filter(None, [stored]), *self.origins[-_MOST_LISTED:]]))
+            listed = tuple(map(_described, self.origins[-_MOST_LISTED:]))
             return Diagnostic(f"{name} names no generated id yet", details=listed, remedy=remedy)
         now = [origin for origin in self.origins if origin.line == stored.line][:_MOST_LISTED]
         details = (f"was: {_described(stored)}", *(f"now: {_described(origin)}" for origin in now))

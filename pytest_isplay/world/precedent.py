@@ -8,7 +8,10 @@ from pytest_isplay.model.values import JsonObject
 
 
 class Origin(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Where an id first appeared: at these places, on the `nth` line of its `kind`. At head 0 there is no line."""
+    """Where an id first appeared: at these places, on the `nth` line of its `kind`. At head 0 there is no line.
+
+    If `nth` is -1 the line isn't known, and this only keeps the number from being used again.
+    """
 
     id: Annotated[str, msgspec.Meta(pattern=r"^\[ID:[1-9][0-9]{0,8}\]$")]
     head: int

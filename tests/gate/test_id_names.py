@@ -175,6 +175,16 @@ def test_a_file_without_ids_keeps_the_names_that_it_shows_and_refuses_the_others
     blessed.pytest("--bless", "--all", exits=1, says=["a.jsonl:4", "[ID:4] "])
 
 
+def test_a_name_that_a_file_without_ids_never_shows_is_not_given_to_a_new_id(app):
+    app.edit("app.py", 'self.docs.get(asked["doc"])', 'self.docs.pop(asked["doc"], None)')
+    app.write({"fixtures/a.jsonl": [LINES[0], LINES[2], line("read", user="[ID:1]", doc="[ID:3]")]})
+    app.pytest("--bless", changes=[EXPECTED])
+    as_first_released(app, steps=False).edit("app.py", "return 201", 'return {"trace": str(uuid.uuid4())}')
+    app.pytest("--bless", "--all", exits=1, says=["[ID:3] names no", "[ID:103] comes at head 2, in /state/docs/*"])
+    app.edit("fixtures/a.jsonl", "[ID:3]", "[ID:103]").pytest("--bless", "--all", changes=[EXPECTED])
+    assert statuses(app) == [200]
+
+
 def test_a_file_without_ids_may_hold_a_constant_that_is_glued_to_a_word(app):
     app.edit("app.py", 'PLANS[asked.get("plan", "free")]', '"Note" + PLANS["free"]')
     outputs = [{"head": 1, "value": {"id": "[ID:1]"}}]

@@ -17,7 +17,7 @@ from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.precedents import shown_origins, stored_content
 from pytest_isplay.runner.asking import ids_seen
-from pytest_isplay.world.ids import revealed
+from pytest_isplay.world.ids import NAME, revealed
 from pytest_isplay.world.precedent import Origin
 
 
@@ -56,13 +56,17 @@ def _origins(scenario: Scenario, stored: JsonObject) -> tuple[Origin, ...]:
     with suppress(IsplayError):
         actual = {key: value for key, value in scenario.snapshot.items() if key in stored}
         now = {origin.id: origin for origin in shown_origins(actual, timeline, kind_field)}
-        has_stayed = all(
+        has_stayed = len(now) == len(were) and all(
             old.id in now and old.head == now[old.id].head and set(old.at) & set(now[old.id].at) for old in were
         )
         is_edited = stored.get("observations") != actual.get("observations")
         if scenario.run.ids and (has_stayed or (is_edited and _places(now.values()) <= _places(were))):
             return tuple(scenario.run.ids.origins)
-    return tuple(were)
+    if {origin.id for origin in were}.issuperset(NAME.findall(timeline.whole_text)):
+        return tuple(were)
+    # A line writes a name that the file never shows. New ids start far beyond, so that it can't come to mean one.
+    beyond = 10 ** len(str(10 * (len(timeline.observations) + len(were))))
+    return *were, Origin(id=f"[ID:{beyond}]", head=0, kind="", nth=-1, at=())
 
 
 def _places(origins: Collection[Origin]) -> set[str]:
