@@ -60,12 +60,16 @@ class IdFinder:
         """By each of their spellings."""
         self._by_start: dict[str, tuple[str, ...]] = {}
         """The spellings that no pattern finds, by their first characters."""
+        self._spans: dict[str, list[Span]] = {}
+        """By text, since most of a state is the same after each line."""
+        self._learnt: set[str] = set()
         self.numbers: set[str] = set()
         """The digits of the ids that are integers."""
 
     def fork(self) -> Self:
         fork = copy.copy(self)
         fork._ids, fork._by_start, fork.numbers = dict(self._ids), dict(self._by_start), set(self.numbers)
+        fork._spans, fork._learnt = dict(self._spans), set(self._learnt)
         return fork
 
     def add(self, value: str | int) -> None:
@@ -79,12 +83,14 @@ class IdFinder:
     def _spell(self, id_: str, spellings: Iterable[str]) -> None:
         for spelling in spellings:
             if spelling not in self._ids:
+                self._spans.clear()
                 self._ids[spelling] = id_
                 self._by_start[spelling[:_SHORTEST]] = (*self._by_start.get(spelling[:_SHORTEST], ()), spelling)
 
-    def learn(self, texts: Iterable[str]) -> None:
+    def learn(self, texts: set[str]) -> None:
         """Note the other spellings of whatever the patterns match in these."""
-        found = () if self._narrow else {id_ for text in texts for id_ in self.matches(text)}
+        found = () if self._narrow else {id_ for text in texts - self._learnt for id_ in self.matches(text)}
+        self._learnt |= texts
         for id_ in sorted(found, reverse=True):  # Of two spellings, that in lower case is the id.
             if id_ not in self._ids:
                 self._ids[id_] = id_
@@ -123,6 +129,13 @@ class IdFinder:
 
     def spans(self, text: str) -> list[Span]:
         """Return the ids in a text, in their order."""
+        if (spans := self._spans.get(text)) is None:
+            spans = self._search(text)
+            if all(match[0] in self._ids for match in self._pattern.finditer(text)) or self._narrow:
+                self._spans[text] = spans  # Otherwise it may yet turn out to be another spelling of something.
+        return spans
+
+    def _search(self, text: str) -> list[Span]:
         if text.startswith(MARKS):
             return [Span(0, len(text), self._ids.get(text[1:], text[1:]))]
         found = [
@@ -147,9 +160,7 @@ class IdFinder:
 
 
 def unmarked(text: str) -> str | int:
-    if text.startswith(_NUMBER):
-        return int(text[1:])
-    return text.removeprefix(_TEXT)
+    return int(text[1:]) if text[:1] == _NUMBER else text.removeprefix(_TEXT)
 
 
 def _encodings(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Self, TypeAlias
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError
 from pytest_isplay.model.pointers import pointer
-from pytest_isplay.model.values import FieldPath, Json
+from pytest_isplay.model.values import Bag, FieldPath, Json
 from pytest_isplay.world.id_finder import IdFinder, IdSettings, unmarked
 from pytest_isplay.world.id_order import Tie, order_ids
 from pytest_isplay.world.precedent import Origin, Precedent
@@ -106,7 +106,7 @@ class Ids:
         values = self.finder.marked(parts)
         texts = set(_texts(values))
         self.finder.learn(texts)
-        spans = cache(self.finder.spans)
+        spans = self.finder.spans
         present = {span.id for text in texts for span in spans(text)}
         new = {id_ for id_ in present if id_ not in self._names and id_ not in self._given}
         open_ids = new | (present & self._tied)
@@ -124,13 +124,15 @@ class Ids:
         for tie in self._ties:
             (touched if is_whole or not open_ids.isdisjoint(_ids_of([tie])) else untouched).append(tie)
         open_ids |= _ids_of(touched)
-        ordering = order_ids(values, read, touched, self._constants)
+        holders = {text for text in texts for span in spans(text) if span.id in open_ids}
+        pruned = [_pruned(value, holders) for value in values]
+        ordering = order_ids(pruned, read, touched, self._constants)
         self._untie(touched, ordering.ids)
         if touched or ordering.ties:
             self._ties = [*untouched, *ordering.ties]
             self._tied = _ids_of(self._ties)
         if new:
-            placed = zip((place for place, _ in parts), values, strict=True)
+            placed = zip((place for place, _ in parts), pruned, strict=True)
             places = places_of(placed, lambda text: [span.id for span in spans(text)])
             self._name({id_: places[id_] for id_ in ordering.ids if id_ in new})
         return values
@@ -154,7 +156,10 @@ class Ids:
             self.seen.setdefault(id_, self._head)
 
     def named(self, text: str) -> str | int:
-        return self._replaced(text, lambda id_: None if id_ in self._constants else self._names.get(id_))
+        return self._replaced(text, self._shown_name) if self.finder.spans(text) else text
+
+    def _shown_name(self, id_: str) -> str | None:
+        return None if id_ in self._constants else self._names.get(id_)
 
     def _replaced(self, text: str, name_of: Callable[[str], str | None]) -> str | int:
         for start, end, id_ in reversed(self.finder.spans(text)):
@@ -208,6 +213,19 @@ def _inherited(new: Mapping[str, _Places], stored: Iterable[Origin]) -> dict[str
         if len(ids[now]) == len(names[was])
         for id_, name in zip(ids[now], names[was], strict=True)
     }
+
+
+def _pruned(value: Json, holders: set[str]) -> Json:
+    """Copy a value with None for each part that has none of these texts. A member that has one stays whole."""
+    if type(value) is dict:
+        inner = {key: item if key in holders else _pruned(item, holders) for key, item in value.items()}
+        return {key: item for key, item in inner.items() if item is not None or key in holders} or None
+    if isinstance(value, list):
+        items = [_pruned(item, holders) for item in value]
+        if type(value) is Bag:
+            return Bag(whole for whole, item in zip(value, items, strict=True) if item is not None) or None
+        return items if any(item is not None for item in items) else None
+    return value if type(value) is str and value in holders else None
 
 
 def _described(origin: Origin) -> str:
