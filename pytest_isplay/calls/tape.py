@@ -1,5 +1,6 @@
 """A timeline that grows a masked line at a time, and can be read whenever its process is killed."""
 
+from pytest_isplay.project.originals import Originals
 import json
 import os
 from contextlib import suppress
@@ -35,7 +36,10 @@ class Tape:
     def append(self, observation: JsonObject, *, of_model: bool = False, shorten: bool = False) -> None:
         """If this raises, the file is as it was. `shorten` is for a model's calls and results."""
         observation = self._shortener.shortened(observation) if shorten else observation
+        count = self._masker.count
         masked = masked_line(observation, self._masker, of_model=of_model)
+        if self._holds_any(self._masker.secrets_after(count)):  # Now, since the process may be killed before the end.
+            self.finish()
         line = f"{one_line(masked)}\n".encode(errors="replace")
         # A kill can cut a long write short. Such a line is a comment until it is whole, and has no character to halve.
         if is_long := len(line) > _LONG_LINE:
@@ -55,14 +59,19 @@ class Tape:
                     file.truncate(start)
                 raise
 
+    def _holds_any(self, secrets: list[str]) -> bool:
+        written = self._path.read_bytes() if secrets else b""
+        return any(one_line(secret)[1:-1].encode(errors="replace") in written for secret in secrets)
+
     def finish(self) -> None:
         """Mask the secrets that were written before anything showed them to be secrets, as a password in prose is."""
         if not self._masker.count:
             return
+        originals = Originals([self._path])
         lines = self._path.read_bytes().decode().split("\n")[:-1]
         masked = [
             line if (new := masked_line(old := json.loads(line), self._masker)) is old else one_line(new)
             for line in lines
         ]
         if masked != lines:
-            write_files({self._path: "\n".join([*masked, ""])}, self._path.parent, self._redactor)
+            write_files({self._path: "\n".join([*masked, ""])}, self._path.parent, self._redactor, originals=originals)

@@ -1,5 +1,6 @@
 """Masking a timeline so that it still replays: equal secrets stay equal, and different ones differ."""
 
+from itertools import islice
 from pytest_isplay.model.values import FieldPath, Json
 from pytest_isplay.redact.encodings import fully_decoded
 from pytest_isplay.redact.known import KnownSecrets
@@ -32,6 +33,10 @@ class NumberedMasker:
     def count(self) -> int:
         """How many distinct secrets have been masked."""
         return len(self._masks)
+
+    def secrets_after(self, count: int) -> list[str]:
+        """List the secrets that have been masked since there were that many."""
+        return list(islice(reversed(self._masks), self.count - count))
 
     def learn(self, value: Json) -> None:
         """A first pass, for secrets that turn up out of context before they do in it."""

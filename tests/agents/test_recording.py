@@ -72,9 +72,15 @@ def test_secrets_get_numbered_masks_which_match_any_value(tape):
     assert tape.run.comparability == "exact"
 
 
-def test_a_password_seen_first_in_prose_is_masked_in_the_end(tape):
+def test_a_password_seen_first_in_prose_is_masked_as_soon_as_it_is_known(tape):
     password = noise(14)
-    tape.record(lambda run: (run.observe("user.message", f"try {password} then"), echo(1, password=password)))
+
+    def agent(run):
+        run.observe("user.message", f"try {password} then")
+        echo(1, password=password)
+        return tape.path.read_text()
+
+    assert password not in tape.record(agent)
     assert tape.lines[0]["payload"] == "try [REDACTED:1] then"
 
 
