@@ -1,6 +1,5 @@
 """A timeline that grows a masked line at a time, and can be read whenever its process is killed."""
 
-from pytest_isplay.project.originals import Originals
 import json
 import os
 from contextlib import suppress
@@ -12,6 +11,7 @@ from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import JsonObject
+from pytest_isplay.project.originals import Originals
 from pytest_isplay.project.repeats import Shortener
 from pytest_isplay.project.writer import WriteError, write_files
 from pytest_isplay.redact.numbering import NumberedMasker

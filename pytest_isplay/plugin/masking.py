@@ -55,8 +55,8 @@ class LiveOutput:
 
     # Outermost, where capture is suspended and `sys.stdout` is the real one. The old style stays out of tracebacks.
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
-        if not (isinstance(item, CaseItem) or "isplay_replay" in getattr(item, "fixturenames", ())):
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        if not _runs_users_code(item):
             yield
             return
         item.stash.setdefault(SECRETS, [])  # Its replays will add to this list.
@@ -72,13 +72,21 @@ class LiveOutput:
                     stack.enter_context(_masked_handler(handler, mask))
             yield
 
-    pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
+    # A timeline's fixtures are set up within its call, and an ordinary test has replayed nothing before it.
+    pytest_runtest_teardown = pytest_runtest_call
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_warning_recorded(self, warning_message: warnings.WarningMessage, nodeid: str) -> None:
         text = str(warning_message.message)
         if nodeid == self._nodeid and (hidden := self._mask(text)) != text:
             warning_message.message = hidden
+
+
+def _runs_users_code(item: pytest.Item) -> bool:
+    if not isinstance(item, CaseItem):
+        return "isplay_replay" in getattr(item, "fixturenames", ())
+    project = item.file.project
+    return project.runs_python or bool(project.config.agent or item.file.mode.added_checks)
 
 
 def _secrets_of(item: pytest.Item) -> list[Secrets]:

@@ -60,6 +60,7 @@ class Project(Layout):
             self._error = error
         super().__init__(file, config)
         self.exists, self.modules = exists, ProjectModules(self.root)
+        self._fixture_names: dict[Role, tuple[str, ...]] = {}
         self.name = self.config.name or self.root.name
         self.runs_python = bool(self.config.evaluator or self.config.mappers)
         self.limits, self.kind_field = self.config.limits, self.config.kind_field
@@ -207,7 +208,10 @@ class Project(Layout):
 
     def fixture_names(self, role: Role) -> tuple[str, ...]:
         """The pytest fixtures that a factory or the agent takes."""
-        return required_parameters(code, given=int(role == "agent")) if (code := self.code_of(role)) else ()
+        if role not in self._fixture_names:
+            code = self.code_of(role)
+            self._fixture_names[role] = required_parameters(code, given=int(role == "agent")) if code else ()
+        return self._fixture_names[role]
 
     def load(self) -> None:
         """Load everything that a replay needs."""

@@ -1,6 +1,7 @@
 """Masking a timeline so that it still replays: equal secrets stay equal, and different ones differ."""
 
 from itertools import islice
+
 from pytest_isplay.model.values import FieldPath, Json
 from pytest_isplay.redact.encodings import fully_decoded
 from pytest_isplay.redact.known import KnownSecrets

@@ -188,7 +188,7 @@ def _loop_lookup(_: object, host: Any, port: Any, **__: object) -> Iterable[Acce
 
 _RPCS = [f"_{kind}MultiCallable" for kind in ("UnaryUnary", "UnaryStream", "StreamUnary", "StreamStream")]
 _SYNC_RPCS = " ".join(f"{kind}.{way}" for kind in _RPCS for way in ("__call__", "with_call", "future"))
-_ASYNC_RPCS = " ".join(f"{kind}.__call__" for kind in _RPCS)
+_ASYNC_RPCS = " ".join(f"{kind[1:]}.__call__" for kind in _RPCS)
 
 PATCHES = [
     *_before("socket", "socket.send socket.sendall socket.sendfile", _send),

@@ -79,9 +79,10 @@ class _Carried:
             try:
                 return self._function(*args, **kwargs)
             except Exception as error:
-                if self._guard and self._culprit:
-                    self._guard.fail(BackgroundError(user_failure(self._culprit, error)))
-                raise
+                if not (self._guard and self._culprit):
+                    raise
+                self._guard.fail(BackgroundError(user_failure(self._culprit, error)))
+                sys.exit(1)
 
 
 def _start_process(plain: Callable[..., None]) -> Callable[..., None]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
 from pytest_isplay.model.canonical import order, show
 from pytest_isplay.model.diagnostics import InputError
@@ -26,7 +27,7 @@ class StateSettings:
     has_invariants: bool = False
     """They read the whole state after every line, however the steps are thinned."""
 
-    @property
+    @cached_property
     def reshapes(self) -> bool:
         return bool(self.volatile or self.unordered or self.generated_ids)
 

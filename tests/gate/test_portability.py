@@ -1,6 +1,7 @@
 """Output that would fail on the next machine, or in another order."""
 
 import datetime
+import os
 
 import pytest
 
@@ -190,3 +191,41 @@ def test_what_a_library_keeps_between_replays_is_to_be_reset_and_not_masked(box)
         "locale.locale_alias.pop('X', 0)",
     )
     box.pytest("--bless", process=True, **REFUSED, says="leaves something for the next", never_says="volatile")
+
+
+@with_real_processes
+@pytest.mark.parametrize(("place", "top"), [("", ""), ("lib/site-packages/", "import rates")], ids=["lazy", "library"])
+def test_what_another_fixture_left_in_a_late_module_or_a_library_is_not_frozen(box, monkeypatch, place, top):
+    monkeypatch.setenv("PYTHONPATH", str(box.path / "lib/site-packages"), prepend=os.pathsep)
+    state_of(box, "__import__('rates').SEEN.setdefault('rate', event['kind'])", top)
+    box.write({f"{place}rates.py": "SEEN = {}", "fixtures/b.jsonl": [line("b")]})
+    says = ["depends on which fixtures ran before", "replays change rates.SEEN"]
+    box.pytest("--bless", process=True, exits=1, says=says, changes=[EXPECTED])
+
+
+@pytest.mark.parametrize(
+    "seeded",
+    ["str(datetime.datetime.now() + datetime.timedelta(30))", "int(time.time())", "str(datetime.date.today())"],
+)
+def test_a_time_that_a_fixture_seeded_is_refused_though_every_replay_has_it(box, seeded):
+    conftest = f"""
+        import app, datetime, time, pytest
+        @pytest.fixture(scope="session", autouse=True)
+        def seed(): app.SEEDED = {seeded}
+    """
+    state_of(box, "SEEDED").write({"conftest.py": conftest})
+    box.pytest("--bless", **REFUSED, says=["refused: nondeterministic", "at /state/value", "a fixed time"])
+    box.edit("conftest.py", seeded, "'2020-01-01 09:00:00.123456'").pytest("--bless", changes=[EXPECTED])
+
+
+@with_real_processes
+def test_a_variable_is_not_blamed_for_what_changes_by_itself(box, monkeypatch, tmp_path):
+    monkeypatch.setenv("COLOUR", "blue1")
+    conftest = f"""
+        import os, pathlib, pytest
+        @pytest.fixture(autouse=True)
+        def drift():
+            if os.environ.get("PYTEST_XDIST_WORKER") == "gw6": pathlib.Path({str(tmp_path / "late")!r}).touch()
+    """
+    state_of(box, f"[os.environ['COLOUR'] > '', os.path.exists({str(tmp_path / 'late')!r})]")
+    box.write({"conftest.py": conftest}).pytest("--bless", **REFUSED, says="/state/value/1", never_says="depends on $")

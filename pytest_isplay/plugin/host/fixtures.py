@@ -65,14 +65,14 @@ class PytestFixtures(Fixtures):
             return nullcontext(_borrowed(self._open, project, role))
         if (host := self._host(project)) is None:
             return super().set_up(project, role)
-        if not uses_fixtures(project, role):
+        if not (uses_fixtures(project, role) and _has_any(host, project, role)):
             return nullcontext(FixtureValues(granted=_granted(host.config, None)))
         return self._for_host(host, project, role)
 
     def other_parameters(self, project: Project) -> Iterator[str]:
         role: Role = "evaluator" if project.config.evaluator else "mappers"
         host = None if isinstance(self.item, pytest.Function) else self._host(project)
-        if not (host and project.runs_python and uses_fixtures(project, role)):
+        if not (host and project.runs_python and uses_fixtures(project, role) and _has_any(host, project, role)):
             return
         try:
             for self._parameter, function in list(enumerate(_functions(host, project, role)))[1:]:
@@ -113,6 +113,15 @@ class PytestFixtures(Fixtures):
                 state.teardown_exact(model.parent)  # type: ignore[arg-type]
 
 
+@lru_cache(maxsize=3)
+def _has_any(host: pytest.Item, project: Project, role: Role) -> bool:
+    """Whether any fixture applies. If none does, the replay is spared a test function."""
+    adopt_marks(host, project, role)
+    return bool(
+        project.fixture_names(role) or host.session._fixturemanager.getfixtureinfo(host, None, None).initialnames
+    )
+
+
 class _Module(pytest.Module):
     """Fixtures of module scope need one. It lasts as long as its item."""
 
@@ -133,7 +142,6 @@ def _functions(host: pytest.Item, project: Project, role: Role) -> list[pytest.F
 
     parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in project.fixture_names(role)]
     vars(replay).update(__signature__=inspect.Signature(parameters), __test__=True)
-    adopt_marks(host, project, role)
     (module := _module(host)).obj.replay = replay
     with fixture_failure(project, role):
         functions = list(host.ihook.pytest_pycollect_makeitem(collector=module, name="replay", obj=replay))
