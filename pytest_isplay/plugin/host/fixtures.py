@@ -117,9 +117,8 @@ class PytestFixtures(Fixtures):
 def _has_any(host: pytest.Item, project: Project, role: Role) -> bool:
     """Whether any fixture applies. If none does, the replay is spared a test function."""
     adopt_marks(host, project, role)
-    return bool(
-        project.fixture_names(role) or host.session._fixturemanager.getfixtureinfo(host, None, None).initialnames
-    )
+    applied = host.session._fixturemanager.getfixtureinfo(host, None, None).initialnames
+    return bool(applied or project.fixture_names(role))
 
 
 class _Module(pytest.Module):
