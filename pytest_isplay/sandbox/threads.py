@@ -74,8 +74,9 @@ class _Carried:
             self._guard.open_mailbox()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        audit.install()
-        with GUARDING, in_child_process(self._guard):
+        if self._guard:
+            audit.install()
+        with GUARDING if self._guard else nullcontext(), in_child_process(self._guard):
             try:
                 return self._function(*args, **kwargs)
             except Exception as error:
