@@ -18,7 +18,7 @@ collect_ignore = ["formats/1", "formats/1-later", "refunds", "services"]
 
 # pytester forgets whatever an in-process run imports. Importing it all first keeps classes identical across runs.
 for module in pkgutil.walk_packages(pytest_isplay.__path__, "pytest_isplay."):
-    if not module.name.endswith("__main__"):
+    if not module.name.endswith("__main__") and ".web.django" not in module.name:
         importlib.import_module(module.name)
 for name in ("deepdiff", "asyncio", "concurrent.futures.thread", "sqlalchemy.orm"):
     with suppress(ModuleNotFoundError):
@@ -61,7 +61,8 @@ def box(pytester, monkeypatch, request, bytecode):
         monkeypatch.delenv(name, raising=False)  # They describe this run, not the one under test.
     # Each would load in every fresh process too. test_coexistence.py turns them back on.
     unwanted = ["randomly", "anyio", "asyncio", "langsmith_plugin", "hypothesispytest", "pytest_cov", "timeout"]
-    unwanted += [] if request.node.path.name in ("test_services.py", "test_docs.py") else ["respx", "django"]
+    is_service = request.node.path.name.endswith(("services.py", "test_django.py", "test_docs.py"))
+    unwanted += [] if is_service else ["respx", "django"]
     monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in unwanted))
     return Box(pytester)
 
@@ -78,3 +79,11 @@ def server():
 
     with counting_server() as running:
         yield running
+
+
+@pytest.fixture
+def postgres():
+    from tests.support.servers import postgres_server
+
+    with postgres_server() as port:
+        yield port

@@ -1,17 +1,12 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
+from sqlalchemy import create_engine
 
 
 @pytest.fixture
-def database():
-    with closing(sqlite3.connect(":memory:")) as connection:
-        yield connection
+def database(tmp_path, monkeypatch):
+    import desk
 
-
-@pytest.fixture(autouse=True)
-def texts(monkeypatch):
-    sent = []
-    monkeypatch.setattr("desk.send_text", lambda phone, text: sent.append({"to": phone, "text": text}))
-    return sent
+    monkeypatch.setattr(desk, "engine", create_engine(f"sqlite:///{tmp_path}/desk.db"))
+    desk.ticket.create(desk.engine)
+    yield desk.engine
+    desk.engine.dispose()

@@ -1,40 +1,34 @@
-"""A help desk for claimants, as a WSGI application that knows nothing of its tests."""
+"""A help desk for claimants: a Flask application that knows nothing of its tests."""
 
-import json
-import sqlite3
+import smtplib
 import uuid
 from datetime import UTC, datetime
-from urllib.request import urlopen
 
-SCHEMA = "CREATE TABLE IF NOT EXISTS ticket (id TEXT PRIMARY KEY, phone TEXT, opened TEXT, closed TEXT)"
+from flask import Flask, abort, request
+from sqlalchemy import Column, MetaData, Table, Text, create_engine
+
+app, engine = Flask(__name__), create_engine("sqlite:///desk.db")
+columns = (Column(name, Text) for name in ("email", "opened", "closed"))
+ticket = Table("ticket", MetaData(), Column("id", Text, primary_key=True), *columns)
 
 
-def send_text(phone, text):
-    urlopen("https://sms.invalid/send", json.dumps({"to": phone, "text": text}).encode()).close()
+@app.post("/tickets")
+def open_ticket():
+    row = {"id": str(uuid.uuid4()), "email": request.json["email"], "opened": datetime.now(UTC).isoformat()}
+    with engine.begin() as database:
+        database.execute(ticket.insert().values(row))
+    return {"id": row["id"]}, 201
 
 
-class App:
-    def __init__(self, database):
-        self.db = database
-        self.db.row_factory = sqlite3.Row
-        self.db.execute(SCHEMA)
+@app.post("/tickets/<key>/close")
+def close_ticket(key):
+    closing = ticket.update().filter_by(id=key, closed=None).values(closed=datetime.now(UTC).isoformat())
+    with engine.begin() as database:
+        email = database.scalar(closing.returning(ticket.c.email)) or abort(404)
+    with smtplib.SMTP("mail.invalid") as server:
+        server.sendmail("desk@example.com", email, f"To: {email}\nSubject: Closed\n\nTicket {key} is closed.")
+    return {"closed": True}
 
-    def __call__(self, environ, start_response):
-        body = json.loads(environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"])))
-        handler = {"/open": self.open, "/close": self.close}[environ["PATH_INFO"]]
-        with self.db:
-            status, reply = handler(datetime.now(UTC).isoformat(), **body)
-        start_response(status, [("Content-Type", "application/json")])
-        return [json.dumps(reply).encode()]
 
-    def open(self, now, phone):
-        self.db.execute("INSERT INTO ticket VALUES (?, ?, ?, NULL)", [ticket := str(uuid.uuid4()), phone, now])
-        return "201 Created", {"ticket": ticket}
-
-    def close(self, now, ticket):
-        row = self.db.execute("SELECT phone FROM ticket WHERE id = ? AND closed IS NULL", [ticket]).fetchone()
-        if row is None:
-            return "404 Not Found", {"error": "no such open ticket"}
-        self.db.execute("UPDATE ticket SET closed = ? WHERE id = ?", [now, ticket])
-        send_text(row["phone"], f"Ticket {ticket} is closed.")
-        return "200 OK", {}
+def each_ticket_has_an_address(state):
+    assert all(row["email"] for row in state.get("ticket", []))

@@ -33,6 +33,7 @@ class Splice:
         self._replay, self._script, self._resolver, self._world = replay, script, resolver, world
         world._expect(script.base.rejections)
         world._follow(script.base.precedent)
+        world._foresee(script.base.observations, as_written=False)
         self._answers = FreshAnswers(script)
         self._owners = {head: exchange for exchange in replay.base.exchanges for head in _following(exchange)}
         self._claims: dict[Exchange, Call] = {}

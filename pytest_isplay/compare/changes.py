@@ -17,6 +17,7 @@ from pytest_isplay.model.texts import changed_lines
 from pytest_isplay.model.values import MISSING, Json, JsonObject, follow, same, type_name
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.redact.spans import REDACTED
+from pytest_isplay.world.ids import NAME
 from pytest_isplay.world.steps import Rebuilt
 
 Path = tuple[str | int, ...]
@@ -40,10 +41,12 @@ class ChangeLister:
         self._file, self._redactor, self._tolerance = redactor.mask_text(file), redactor, tolerance
         self.sources: dict[str, Source] = {}
         """By a change's digest: its row, unmasked, if it is about one."""
+        self._stored_names: set[str] = set()
 
     def changes(self, expected: JsonObject, actual: JsonObject, found: Sequence[Difference]) -> tuple[Change, ...]:
         """`found` are the differences between the two. None goes without a change, and equal changes are one."""
         changes: dict[str, Change] = {}
+        self._stored_names = set(NAME.findall(canonical(expected)))
         expected, actual = comparable(expected, actual, needs_steps=True)
         places: dict[str, set[tuple[str, int]]] = {}
         for each in (each for difference in found for each in self._of(difference, expected, actual)):
@@ -114,13 +117,17 @@ class ChangeLister:
     def _one_line(self, text: str) -> str:
         return self._redactor.mask_text(text).replace("\n", "\\n")
 
+    def _unnumbered(self, value: Json) -> str:
+        """Spell a value, with one name for every new id: which number it got says nothing."""
+        return NAME.sub(lambda name: name[0] if name[0] in self._stored_names else "[ID]", canonical(value))
+
     def _change(self, found: _Found) -> Change:
         (path, left, right), mask = found.mismatch, self._one_line
         verb: Verb = "added" if left is MISSING else "removed" if right is MISSING else "changed"
         sides = [side for side in (left, right) if side is not MISSING]
         kind = mask(found.kind) or " to ".join("a number" if type(side) is int else type_name(side) for side in sides)
         place, pattern = (pointer(mask(str(key)) for key in keys) for keys in (path, found.pattern))
-        digest = hex_digest([verb, pattern, kind, *map(canonical, sides)])[:16]
+        digest = hex_digest([verb, pattern, kind, *map(self._unnumbered, sides)])[:16]
         before, after = (None if side is MISSING else _abridged(show(side)) for side in (left, right))
         lines = tuple(changed_lines(left, right))
         return Change(self._file, verb, place, pattern, kind, digest, before, after, head=found.head, lines=lines)

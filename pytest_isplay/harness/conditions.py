@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -34,7 +35,9 @@ class FixtureValues:
 class Fixtures:
     """Where a replay gets pytest's fixtures. This one has none, and the plugin gives one that has."""
 
-    def set_up(self, project: Project, role: Role) -> AbstractContextManager[FixtureValues]:
+    def set_up(
+        self, project: Project, role: Role, start: datetime | None = None
+    ) -> AbstractContextManager[FixtureValues]:
         for name in project.fixture_names(role):
             cause = f"the {role} takes the pytest fixture `{name}`, so only pytest and the `isplay` command can run it"
             remedy = "In a test, use `isplay_replay`. Elsewhere, give its parameters defaults."
@@ -54,6 +57,8 @@ class Fixtures:
 class Conditions:
     allow: Allow = field(default_factory=Allow)
     clock: Surrounding = nullcontext
+    start: datetime | None = None
+    """When the timeline begins, if it sets the clock. Function-scoped fixtures are set up then."""
     calls: Session | None = None
     """What answers wrapped and captured calls."""
     fixtures: Fixtures = field(default_factory=Fixtures)

@@ -13,6 +13,7 @@ from pytest_isplay.sandbox.guard import Guard
 from pytest_isplay.sandbox.policy import Policy
 from pytest_isplay.sandbox.scope import Replaying, Scope, wait_for_background
 from pytest_isplay.sandbox.threads import GUARDING
+from pytest_isplay.web.on_commit import ON_COMMIT
 
 _MOCK = "Mock that call in a pytest fixture."
 _CAPTURE = 'For a model\'s SDK or an HTTP client, set `capture = ["http"]`.'
@@ -33,7 +34,8 @@ def open(project: Project, role: Role, conditions: Conditions) -> Door:
         # The patches come first, so that a fixture's own mock stands in front of them.
         opening.enter_context(GUARDING)
         opening.enter_context(CAPTURING)
-        fixtures = opening.enter_context(conditions.fixtures.set_up(project, role))
+        opening.enter_context(ON_COMMIT)
+        fixtures = opening.enter_context(conditions.fixtures.set_up(project, role, conditions.start))
         for surrounding in (*conditions.around, conditions.clock):
             opening.enter_context(surrounding())
         policy = Policy(conditions.allow, fixtures.granted)

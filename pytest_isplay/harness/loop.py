@@ -25,6 +25,7 @@ def play(
     """Feed a clean world. A line's error is raised, or given to `pass_over`."""
     world._expect(timeline.rejections)
     world._follow(timeline.precedent, len(timeline.observations))
+    world._foresee(timeline.observations)
     if _stops(watchers, world, None):
         return
     for number, observation in enumerate(timeline.observations, 1):

@@ -1,11 +1,14 @@
 """A project's clean worlds: behind the door for a replay, and unguarded for production."""
 
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
+from typing import Any
 
 from pytest_isplay.harness.conditions import Fixtures, FixtureValues, conditions_for
-from pytest_isplay.model.diagnostics import LoadError
+from pytest_isplay.model.diagnostics import InputError, LoadError
 from pytest_isplay.model.globs import PathGlobs
 from pytest_isplay.project.project import Project, Role
 from pytest_isplay.project.timeline import Timeline
@@ -13,7 +16,7 @@ from pytest_isplay.world.base import World
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
-from pytest_isplay.world.state_settings import StateSettings
+from pytest_isplay.world.state_settings import START, StateSettings, time_of
 
 
 def open_world(project: Project, timeline: Timeline | None = None, role: Role = "evaluator") -> World:
@@ -21,9 +24,19 @@ def open_world(project: Project, timeline: Timeline | None = None, role: Role = 
     if project.rulebook:
         return open_rules(project, timeline=timeline)
     config, settings = project.config, _state_settings(project)
-    settings = replace(settings, clock=config.clock, generated_ids=config.generated_ids)
+    settings = replace(settings, clock=config.clock, generated_ids=config.generated_ids, redact=config.redact)
     settings = replace(settings, steps=config.steps is not False, has_invariants=bool(config.invariants))
-    return _python_world(project, role, settings, *_open(project, role, timeline))
+    tick = timedelta(seconds=1 if config.app else 0)
+    start = _start_of(timeline, config.clock, tick) if config.clock else None
+    settings = replace(settings, is_replay=True, tick=tick, start=start if start and config.app else START)
+    return _python_world(project, role, settings, *_open(project, role, timeline, start))
+
+
+def _start_of(timeline: Timeline | None, field: str, tick: timedelta) -> datetime:
+    with suppress(InputError, OverflowError):  # The line itself reports that.
+        if timeline and timeline.observations and (first := time_of(timeline.observations[0], field)):
+            return first - tick
+    return START
 
 
 def open_rules(project: Project, rulebook: Rulebook | None = None, timeline: Timeline | None = None) -> RulesWorld:
@@ -43,25 +56,41 @@ def production_world(project: Project) -> World:
         return _python_world(project, "evaluator", _state_settings(project), ExitStack(), fixtures)
 
 
-def _open(project: Project, role: Role, timeline: Timeline | None) -> tuple[ExitStack, FixtureValues]:
+def _open(
+    project: Project, role: Role, timeline: Timeline | None, start: datetime | None = None
+) -> tuple[ExitStack, FixtureValues]:
     # A project with no Python of its own never pays for these.
     from pytest_isplay.calls.stand_ins import StandIns
     from pytest_isplay.harness import door
 
     project.load()
     project.modules.activate()
-    opened = door.open(project, role, conditions_for(project, StandIns(project, timeline)))
+    opened = door.open(project, role, replace(conditions_for(project, StandIns(project, timeline)), start=start))
     return opened, opened.fixtures
 
 
 def _python_world(
     project: Project, role: Role, settings: StateSettings, cleanup: ExitStack, fixtures: FixtureValues
 ) -> PythonWorld:
-    name, factory = getattr(project.config, role), partial(project.factories[role], **fixtures.arguments)
+    name = getattr(project.config, role)
     try:
+        if role == "evaluator" and project.config.app:
+            factory, settings = _built_in(project, fixtures, cleanup), replace(settings, culprit="the application")
+        else:
+            factory = partial(project.factories[role], **fixtures.arguments)
         return PythonWorld(name, factory, cleanup, fixtures.loop, settings, project.kind_field, project.limits)
     except LoadError as error:
         raise error.at(project.setting(role)) from error.__cause__
+
+
+def _built_in(project: Project, fixtures: FixtureValues, cleanup: ExitStack) -> Callable[..., Any]:
+    try:
+        from pytest_isplay.web.evaluator import serving
+    except ModuleNotFoundError as error:
+        cleanup.close()
+        remedy = "Install pytest-isplay with the extra [web], or run: pip install httpx selectolax"
+        raise LoadError.of(f"`app` needs {error.name}, which isn't installed", remedy) from None
+    return partial(serving, project, fixtures.arguments, fixtures.loop)
 
 
 def _state_settings(project: Project) -> StateSettings:

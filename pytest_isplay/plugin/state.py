@@ -18,6 +18,7 @@ from pytest_isplay.plugin.added_checks import added_checks
 from pytest_isplay.plugin.collectors import FixtureFolder, OrphanFile, ProjectFile, TimelineFile
 from pytest_isplay.plugin.host.fixtures import PytestFixtures, adopt_marks, uses_fixtures
 from pytest_isplay.plugin.host.launcher import PytestLauncher
+from pytest_isplay.plugin.host.replay_function import mark_for_django
 from pytest_isplay.plugin.host.unreported import JOB
 from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.plugin.masking import LiveOutput, mask_report, mask_subtest
@@ -135,6 +136,10 @@ class RunState:
         if mode.bless and parent.config.args_source is _NAMED and parent.session.isinitpath(path):
             mode = replace(mode, rewrite=True)
         return TimelineFile.from_parent(parent, path=path, project=project, mode=mode, fixture=fixture)
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        if isinstance(item, CaseItem) and item.file.project.config.app == "django":
+            mark_for_django(item, transaction=False)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:

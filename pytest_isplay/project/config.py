@@ -56,6 +56,9 @@ class Config(Strict, frozen=True):
     mappers: tuple[Text, ...] = ()
     kind_field: Text = "kind"
     evaluator: Text | None = None
+    app: Text | None = None
+    database: Text | None = None
+    jobs: dict[str, Text] = {}
     shadow: Text | None = None
     volatile: tuple[Text, ...] = ()
     clock: Text | None = None
@@ -99,7 +102,13 @@ def read_config(file: Path) -> tuple[Config, Document]:
         config = document.convert(Config)
     except InputError as error:
         raise LoadError(*error.diagnostics) from None
-    if problems := [document.problem(cause, remedy, key) for key, cause, remedy in _conflicts(config)]:
+    conflicts = list(_app_conflicts(config))
+    if config.app:  # It is an evaluator like any other, with defaults of its own.
+        ids = tuple(dict.fromkeys(("uuid", "token", *config.generated_ids)))
+        tables = (*config.unordered, "/state/*", "/state/$gone/*")  # It sorts them once their keys have names.
+        config = msgspec.structs.replace(config, evaluator=config.app, clock=config.clock or "at")
+        config = msgspec.structs.replace(config, generated_ids=ids, unordered=tables)
+    if problems := [document.problem(cause, remedy, key) for key, cause, remedy in conflicts or _conflicts(config)]:
         raise LoadError(*problems)
     return config, document
 
@@ -113,6 +122,26 @@ _PLACES = {
 
 
 _WITH_RULES = {"shadow": " Rules have a shadow built in.", "invariants": " In rules, write an `invariant`."}
+
+
+def _app_conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
+    for key in ("database", "jobs"):
+        if getattr(config, key) and not config.app:
+            yield key, f"`{key}` is for a web application", "Set `app`, or remove it."
+    for key in ("evaluator", "rules", "mappers", "agents"):
+        if config.app and getattr(config, key):
+            yield key, f"`{key}` has no effect beside `app`, which is the evaluator", "Remove one of them."
+    if config.app and not (":" in config.app or config.app.isidentifier()):
+        yield (
+            "app",
+            f"`{config.app}` names no application",
+            'Write "django", "module:name", or a pytest fixture\'s name.',
+        )
+    if config.database and config.app == "django":
+        yield "database", "Django's databases are found without `database`", "Remove it."
+    elif config.database and not config.database.isidentifier():
+        remedy = "Write a fixture that returns the engine or the session in conftest.py, and give its name."
+        yield "database", f"`{config.database}` isn't the name of a pytest fixture", remedy
 
 
 def _evaluator_conflicts(config: Config) -> Iterator[tuple[str, str, str]]:

@@ -79,7 +79,7 @@ class Project(Layout):
 
     def setting(self, *keys: str) -> Location:
         """Where a key of the project file is."""
-        return self._document.locate(*keys)
+        return self._document.locate(*(("app",) if self.config.app and keys == ("evaluator",) else keys))
 
     def redactor(self) -> Redactor:
         """A fresh one. A redactor learns, and one fixture's secrets mustn't change another's result."""
@@ -192,22 +192,36 @@ class Project(Layout):
 
     @cached_property
     def factories(self) -> dict[Role, Callable[..., Any]]:
-        references: dict[Role, str | None] = {"evaluator": self.config.evaluator, "shadow": self.config.shadow}
+        """Users' own. The evaluator that `app` stands for is ours."""
+        own = None if self.config.app else self.config.evaluator
+        references: dict[Role, str | None] = {"evaluator": own, "shadow": self.config.shadow}
         return {role: self.callable_at(reference, role) for role, reference in references.items() if reference}
+
+    @cached_property
+    def application(self) -> Callable[..., Any] | None:
+        """What `app` names, unless that is Django or a fixture."""
+        return self.callable_at(self.config.app, "app") if self.config.app and ":" in self.config.app else None
+
+    @cached_property
+    def jobs(self) -> dict[str, Callable[..., Any]]:
+        return {kind: self.callable_at(reference, "jobs", kind) for kind, reference in self.config.jobs.items()}
 
     @property
     def has_second_evaluator(self) -> bool:
         """A shadow that is the evaluator under any name is none."""
-        return bool(self.config.shadow) and self.factories["shadow"] != self.factories["evaluator"]
+        return bool(self.config.shadow) and self.factories["shadow"] != self.factories.get("evaluator")
 
     def code_of(self, role: Role) -> Callable[..., Any] | None:
         """Importing an agent may make wrapped calls, so its replay does that first."""
         if role == "agent":
             return self.callable_at(self.config.agent or "", role)
-        return None if role in ("mappers", "block") else self.factories[role]
+        return self.factories.get(role)
 
     def fixture_names(self, role: Role) -> tuple[str, ...]:
         """The pytest fixtures that a factory or the agent takes."""
+        if role == "evaluator" and (app := self.config.app):
+            names = ("db",) if app == "django" else (self.config.database, None if ":" in app else app)
+            return tuple(dict.fromkeys(filter(None, names)))
         if role not in self._fixture_names:
             code = self.code_of(role)
             self._fixture_names[role] = required_parameters(code, given=int(role == "agent")) if code else ()
@@ -216,7 +230,7 @@ class Project(Layout):
     def load(self) -> None:
         """Load everything that a replay needs."""
         if self.rulebook is None:
-            _ = self.factories, self.rejections, self.invariants, self.policy
+            _ = self.factories, self.application, self.jobs, self.rejections, self.invariants, self.policy
         elif not (self.policy or self.has_evaluator or self.config.agent):
             cause = "the project has no rules, evaluator or agent, so its expected files would prove nothing"
             remedy = 'Add a .rules file, or set `evaluator = "module:factory"`.'

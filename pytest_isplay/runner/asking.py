@@ -13,6 +13,7 @@ from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.fact_pattern import FactPattern
 from pytest_isplay.world.base import QueryDenied, Step, World
 from pytest_isplay.world.ids import Ids
+from pytest_isplay.world.placeholders import Placeholders
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
@@ -40,6 +41,8 @@ class Answer:
     denial: QueryDenied | None = None
     error: IsplayError | None = None
     unasked: str = ""
+    placeholders: Placeholders | None = None
+    """For the rows that a check states."""
 
     def as_json(self) -> Json:
         return {"denied": self.denial.reason} if self.denial else {"failed": True} if self.error else self.rows
@@ -77,7 +80,8 @@ def _ask(world: World, question: Question) -> Answer:
         return Answer(denial=denial)
     except IsplayError as error:
         return Answer(error=error)
-    return Answer(rows, world._query_digest(question.query))
+    placeholders = world.placeholders() if isinstance(world, PythonWorld) else None
+    return Answer(rows, world._query_digest(question.query), placeholders=placeholders)
 
 
 class FactWatch:

@@ -5,17 +5,57 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from types import BuiltinFunctionType
+from typing import Any
+from zoneinfo import ZoneInfo
+
+_standing: list["standing_at"] = []
 
 
-def standing_at(moment: datetime) -> AbstractContextManager[object]:
-    """Stop the clock, in UTC, whatever is frozen already. The monotonic clock goes on, so timeouts still end."""
-    if getattr(sys.modules.get("freezegun.api"), "freeze_factories", None):  # It would hide time-machine's clock.
-        return _within_freezegun(moment)
-    import time_machine  # It imports pytest, which production must be spared.
+class standing_at:  # noqa: N801 - it reads as the other clocks do
+    """Stops the clock, whatever is frozen already. The monotonic clock goes on, so timeouts still end.
 
-    return time_machine.travel(moment, tick=False)
+    The zone is UTC, or the one that Django has set. Code that goes on reading the time for `patience` seconds is
+    waiting for it to pass, and is stopped.
+    """
+
+    def __init__(self, moment: datetime, patience: float | None = None) -> None:
+        self._moment, self.patience = moment, patience
+        self._waited, self._last_read = 0.0, time.monotonic()
+
+    def __enter__(self) -> None:
+        if getattr(sys.modules.get("freezegun.api"), "freeze_factories", None):  # It would hide time-machine's clock.
+            self._frozen: AbstractContextManager[Any] = _within_freezegun(self._moment)
+        else:
+            import time_machine  # It imports pytest, which production must be spared.
+
+            self._frozen = time_machine.travel(self._moment.astimezone(_djangos_zone() or UTC), tick=False)
+        if (traveller := self._frozen.__enter__()) and self.patience:
+            vars(traveller)["time_ns"] = partial(self._read, traveller.time_ns())
+        _standing.append(self)
+
+    def __exit__(self, *exception: object) -> None:
+        _standing.remove(self)
+        self._frozen.__exit__(None, None, None)
+
+    def _read(self, nanoseconds: int) -> int:
+        earlier, self._last_read = self._last_read, time.monotonic()
+        self._waited += min(self._last_read - earlier, 1)  # A longer gap may be a debugger's.
+        if self.patience and self._waited > self.patience:
+            self._waited = 0
+            raise TimeoutError("this waits for the time to pass, but `clock` has stopped it. Use time.monotonic().")
+        return nanoseconds
+
+
+def is_standing() -> bool:
+    return bool(_standing)
+
+
+def _djangos_zone() -> ZoneInfo | None:
+    settings = getattr(sys.modules.get("django.conf"), "settings", None)
+    return ZoneInfo(settings.TIME_ZONE) if settings is not None and settings.configured and settings.TIME_ZONE else None
 
 
 @contextmanager

@@ -3,16 +3,20 @@
 import copy
 import html
 import re
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 from urllib.parse import quote, quote_plus
 
 from pytest_isplay.model.globs import PathGlobs, Progress, advance
+from pytest_isplay.model.pointers import in_context
 from pytest_isplay.model.values import FieldPath, Json
+from pytest_isplay.redact.settings import RedactSettings
 from pytest_isplay.world.state_settings import VOLATILE
+from pytest_isplay.world.tokens import UUID, SecretFinder, tokens_in
 
-_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+TOKEN = "token"
 _APART = "(?<![0-9a-fA-F]){}(?![0-9a-fA-F])"
 _BARE_UUID = "(?P<bare_uuid>" + _APART.format("[0-9a-f]{32}") + ")"
 _POINTER = re.compile(r"/(state|outputs|queries)(/|$)|/\*\*/|/[^/]*/\*(/|$)")
@@ -29,14 +33,17 @@ def is_id_pointer(entry: str) -> bool:
 
 @dataclass(frozen=True)
 class IdSettings:
-    """The entries of `generated_ids`: patterns, pointers, and the word `uuid`."""
+    """The entries of `generated_ids`: patterns, pointers, and the words `uuid` and `token`."""
 
     entries: tuple[str, ...]
+    redact: RedactSettings = field(default_factory=RedactSettings)
 
     def pattern(self, *, narrow: bool = False) -> re.Pattern[str]:
         """Compile the patterns, or raise re.error. A `narrow` UUID has hyphens, and no hex digit beside it."""
-        uuid = _APART.format(_UUID) if narrow else _UUID
-        parts = [uuid if entry == "uuid" else entry for entry in self.entries if not is_id_pointer(entry)]
+        shape = _APART.format(UUID) if narrow else UUID
+        parts = [
+            shape if entry == "uuid" else entry for entry in self.entries if entry != TOKEN and not is_id_pointer(entry)
+        ]
         if "uuid" in self.entries and not narrow:
             parts.append(_BARE_UUID)
         return re.compile("|".join(f"(?:{part})" for part in parts) or "(?!)")
@@ -65,11 +72,15 @@ class IdFinder:
         self._learnt: set[str] = set()
         self.numbers: set[str] = set()
         """The digits of the ids that are integers."""
+        self.credentials: set[str] = set()
+        """The ids that keep a name even if they are constant."""
+        self._secrets = SecretFinder(settings.redact) if TOKEN in settings.entries else None
 
     def fork(self) -> Self:
         fork = copy.copy(self)
         fork._ids, fork._by_start, fork.numbers = dict(self._ids), dict(self._by_start), set(self.numbers)
         fork._spans, fork._learnt = dict(self._spans), set(self._learnt)
+        fork.credentials = set(self.credentials)
         return fork
 
     def add(self, value: str | int) -> None:
@@ -79,6 +90,39 @@ class IdFinder:
             self.numbers.add(text)
         if text not in self._ids and len(text) >= _SHORTEST:
             self._spell(text, [text, *_encodings(text)])
+
+    def add_credentials(self, texts: Iterable[str]) -> None:
+        for text in texts if self._secrets else ():
+            self.learn([text])
+            self.add(text)
+            self.credentials.add(self._ids.get(text, text))
+
+    def add_saved(self, value: Json) -> None:
+        """Under `token`, take a saved number or code for an id too, however little random it looks."""
+        is_code = type(value) in (int, str) and re.fullmatch(rf"[\w-]{{{_SHORTEST},}}", str(value))
+        if self._secrets and is_code and not self.matches(str(value)):
+            self._add_token(value)
+
+    def _add_token(self, value: str | int) -> None:
+        self.add(value)
+        if re.fullmatch("[0-9a-f]{32}", text := str(value)):  # As some databases store a UUID.
+            self._ids.setdefault(str(uuid.UUID(text)), self._ids[text])
+
+    def learn_tokens(self, parts: Iterable[tuple[FieldPath, Json]], texts: Iterable[str]) -> None:
+        """Under `token`, take for an id what looks random, and then whatever would still be refused as a secret."""
+        if self._secrets is None:
+            return
+        for text in sorted(texts):
+            for token in tokens_in(self._blanked(text, " ")):
+                self._add_token(token.text)
+                self.add_credentials([token.text] if token.is_credential else [])
+        for place, value in parts:
+            self.add_credentials(self._secrets.secrets_in(in_context(place, value), self._blanked))
+
+    def _blanked(self, text: str, blank: str) -> str:
+        for start, end, _ in reversed(self.spans(text)):
+            text = text[:start] + blank + text[end:]
+        return text
 
     def _spell(self, id_: str, spellings: Iterable[str]) -> None:
         for spelling in spellings:
@@ -94,7 +138,7 @@ class IdFinder:
         for id_ in sorted(found, reverse=True):  # Of two spellings, that in lower case is the id.
             if id_ not in self._ids:
                 self._ids[id_] = id_
-                if re.fullmatch(_UUID, id_):
+                if re.fullmatch(UUID, id_):
                     for spelling in (id_.lower(), id_.upper(), id_.lower().replace("-", "")):
                         self._ids.setdefault(spelling, id_)
                 elif len(id_) >= _SHORTEST:

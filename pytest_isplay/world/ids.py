@@ -106,6 +106,7 @@ class Ids:
         values = self.finder.marked(parts)
         texts = set(_texts(values))
         self.finder.learn(texts)
+        self.finder.learn_tokens(zip((place for place, _ in parts), values, strict=True), texts)
         spans = self.finder.spans
         present = {span.id for text in texts for span in spans(text)}
         new = {id_ for id_ in present if id_ not in self._names and id_ not in self._given}

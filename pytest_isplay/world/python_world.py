@@ -1,5 +1,6 @@
 """A world that a user's own evaluator decides."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import replace
@@ -17,14 +18,23 @@ from pytest_isplay.world.awaiting import Awaiter
 from pytest_isplay.world.base import FORMAT, QueryDenied, Rejected, Step, Violation, World, kind_of
 from pytest_isplay.world.id_finder import IdSettings
 from pytest_isplay.world.ids import Ids, Part
+from pytest_isplay.world.placeholders import Placeholders
 from pytest_isplay.world.precedent import Precedent
-from pytest_isplay.world.state_settings import START, VOLATILE, StateSettings, settled, time_of
+from pytest_isplay.world.script import Script
+from pytest_isplay.world.state_settings import VOLATILE, StateSettings, settled, time_of
 from pytest_isplay.world.steps import HEADS_PER_WEIGHING, Pace, edits
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 _EVERY_LINE = "`snapshot` is called after every line. If only the last state can be read, set `steps = false`."
+
+
+class Arranging(ABC):
+    """An evaluator of ours that has the last word on the order of its state."""
+
+    @abstractmethod
+    def arranged(self, state: JsonObject) -> JsonObject: ...
 
 
 class PythonWorld(World):
@@ -40,7 +50,7 @@ class PythonWorld(World):
     ) -> None:
         super().__init__(kind_field, limits, cleanup)
         self._name, self._settings = name, settings
-        self._now = START
+        self._now, self._script = settings.start, Script(kind_field, is_followed=settings.is_replay)
         self._follow(Precedent())
         self._expected: set[str] = set()
         self._tracked: JsonObject | None = None
@@ -56,8 +66,7 @@ class PythonWorld(World):
             self._awaiter = Awaiter(loop)
             cleanup.callback(self._awaiter.close)
             try:
-                with self._clock():
-                    self._evaluator = self._enter(self._call("()", factory), cleanup)
+                self._evaluator = self._enter(self._call("()", factory), cleanup)
             except UserCodeError as error:
                 raise LoadError(*error.diagnostics) from error.__cause__
             for method in ("append", "snapshot"):
@@ -79,20 +88,20 @@ class PythonWorld(World):
         return made
 
     def _call(self, part: str, function: Callable[..., Any], *args: Any) -> Any:
-        with users_code(f"`{self._name}{part}`"):
+        with users_code(self._settings.culprit or f"`{self._name}{part}`"), self._clock():
             returned = self._awaiter.result(function(*args))
             if part in ("()", ".__enter__", ".__aenter__"):  # What starts with the evaluator is a server.
                 wait_for_background(0)
             return returned
 
     def _clock(self) -> AbstractContextManager[object]:
-        return standing_at(self._now) if self._settings.clock else nullcontext()
+        return standing_at(self._now, self._limits.hang_seconds) if self._settings.clock else nullcontext()
 
     def _ask(self, method: str, *args: Any) -> Json:
         """What a method returns, or the Rejected that it raises. Converting a value may run the user's code too."""
-        with users_code(f"`{self._name}.{method}`"), self._clock():
+        with users_code(self._settings.culprit or f"`{self._name}.{method}`"), self._clock():
             try:
-                returned = self._awaiter.result(getattr(self._evaluator, method)(*args))
+                returned = self._script.stored_part(self._awaiter.result(getattr(self._evaluator, method)(*args)))
             except Exception as error:
                 if method != "append" or (name := self._rejection(error)) is None:
                     raise
@@ -113,20 +122,24 @@ class PythonWorld(World):
 
     def _follow(self, precedent: Precedent, last_head: int | None = None) -> None:
         entries = self._settings.generated_ids
-        self.ids = Ids(IdSettings(entries), precedent) if entries else None
+        self.ids = Ids(IdSettings(entries, self._settings.redact), precedent) if entries else None
         self._pace = Pace(precedent, self._limits.reread_bytes, last_head)
         self._keeps_steps = self._settings.steps and not precedent.lacks_steps
         self._tracks = bool(self.ids or self._keeps_steps)
         """Whether the state is read at the heads that the pace says, so that nothing depends on who else looks."""
 
+    def _foresee(self, observations: Iterable[JsonObject], *, as_written: bool = True) -> None:
+        self._script.foresee(observations, as_written)
+
     def _advance(self, observation: JsonObject) -> Step:
         self._start_tracking()
         begin_line()
-        given, head = self._with_real_ids(observation), self.head + 1
-        self._set_clock(observation)
+        given, head = self._script.begin(self._with_real_ids(observation)), self.head + 1
+        self._set_clock(given)
         returned = self._ask("append", given)
         output, names = (None, [returned.name]) if isinstance(returned, Rejected) else (returned, [])
         place = ("outputs", str(len(self._outputs)))
+        output = self._script.end(output, self._shown, self.ids.finder if self.ids else None)
         entry = {"head": head, "value": output}
         if output is not None:
             entry = self._settings.masked(entry, place)
@@ -165,7 +178,7 @@ class PythonWorld(World):
 
     def _set_clock(self, observation: JsonObject) -> None:
         if self._settings.clock:
-            self._now = time_of(observation, self._settings.clock) or self._now
+            self._now = time_of(observation, self._settings.clock) or self._now + self._settings.tick
 
     def _start_tracking(self) -> None:
         if self._tracks and self._tracked is None:
@@ -185,7 +198,7 @@ class PythonWorld(World):
                 raise
             problem = error.diagnostics[0]
             raise UserCodeError(replace(problem, remedy=f"{problem.remedy} {_EVERY_LINE}".strip())) from error.__cause__
-        before, self._tracked = self._tracked, {"state": self._settled(state, self.ids)}
+        before, self._tracked = self._tracked, {"state": self._arranged(self._settled(state, self.ids))}
         if self._keeps_steps:
             self._steps += ({"head": head, **edit} for edit in edits(before, self._tracked))
         return values
@@ -197,14 +210,29 @@ class PythonWorld(World):
         if (state := self._ask("snapshot")) is None:
             cause = f"`{self._name}.snapshot` returned None, which would prove nothing"
             raise UserCodeError.of(cause, "Return the state, or {} if there is none.")
-        return self._settings.masked(state, ("state",))
+        return self._settings.masked(self._script.placeholders.unfaked(state), ("state",))
 
     def _settled(self, value: Json, ids: Ids | None) -> Json:
         return settled(value, ids.named if ids else str) if self._settings.reshapes else value
 
+    def _arranged(self, state: Json) -> Json:
+        """Let the built-in evaluator sort its rows by their keys, which it can't before they have their names."""
+        return self._evaluator.arranged(state) if isinstance(self._evaluator, Arranging) else state
+
+    def _state_now(self, fork: Ids | None) -> Json:
+        return self._arranged(self._glimpse(("state",), self._read_state(), fork))
+
     def _glimpse(self, place: FieldPath, value: Json, fork: Ids | None) -> Json:
         """For a value that only some replays ask for."""
         return self._settled(self._numbered([(place, value)], fork)[0], fork)
+
+    def _shown(self, value: Json) -> Json:
+        """Give a real value as an output would have it."""
+        return self._glimpse((), self._script.placeholders.unfaked(value), self.ids and self.ids.fork())
+
+    def placeholders(self) -> Placeholders:
+        """Return the values saved so far, as outputs show them."""
+        return self._script.placeholders.shown(self._shown)
 
     @property
     def answers_queries(self) -> bool:
@@ -221,7 +249,8 @@ class PythonWorld(World):
         self._is_stale = True  # A query shouldn't change the state, but if it does, that must show.
         if ids and not self._pace.reads(self.head):
             ids.number([(("state",), self._read_state())])
-        rows = self._ask("query", name, *(ids.real(asked) if ids else asked))
+        rows = self._ask("query", name, *self._script.filled(ids.real(asked) if ids else asked))
+        rows = self._script.placeholders.unfaked(rows)
         return self._glimpse(("queries", name), self._settings.masked(rows, ("queries", name)), ids)
 
     def state(self) -> Json:
@@ -229,19 +258,19 @@ class PythonWorld(World):
         self._start_tracking()
         if self._tracked and not self._is_stale:
             return thaw(self._tracked["state"])
-        return self._glimpse(("state",), self._read_state(), self.ids and self.ids.fork())
+        return self._state_now(self.ids and self.ids.fork())
 
     def state_before(self, observation: JsonObject) -> Json:
         """As the next observation will find it, with the clock at that one's time and the names that it would give."""
         self._start_tracking()
         now, is_named_next = self._now, self._pace.reads(self.head + 1) and not self._pace.reads(self.head)
         try:
-            self._set_clock(observation)
+            self._set_clock(self._script.filled(observation))
             if self._now == now and not is_named_next:
                 return self.state()
             if fork := self.ids and self.ids.fork(guided=is_named_next):
                 fork.begin(self.head + 1, kind_of(observation, self._kind_field))
-            return self._glimpse(("state",), self._read_state(), fork)
+            return self._state_now(fork)
         finally:
             self._now = now
 

@@ -9,9 +9,11 @@ from pytest_isplay.model.canonical import order, show
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.globs import PathGlobs, Progress, advance
 from pytest_isplay.model.values import MISSING, Bag, FieldPath, Json, JsonObject
+from pytest_isplay.redact.settings import RedactSettings
 from pytest_isplay.world.base import kind_of
 
 VOLATILE = "[VOLATILE]"
+START = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,16 @@ class StateSettings:
     unordered: PathGlobs = field(default_factory=PathGlobs)
     rejections: tuple[type[BaseException], ...] = ()
     clock: str | None = None
+    start: datetime = START
+    """When the evaluator is made."""
+    tick: timedelta = timedelta()
+    """How long after the last one a line without a time comes."""
+    is_replay: bool = False
+    """In production an observation is data, whatever braces or keys it has."""
+    culprit: str = ""
+    """What messages call the evaluator, if not by its methods."""
     generated_ids: tuple[str, ...] = ()
+    redact: RedactSettings = field(default_factory=RedactSettings)
     steps: bool = False
     has_invariants: bool = False
     """They read the whole state after every line, however the steps are thinned."""
@@ -64,7 +75,6 @@ def settled(value: Json, rename: Callable[[str], str | int]) -> Json:
     return rename(value) if type(value) is str else value
 
 
-START = datetime(2000, 1, 1, tzinfo=UTC)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 

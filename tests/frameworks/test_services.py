@@ -2,8 +2,6 @@
 
 import pytest
 
-from tests.support.servers import postgres_server
-
 for library in ("pytest_django", "fastapi", "sqlalchemy", "respx", "structlog", "eventsourcing"):
     pytest.importorskip(library)
 
@@ -55,22 +53,13 @@ def test_a_refused_bless_a_command_and_a_snapshot_touch_no_real_database_or_mail
     )
 
 
-@pytest.fixture
-def postgres():
-    with postgres_server() as port:
-        yield port
-
-
-def test_on_postgresql_the_refusal_leads_to_the_cure_and_nothing_is_left(service, postgres):
+def test_on_postgresql_the_ids_repeat_and_nothing_is_left(service, postgres):
     import psycopg
 
     box = service("django_shop")
     database = {"ENGINE": "django.db.backends.postgresql", "NAME": "postgres", "USER": "shop", "HOST": "127.0.0.1"}
     settings = f"{box.read('mysite/settings.py')}DATABASES = {{'default': {database | {'PORT': postgres}!r}}}\n"
     box.write({"mysite/settings.py": settings})
-    says = ["/state/orders/*/id: a database's sequence survives", "`django_db_reset_sequences` in place of `db`"]
-    box.pytest("--bless", "-k", "order.jsonl", process=True, exits=1, says=says)
-    box.edit("tests/evaluator.py", "(self, db)", "(self, django_db_reset_sequences)")
     box.edit("tests/evaluator.py", "Order.objects.values()", "Order.objects.order_by('id').values()")
     box.pytest("--bless", "--isplay-verify", "-n2", "--dist=loadfile", process=True, changes=box.expected)
     box.pytest(process=True, passed=4)

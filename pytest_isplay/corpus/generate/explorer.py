@@ -87,8 +87,9 @@ class Explorer(Mutator):
             doings[self._kind(line), changes, frozenset(names)] += 1 if changes else 0
             return False
 
-        with suppress(IsplayError), open_world(self._project) as world:
-            play(world, Timeline.of(_MADE_UP.file, [line.observation for line in lines]), [watch])
+        timeline = Timeline.of(_MADE_UP.file, [line.observation for line in lines])
+        with suppress(IsplayError), open_world(self._project, timeline=timeline) as world:
+            play(world, timeline, [watch])
             if sound and not self._doings.issuperset(doings.items()):
                 self._doings.update(doings.items())
                 self._parents.append(_parent(sound, world.snapshot()))

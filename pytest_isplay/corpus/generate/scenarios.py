@@ -10,6 +10,7 @@ from pytest_isplay.corpus.shrinking import excerpt
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.timeline import Timeline
+from pytest_isplay.world.script import EXPECT
 
 Item = TypeVar("Item")
 MOST_FIXTURES = 100
@@ -32,6 +33,11 @@ def opening_of(fixture: Timeline) -> Timeline:
     return excerpt(fixture, range(1, min(len(fixture.observations), _MOST_OBSERVATIONS) + 1))
 
 
+def _unbound(observation: JsonObject) -> JsonObject:
+    """`$expect` holds only in the fixture as written."""
+    return {key: value for key, value in observation.items() if key != EXPECT}
+
+
 class _Dice:
     """Of `random`'s methods, only `random()` is promised to give the same numbers in every version of Python."""
 
@@ -49,7 +55,7 @@ class Mutator:
     def __init__(self, corpus: Sequence[Timeline], values: Substitutes, seed: int) -> None:
         self._dice, self._values = _Dice(seed), values
         self._corpus = [
-            [Line(observation, timeline.where(head)) for head, observation in enumerate(timeline.observations, 1)]
+            [Line(_unbound(line), timeline.where(head)) for head, line in enumerate(timeline.observations, 1)]
             for timeline in corpus
         ]
 

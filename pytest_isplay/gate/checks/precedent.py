@@ -97,5 +97,5 @@ def _harmless(scenario: Scenario, constants: list[str]) -> list[str]:
     texts = {name: text for name, text in ids.texts.items() if text in constants}
     shown = {**revealed(scenario.snapshot, texts), "ids": [{"constant": text} for text in constants]}
     plain, masked = one_line(shown), one_line(scenario.project.redactor().mask(shown))
-    spellings = {text: one_line(text)[1:-1] for text in constants}
+    spellings = {text: one_line(text)[1:-1] for text in constants if text not in ids.finder.credentials}
     return [text for text, spelling in spellings.items() if masked.count(spelling) >= plain.count(spelling)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from pytest_isplay.compare.snapshots import Difference, ValueDifference, row_differences, tolerated
 from pytest_isplay.gate.checks.expectation import bless_command, describe
@@ -98,6 +98,8 @@ def _faults(scenario: Scenario, check: QueryCheck, answer: Answer) -> Iterator[F
             wanted = f"be denied as `{check.denied}`" if check.denied else "be answered"
             yield f"`{check.query}` should {wanted}, but was {answer.denial}", ()
         return
+    if check.rows is not UNSET and answer.placeholders:
+        check = structs.replace(check, rows=answer.placeholders.unfaked(answer.placeholders.filled(check.rows)))
     if check.rows is not UNSET and (found := _row_differences(scenario, check, answer.rows)):
         yield (
             f"the rows of `{check.query}` differ at head {scenario.question(check).head}",

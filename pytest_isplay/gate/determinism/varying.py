@@ -21,10 +21,7 @@ LABELS = ("first:", "later:")
 _MOST_PLACES = 20
 _SOURCES = "Look for random numbers, UUIDs, the clock, a set's order, id(), or state kept in a module."
 _LEAK = "One replay leaves something for the next: in a cache, a module or a database. Reset that in a pytest fixture."
-_SEQUENCES = (
-    "a database's sequence survives a rollback. Reset it before each replay: with pytest-django, "
-    "let the evaluator take `django_db_reset_sequences` in place of `db`"
-)
+_SEQUENCES = "a database's sequence survives a rollback. Reset it before each replay, in a pytest fixture"
 _UUID = re.compile(r"[0-9a-f]{8}-(?:[0-9a-f]{4}-){3}[0-9a-f]{12}", re.IGNORECASE)
 _TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?")
 _ALPHABETS = ("0-9", "0-9a-f", "0-9A-Z", "0-9a-z", "0-9A-Za-z")

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from datetime import datetime
 from functools import lru_cache, partial
 from pathlib import Path
 from types import ModuleType
@@ -16,6 +17,7 @@ from _pytest.mark.structures import get_unpacked_marks
 
 from pytest_isplay.harness.conditions import Fixtures, FixtureValues, Result
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, did_you_mean
+from pytest_isplay.plugin.host.replay_function import ReplayFunction
 from pytest_isplay.plugin.host.uncollected import item_for
 from pytest_isplay.project.project import Project, Role
 from pytest_isplay.sandbox.access import Access
@@ -29,7 +31,7 @@ def _granted(config: pytest.Config, test: pytest.Function | None) -> Callable[[]
 
 
 def uses_fixtures(project: Project, role: Role) -> bool:
-    return project.config.pytest_fixtures or any(map(project.fixture_names, [role, *project.factories]))
+    return project.config.pytest_fixtures or any(map(project.fixture_names, [role, "evaluator", "shadow"]))
 
 
 def adopt_marks(node: pytest.Item | pytest.Collector, project: Project, role: Role) -> None:
@@ -58,7 +60,9 @@ class PytestFixtures(Fixtures):
         finally:
             self._timeline = previous
 
-    def set_up(self, project: Project, role: Role) -> AbstractContextManager[FixtureValues]:
+    def set_up(
+        self, project: Project, role: Role, start: datetime | None = None
+    ) -> AbstractContextManager[FixtureValues]:
         if isinstance(self.item, pytest.Function):  # An ordinary test shares its own.
             return nullcontext(_borrowed(self.item, project, role))
         if self._open:
@@ -67,7 +71,7 @@ class PytestFixtures(Fixtures):
             return super().set_up(project, role)
         if not (uses_fixtures(project, role) and _has_any(host, project, role)):
             return nullcontext(FixtureValues(granted=_granted(host.config, None)))
-        return self._for_host(host, project, role)
+        return self._for_host(host, project, role, start)
 
     def other_parameters(self, project: Project) -> Iterator[str]:
         role: Role = "evaluator" if project.config.evaluator else "mappers"
@@ -93,10 +97,13 @@ class PytestFixtures(Fixtures):
         return items.get(path or Path(), running)
 
     @contextmanager
-    def _for_host(self, host: pytest.Item, project: Project, role: Role) -> Iterator[FixtureValues]:
+    def _for_host(
+        self, host: pytest.Item, project: Project, role: Role, start: datetime | None
+    ) -> Iterator[FixtureValues]:
         model = (functions := _functions(host, project, role))[min(self._parameter, len(functions) - 1)]
         shared = {"callspec": getattr(model, "callspec", None), "fixtureinfo": model._fixtureinfo}
-        function = pytest.Function.from_parent(model.parent, name=model.name, originalname="replay", **shared)
+        function = ReplayFunction.from_parent(model.parent, name=model.name, originalname="replay", **shared)
+        function.project, function.start = project, start
         function.stash._storage.update((self.item or host).stash._storage)  # `caplog` and `tmp_path` look there.
         if self.item and self.item is not host:
             _stand_for(self.item, function)

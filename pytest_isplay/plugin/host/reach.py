@@ -9,6 +9,7 @@ import pytest
 from pytest_isplay.sandbox import audit
 from pytest_isplay.sandbox.access import Access, Write
 from pytest_isplay.sandbox.drivers import engine_behind
+from pytest_isplay.sandbox.pydantic_clock import PYDANTIC_CLOCK
 from pytest_isplay.sandbox.scope import setting_up_a_fixture
 from pytest_isplay.sandbox.threads import GUARDING
 
@@ -33,8 +34,9 @@ def watch(config: pytest.Config) -> None:
     """Get ready for guarded replays. The sooner the better: a connection that was made before can't be watched."""
     if not config.pluginmanager.has_plugin(_NAME):
         config.pluginmanager.register(FixtureReach(), _NAME)
-        GUARDING.__enter__()
-        config.add_cleanup(GUARDING.__exit__)
+        for patches in (GUARDING, PYDANTIC_CLOCK):  # Nor can a validator that was built before follow the clock.
+            patches.__enter__()
+            config.add_cleanup(patches.__exit__)
 
 
 def granted_to(config: pytest.Config, test: pytest.Function | None) -> Iterator[Access]:

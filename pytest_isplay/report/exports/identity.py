@@ -83,8 +83,8 @@ def _module_digests(project: Project) -> dict[str, str]:
     Imports are read, not run: what a process happens to have imported depends on which items it ran.
     """
     config = project.config
-    callables = filter(None, (config.evaluator, config.shadow, config.agent, *config.invariants))
-    references = [*config.mappers, *(reference.rpartition(":")[0] for reference in callables)]
+    callables = filter(None, (config.evaluator, config.shadow, config.agent, *config.invariants, *config.jobs.values()))
+    references = [*config.mappers, *(reference.rpartition(":")[0] for reference in callables if ":" in reference)]
     waiting = [name.removesuffix(".py").replace("\\", "/").replace("/", ".") for name in references]
     homes = {top: _home(project.root, top) for top in {name.partition(".")[0] for name in waiting}}
     digests, seen = {}, set()

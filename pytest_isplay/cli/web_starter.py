@@ -1,0 +1,145 @@
+"""Finding a folder's web application, for `isplay init`. Its source is read, and never run."""
+
+import ast
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from pytest_isplay.model.jsontext import one_line
+
+_FRAMEWORKS: Final = ("FastAPI", "Starlette", "Flask")
+_ENGINES: Final = ("create_engine", "create_async_engine")
+_SKIPPED: Final = re.compile(r"tests?|test_.*|docs|examples?|scripts|migrations|alembic|node_modules|site-packages")
+_PYTEST_FILES: Final = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+_TIMELINE: Final = """\
+# Each line is a request. `as` names a client that keeps its cookies, `$save` names a value, and `$expect` checks one:
+# {"kind": "POST /orders", "as": "ada", "json": {"seats": 2}, "$save": {"order": "body.id"}}
+# {"kind": "GET /orders/{{order}}", "as": "bob", "$expect": {"status": 404}}
+"""
+_CONFTEST: Final = '''\
+import pytest
+
+
+@pytest.fixture
+def database():
+    """The application's own engine. Whatever a replay writes through it is rolled back."""
+{body}
+'''
+
+
+@dataclass
+class Starter:
+    files: dict[str, str]
+    to_do: list[str] = field(default_factory=list)
+    """What is left to the user."""
+
+
+class _Found(NamedTuple):
+    module: str
+    name: str
+    is_function: bool = False
+
+
+def web_starter(folder: Path) -> Starter | None:
+    """Return the settings and a first timeline, if the folder has an application."""
+    if settings := _django_settings(folder):
+        return _for_django(folder, settings)
+    sources = dict(_modules(folder))
+    app = next(_made_by(_FRAMEWORKS, sources), None)
+    if app is None:
+        return None
+    starter = _starter(f"{app.module}:{app.name}", _first_route(sources[app.module]))
+    conftest = {name: tree for name, tree in sources.items() if name == "conftest"}
+    if fixture := next((found for found in _made_by(_ENGINES, conftest, any_function=True) if found.is_function), None):
+        starter.files["isplay.toml"] += f"database = {one_line(fixture.name)}\n"
+    elif body := _engine_source(app, sources):
+        starter.files["isplay.toml"] += 'database = "database"\n'
+        starter.files["fixtures/conftest.py"] = _CONFTEST.format(
+            body="\n".join(f"    {line}".rstrip() for line in body)
+        )
+    else:
+        starter.to_do.append("If it uses SQLAlchemy, set `database` to a pytest fixture that gives its engine.")
+    return starter
+
+
+def _starter(app: str, route: str) -> Starter:
+    line = one_line({"kind": f"GET {route}", "at": "2026-03-02T09:00:00Z"})
+    return Starter({"isplay.toml": f"app = {one_line(app)}\n", "fixtures/first_request.jsonl": f"{_TIMELINE}{line}\n"})
+
+
+def _django_settings(folder: Path) -> str | None:
+    found = re.search(r"""DJANGO_SETTINGS_MODULE["']\]?\s*[,=]\s*["']([\w.]+)["']""", _text(folder / "manage.py"))
+    return found[1] if found else None
+
+
+def _for_django(folder: Path, settings: str) -> Starter:
+    starter, texts = _starter("django", "/"), {name: _text(folder / name) for name in _PYTEST_FILES}
+    configured = [name for name, text in texts.items() if re.search(r"(?m)^\[(tool[.:])?pytest", text)]
+    if not configured:
+        starter.files["pytest.ini"] = f"[pytest]\nDJANGO_SETTINGS_MODULE = {settings}\n"
+    elif not re.search("DJANGO_SETTINGS_MODULE|--ds", texts[configured[0]]):
+        starter.to_do.append(f"Among pytest's settings in {configured[0]}, set DJANGO_SETTINGS_MODULE to {settings}.")
+    return starter
+
+
+def _engine_source(app: _Found, sources: dict[str, ast.Module]) -> list[str]:
+    """Return the lines of a fixture that gives the application's engine."""
+    for module, name, _ in (found for found in _made_by(_ENGINES, sources) if not found.is_function):
+        return [f"from {module} import {name}", "", f"return {name}"]
+    for module, name, _ in (found for found in _made_by(["SQLAlchemy"], sources) if not found.is_function):
+        context = f"with {app.name}{'()' if app.is_function else ''}.app_context():"
+        imports = sorted([f"from {app.module} import {app.name}", f"from {module} import {name}"])
+        return [*imports, "", context, f"    return {name}.engine"]
+    return []
+
+
+def _text(path: Path) -> str:
+    with suppress(OSError):
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    return ""
+
+
+def _modules(folder: Path) -> Iterator[tuple[str, ast.Module]]:
+    """Yield those that may matter, by their names, the shallowest first."""
+    paths: list[Path] = []
+    for parent, folders, files in os.walk(folder):
+        is_venv = "pyvenv.cfg" in files
+        folders[:] = [name for name in folders if name.isidentifier() and not (is_venv or _SKIPPED.fullmatch(name))]
+        paths += (Path(parent, name) for name in files if name.endswith(".py") and not name.startswith("test_"))
+    for path in sorted(paths, key=lambda path: (len(path.parts), path)):
+        parts = path.relative_to(folder).with_suffix("").parts
+        name = ".".join(parts).removeprefix("src.").removesuffix(".__init__")
+        if re.search("|".join((*_FRAMEWORKS, *_ENGINES, "SQLAlchemy")), text := _text(path)):
+            with suppress(SyntaxError, ValueError):
+                yield name, ast.parse(text)
+
+
+def _made_by(makers: Collection[str], sources: dict[str, ast.Module], any_function: bool = False) -> Iterator[_Found]:
+    """Yield each global that one of these calls makes: variables first, and then functions that need no arguments."""
+    statements = [(module, each) for module, tree in sources.items() for each in tree.body]
+    for module, statement in statements:
+        if isinstance(statement, ast.Assign | ast.AnnAssign) and _calls(statement.value, makers):
+            target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+            yield from [_Found(module, target.id)] if isinstance(target, ast.Name) else ()
+    for module, statement in statements:
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
+            is_callable = any_function or len(statement.args.args) == len(statement.args.defaults)
+            if is_callable and any(_calls(node, makers) for node in ast.walk(statement)):
+                yield _Found(module, statement.name, is_function=True)
+
+
+def _calls(node: ast.AST | None, makers: Collection[str]) -> bool:
+    return isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in makers
+
+
+def _first_route(tree: ast.Module) -> str:
+    """Return a path that takes a GET and no parameter."""
+    pattern = re.compile(r"app\.(?:get|route)\('(/[\w./-]*)'(?!.*methods=)")
+    routes = (
+        pattern.match(ast.unparse(each)) for node in ast.walk(tree) for each in getattr(node, "decorator_list", ())
+    )
+    return next((route[1] for route in routes if route), "/")
