@@ -90,7 +90,7 @@ class StandIns(Run):
         with self._lock:
             self._answers, self._made = Answers(answers), []
 
-    def end_line(self) -> list[JsonObject]:
+    def end_line(self, *, may_leave_answers: bool = False) -> list[JsonObject]:
         """Give the line's calls in order. Raises an InputError without a place if an answer is left over.
 
         Each has `tool`, `args` and `status`: a response's status code, "timeout", or else "ok" or "error". Call it
@@ -98,7 +98,8 @@ class StandIns(Run):
         """
         with self._lock:
             answers, made, self._answers, self._made = self._answers, self._made, Answers({}), []
-        answers.check_used({call["tool"] for call in made})
+        if not may_leave_answers:
+            answers.check_used({call["tool"] for call in made})
         return made
 
     def takes(self, request: HttpRequest) -> bool:

@@ -16,6 +16,7 @@ from pytest_isplay.world.base import World
 from pytest_isplay.world.python_world import PythonWorld
 from pytest_isplay.world.rulebook import Rulebook
 from pytest_isplay.world.rules_world import RulesWorld
+from pytest_isplay.world.script import Calls
 from pytest_isplay.world.state_settings import START, StateSettings, time_of
 
 
@@ -28,7 +29,7 @@ def open_world(project: Project, timeline: Timeline | None = None, role: Role = 
     settings = replace(settings, steps=config.steps is not False, has_invariants=bool(config.invariants))
     tick = timedelta(seconds=1 if config.app else 0)
     start = _start_of(timeline, config.clock, tick) if config.clock else None
-    settings = replace(settings, is_replay=True, tick=tick, start=start if start and config.app else START)
+    settings = replace(settings, tick=tick, start=start if start and config.app else START)
     return _python_world(project, role, settings, *_open(project, role, timeline, start))
 
 
@@ -58,19 +59,25 @@ def production_world(project: Project) -> World:
 
 def _open(
     project: Project, role: Role, timeline: Timeline | None, start: datetime | None = None
-) -> tuple[ExitStack, FixtureValues]:
+) -> tuple[ExitStack, FixtureValues, Calls]:
     # A project with no Python of its own never pays for these.
     from pytest_isplay.calls.stand_ins import StandIns
     from pytest_isplay.harness import door
 
     project.load()
     project.modules.activate()
-    opened = door.open(project, role, replace(conditions_for(project, StandIns(project, timeline)), start=start))
-    return opened, opened.fixtures
+    calls = StandIns(project, timeline, takes_every_request=bool(project.config.app))
+    opened = door.open(project, role, replace(conditions_for(project, calls), start=start))
+    return opened, opened.fixtures, calls
 
 
 def _python_world(
-    project: Project, role: Role, settings: StateSettings, cleanup: ExitStack, fixtures: FixtureValues
+    project: Project,
+    role: Role,
+    settings: StateSettings,
+    cleanup: ExitStack,
+    fixtures: FixtureValues,
+    calls: Calls | None = None,
 ) -> PythonWorld:
     name = getattr(project.config, role)
     try:
@@ -78,7 +85,7 @@ def _python_world(
             factory, settings = _built_in(project, fixtures, cleanup), replace(settings, culprit="the application")
         else:
             factory = partial(project.factories[role], **fixtures.arguments)
-        return PythonWorld(name, factory, cleanup, fixtures.loop, settings, project.kind_field, project.limits)
+        return PythonWorld(name, factory, cleanup, fixtures.loop, settings, project.kind_field, project.limits, calls)
     except LoadError as error:
         raise error.at(project.setting(role)) from error.__cause__
 

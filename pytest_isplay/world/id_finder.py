@@ -93,7 +93,7 @@ class IdFinder:
 
     def add_credentials(self, texts: Iterable[str]) -> None:
         for text in texts if self._secrets else ():
-            self.learn([text])
+            self.learn({text})
             self.add(text)
             self.credentials.add(self._ids.get(text, text))
 

@@ -20,7 +20,7 @@ from pytest_isplay.world.id_finder import IdSettings
 from pytest_isplay.world.ids import Ids, Part
 from pytest_isplay.world.placeholders import Placeholders
 from pytest_isplay.world.precedent import Precedent
-from pytest_isplay.world.script import Script
+from pytest_isplay.world.script import Calls, Script
 from pytest_isplay.world.state_settings import VOLATILE, StateSettings, settled, time_of
 from pytest_isplay.world.steps import HEADS_PER_WEIGHING, Pace, edits
 
@@ -47,10 +47,11 @@ class PythonWorld(World):
         settings: StateSettings,
         kind_field: str,
         limits: Limits,
+        calls: Calls | None = None,
     ) -> None:
         super().__init__(kind_field, limits, cleanup)
         self._name, self._settings = name, settings
-        self._now, self._script = settings.start, Script(kind_field, is_followed=settings.is_replay)
+        self._now, self._script = settings.start, Script(kind_field, calls)
         self._follow(Precedent())
         self._expected: set[str] = set()
         self._tracked: JsonObject | None = None

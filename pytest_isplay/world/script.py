@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Final, Self
+from typing import Any, Final, Protocol, Self
 from urllib.parse import unquote, unquote_plus
 
 from pytest_isplay.model.canonical import show
@@ -29,7 +29,7 @@ class Unexpected(IsplayError):  # noqa: N818 - an outcome, not an error
 
 @dataclass(frozen=True)
 class Detailed:
-    """What an evaluator of ours returns for a line."""
+    """What the built-in evaluator returns for a line. The line's `calls` are added to it."""
 
     output: Any
     """What is stored."""
@@ -58,14 +58,21 @@ class _Capture:
             raise InputError.of(f"the `match` of `{name}` isn't a regular expression: {error.msg}") from None
 
 
+class Calls(Protocol):
+    """What answers a line's calls, and tells which it made."""
+
+    def begin_line(self, answers: JsonObject) -> None: ...
+
+    def end_line(self, *, may_leave_answers: bool = False) -> list[JsonObject]: ...
+
+
 class Script:
     """Carries out those keys over one replay. Each line is begun, and then ended."""
 
-    def __init__(self, kind_field: str, *, is_followed: bool = True) -> None:
-        self._kind_field, self._is_followed, self._as_written = kind_field, is_followed, True
+    def __init__(self, kind_field: str, calls: Calls | None) -> None:
+        """Production has no `calls`, and takes an observation as data, whatever braces or keys it has."""
+        self._kind_field, self._calls, self._as_written = kind_field, calls, True
         self.placeholders = Placeholders()
-        self.answers: JsonObject = {}
-        """The running line's."""
         self._captures: dict[str, _Capture] = {}
         self._expected: JsonObject = {}
         self._detailed: Detailed | None = None
@@ -76,15 +83,18 @@ class Script:
         self._as_written = as_written
 
     def filled(self, value: Json) -> Json:
-        return self.placeholders.filled(value) if self._is_followed and "{{" in repr(value) else value
+        return self.placeholders.filled(value) if self._calls and "{{" in repr(value) else value
 
     def begin(self, line: JsonObject) -> JsonObject:
         """Take those keys out of a line, and return it filled in."""
-        self._captures, self._expected, self.answers, self._detailed = {}, {}, {}, None
-        if self._is_followed and "$" in "".join(line):
+        if self._calls is None:
+            return line
+        self._captures, self._expected, self._detailed, answers = {}, {}, None, {}
+        if "$" in "".join(line):
             _check_keys(line)
-            sources, self._expected, self.answers = (self.filled(line.pop(key, {})) for key in KEYS)
+            sources, self._expected, answers = (self.filled(line.pop(key, {})) for key in KEYS)
             self._captures = {name: _Capture.of(name, source) for name, source in sources.items()}
+        self._calls.begin_line(answers)
         given: JsonObject = self.filled(line)
         if given is not line and self._kind_field in line:
             given[self._kind_field] = self.placeholders.text(line[self._kind_field], is_kind=True)
@@ -104,10 +114,13 @@ class Script:
 
         `shown` gives a value as an expected file would have it, and `ids` learns what may need a name.
         """
-        if self._detailed and ids:
-            ids.add_credentials(self._detailed.credentials)
+        whole, made = output, self._calls.end_line(may_leave_answers=not self._as_written) if self._calls else []
+        if self._detailed:
+            output, whole = output | ({"calls": made} if made else {}), self._detailed.whole | {"calls": made}
+            if ids:
+                ids.add_credentials(self._detailed.credentials)
         if self._expected or self._captures:
-            reading = _Reading(self._detailed.whole if self._detailed else output, output, shown)
+            reading = _Reading(whole, output, shown)
             for path, wanted in self._expected.items() if self._as_written else ():
                 reading.check(path, wanted)
             for name, capture in self._captures.items():

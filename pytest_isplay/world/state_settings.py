@@ -28,8 +28,6 @@ class StateSettings:
     """When the evaluator is made."""
     tick: timedelta = timedelta()
     """How long after the last one a line without a time comes."""
-    is_replay: bool = False
-    """In production an observation is data, whatever braces or keys it has."""
     culprit: str = ""
     """What messages call the evaluator, if not by its methods."""
     generated_ids: tuple[str, ...] = ()

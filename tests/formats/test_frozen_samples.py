@@ -18,6 +18,7 @@ def later(box):
     [
         ("1", "f13b92ceca49391e3386b65d342f644a0eb97238d7373dfe504e8db796919b51"),
         ("1-later", "f4ea5ec9277d1dcbcb5c852c2cb7646c8f40adad1151222ce60fd50e76b95659"),
+        ("1-web", "de61db199870d9dcc7ccde67d2e5a01c0ad84f18a9459bd9b44ac4fe5c7df08c"),
     ],
 )
 def test_the_samples_are_as_they_were_frozen(box, folder, digest):
@@ -42,6 +43,11 @@ def test_the_later_shapes_pass_and_need_no_blessing(later, project, items):
 def test_a_stored_capture_replays(later):
     pytest.importorskip("httpx")
     later.pytest("agent", process=True, passed=2)
+
+
+def test_a_stored_web_service_passes_and_needs_no_blessing(box):
+    box.copy("tests/formats/1-web").pytest(passed=1)
+    box.pytest("--bless", "--all", says="0 files written")
 
 
 def test_a_stored_excuse_holds(later):

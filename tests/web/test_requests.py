@@ -7,6 +7,7 @@ APP = """
     from email.message import EmailMessage
     from urllib.parse import quote
 
+    import httpx
     from flask import Flask, current_app, redirect, request, session
     from werkzeug.security import generate_password_hash
 
@@ -55,6 +56,13 @@ APP = """
     @app.get("/accept")
     def accept():
         return {"ok": request.args["code"] == app.code, "note": f"No. {app.number}"}
+
+    @app.post("/pay")
+    def pay():
+        try:
+            return httpx.post("https://pay.invalid/charges", json={"cents": 5}, trust_env=False).json()
+        except httpx.TimeoutException:
+            return {}, 503
 
     @app.get("/crash")
     def crash():
@@ -127,6 +135,17 @@ def test_an_exception_fails_with_its_traceback_unless_the_line_expects_a_500(sit
     assert blessed()[0] == [{"status": 500, "raised": "ZeroDivisionError"}]
 
 
+def test_an_outgoing_request_pauses_until_it_has_a_stub_and_a_line_may_answer_it(site, blessed):
+    tool = "POST pay.invalid/charges"
+    lines = "POST /pay", {"kind": "POST /pay", "$answers": {tool: "timeout"}}, "GET /me"
+    site(APP, *lines).pytest("--bless", exits=1, says=["a.jsonl:1: the replay is paused", f'[tools."{tool}"]'])
+    site(APP, *lines, settings=f'[tools."{tool}"]\nstub = {{paid = true}}')
+    paid, late, other = blessed()[0]
+    assert (paid["body"], late["status"], "calls" in other) == ({"paid": True}, 503, False)
+    calls = [(call["tool"], call["args"]["body"], call["status"]) for call in paid["calls"] + late["calls"]]
+    assert calls == [(tool, {"cents": 5}, 200), (tool, {"cents": 5}, "timeout")]
+
+
 def test_a_job_runs_in_the_applications_context(site, blessed):
     site(APP, {"kind": "report", "args": {"days": 3}}, settings='jobs = {report = "shop:report"}')
     assert blessed()[0] == [{"result": ["shop", 3]}]
@@ -136,6 +155,7 @@ def test_a_job_runs_in_the_applications_context(site, blessed):
     ("line", "says"),
     [
         ("get /me", "is neither a request nor a job"),
+        ({"kind": "GET /me", "$answers": {"GET a.invalid/b": {}}}, "which this line didn't call"),
         ("reprot", "Did you mean `report`?"),
         ("GET /orders/{{order}}", "no line saves {{order}}"),
         ({"kind": "POST /echo", "jsno": {}}, "Did you mean `json`?"),
@@ -183,3 +203,11 @@ def test_a_new_id_in_every_response_is_one_change_in_review(site):
     box.write({"shop.py": box.read("shop.py") + marking})
     (change,) = box.isplay("review", "--json", process=True, exits=1).json["changes"]
     assert change["title"].startswith("/outputs/*/value/headers/x-receipt added, in 2 files")
+
+
+def test_a_branch_patches_a_request_and_no_expectation_binds_it(site):
+    patch = [{"op": "replace", "path": "/json/n", "value": 2}]
+    branch = {"name": "two", "interventions": [{"id": "more", "kind": "POST /echo", "patch": patch}]}
+    box = site(APP, {"kind": "POST /echo", "json": {"n": 1}, "$expect": {"body.json.n": 1}})
+    box.write({"fixtures/a.branches.json": {"branches": [branch]}}).pytest("--bless", changes=...)
+    assert '"body": {"json": {"n": 2}}' in box.read("fixtures/a@two.expected.json")

@@ -1,5 +1,7 @@
 """`$save`, `$expect` and placeholders, under an evaluator of one's own."""
 
+from unittest.mock import Mock
+
 import pytest
 
 import pytest_isplay as isplay
@@ -116,7 +118,7 @@ def test_production_takes_braces_and_keys_as_data(echo):
     ],
 )
 def test_a_piece_of_a_url_is_saved_decoded_and_a_link_as_it_is(text, pattern, saved):
-    script = Script("kind")
+    script = Script("kind", Mock())
     script.begin({"kind": "a", "$save": {"x": {"from": "a.b", "match": pattern}}})
     script.end({"a.b": ["", text]}, lambda value: value)
     assert script.placeholders.saved == {"x": saved}
@@ -128,3 +130,11 @@ def test_a_saved_value_is_never_read_as_a_placeholder():
     assert placeholders.filled(["{{first}}", "{{first}}{{second}}"]) == ["{{second}}", "{{second}}2"]
     with pytest.raises(InputError):
         placeholders.filled("{{secnd}}")
+
+
+def test_a_lines_answers_reach_a_wrapped_tool(echo):
+    box = echo({"kind": "a", "$answers": {"charge": {"id": 7}}, "$expect": {"id": 7}})
+    box.edit("echo.py", 'line.get("reply")', "charge()")
+    box.write({"echo.py": box.read("echo.py") + "import pytest_isplay\n@pytest_isplay.tool\ndef charge(): 1 / 0"})
+    box.pytest("--bless", changes=[EXPECTED])
+    assert box.json(EXPECTED)["state"] == {"seen": [{"kind": "a"}]}
