@@ -3,6 +3,8 @@
 from collections import deque
 from dataclasses import replace
 
+from msgspec import structs
+
 from pytest_isplay.agents.rerun import Rerun
 from pytest_isplay.branches.queries import FreshAnswers
 from pytest_isplay.calls.events import CALL, Exchange, Line, recorded_trace
@@ -32,8 +34,8 @@ class Splice:
     def __init__(self, replay: Replay, script: Script, resolver: Resolver, world: World) -> None:
         self._replay, self._script, self._resolver, self._world = replay, script, resolver, world
         world._expect(script.base.rejections)
-        world._follow(script.base.precedent)
-        world._foresee(script.base.observations, as_written=False)
+        world._follow(structs.replace(script.base.precedent, is_branch=True))
+        world._foresee(script.base.observations)
         self._answers = FreshAnswers(script)
         self._owners = {head: exchange for exchange in replay.base.exchanges for head in _following(exchange)}
         self._claims: dict[Exchange, Call] = {}

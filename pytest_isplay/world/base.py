@@ -101,8 +101,8 @@ class World(ABC):
     def _follow(self, precedent: Precedent, last_head: int | None = None) -> None:  # noqa: B027 - rules need none
         """Keep to what the expected file has settled. This comes before anything is appended or read."""
 
-    def _foresee(self, observations: Iterable[JsonObject], *, as_written: bool = True) -> None:  # noqa: B027
-        """Learn which names these lines will save. Unless they are `as_written`, no `$expect` holds."""
+    def _foresee(self, observations: Iterable[JsonObject]) -> None:  # noqa: B027
+        """Learn which names these lines will save."""
 
     @abstractmethod
     def _advance(self, observation: JsonObject) -> Step:

@@ -41,6 +41,8 @@ class Precedent(msgspec.Struct, frozen=True):
     """The state was read after each line up to this head."""
     is_thinned: bool = False
     """Whether it was read less often after that."""
+    is_branch: bool = False
+    """Then a line's `$expect` doesn't hold, and its `$answers` needn't be used."""
 
     def id_rows(self) -> list[JsonObject]:
         """Return the `ids` of an expected file."""

@@ -122,15 +122,15 @@ class PythonWorld(World):
         self._expected.update(rejections)
 
     def _follow(self, precedent: Precedent, last_head: int | None = None) -> None:
-        entries = self._settings.generated_ids
+        entries, self._script.as_written = self._settings.generated_ids, not precedent.is_branch
         self.ids = Ids(IdSettings(entries, self._settings.redact), precedent) if entries else None
         self._pace = Pace(precedent, self._limits.reread_bytes, last_head)
         self._keeps_steps = self._settings.steps and not precedent.lacks_steps
         self._tracks = bool(self.ids or self._keeps_steps)
         """Whether the state is read at the heads that the pace says, so that nothing depends on who else looks."""
 
-    def _foresee(self, observations: Iterable[JsonObject], *, as_written: bool = True) -> None:
-        self._script.foresee(observations, as_written)
+    def _foresee(self, observations: Iterable[JsonObject]) -> None:
+        self._script.foresee(observations)
 
     def _advance(self, observation: JsonObject) -> Step:
         self._start_tracking()

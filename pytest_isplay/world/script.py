@@ -71,16 +71,15 @@ class Script:
 
     def __init__(self, kind_field: str, calls: Calls | None) -> None:
         """Production has no `calls`, and takes an observation as data, whatever braces or keys it has."""
-        self._kind_field, self._calls, self._as_written = kind_field, calls, True
+        self._kind_field, self._calls, self.as_written = kind_field, calls, True
         self.placeholders = Placeholders()
         self._captures: dict[str, _Capture] = {}
         self._expected: JsonObject = {}
         self._detailed: Detailed | None = None
 
-    def foresee(self, observations: Iterable[JsonObject], as_written: bool) -> None:
+    def foresee(self, observations: Iterable[JsonObject]) -> None:
         saving = (line[SAVE] for line in observations if type(line.get(SAVE)) is dict)
         self.placeholders.foreseen.update(*saving)
-        self._as_written = as_written
 
     def filled(self, value: Json) -> Json:
         return self.placeholders.filled(value) if self._calls and "{{" in repr(value) else value
@@ -114,14 +113,14 @@ class Script:
 
         `shown` gives a value as an expected file would have it, and `ids` learns what may need a name.
         """
-        whole, made = output, self._calls.end_line(may_leave_answers=not self._as_written) if self._calls else []
+        whole, made = output, self._calls.end_line(may_leave_answers=not self.as_written) if self._calls else []
         if self._detailed:
             output, whole = output | ({"calls": made} if made else {}), self._detailed.whole | {"calls": made}
             if ids:
                 ids.add_credentials(self._detailed.credentials)
         if self._expected or self._captures:
             reading = _Reading(whole, output, shown)
-            for path, wanted in self._expected.items() if self._as_written else ():
+            for path, wanted in self._expected.items() if self.as_written else ():
                 reading.check(path, wanted)
             for name, capture in self._captures.items():
                 self.placeholders.saved[name] = saved = reading.captured(name, capture)

@@ -106,7 +106,8 @@ def _as_timeline(scenario: Scenario, run: BranchRun, replay: Replay) -> Scenario
     violations = replay.snapshot["violations"] if run.project.config.evaluator else ()
     rejected = {violation["head"]: violation["name"] for violation in violations if violation["name"]}
     timeline = Timeline.of(str(replay.id), replay.trace.observations, rejected)
-    return scenario.with_timeline(replace(timeline, precedent=run.runner.timeline.precedent), run.project)
+    precedent = structs.replace(run.runner.timeline.precedent, is_branch=True)
+    return scenario.with_timeline(replace(timeline, precedent=precedent), run.project)
 
 
 def _examine(scenario: Scenario, run: BranchRun, replay: Replay, mode: Mode) -> Outcome:
