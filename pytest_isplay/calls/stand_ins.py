@@ -1,5 +1,6 @@
 """Answering the wrapped calls and the requests of an evaluator or a mapper. Only a tool of class `none` runs."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Final, NoReturn
@@ -82,6 +83,8 @@ class StandIns(Run):
         super().__init__(project.config)
         self._project, self._timeline = project, timeline or Timeline.of("", [])
         self.takes_every_request = takes_every_request
+        self.on_unanswered: Callable[[str, Json, Diagnostic], None] | None = None
+        """If it is set, a call with no answer fails and doesn't pause. It hears of the tool, that answer, and why."""
         self._answers = Answers({})
         self._made: list[JsonObject] = []
 
@@ -158,19 +161,23 @@ class StandIns(Run):
 
     def _result(self, invocation: Invocation, call: Call) -> JsonObject:
         if call.tool in self._answers:
-            answer = self._answers.take(call.tool)
-            return {"status": TIMEOUT} if answer == TIMEOUT else {"status": "ok", "output": answer}
+            return _given(self._answers.take(call.tool))
         resolver = self._resolver
         if (exchange := resolver.pool.claim(call)) and "output" in (result := resolver.result_of(exchange)):
             return result
         try:
             return dict(resolver.stand_in(call).observation["payload"])
-        except Unanswered:
+        except Unanswered as unanswered:
             if stub := stub_of(self._project.config, call.tool):
                 if isinstance(invocation, HttpCall) and is_response(stub["output"]):
                     check_response(stub["output"], f"the stub of `{call.tool}`")
                 return stub
-            raise
+            if self.on_unanswered is None:
+                raise
+            answer = {"status_code": 502} if isinstance(invocation, HttpCall) else TIMEOUT
+            problem = self._needs(invocation, unanswered.requirement)
+            self.on_unanswered(call.tool, answer, replace(problem, cause=f"`{call.tool}` has no stub, so it failed"))
+            return _given(answer)
 
     def _needs(self, invocation: Invocation, requirement: Requirement) -> Diagnostic:
         tool, line = requirement.call.tool, users_line(self._project.root)
@@ -200,6 +207,10 @@ class StandIns(Run):
         if guard := current_guard():  # So that it counts even if users' code catches everything.
             guard.fail(error)
         raise Paused(self._redactor.mask_text(error.diagnostics[0].cause))
+
+
+def _given(answer: Json) -> JsonObject:
+    return {"status": TIMEOUT} if answer == TIMEOUT else {"status": "ok", "output": answer}
 
 
 def _status(invocation: Invocation, result: JsonObject) -> Json:

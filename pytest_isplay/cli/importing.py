@@ -58,6 +58,8 @@ def import_logs(
     Reads the messages of OpenAI, Anthropic and LangChain; traces from OpenTelemetry, Jaeger, Tempo, any-agent,
     Langfuse, LangSmith and the OpenAI Agents SDK; Claude Code and Codex sessions; and vcrpy cassettes. If any log
     can't be read, nothing is written.
+
+    In a project with `app`, a .har file from a browser or a proxy becomes a timeline of its requests.
     """
     if events:
         _refuse("doesn't go with --events", messages=messages, format=format_name, model_calls=model_calls or None)
@@ -68,6 +70,14 @@ def import_logs(
                 "is a folder", "Name the logs in it or, if it holds events, pass --events.", Location(folder.as_posix())
             )
     place = console.surroundings(output)
+    if place.config.app and not events and (hars := [file for file in files if file.suffix.lower() == ".har"]):
+        from pytest_isplay.cli.browsing import import_hars
+
+        _refuse("doesn't go with a HAR", messages=messages, format=format_name, model_calls=model_calls or None)
+        for other in (file for file in files if file not in hars):
+            raise UsageError.of("isn't a HAR, as the others are", "Import it by itself.", Location(other.as_posix()))
+        import_hars(console, hars, output, force)
+        return
     formats = [] if events else installed_formats()
     if format_name not in (None, *names_of(formats)):
         raise UsageError.of(f"there is no format `{format_name}`", nearest(str(format_name), names_of(formats)))

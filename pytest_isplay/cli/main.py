@@ -17,6 +17,7 @@ _COMMANDS = {
     "verify": "testing:verify",
     "review": "review:review",
     "replay": "replay:replay",
+    "serve": "browsing:serve",
     "record": "live:record",
     "whatif": "live:whatif",
     "query": "query:query",

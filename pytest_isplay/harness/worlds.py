@@ -1,5 +1,6 @@
 """A project's clean worlds: behind the door for a replay, and unguarded for production."""
 
+import importlib.util
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -90,13 +91,21 @@ def _python_world(
         raise error.at(project.setting(role)) from error.__cause__
 
 
+def check_web_extra() -> None:
+    for library in ("httpx", "selectolax"):
+        if importlib.util.find_spec(library) is None:
+            remedy = "Install pytest-isplay with the extra [web], or run: pip install httpx selectolax"
+            raise LoadError.of(f"`app` needs {library}, which isn't installed", remedy)
+
+
 def _built_in(project: Project, fixtures: FixtureValues, cleanup: ExitStack) -> Callable[..., Any]:
     try:
-        from pytest_isplay.web.evaluator import serving
-    except ModuleNotFoundError as error:
+        check_web_extra()
+    except LoadError:
         cleanup.close()
-        remedy = "Install pytest-isplay with the extra [web], or run: pip install httpx selectolax"
-        raise LoadError.of(f"`app` needs {error.name}, which isn't installed", remedy) from None
+        raise
+    from pytest_isplay.web.evaluator import serving
+
     return partial(serving, project, fixtures.arguments, fixtures.loop)
 
 

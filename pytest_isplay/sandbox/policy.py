@@ -151,7 +151,7 @@ def _is_of_multiprocessing(address: Address) -> bool:
 def _servers_of(pid: int) -> list[Address]:
     import psutil
 
-    servers = []
+    servers: list[Address] = []
     with suppress(psutil.Error):
         for each in psutil.Process(pid).net_connections("all"):
             if isinstance(each.laddr, str):

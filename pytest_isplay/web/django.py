@@ -1,11 +1,18 @@
 """A Django project as the application."""
 
+import mimetypes
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, Final
 
+from django.apps import apps
+from django.conf import settings
+from django.contrib.staticfiles import finders
 from django.core import mail
+from django.core.exceptions import SuspiciousFileOperation
 from django.core.signals import got_request_exception
+from django.http import HttpResponse
 from django.test.client import ClientHandler
 
 from pytest_isplay.model.values import JsonObject
@@ -37,10 +44,19 @@ class Django(Wsgi):
             got_request_exception.disconnect(self._note)
 
     def _handle(self, environ: Any, start_response: Callable[..., Any]) -> Iterable[bytes]:
-        response = self._handler(environ)
+        response = self._static_file(environ) or self._handler(environ)
         cookies = [("Set-Cookie", cookie.OutputString()) for cookie in response.cookies.values()]
         start_response(f"{response.status_code} {response.reason_phrase}", [*response.items(), *cookies])
         return list(response)
+
+    def _static_file(self, environ: Any) -> Any:
+        """Serve it as `runserver` would, so that a page looks right under `isplay serve`."""
+        path, prefix = environ["PATH_INFO"], settings.STATIC_URL
+        if prefix and prefix != "/" and path.startswith(prefix) and apps.is_installed("django.contrib.staticfiles"):
+            with suppress(SuspiciousFileOperation, OSError):
+                if found := finders.find(path.removeprefix(prefix)):
+                    return HttpResponse(Path(found).read_bytes(), content_type=mimetypes.guess_type(path)[0])
+        return None
 
     def new_mail(self) -> list[JsonObject]:
         messages = getattr(mail, "outbox", [])[self._mail_seen :]

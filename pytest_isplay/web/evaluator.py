@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import httpx
+
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
@@ -37,6 +39,10 @@ class WebEvaluator(Arranging):
         self._read_tables, self._new_mail = read_tables, new_mail
         self._clients: defaultdict[str, Client] = defaultdict(Client)
         self._start = read_tables()
+        self.relayed: httpx.Request | None = None
+        """Someone's own request, which the next line sends in place of the one that it states."""
+        self.response = httpx.Response(500)
+        """The last one."""
         self._keys: dict[str, Sequence[str]] = {}
 
     def append(self, line: JsonObject) -> Detailed:
@@ -56,10 +62,10 @@ class WebEvaluator(Arranging):
         )
 
     def _request(self, kind: str, fields: JsonObject) -> tuple[JsonObject, JsonObject]:
-        request = request_of(kind, fields, self._project.root, self._project.jobs)
+        request = self.relayed or request_of(kind, fields, self._project.root, self._project.jobs)
         client = self._clients[fields["as"]] if "as" in fields else Client()
         client.sign(request)
-        response = self._application.send(request)
+        response = self.response = self._application.send(request)
         response.request = request
         client.receive(response)
         return output_of(response)

@@ -36,7 +36,8 @@ class Placeholders:
         self.saved: dict[str, Json] = {}
         self.foreseen: set[str] = set()
         """The names that any line of the timeline saves."""
-        self._fakes: dict[str, str] = {}
+        self.fakes: dict[str, str] = {}
+        """The placeholder of each fake password that has been used."""
 
     def filled(self, value: Json) -> Json:
         """Return a copy with each placeholder replaced. One that is a whole string keeps its value's type."""
@@ -66,7 +67,7 @@ class Placeholders:
         if written == f"literal.{name}":
             return f"{{{{{name}}}}}"
         if written == f"fake.{name}":
-            self._fakes[fake(name)] = match[0]
+            self.fakes[fake(name)] = match[0]
             return fake(name)
         literally = f"To send these braces as they are, write {{{{literal.{written.strip()}}}}}."
         if written in self.foreseen:
@@ -83,13 +84,13 @@ class Placeholders:
 
     def unfaked(self, value: Json) -> Json:
         """Put the placeholder back for each fake password that was used."""
-        if not self._fakes:
+        if not self.fakes:
             return value
         if isinstance(value, dict):
             return {self.unfaked(key): self.unfaked(item) for key, item in value.items()}
         if isinstance(value, list):
             return type(value)(map(self.unfaked, value))
-        return _FAKE.sub(lambda match: self._fakes.get(match[0], match[0]), value) if type(value) is str else value
+        return _FAKE.sub(lambda match: self.fakes.get(match[0], match[0]), value) if type(value) is str else value
 
     def shown(self, show: Callable[[Json], Json]) -> "Placeholders":
         """Return a copy whose values are as outputs show them."""

@@ -51,7 +51,7 @@ class PythonWorld(World):
     ) -> None:
         super().__init__(kind_field, limits, cleanup)
         self._name, self._settings = name, settings
-        self._now, self._script = settings.start, Script(kind_field, calls)
+        self.now, self.script = settings.start, Script(kind_field, calls)
         self._follow(Precedent())
         self._expected: set[str] = set()
         self._tracked: JsonObject | None = None
@@ -67,12 +67,12 @@ class PythonWorld(World):
             self._awaiter = Awaiter(loop)
             cleanup.callback(self._awaiter.close)
             try:
-                self._evaluator = self._enter(self._call("()", factory), cleanup)
+                self.evaluator = self._enter(self._call("()", factory), cleanup)
             except UserCodeError as error:
                 raise LoadError(*error.diagnostics) from error.__cause__
             for method in ("append", "snapshot"):
-                if not callable(getattr(self._evaluator, method, None)):
-                    cause = f"`{name}` gave a `{type(self._evaluator).__name__}`, which has no `{method}` method"
+                if not callable(getattr(self.evaluator, method, None)):
+                    cause = f"`{name}` gave a `{type(self.evaluator).__name__}`, which has no `{method}` method"
                     remedy = (
                         "An evaluator has `append(observation)` and `snapshot()`. A generator needs @contextmanager."
                     )
@@ -96,13 +96,13 @@ class PythonWorld(World):
             return returned
 
     def _clock(self) -> AbstractContextManager[object]:
-        return standing_at(self._now, self._limits.hang_seconds) if self._settings.clock else nullcontext()
+        return standing_at(self.now, self._limits.hang_seconds) if self._settings.clock else nullcontext()
 
     def _ask(self, method: str, *args: Any) -> Json:
         """What a method returns, or the Rejected that it raises. Converting a value may run the user's code too."""
         with users_code(self._settings.culprit or f"`{self._name}.{method}`"), self._clock():
             try:
-                returned = self._script.stored_part(self._awaiter.result(getattr(self._evaluator, method)(*args)))
+                returned = self.script.stored_part(self._awaiter.result(getattr(self.evaluator, method)(*args)))
             except Exception as error:
                 if method != "append" or (name := self._rejection(error)) is None:
                     raise
@@ -122,7 +122,7 @@ class PythonWorld(World):
         self._expected.update(rejections)
 
     def _follow(self, precedent: Precedent, last_head: int | None = None) -> None:
-        entries, self._script.as_written = self._settings.generated_ids, not precedent.is_branch
+        entries, self.script.as_written = self._settings.generated_ids, not precedent.is_branch
         self.ids = Ids(IdSettings(entries, self._settings.redact), precedent) if entries else None
         self._pace = Pace(precedent, self._limits.reread_bytes, last_head)
         self._keeps_steps = self._settings.steps and not precedent.lacks_steps
@@ -130,17 +130,17 @@ class PythonWorld(World):
         """Whether the state is read at the heads that the pace says, so that nothing depends on who else looks."""
 
     def _foresee(self, observations: Iterable[JsonObject]) -> None:
-        self._script.foresee(observations)
+        self.script.foresee(observations)
 
     def _advance(self, observation: JsonObject) -> Step:
         self._start_tracking()
         begin_line()
-        given, head = self._script.begin(self._with_real_ids(observation)), self.head + 1
+        given, head = self.script.begin(self._with_real_ids(observation)), self.head + 1
         self._set_clock(given)
         returned = self._ask("append", given)
         output, names = (None, [returned.name]) if isinstance(returned, Rejected) else (returned, [])
         place = ("outputs", str(len(self._outputs)))
-        output = self._script.end(output, self._shown, self.ids.finder if self.ids else None)
+        output = self.script.end(output, self._shown, self.ids.finder if self.ids else None)
         entry = {"head": head, "value": output}
         if output is not None:
             entry = self._settings.masked(entry, place)
@@ -179,7 +179,7 @@ class PythonWorld(World):
 
     def _set_clock(self, observation: JsonObject) -> None:
         if self._settings.clock:
-            self._now = time_of(observation, self._settings.clock) or self._now + self._settings.tick
+            self.now = time_of(observation, self._settings.clock) or self.now + self._settings.tick
 
     def _start_tracking(self) -> None:
         if self._tracks and self._tracked is None:
@@ -211,14 +211,14 @@ class PythonWorld(World):
         if (state := self._ask("snapshot")) is None:
             cause = f"`{self._name}.snapshot` returned None, which would prove nothing"
             raise UserCodeError.of(cause, "Return the state, or {} if there is none.")
-        return self._settings.masked(self._script.placeholders.unfaked(state), ("state",))
+        return self._settings.masked(self.script.placeholders.unfaked(state), ("state",))
 
     def _settled(self, value: Json, ids: Ids | None) -> Json:
         return settled(value, ids.named if ids else str) if self._settings.reshapes else value
 
     def _arranged(self, state: Json) -> Json:
         """Let the built-in evaluator sort its rows by their keys, which it can't before they have their names."""
-        return self._evaluator.arranged(state) if isinstance(self._evaluator, Arranging) else state
+        return self.evaluator.arranged(state) if isinstance(self.evaluator, Arranging) else state
 
     def _state_now(self, fork: Ids | None) -> Json:
         return self._arranged(self._glimpse(("state",), self._read_state(), fork))
@@ -229,15 +229,15 @@ class PythonWorld(World):
 
     def _shown(self, value: Json) -> Json:
         """Give a real value as an output would have it."""
-        return self._glimpse((), self._script.placeholders.unfaked(value), self.ids and self.ids.fork())
+        return self._glimpse((), self.script.placeholders.unfaked(value), self.ids and self.ids.fork())
 
     def placeholders(self) -> Placeholders:
         """Return the values saved so far, as outputs show them."""
-        return self._script.placeholders.shown(self._shown)
+        return self.script.placeholders.shown(self._shown)
 
     @property
     def answers_queries(self) -> bool:
-        return callable(getattr(self._evaluator, "query", None))
+        return callable(getattr(self.evaluator, "query", None))
 
     def facts(self, relation: str) -> list[JsonObject]:
         raise UsageError.of(f"`{self._name}` has no relations", 'Read `world.snapshot()["state"]`.')
@@ -250,8 +250,8 @@ class PythonWorld(World):
         self._is_stale = True  # A query shouldn't change the state, but if it does, that must show.
         if ids and not self._pace.reads(self.head):
             ids.number([(("state",), self._read_state())])
-        rows = self._ask("query", name, *self._script.filled(ids.real(asked) if ids else asked))
-        rows = self._script.placeholders.unfaked(rows)
+        rows = self._ask("query", name, *self.script.filled(ids.real(asked) if ids else asked))
+        rows = self.script.placeholders.unfaked(rows)
         return self._glimpse(("queries", name), self._settings.masked(rows, ("queries", name)), ids)
 
     def state(self) -> Json:
@@ -264,16 +264,16 @@ class PythonWorld(World):
     def state_before(self, observation: JsonObject) -> Json:
         """As the next observation will find it, with the clock at that one's time and the names that it would give."""
         self._start_tracking()
-        now, is_named_next = self._now, self._pace.reads(self.head + 1) and not self._pace.reads(self.head)
+        now, is_named_next = self.now, self._pace.reads(self.head + 1) and not self._pace.reads(self.head)
         try:
-            self._set_clock(self._script.filled(observation))
-            if self._now == now and not is_named_next:
+            self._set_clock(self.script.filled(observation))
+            if self.now == now and not is_named_next:
                 return self.state()
             if fork := self.ids and self.ids.fork(guided=is_named_next):
                 fork.begin(self.head + 1, kind_of(observation, self._kind_field))
             return self._state_now(fork)
         finally:
-            self._now = now
+            self.now = now
 
     def snapshot(self) -> JsonObject:
         outputs = VOLATILE if self._settings.volatile.matches(("outputs",)) else thaw(self._outputs)

@@ -71,8 +71,10 @@ class Script:
 
     def __init__(self, kind_field: str, calls: Calls | None) -> None:
         """Production has no `calls`, and takes an observation as data, whatever braces or keys it has."""
-        self._kind_field, self._calls, self.as_written = kind_field, calls, True
+        self._kind_field, self.calls, self.as_written = kind_field, calls, True
         self.placeholders = Placeholders()
+        self.whole: Json = None
+        """The last line's output as paths read it, with its real values."""
         self._captures: dict[str, _Capture] = {}
         self._expected: JsonObject = {}
         self._detailed: Detailed | None = None
@@ -82,18 +84,18 @@ class Script:
         self.placeholders.foreseen.update(*saving)
 
     def filled(self, value: Json) -> Json:
-        return self.placeholders.filled(value) if self._calls and "{{" in repr(value) else value
+        return self.placeholders.filled(value) if self.calls and "{{" in repr(value) else value
 
     def begin(self, line: JsonObject) -> JsonObject:
         """Take those keys out of a line, and return it filled in."""
-        if self._calls is None:
+        if self.calls is None:
             return line
         self._captures, self._expected, self._detailed, answers = {}, {}, None, {}
         if "$" in "".join(line):
             _check_keys(line)
             sources, self._expected, answers = (self.filled(line.pop(key, {})) for key in KEYS)
             self._captures = {name: _Capture.of(name, source) for name, source in sources.items()}
-        self._calls.begin_line(answers)
+        self.calls.begin_line(answers)
         given: JsonObject = self.filled(line)
         if given is not line and self._kind_field in line:
             given[self._kind_field] = self.placeholders.text(line[self._kind_field], is_kind=True)
@@ -113,11 +115,12 @@ class Script:
 
         `shown` gives a value as an expected file would have it, and `ids` learns what may need a name.
         """
-        whole, made = output, self._calls.end_line(may_leave_answers=not self.as_written) if self._calls else []
+        whole, made = output, self.calls.end_line(may_leave_answers=not self.as_written) if self.calls else []
         if self._detailed:
             output, whole = output | ({"calls": made} if made else {}), self._detailed.whole | {"calls": made}
             if ids:
                 ids.add_credentials(self._detailed.credentials)
+        self.whole = whole
         if self._expected or self._captures:
             reading = _Reading(whole, output, shown)
             for path, wanted in self._expected.items() if self.as_written else ():
@@ -127,6 +130,11 @@ class Script:
                 if ids:
                     ids.add_saved(saved)
         return self.placeholders.unfaked(output)
+
+
+def saved_by(stated: Json, output: Json) -> Json:
+    """Give what an entry of `$save` reads from an output."""
+    return _Reading(output, None, lambda value: value).captured("value", _Capture.of("value", stated))
 
 
 def _check_keys(line: JsonObject) -> None:

@@ -1,0 +1,1 @@
+"""Timelines from the use of a web application: served here, or exported by a browser."""

@@ -1,0 +1,134 @@
+"""A browser's or a proxy's HAR export as a timeline."""
+
+from base64 import b64decode
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import httpx
+import msgspec
+
+from pytest_isplay.live.browsing.draft import Draft
+from pytest_isplay.live.browsing.exchanges import Exchange, why_dropped
+from pytest_isplay.live.browsing.origins import Origin, Use, origin_like
+from pytest_isplay.live.browsing.transcript import Transcript
+from pytest_isplay.model.diagnostics import InputError, Location
+from pytest_isplay.project.documents import read_json
+from pytest_isplay.project.project import Project
+from pytest_isplay.sandbox.addresses import Address
+from pytest_isplay.web.responses import output_of
+from pytest_isplay.world.placeholders import Placeholders
+
+
+class _Pair(msgspec.Struct, rename="camel"):
+    name: str
+    value: str = ""
+    file_name: str | None = None
+
+
+class _Content(msgspec.Struct, rename="camel"):
+    mime_type: str | None = None
+    text: str | None = None
+    encoding: str | None = None
+    params: list[_Pair] = []
+
+    def decoded(self) -> bytes:
+        return b64decode(self.text or "") if self.encoding == "base64" else (self.text or "").encode(errors="replace")
+
+
+class _Request(msgspec.Struct, rename="camel"):
+    method: str
+    url: str
+    headers: list[_Pair] = []
+    post_data: _Content | None = None
+
+
+class _Response(msgspec.Struct):
+    status: int = 0
+    headers: list[_Pair] = []
+    content: _Content = msgspec.field(default_factory=_Content)
+
+
+class _Entry(msgspec.Struct, rename="camel"):
+    started_date_time: datetime
+    request: _Request
+    response: _Response = msgspec.field(default_factory=_Response)
+
+
+class _Log(msgspec.Struct):
+    entries: list[_Entry]
+
+
+class _Har(msgspec.Struct):
+    log: _Log
+
+
+def import_har(project: Project, file: Path, path: Path) -> tuple[Draft, Counter[str]]:
+    """Give the timeline, not yet written, and how many requests of each kind were left out."""
+    exchanges, left_out = _of_the_application(_read(project, file))
+    if not exchanges:
+        cause = "this HAR has no request to an application" + "".join(f", only {what}" for what in list(left_out)[:1])
+        raise InputError.of(cause, "Export it again.", Location(project.name_of(file)))
+    if not any(each.cookies or "authorization" in each.request.headers for each in exchanges):
+        left_out["cookies, which the HAR lacks, so all requests are one client's"] = len(exchanges)
+        for exchange in exchanges:
+            exchange.request.headers["cookie"] = "one=browser"
+    draft = Draft(project, path, Transcript(project, path, Placeholders(), None))
+
+    def in_the_replays_mail(use: Use) -> Origin | None:
+        origin = origin_like(use, draft.replay()[1]) if draft.transcript.exchanges else None
+        if origin is None:
+            left_out["the origin of a token, which no earlier response or mail has"] += 1
+        return origin
+
+    draft.transcript.find_elsewhere = in_the_replays_mail
+    for exchange in exchanges:
+        draft.transcript.add(exchange)
+    return draft, left_out
+
+
+def _read(project: Project, file: Path) -> list[Exchange]:
+    name = project.name_of(file)
+    try:
+        entries = msgspec.convert(read_json(file, name, project.limits).value, _Har, strict=False).log.entries
+        asked = (entry for entry in entries if entry.request.url.startswith(("http:", "https:")))
+        return sorted(map(_exchange, asked), key=lambda exchange: exchange.at)
+    except (ValueError, httpx.InvalidURL) as error:
+        remedy = "Export it again from the browser's network panel."
+        raise InputError.of(f"this isn't a HAR that can be read: {error}", remedy, Location(name)) from None
+
+
+def _exchange(entry: _Entry) -> Exchange:
+    asked, answered, sent = entry.request, entry.response, entry.request.post_data or _Content()
+    headers, body = _headers(asked.headers, sent), dict[str, Any](content=sent.decoded())
+    if sent.params and not sent.text:
+        headers.pop("content-type", None)
+        body = {"data": {pair.name: [p.value for p in sent.params if p.name == pair.name] for pair in sent.params}}
+    request = httpx.Request(asked.method, asked.url, headers=headers, **body)
+    response = httpx.Response(
+        answered.status, headers=_headers(answered.headers, answered.content), content=answered.content.decoded()
+    )
+    at = entry.started_date_time
+    return Exchange(at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC), request, output_of(response)[1])
+
+
+def _headers(pairs: list[_Pair], content: _Content) -> httpx.Headers:
+    """A HAR holds a body decompressed, and may join the cookies of a response with newlines."""
+    kept = (pair for pair in pairs if pair.name.lower() not in ("content-encoding", "content-length"))
+    headers = httpx.Headers([(pair.name, value) for pair in kept for value in pair.value.split("\n")], encoding="utf-8")
+    if content.mime_type:
+        headers.setdefault("content-type", content.mime_type)
+    return headers
+
+
+def _of_the_application(exchanges: list[Exchange]) -> tuple[list[Exchange], Counter[str]]:
+    """Keep the requests to one host: that on this machine, or else that which was sent the most changes."""
+    reasons = [why_dropped(each.request) or ("" if each.output["status"] > 0 else "unanswered") for each in exchanges]
+    wanted = [each for each, reason in zip(exchanges, reasons, strict=True) if not reason]
+    hosts = [each.request.url.netloc for each in wanted]
+    changes = Counter(host for host, each in zip(hosts, wanted, strict=True) if each.request.method != "GET")
+    local = {host for host, each in zip(hosts, wanted, strict=True) if Address(each.request.url.host, 1).is_local}
+    own = max(hosts, key=lambda host: (host in local, changes[host], hosts.count(host)), default=b"")
+    reasons += (f"requests to {host.decode()}" for host in hosts if host != own)
+    return [each for each in wanted if each.request.url.netloc == own], Counter(filter(None, reasons))
