@@ -1,5 +1,6 @@
 """Django's test databases and caches, which every replay finds and leaves the same."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -88,7 +89,7 @@ class Database(Sql):
 def is_for_tests(alias: str) -> bool:
     connection = connections[alias]
     name = str(connection.settings_dict["NAME"])
-    if name == str(connection.settings_dict["TEST"].get("NAME")) or Path(name).name.startswith("test"):
+    if name == str(connection.settings_dict["TEST"].get("NAME")) or re.match(r"test(?![a-z])", Path(name).name):
         return True
     return bool(connection.vendor == "sqlite" and connection.is_in_memory_db())
 
@@ -149,7 +150,7 @@ def _empty_stores() -> Iterator[None]:
 def clean_slate() -> Iterator[None]:
     """Surround a replay of the application. Within another, which began before the fixtures, it does nothing."""
     if not (is_for_tests(DEFAULT_DB_ALIAS) or settings.DATABASES[DEFAULT_DB_ALIAS]["ENGINE"].endswith(".dummy")):
-        remedy = "Let pytest-django's own `django_db_setup` make one, or give it a name that starts with `test`."
+        remedy = "Let pytest-django's own `django_db_setup` make one, or give it a name that starts with `test_`."
         raise LoadError.of("Django's database isn't a test database, so no replay may write to it", remedy)
     with ExitStack() as stack:
         if not _slates:
