@@ -42,8 +42,8 @@ def write_files(
 
     Messages name them from there, unless `name_of` says otherwise.
 
-    Only an upload or an export goes without a redactor. An export's values were masked before they were encoded, and in the
-    encoded text `"password: ","next"` would look like a secret.
+    Only an upload or an export goes without a redactor. An export's values were masked before they were encoded,
+    and in the encoded text `"password: ","next"` would look like a secret.
     """
     name_of = name_of or (lambda path: (path.relative_to(within) if path.is_relative_to(within) else path).as_posix())
     for path, content in files.items():
