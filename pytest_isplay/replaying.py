@@ -29,13 +29,23 @@ from pytest_isplay.report.text.terminal import Terminal
 from pytest_isplay.sandbox.scope import excuse_background
 from pytest_isplay.sandbox.user_code import users_frames
 
+_RECORD_AGAIN = "If the change is intended, record this run again."
+
 
 def replay(path: str | os.PathLike[str], branch: str | None = None) -> "ReplayBlock":
-    """Answer the block's wrapped calls from a timeline, or from one of its branches. No wrapped body runs.
+    """Answer the block's wrapped calls from a timeline, or from one of its branches.
 
-    Leaving the block raises Paused if a call had no answer, even if the agent caught that.
+    Leaving the block raises Paused if a call had no answer, even if the agent caught that. Without a branch, any
+    other difference from the recording raises it too.
     """
     return ReplayBlock(absolute(path), branch or "")
+
+
+class _Failed(Paused, AssertionError):  # noqa: N818
+    """A pause that has left the block. No framework is left to mistake it, and some test runners die of any other."""
+
+
+_Failed.__module__, _Failed.__name__, _Failed.__qualname__ = Paused.__module__, "Paused", "Paused"
 
 
 class ReplayBlock:
@@ -122,8 +132,10 @@ class ReplayBlock:
         if has_failed or isinstance(raised, KeyboardInterrupt):
             return
         problems = [*replay.errors, *map(self._problem, replay.requirements)] or ([stop.problem] if stop else [])
+        if not (problems or replay.id.branch):
+            problems = list(filter(None, [first_divergence(replay, self._timeline, _RECORD_AGAIN)]))
         if problems:
-            paused = Paused(self._terminal().problems(problems))
+            paused = _Failed(self._terminal().problems(problems))
             raise paused.with_traceback(users_frames(stop.raised) if stop and stop.raised else None) from None
 
     def _trace(self) -> None:

@@ -1,6 +1,6 @@
 """Where a recomputed timeline first leaves its recording, in the agent's terms."""
 
-from pytest_isplay.calls.events import CALL, Event, Trace
+from pytest_isplay.calls.events import CALL, RESULT, Event, Trace
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic
@@ -31,6 +31,8 @@ def first_divergence(replay: Replay, timeline: Timeline, remedy: str = "") -> Di
 
 def _named(event: Event) -> str:
     kind, _, tool = event.name.partition(":")
+    if kind == RESULT:
+        return f"this result of `{tool}`"
     return f"this call of `{tool}`" if kind == CALL else f"this `{event.name}`"
 
 

@@ -2,16 +2,19 @@
 
 The order of parallel calls is chance, so each call keeps its recorded place unless it is known to have come later:
 after another of the same task, or after a step that the whole agent waited for and that the base doesn't have.
+Nor does it stand on the wrong side of an input.
 """
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count, groupby
+from math import inf
 from typing import Final
 
 from pytest_isplay.agents.parts import Parts
 from pytest_isplay.calls.events import Line
+from pytest_isplay.calls.made import MadeCall
 from pytest_isplay.calls.tools import Call
 from pytest_isplay.model.canonical import canonical
 
@@ -33,6 +36,12 @@ class Action:
     leads: bool = False
     """Whether it is a step that the whole agent waits for."""
     call: Call | None = None
+    computes: MadeCall | None = None
+    """Its entry in `run.calls`, if its body runs and gives the result."""
+    after: int = 0
+    """The head of an input that is known to have come before it."""
+    before: float = inf
+    """And of one that is known to have come after it."""
 
 
 def arranged(actions: list[Action], parts: Parts, *, stopped: bool, keep_orphans: bool) -> list[Line]:
@@ -77,15 +86,15 @@ class _Layout:
                 self._vacant[parts.base.events[heads[0] - 1].name].append(heads)
 
     def add(self, action: Action) -> None:
-        floor = max(self._barrier, self._reached.get(action.lane, 0))
+        floor = max(self._barrier, self._reached.get(action.lane, 0), action.after)
         heads = action.heads or self._vacancy(action, self.end if action.leads else floor)
         if heads and heads[-1] <= self._checkpoint:
             return
-        if in_place := bool(heads) and heads[-1] > floor:
+        if in_place := bool(heads) and heads[-1] > floor and heads[0] < action.before:
             heads = heads + heads[-1:] * len(action.lines)
             places = [(head, _AT_HEAD) for head in heads[: len(action.lines)]]
         else:
-            self.end = self._past_inputs(self.end)
+            self.end = self._past_inputs(max(self.end, action.after), action.before)
             places = [(self.end, next(self._later)) for _ in action.lines]
         pairs = zip(places, action.lines, strict=True)
         self.placed += (pair for pair in pairs if not in_place or pair[0][0] > self._checkpoint)
@@ -104,8 +113,8 @@ class _Layout:
                 return passed  # An output before the checkpoint, where nothing is compared.
         return vacant.popleft() if vacant else []
 
-    def _past_inputs(self, head: int) -> int:
-        while head < len(self._parts.base.lines) and self._parts.is_input(head + 1):
+    def _past_inputs(self, head: int, unread: float) -> int:
+        while head < min(len(self._parts.base.lines), unread - 1) and self._parts.is_input(head + 1):
             head += 1
         return head
 

@@ -1,5 +1,6 @@
 """A base timeline as an agent sees it: what it is given, and what it did."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from itertools import pairwise
@@ -8,11 +9,14 @@ from pytest_isplay.calls.events import Exchange, Line, Trace
 from pytest_isplay.calls.interventions import Applied, Script
 from pytest_isplay.calls.pool import fits_masks, has_mask
 from pytest_isplay.calls.replies import MODEL
-from pytest_isplay.calls.run import CRASH, is_output
+from pytest_isplay.calls.run import CRASH, MESSAGE, REPLY, is_output
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import InputError
-from pytest_isplay.model.values import Json, JsonObject, follow
+from pytest_isplay.model.values import Json, follow
 from pytest_isplay.world.base import kind_of
+
+_FLEETING = re.compile(r"0x[0-9a-fA-F]{6,}|\d\d:\d\d:\d\d(\.\d+)?|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+"""An object's address, a time of day or a UUID."""
 
 
 class Parts:
@@ -47,14 +51,19 @@ class Parts:
     def inputs(self) -> list[Line]:
         return [line for line in self.script.lines() if self.is_input(line.base_head)]
 
-    def inputs_by_kind(self) -> defaultdict[str, deque[JsonObject | None]]:
-        """The recorded ones, as the branch has them: None for one that is dropped."""
-        queues: defaultdict[str, deque[JsonObject | None]] = defaultdict(deque)
+    def inputs_by_kind(self) -> defaultdict[str, deque[int]]:
+        """The heads of the recorded ones."""
+        queues: defaultdict[str, deque[int]] = defaultdict(deque)
         for head, seen in enumerate(self.base.observations, 1):
             if self.is_input(head) or self.is_orphan(head):
-                line = self.script.line(head)
-                queues[kind_of(seen, self.base.kind_field)].append(line.observation if line else None)
+                queues[kind_of(seen, self.base.kind_field)].append(head)
         return queues
+
+    def later_turns(self) -> list[int]:
+        """If each of the user's messages has one answer, give the heads of all but the first."""
+        messages = [head for head, event in enumerate(self.base.events, 1) if event.name == MESSAGE]
+        answers = [head for head in self.outputs if self.base.events[head - 1].name == REPLY]
+        return messages[1:] if len(messages) == len(answers) else []
 
     def overtaken_by(self, exchange: Exchange) -> Exchange | None:
         """The last call to finish while this one was running."""
@@ -72,6 +81,11 @@ def _edits_only_the_summary(result: Json, applied: Applied) -> bool:
     )
 
 
+def lasting(error: Json) -> Json:
+    """Give an exception's type and message, without what differs in every run."""
+    return [follow(error, ("type",)), _FLEETING.sub("", str(follow(error, ("message",))))]
+
+
 class Outputs:
     def __init__(self, recorded: Iterable[tuple[int, str, Json]]) -> None:
         """Each one's head, kind and payload, in order."""
@@ -87,11 +101,11 @@ class Outputs:
     def peek(self, kind: str, payload: Json) -> int | None:
         """The head of the first that fits and hasn't been claimed."""
         exact = self._exact.get((kind, canonical(payload)))
-        path = ("type",) if kind == CRASH else ()  # A message may hold an address or a time.
+        comparable = lasting if kind == CRASH else lambda payload: payload
         for head, recorded in self._loose.get(kind, {}).items():
             if exact and exact[0] < head:
                 break
-            if fits_masks(follow(recorded, path), follow(payload, path)):
+            if fits_masks(comparable(recorded), comparable(payload)):
                 return head
         return exact[0] if exact else None
 

@@ -1,30 +1,34 @@
-"""Answering an agent's calls in a replay. No wrapped body runs here."""
+"""Answering an agent's calls in a replay. Of wrapped functions, only those of class `none` run here."""
 
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Final
+from typing import Any, ClassVar, Final, NoReturn
 
+from pytest_isplay.agents.computing import Computing
+from pytest_isplay.agents.inputs import Inputs
 from pytest_isplay.agents.ordering import Action
-from pytest_isplay.agents.parts import Outputs, Parts
+from pytest_isplay.agents.parts import Outputs, Parts, lasting
 from pytest_isplay.calls.capture import Capture
 from pytest_isplay.calls.decoding import decoded
 from pytest_isplay.calls.encoding import unmarked
-from pytest_isplay.calls.events import CALL, Exchange, Line
-from pytest_isplay.calls.exceptions import raise_recorded
+from pytest_isplay.calls.events import CALL, RESULT, Exchange, Line
+from pytest_isplay.calls.exceptions import described, raise_recorded
 from pytest_isplay.calls.made import MadeCall
+from pytest_isplay.calls.pool import fits_masks, has_mask
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.resolver import Fork, Resolver, Unanswered, choose_variant
 from pytest_isplay.calls.result import step_limit
-from pytest_isplay.calls.run import CRASH, Run
+from pytest_isplay.calls.run import CRASH, REPLY, Run
 from pytest_isplay.calls.session import Paused, current_task
 from pytest_isplay.calls.wrapped import Invocation
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.project.config import Config
-from pytest_isplay.sandbox.scope import excuse_background
+from pytest_isplay.sandbox.scope import Scope, Within, current_guard, excuse_background
 from pytest_isplay.world.base import kind_of, payload_of
 
 _POLL_SECONDS: Final = 0.002
@@ -51,7 +55,8 @@ class Playback(Run):
     def __init__(self, parts: Parts, resolver: Resolver, config: Config, capture: Capture) -> None:
         super().__init__(config)
         self.captures = capture.names
-        self.inputs = [thaw(line.observation) for line in parts.inputs()]
+        self.inputs = Inputs(parts.inputs(), self._take)
+        self.inside = Computing(config, parts.base.tools, self._refuse)
         self.actions: list[Action] = []
         self.stop: Stop | None = None
         self.is_over = False
@@ -61,10 +66,23 @@ class Playback(Run):
         self._delivered: set[Exchange] = set()
         self._steps_left = step_limit(parts.script.branch, parts.base) + parts.script.branch.checkpoint
         self._thread = threading.current_thread()
+        self._first_action, self._last_input = min(parts.actions, default=0), 0
+        # A live run has laid a chat out in turns, even if the agent read all of its inputs at once. So does a branch.
+        only_patches = {applied.action for applied in parts.script.applied} == {"patch"}
+        self._turns = deque(parts.later_turns() if only_patches and capture.seed is not None else ())
 
     def call(self, invocation: Invocation) -> Any:
         __tracebackhide__ = True
         exchange, action = self._answer(invocation)
+        if action.computes:
+            with Within(Scope(current_guard(), self.inside)):
+                try:
+                    value = invocation.run()
+                except Exception as error:
+                    self._compare(exchange, action, {"status": "error", "output": described(error, self._encoder)})
+                    raise
+            self._compare(exchange, action, {"status": "ok"} | self._encoder.result(invocation.tool, value))
+            return value
         for seconds in self._turn(exchange):
             time.sleep(seconds)
         return self._outcome(invocation, action)
@@ -72,6 +90,15 @@ class Playback(Run):
     async def call_async(self, invocation: Invocation) -> Any:
         __tracebackhide__ = True
         exchange, action = self._answer(invocation)
+        if action.computes:
+            with Within(Scope(current_guard(), self.inside)):
+                try:
+                    value = await invocation.run()
+                except Exception as error:
+                    self._compare(exchange, action, {"status": "error", "output": described(error, self._encoder)})
+                    raise
+            self._compare(exchange, action, {"status": "ok"} | self._encoder.result(invocation.tool, value))
+            return value
         if current_task():
             import asyncio
 
@@ -85,13 +112,15 @@ class Playback(Run):
     def _answer(self, invocation: Invocation) -> tuple[Exchange | None, Action]:
         __tracebackhide__ = True
         tool, tools = invocation.tool, self._parts.base.tools
-        call = tools.call(tool.name, self._encoder.arguments(invocation))
-        made = Line({self._kind_field: CALL, "payload": {"tool": call.tool, "args": call.args}})
+        args = self._encoder.arguments(invocation)
         with self._lock:
+            call = self._resolver.call(tool.name, args)
+            made = Line({self._kind_field: CALL, "payload": {"tool": call.tool, "args": call.args}})
             tools.declare(tool.name, tool.effect)
             with self._doing(f"{CALL}:{call.tool}", made, tools.effect_class(call.tool) == "model") as action:
                 action.call = call
                 self.calls.append(entry := MadeCall(call.tool, call.args))
+                computes = tools.only_computes(invocation) and not has_mask(call.args)
                 if exchange := self._resolver.pool.claim(call):
                     action.call = exchange.call
                     # The recorded lines stand for it, so that what they mask stays masked.
@@ -102,14 +131,54 @@ class Playback(Run):
                         action.heads.append(line.base_head or exchange.head)
                     if not action.lines:
                         action.lines = [made]
+                    computes = computes and not self._resolver.is_edited(exchange)
                 else:
-                    action.lines.append(self._resolver.stand_in(call))
+                    try:
+                        action.lines.append(self._resolver.stand_in(call))
+                        computes = False
+                    except Unanswered:
+                        if not computes:
+                            raise
+                action.computes = entry if computes else None
                 entry.settle(self._result(action))
         return exchange, action
 
+    def _compare(self, exchange: Exchange | None, action: Action, result: JsonObject) -> None:
+        """Put what a body gave in the place of its recorded result, unless the two agree."""
+        assert action.call is not None
+        assert action.computes is not None
+        with self._lock:
+            self._delivered.update(filter(None, [exchange]))
+            action.computes.settle(result)
+            if recorded := self._result(action):
+                if fits_masks(_gist(recorded), _gist(result)):
+                    return
+                action.lines.pop()
+            payload = {"tool": action.call.tool, "args": action.call.args, "call_id": action.call.call_id}
+            action.lines.append(Line({self._kind_field: RESULT, "payload": payload | result}))
+
+    def _refuse(self, problem: Diagnostic) -> NoReturn:
+        raise self._paused(Stop(problem, errors=[problem]))
+
+    def _take(self, head: int) -> None:
+        """Note that an input happens now, so that the agent's actions stand on the right side of it."""
+        if head < self._first_action:  # Inputs that stand at the top don't say when they came.
+            return
+        # Between tasks the order is partly chance, which mustn't fail a run that repeats its recording.
+        is_branch, lane = bool(self._parts.script.applied), self._lane()
+        with self._lock:
+            for action in self.actions:
+                if is_branch or (lane and action.lane is lane):
+                    action.before = min(action.before, head)
+            if is_branch and self.actions:
+                self._last_input = max(self._last_input, head)
+
+    def _lane(self) -> object:
+        return current_task() or (self._thread if threading.current_thread() is self._thread else None)
+
     def escapes(self, problem: Diagnostic) -> None:
         if self.captures:
-            raise self._paused(Stop(problem, errors=[problem]))
+            self._refuse(problem)
 
     def _recorded_call(self, exchange: Exchange) -> list[Line]:
         return [self._parts.base.lines[exchange.head - 1]] if exchange.made_by else []
@@ -118,15 +187,15 @@ class Playback(Run):
     def _doing(self, name: str, line: Line, leads: bool) -> Iterator[Action]:
         __tracebackhide__ = True
         if self.is_over:
-            raise Paused(f"the replay that started this thread or task has ended, so its `{name}` has no answer")
+            raise self.pause(f"the replay that started this thread or task has ended, so its `{name}` has no answer")
         if self.stop:
             raise self._paused(self.stop)
         if self._steps_left <= 0:
             remedy = "If the agent isn't going round in circles, raise the branch's `max_steps`."
             raise self._paused(Stop(Diagnostic("`max_steps` ran out", remedy=remedy), out_of_steps=True))
-        task, is_main = current_task(), threading.current_thread() is self._thread
-        lane = task or (self._thread if is_main else None)
-        self.actions.append(action := Action(name, [line], lane=lane, leads=leads or lane is self._thread))
+        lane = self._lane()
+        action = Action(name, [line], lane=lane, leads=leads or lane is self._thread, after=self._last_input)
+        self.actions.append(action)
         try:
             yield action
         except Unanswered as unanswered:
@@ -146,7 +215,7 @@ class Playback(Run):
         excuse_background()
         with self._lock:
             self.stop = self.stop or stop
-            paused = Paused(self._redactor.mask_text(self.stop.problem.cause))
+            paused = self.pause(self._redactor.mask_text(self.stop.problem.cause))
             self.stop.raised = self.stop.raised or paused
         return paused
 
@@ -194,8 +263,9 @@ class Playback(Run):
         kind = kind_of(observation, self._kind_field)
         with self._lock:
             if self._unobserved[kind]:
-                recorded = self._unobserved[kind].popleft()
-                return recorded and unmarked(thaw(payload_of(recorded, self._kind_field)), given)
+                self._take(head := self._unobserved[kind].popleft())
+                line = self._parts.script.line(head)
+                return line and unmarked(thaw(payload_of(line.observation, self._kind_field)), given)
             with self._doing(kind, Line(observation), leads=True):
                 self.inputs.append(thaw(observation))
         return unmarked(thaw(observation["payload"]), given)
@@ -208,6 +278,10 @@ class Playback(Run):
         ):
             if head := self._unrepeated.claim(action.name, observation["payload"]):
                 action.lines, action.heads = [self._parts.base.lines[head - 1]], [head]
+            if action.name == REPLY and self._turns:
+                next_turn = self._turns.popleft()
+                for earlier in self.actions:
+                    earlier.before = min(earlier.before, next_turn)
 
     def end(self, error: BaseException | None) -> bool:
         """Takes what the agent raised. Returns whether that is a failure, rather than how the recording ended too."""
@@ -218,3 +292,9 @@ class Playback(Run):
                 self._emit(crash)
             self.is_over = True
         return not expected
+
+
+def _gist(result: JsonObject) -> Json:
+    """Give what is compared of a computed result: its output, or the type and the message of its exception."""
+    output = result.get("output")
+    return [result.get("status", "ok"), lasting(output) if result.get("status") == "error" else output]

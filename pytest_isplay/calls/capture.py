@@ -1,5 +1,6 @@
 """What is captured, and how a recording says so: by an envelope key on its first call or output."""
 
+import os
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,11 +11,12 @@ from pytest_isplay.calls.events import CALL
 from pytest_isplay.calls.http.call import CLIENTS
 from pytest_isplay.calls.http.clients import aiohttp, httpx, urllib, urllib3
 from pytest_isplay.calls.run import is_output
+from pytest_isplay.calls.steady import steady
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.config import Capturable, Config
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.sandbox.clock import running_from
+from pytest_isplay.sandbox.clock import now, running_from
 from pytest_isplay.sandbox.patches import Patches
 from pytest_isplay.world.base import kind_of
 
@@ -28,6 +30,8 @@ class Capture:
     at: datetime | None = None
     clients: frozenset[str] = CLIENTS
     """The HTTP clients that were captured. A recording that names none holds only the requests of httpx."""
+    seed: int | None = None
+    """That of `random`, in a recording that a live run made. Its clock stands at `at`, and that of any other runs."""
 
     @property
     def names(self) -> frozenset[str]:
@@ -35,7 +39,12 @@ class Capture:
         return self.what | self.clients if "http" in self.what else self.what
 
     def __bool__(self) -> bool:
-        return bool(self.what)
+        return bool(self.what) or self.seed is not None
+
+    def renewed(self, config: Config) -> Self:
+        """Give that of a live run. The recorded time stays, since the tools' recorded results are of that time."""
+        seed = int.from_bytes(os.urandom(4)) if self.seed is None else self.seed
+        return type(self)(self.what.union(config.capture), self.at or now().replace(microsecond=0), seed=seed)
 
     @classmethod
     def of(cls, timeline: Timeline, config: Config) -> Self:
@@ -47,9 +56,10 @@ class Capture:
             if type(mark) is dict and "what" in mark:
                 try:
                     what, clients = frozenset(mark["what"]), frozenset(mark.get("clients", ()))
-                    if not (what <= set(CAPTURABLE) and clients <= CLIENTS):
+                    if not (what <= set(CAPTURABLE) and clients <= CLIENTS and type(mark.get("seed", 0)) is int):
                         raise ValueError
-                    return cls(what, datetime.fromisoformat(mark["at"]) if "at" in mark else None, clients)
+                    at = datetime.fromisoformat(mark["at"]) if "at" in mark else None
+                    return cls(what, at, clients, mark.get("seed"))
                 except (TypeError, ValueError):
                     remedy = f'Write "{CAPTURED}": {{"what": ["http", "mcp"], "at": "2030-01-31T09:00:00+00:00"}}.'
                     raise InputError(timeline.problem(head, f"`{CAPTURED}` can't be read", remedy)) from None
@@ -61,10 +71,14 @@ class Capture:
             mark["at"] = self.at.isoformat(timespec="seconds")
         if "http" in self.what and self.clients:
             mark["clients"] = sorted(self.clients)
+        if self.seed is not None:
+            mark["seed"] = self.seed
         return mark
 
     def clock(self) -> AbstractContextManager[object]:
-        return running_from(self.at) if self.at else nullcontext()
+        if self.at is None:
+            return nullcontext()
+        return running_from(self.at) if self.seed is None else steady(self.at, self.seed)
 
 
 def is_action(observation: JsonObject, kind_field: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Final
 
 import msgspec
 
+from pytest_isplay.calls.opaque import described, mark
 from pytest_isplay.calls.wrapped import Invocation, Tool
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import Diagnostic, InputError
@@ -20,7 +21,7 @@ _JSON_TYPES: Final = (type(None), bool, int, float, str, list, dict)
 _MEND_ARGUMENT: Final = "Or leave it out: `@isplay.tool(key=...)` picks what identifies a call."
 _MEND_RESULT: Final = "Or give `@isplay.tool` an `encode=` and a `decode=`."
 
-UNREAD: Final = "[UNRECORDED:generator]"
+UNREAD: Final = mark("generator")
 """Stands for a value that is or holds one."""
 
 
@@ -41,20 +42,34 @@ class Encoder:
             except Exception as error:
                 remedy = "It is called with the same arguments as the function."
                 self._complain(Diagnostic(f"the `key` of `{tool.name}` raised {_told(error)}", remedy=remedy))
-                return _mark("key")
+                return mark("key")
         if not _has_fields(named):
-            return self.value(named, f"the key of `{tool.name}`")
+            return self._argument(named, f"the key of `{tool.name}`")
         return {
-            name: self.value(value, f"the argument `{name}` of `{tool.name}`", _MEND_ARGUMENT)
+            name: self._argument(value, f"the argument `{name}` of `{tool.name}`", _MEND_ARGUMENT)
             for name, value in named.items()
         }
 
-    def value(self, value: Any, name: str, mend: str = "") -> Json:
+    def _argument(self, value: Any, name: str, mend: str = "") -> Json:
         try:
             return self.plain(value, name, mend)
+        except _GeneratorError as error:
+            return self._marked(value, error)
         except InputError as error:
-            self._complain(error.diagnostics[0])
-            return UNREAD if isinstance(error, _GeneratorError) else _mark(type(value).__name__)
+            state, is_whole = described(value, lambda part: self.plain(part, name))
+            if not is_whole:
+                self._complain(error.diagnostics[0])
+            return state
+
+    def value(self, value: Any, name: str) -> Json:
+        try:
+            return self.plain(value, name)
+        except InputError as error:
+            return self._marked(value, error)
+
+    def _marked(self, value: Any, error: InputError) -> str:
+        self._complain(error.diagnostics[0])
+        return UNREAD if isinstance(error, _GeneratorError) else mark(type(value).__name__)
 
     def payload(self, payload: Any, kind: str) -> Json:
         """One field with no JSON form doesn't cost the others theirs."""
@@ -113,7 +128,7 @@ def unmarked(plain: Json, original: Any) -> Any:
     """A payload with the agent's own values in place of the marks, which are only for the file."""
     if type(plain) is dict and _has_fields(original):
         return {name: unmarked(value, original.get(name, value)) for name, value in plain.items()}
-    return original if plain in (UNREAD, _mark(type(original).__name__)) else plain
+    return original if plain in (UNREAD, mark(type(original).__name__)) else plain
 
 
 def _encoded(tool: Tool, value: Any) -> Any:
@@ -137,10 +152,6 @@ def _hints(value: Any, plain: Json, path: list[str]) -> Iterator[tuple[str, list
         yield from (("unset", [*path, key]) for key in plain if key in members and key not in given)
         for key, item in plain.items():
             yield from _hints(members.get(key), item, [*path, key])
-
-
-def _mark(what: str) -> str:
-    return f"[UNRECORDED:{what}]"
 
 
 def message_of(error: BaseException) -> str:

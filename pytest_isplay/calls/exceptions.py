@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, Final
 
 from pytest_isplay.calls.encoding import Encoder, message_of
 from pytest_isplay.calls.http.responses import from_attribute, to_attribute
@@ -11,6 +11,8 @@ from pytest_isplay.calls.wrapped import Invocation
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import Json, JsonObject, thaw
+
+_INTERRUPT: Final = "langgraph.errors:GraphInterrupt"
 
 
 def described(error: BaseException, encoder: Encoder) -> JsonObject:
@@ -48,6 +50,9 @@ def rebuilt(output: Json) -> Exception:
     attributes |= {attribute: rebuilt(stored) for attribute, stored in _member(output, "os_errors", {}).items()}
     if members := _member(output, "exceptions", []):
         args = [*args[:1], list(map(rebuilt, members))]
+    if name == _INTERRUPT:
+        with suppress(Exception):  # LangGraph reads these as objects, to stop its graph and ask.
+            args = [tuple(sys.modules["langgraph.types"].Interrupt(**each) for each in args[0])]
     for candidate in (name, *map(str, _member(output, "bases", []))):
         with suppress(Exception):  # Some classes can be neither made nor derived from.
             if kind := _loaded(candidate):

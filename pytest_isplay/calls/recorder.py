@@ -146,8 +146,8 @@ class Recorder(Run, ABC):
             self._accept_failure(_lane())
             self._write(self._marked(observation))
 
-    def _end(self) -> None:
-        """A stream that is still open is recorded as far as it was read."""
+    def end(self) -> None:
+        """Take no more calls. A stream that is still open is recorded as far as it was read."""
         self._is_over = True
         for call in list(self._unread):
             self._read(call)

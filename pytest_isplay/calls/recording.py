@@ -9,7 +9,7 @@ from pytest_isplay.calls.capture import CAPTURABLE, CAPTURING, Capture
 from pytest_isplay.calls.encoding import message_of
 from pytest_isplay.calls.recorder import Begun, Recorder
 from pytest_isplay.calls.run import Run, project_for
-from pytest_isplay.calls.session import current, inherited, unguarded
+from pytest_isplay.calls.session import bystanders, current, inherited, unguarded
 from pytest_isplay.calls.tape import Tape
 from pytest_isplay.calls.wrapped import Invocation
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, Location, UsageError, nearest
@@ -24,13 +24,16 @@ from pytest_isplay.sandbox.scope import listeners
 from pytest_isplay.sandbox.threads import THREADS
 from pytest_isplay.sandbox.user_code import users_line
 
+_warned_of: set[str] = set()
+"""A server makes such calls all day, for the requests that it doesn't record, so each tool is named once."""
+
 
 def record(
     path: str | os.PathLike[str], *, overwrite: bool = False, capture: Iterable[str] | None = None
 ) -> AbstractContextManager[Run]:
     """Write the block's wrapped calls, inputs and outputs to a new timeline as they happen, with secrets masked.
 
-    `capture` may hold "http" and "mcp", whose requests then count as calls. By default it is the project's.
+    `capture` may hold "http" and "mcp", whose requests then count as calls. By default it is the project's, or both.
     """
     __tracebackhide__ = True
     what = None if capture is None else frozenset([capture] if isinstance(capture, str) else capture)
@@ -39,6 +42,34 @@ def record(
     if (session := current()) and session.replays:  # The code under replay records itself in production.
         return nullcontext(cast(Run, session))
     return Recording(path, overwrite, what)
+
+
+class _Bystander(Run):
+    """Lets a call through that a recording can't claim: it may as well be another request's."""
+
+    replays: ClassVar[bool] = False
+
+    def __init__(self, captures: frozenset[str]) -> None:
+        super().__init__(Config())
+        self.captures = captures
+        self.missed: set[str] = set()
+
+    def takes(self, request: Any) -> bool:
+        if not (request.is_telemetry or request.carries_mcp):
+            self.missed.add(request.tool)
+        return False
+
+    def call(self, invocation: Invocation) -> Any:
+        __tracebackhide__ = True
+        self.missed.add(invocation.tool.name)
+        with unguarded(None):
+            return invocation.run()
+
+    async def call_async(self, invocation: Invocation) -> Any:
+        __tracebackhide__ = True
+        self.missed.add(invocation.tool.name)
+        with unguarded(None):
+            return await invocation.run()
 
 
 class Recording(Recorder):
@@ -67,12 +98,15 @@ class Recording(Recorder):
             install()
             listeners.append(self._hear)
             self._block.callback(listeners.remove, self._hear)
+        self._bystander = _Bystander(self.captures)
+        bystanders.append(self._bystander)
+        self._block.callback(bystanders.remove, self._bystander)
         self._block.enter_context(unguarded(self))
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._block.close()
-        self._end()
+        self.end()
         if isinstance(error, Exception):
             self._emit(self._crash(error))
         with self._lock:
@@ -82,6 +116,7 @@ class Recording(Recorder):
             except Exception as failure:
                 self._give_up("early lines may still hold a secret that later ones mask", failure)
         self._warn_of_connections()
+        self._warn_of_missed_calls()
 
     def call(self, invocation: Invocation) -> Any:
         __tracebackhide__ = True
@@ -125,6 +160,13 @@ class Recording(Recorder):
             if not allows(self._project.allow.network, address):
                 cause = f"a connection to {address} wasn't captured, so a replay will fail there"
                 self._complain(Diagnostic(cause, self._where, details=(line,) if line else (), remedy=remedy))
+
+    def _warn_of_missed_calls(self) -> None:
+        remedy = "If it is part of this run, give that work the block's context: `contextvars.copy_context().run`."
+        for tool in sorted(self._bystander.missed - _warned_of):
+            _warned_of.add(tool)
+            cause = f"a call of `{tool}` isn't recorded: it came from a thread or a task that the block didn't start"
+            self._complain(Diagnostic(cause, self._where, remedy=remedy))
 
     def _give_up(self, consequence: str, error: Exception) -> None:
         self._tape = None

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pytest_isplay.calls.events import HINTS, RESULT, Exchange, Line, Trace, with_payload
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.opaque import types_only
 from pytest_isplay.calls.pool import Pool
 from pytest_isplay.calls.requirements import NearMiss, Requirement, nearest_recorded
 from pytest_isplay.calls.tool_fixtures import Miss, best, misses, recorded_results
@@ -58,6 +59,14 @@ class Resolver:
         self._policy = script.branch.policy
         self._passed_over: set[str | None] = set()
 
+    def call(self, tool: str, args: Json) -> Call:
+        """Identify a call. Where only an argument's type was stored, that is all that can be compared."""
+        if (bare := types_only(args)) != args:
+            call = self._tools.call(tool, bare)
+            if self.pool.peek(call) or self._fitting(call):
+                return call
+        return self._tools.call(tool, args)
+
     def recorded(self, head: int, exchange: Exchange, call: Call) -> Line | None:
         """What the base has at a head of an exchange, as it comes to the call that claimed that. None if dropped."""
         line = self._script.line(head)
@@ -82,15 +91,22 @@ class Resolver:
         result = payload_of(line.observation, self._kind_field) if line else {}
         return result if type(result) is dict else {}
 
+    def is_edited(self, exchange: Exchange) -> bool:
+        """Whether the branch changes an exchange's result."""
+        return any(head in self._script.changed or head in self._script.substituted for head in exchange.results)
+
     def stand_in(self, call: Call) -> Line:
         """The result of a call that the base can't answer."""
         fixture = self._fixture(call, substituted=False)
         repeated = {"tool": call.tool, "args": call.args} | ({} if call.call_id is None else {"call_id": call.call_id})
         return Line({self._kind_field: RESULT, "payload": _result(repeated, fixture)}, fixture=fixture)
 
-    def _fixture(self, call: Call, substituted: bool) -> ToolFixtureFile:
+    def _fitting(self, call: Call) -> list[ToolFixtureFile]:
         own = (fixture for fixture in self._fixtures if fixture.content.tool_name == call.tool)
-        tied = best(fixture for fixture in own if not any(self._misses(fixture, call)))
+        return best(fixture for fixture in own if not any(self._misses(fixture, call)))
+
+    def _fixture(self, call: Call, substituted: bool) -> ToolFixtureFile:
+        tied = self._fitting(call)
         if not tied or self._policy == "blocked":
             raise Unanswered(self._requirement(call, substituted))
         if _agree(tied):

@@ -9,9 +9,9 @@ from typing import Any, Final
 from pytest_isplay.calls.encoding import Encoder, message_of, unmarked
 from pytest_isplay.calls.made import MadeCall, usage_of
 from pytest_isplay.calls.replies import Usage
-from pytest_isplay.calls.session import Session
+from pytest_isplay.calls.session import Paused, Session
 from pytest_isplay.model.diagnostics import Diagnostic
-from pytest_isplay.model.values import Json, JsonObject
+from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.project.config import Config
 from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.layout import absolute
@@ -21,6 +21,7 @@ from pytest_isplay.world.base import kind_of
 
 EMITTED: Final = "emitted"
 """The envelope's mark of an output."""
+MESSAGE: Final = "user.message"
 REPLY: Final = "assistant.message"
 """An output unless it is marked otherwise, as in an imported log."""
 CRASH: Final = "agent.error"
@@ -34,6 +35,10 @@ class Run:
     captures: frozenset[str] = frozenset()
     inside: Session | None = None
     is_live = True
+    pause: type[Paused] = Paused
+    """What stops the agent."""
+    has_inputs = True
+    """False in a test, which gives the agent its inputs itself. What the agent observes is then compared."""
 
     def __init__(self, config: Config) -> None:
         self.inputs: list[JsonObject] = []
@@ -50,6 +55,9 @@ class Run:
 
     def observe(self, kind: str, payload: Any) -> Json:
         """Take an input. Returns its payload as JSON: in a replay, the recorded one after interventions."""
+        if not self.has_inputs:
+            self.emit(kind, payload)
+            return unmarked(thaw(self.outputs[-1]["payload"]), payload)
         return self._observe(self._observation(kind, payload) | ({EMITTED: False} if kind == REPLY else {}), payload)
 
     def emit(self, kind: str, payload: Any) -> None:

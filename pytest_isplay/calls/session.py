@@ -38,6 +38,10 @@ class Session(Protocol):
     async def call_async(self, invocation: Any) -> Any: ...
 
 
+bystanders: list[Session] = []
+"""One for each open recording. The last hears of the calls that descend from none of them."""
+
+
 def inherited() -> Session | None:
     """Return this context's own session. It never raises."""
     scope = own_scope.get()
@@ -54,6 +58,8 @@ def current(*, may_run: bool = False) -> Session | None:
             guard.fail(UsageError.of(cause, "Make them on a thread."))
         # No `Paused`: a worker of a multiprocessing.Pool would die of it, and the pool would wait for ever.
         raise RuntimeError(f"{cause}. Make them on a thread.")
+    if not replays and own_scope.get() is None:
+        return next(iter(bystanders[-1:]), None)
     if not replays or own in replays or (own and any(own is replay.inside for replay in replays)):
         return own
     if len(replays) > 1:

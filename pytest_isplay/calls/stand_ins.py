@@ -127,23 +127,15 @@ class StandIns(Run):
 
     def call(self, invocation: Invocation) -> Any:
         __tracebackhide__ = True
-        return invocation.run() if self._runs(invocation) else self._answer(invocation)
+        return invocation.run() if self._tools.only_computes(invocation) else self._answer(invocation)
 
     async def call_async(self, invocation: Invocation) -> Any:
         __tracebackhide__ = True
-        return await invocation.run() if self._runs(invocation) else self._answer(invocation)
-
-    def _runs(self, invocation: Invocation) -> bool:
-        self._tools.declare(invocation.tool.name, invocation.tool.effect)
-        if isinstance(invocation, HttpCall):
-            return False
-        return (
-            invocation.tool.effect in ("none", "unknown") and self._tools.effect_class(invocation.tool.name) == "none"
-        )
+        return await invocation.run() if self._tools.only_computes(invocation) else self._answer(invocation)
 
     def _answer(self, invocation: Invocation) -> Any:
         __tracebackhide__ = True
-        call = self._tools.call(invocation.tool.name, self._encoder.arguments(invocation))
+        call = self._resolver.call(invocation.tool.name, self._encoder.arguments(invocation))
         try:
             with self._lock:
                 result = self._result(invocation, call)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from pytest_isplay.calls.wrapped import Invocation
 from pytest_isplay.model.canonical import hex_digest
 from pytest_isplay.model.evaluator import HARMLESS_CLASSES
 from pytest_isplay.model.globs import PathGlobs
@@ -42,6 +43,13 @@ class Tools:
         """The project file's word comes first, but nothing makes a tool harmless that is anywhere said to mutate."""
         stated = self._classes.get(tool, ["unknown"])
         return next((name for name in stated if name not in HARMLESS_CLASSES), stated[0])
+
+    def only_computes(self, invocation: Invocation) -> bool:
+        """Whether this is a wrapped function of class `none`, which runs even in a replay."""
+        tool = invocation.tool
+        self.declare(tool.name, tool.effect)
+        is_wrapped = type(invocation) is Invocation
+        return is_wrapped and tool.effect in ("none", "unknown") and self.effect_class(tool.name) == "none"
 
     def identifying(self, tool: str, args: Json) -> Json:
         """The arguments without the tool's `ignore_args`."""

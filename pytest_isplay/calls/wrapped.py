@@ -63,6 +63,9 @@ class Invocation:
         """Take this call's credentials out of the description of what it raised."""
         return error
 
+    def edit_json(self, edit: Callable[[Json], Json]) -> None:
+        """Change the JSON body of a request that is still to be sent. A function has none."""
+
     def run(self) -> Any:
         __tracebackhide__ = True
         return self.tool.function(*self.args, **self.kwargs)

@@ -9,6 +9,8 @@ FIXTURES = "fixtures"
 
 
 def project_cases(project: Project, mode: Mode) -> list[Case]:
+    if project.has_only_marked_tests:
+        return []
     if next(project.fixtures(), None) is None or not all(folder.is_dir() for folder in project.fixture_roots):
         return [Case(FIXTURES, lambda _: _no_fixtures(project))]
     if not mode.verify:

@@ -172,7 +172,18 @@ class Scenario:
         self.project.load()
         policy, outcome = self.project.policy, self.snapshot if self.project.has_evaluator else {}
         assert policy is not None
-        return self.anew(lambda: judge(open_rules(self.project, policy), self.timeline, outcome, self._nevers(policy)))
+        judged = self.timeline, self.conversation, outcome, self._nevers(policy)
+        return self.anew(lambda: judge(open_rules(self.project, policy), *judged))
+
+    @property
+    def conversation(self) -> list[tuple[int, JsonObject]]:
+        """The observations with their heads, and among them what the model's traffic tells."""
+        observations, kind_field = self.timeline.observations, self.project.kind_field
+        if not any(seen.get(kind_field) == "tool.call" for seen in observations):
+            return list(enumerate(observations, 1))
+        from pytest_isplay.importers.traffic import with_conversation
+
+        return list(with_conversation(observations, kind_field, self.project.limits))
 
     @cached_property
     def policy_history(self) -> "History":

@@ -16,7 +16,7 @@ from pytest_isplay.sandbox.threads import GUARDING
 from pytest_isplay.web.on_commit import ON_COMMIT
 
 _MOCK = "Mock that call in a pytest fixture."
-_CAPTURE = 'For a model\'s SDK or an HTTP client, set `capture = ["http"]`.'
+_CAPTURE = "If it is an HTTP request, take `capture = []` out of the project file."
 _WRAP = "Wrap the function that makes that call in `@isplay.tool`, and record the run again."
 
 

@@ -1,4 +1,4 @@
-"""A run of the agent in which the model and harmless tools are real. Nothing that mutates runs here."""
+"""A run of the agent in which the model and harmless tools are real. Nothing that mutates runs, unless it is named."""
 
 import itertools
 import os
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NoReturn
 
+from pytest_isplay.agents.inputs import Inputs
 from pytest_isplay.agents.parts import Parts
 from pytest_isplay.agents.rerun import call_agent
 from pytest_isplay.calls.capture import Capture
@@ -13,9 +14,9 @@ from pytest_isplay.calls.decoding import decoded
 from pytest_isplay.calls.encoding import unmarked
 from pytest_isplay.calls.events import CALL, HINTS, RESULT
 from pytest_isplay.calls.exceptions import raise_recorded
-from pytest_isplay.calls.made import MadeCall
 from pytest_isplay.calls.pool import has_mask, masked_like
 from pytest_isplay.calls.recorder import Begun, Recorder
+from pytest_isplay.calls.replies import MODEL
 from pytest_isplay.calls.resolver import Unanswered
 from pytest_isplay.calls.result import step_limit
 from pytest_isplay.calls.session import Paused
@@ -25,7 +26,7 @@ from pytest_isplay.calls.wrapped import Invocation
 from pytest_isplay.harness import door
 from pytest_isplay.harness.conditions import conditions_for
 from pytest_isplay.live.harmless import HarmlessOnly
-from pytest_isplay.live.sources import Answer, Sources
+from pytest_isplay.live.sources import Answer, Plan, Sources
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, Location, UsageError
 from pytest_isplay.model.values import Json, JsonObject, thaw
@@ -55,26 +56,31 @@ class Noted:
 class LiveRun(Recorder):
     replays: ClassVar[bool] = True  # So that no thread escapes it, and no `record` block replaces it.
 
-    def __init__(self, project: Project, parts: Parts, fixtures: Sequence[ToolFixtureFile], capture: Capture) -> None:
+    def __init__(
+        self, project: Project, parts: Parts, fixtures: Sequence[ToolFixtureFile], capture: Capture, plan: Plan
+    ) -> None:
         super().__init__(project.config, capture)
-        self.inputs = [thaw(line.observation) for line in parts.inputs()]
+        self.read_at: dict[int, int] = {}
+        """For the head of each input that was read from `inputs`, how many lines the run had by then."""
+        self.inputs = Inputs(parts.inputs(), lambda head: self.read_at.update({head: len(self.lines)}))
         self.tools: Tools = parts.base.tools
-        self.inside = HarmlessOnly(project.config, self.tools, self._refuse_inside)
+        self.inside = HarmlessOnly(project.config, self.tools, self._refuse_inside, plan.named)
         self.lines: list[Noted] = []
         self.answers: dict[str, Answer] = {}
         """By call id."""
         self.problems: list[Diagnostic] = []
-        self.is_paused = False
-        self._project, self._parts, self._capture = project, parts, capture
-        self._where, self._sources = Location(parts.script.base.name), Sources(project, parts, fixtures)
+        self.needed: Call | None = None
+        """The call at which it paused."""
+        self.project, self.parts, self.capture, self._plan = project, parts, capture, plan
+        self._where, self._sources = Location(parts.script.base.name), Sources(project, parts, fixtures, plan)
         self._unobserved = [head for head in range(1, len(parts.base.lines) + 1) if parts.is_input(head)]
         self._steps = step_limit(parts.script.branch, parts.base)
 
     def drive(self) -> None:
         """Run the agent. It raises only a LoadError, and all else is among the `problems`."""
         refuse_under_pytest()
-        project, raised = self._project, None
-        conditions = conditions_for(project, self, self._capture.clock)
+        project, raised = self.project, None
+        conditions = conditions_for(project, self, self.capture.clock)
         try:
             handle = door.imported(project, conditions, project.config.agent or "", "agent")
             self._refuse_fixtures()
@@ -83,22 +89,30 @@ class LiveRun(Recorder):
                     raised = call_agent(handle, self, opened.fixtures)
                     wait_for_background()
                 finally:
-                    self._end()
+                    self.end()
         except Paused as paused:
             raised = paused
         except (StoppedError, BackgroundError) as error:
             self.problems[:0] = error.at(self._where).diagnostics
         if raised and not self.problems:
-            failure = user_failure(f"`{self._project.config.agent}`", raised)
+            failure = user_failure(f"`{self.project.config.agent}`", raised)
             self.problems.append(replace(failure, where=self._where))
-        live = (result for result, answer in self.results() if answer.source == "live" and result["status"] == "error")
-        for result in (result for result in live if self.tools.effect_class(result["tool"]) == "model"):
-            if not self.problems:  # An agent may make light of a wrong key or an empty account.
-                cause, where = "the model answered with an error", self._where
-                self.problems.append(Diagnostic(cause, where, "", (show(result["output"]),), "Try again."))
+        self.check_results()
+
+    def check_results(self) -> None:
+        """Note what makes the run unfit to keep, though the agent went on: it may make light of a wrong key."""
+        for result, answer in self.results():
+            if self.problems:
+                return
+            is_models = self.tools.effect_class(result["tool"]) == "model"
+            if is_models and answer.source == "live" and result["status"] == "error":
+                cause, details = "the model answered with an error", (show(result["output"]),)
+                self.problems.append(Diagnostic(cause, self._where, details=details, remedy="Try again."))
+            elif "unrecorded" in result:
+                self.problems += InputError(*self.complaints).at(self._where).diagnostics
 
     def _refuse_fixtures(self) -> None:
-        project = self._project
+        project = self.project
         roles: tuple[Role, ...] = ("agent", "evaluator") if project.config.evaluator else ("agent",)
         for role in roles:
             if names := project.fixture_names(role):
@@ -118,10 +132,13 @@ class LiveRun(Recorder):
 
     def _answer(self, invocation: Invocation) -> tuple[Begun, Answer]:
         tool = invocation.tool
-        call = self.tools.call(tool.name, self._encoder.arguments(invocation))
+        if tool.name == MODEL and (edit := self._plan.edit_request):
+            invocation.edit_json(lambda body: edit(body, self.calls))
+        args = self._encoder.arguments(invocation)
         with self._lock:
+            call = self._sources.resolver.call(tool.name, args)
             if self.problems or self._is_over:
-                raise Paused("this run has ended")
+                raise self.pause("this run has ended")
             if len(self.lines) > self._steps:
                 remedy = "The agent may be going round in circles. If not, record this run with `isplay.record`."
                 self.stop(Diagnostic(f"the run was stopped after {self._steps:,} lines", remedy=remedy))
@@ -136,7 +153,7 @@ class LiveRun(Recorder):
             return begun, answer
 
     def _counterpart(self, call: Call) -> Call | None:
-        old = (exchange.call for exchange in self._parts.base.calls() if exchange.call.tool == call.tool)
+        old = (exchange.call for exchange in self.parts.base.calls() if exchange.call.tool == call.tool)
         return next(itertools.islice(old, sum(made.tool == call.tool for made in self.calls), None), None)
 
     def _source(self, invocation: Invocation, call: Call) -> Answer:
@@ -145,8 +162,7 @@ class LiveRun(Recorder):
         except InputError as error:
             self.stop(*error.diagnostics)
         except Unanswered as unanswered:
-            self.calls.append(MadeCall(call.tool, call.args))
-            self.is_paused = True
+            self.needed = call
             self.stop(self._sources.needs(unanswered.requirement))
 
     def _given(self, begun: Begun, answer: Answer) -> Any:
@@ -165,20 +181,21 @@ class LiveRun(Recorder):
     def stop(self, *problems: Diagnostic) -> NoReturn:
         excuse_background()
         self.problems = self.problems or [*InputError(*problems).at(self._where).diagnostics]
-        raise Paused(self._redactor.mask_text(problems[0].cause))
+        raise self.pause(self._redactor.mask_text(problems[0].cause))
 
     def _new_id(self) -> str:
-        old = (exchange.call for exchange in self._parts.base.calls())
-        kept = [call.call_id for call in old if self.tools.effect_class(call.tool) != "model"]
+        old = (exchange.call for exchange in self.parts.base.calls())
+        asks_anew = "model" in self._plan.anew
+        kept = [call.call_id for call in old if not (asks_anew and self.tools.effect_class(call.tool) == "model")]
         while (call_id := super()._new_id()) in kept or call_id in self.answers:
             pass
         return call_id
 
     def _observe(self, observation: JsonObject, given: Any) -> Json:
-        base, kind = self._parts.base, kind_of(observation, self._kind_field)
+        base, kind = self.parts.base, kind_of(observation, self._kind_field)
         with self._lock:
             head = next((head for head in self._unobserved if base.events[head - 1].name == kind), None)
-            if head and (line := self._parts.script.line(head)):
+            if head and (line := self.parts.script.line(head)):
                 self._unobserved.remove(head)
                 self.lines.append(Noted(observation := line.observation, head))
             else:

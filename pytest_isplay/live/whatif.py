@@ -1,15 +1,21 @@
 """One change to every result of a tool, as a branch whose new results come from a live run."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Final
 
 import msgspec
+from jsonpointer import set_pointer
 
 from pytest_isplay.branches.authoring import Draft, Target, drafted
 from pytest_isplay.calls.events import RESULT
 from pytest_isplay.calls.http.responses import is_response
 from pytest_isplay.calls.ids import ReplayId
+from pytest_isplay.calls.made import MadeCall
+from pytest_isplay.importers.entries import as_list, as_object
+from pytest_isplay.importers.logfile import decoded
+from pytest_isplay.importers.traffic import places_of_results
 from pytest_isplay.live.run import LiveRun
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import InputError, Location
@@ -38,14 +44,12 @@ class WhatIf:
     append: str | None = None
     output: Json = None
 
-    def results(self, timeline: Timeline, kind_field: str) -> list[JsonObject]:
-        results = (
-            payload_of(seen, kind_field) for seen in timeline.observations if kind_of(seen, kind_field) == RESULT
-        )
+    def results(self, observations: Iterable[JsonObject], kind_field: str) -> list[JsonObject]:
+        results = (payload_of(seen, kind_field) for seen in observations if kind_of(seen, kind_field) == RESULT)
         return [result for result in results if follow(result, ("tool",)) == self.tool]
 
     def branch(self, timeline: Timeline, kind_field: str) -> Branch:
-        results = self.results(timeline, kind_field)
+        results = self.results(timeline.observations, kind_field)
         op = "add" if self.append is None else "replace"
         interventions = [
             Intervention(
@@ -62,6 +66,39 @@ class WhatIf:
             cause = f"no result of `{self.tool}` holds a text to append to"
             raise InputError.of(cause, "Give a whole result with --output.", Location(timeline.name))
         return Branch(self.name, interventions=interventions, max_drift=1)
+
+    def in_request(self, body: JsonObject, calls: list[MadeCall]) -> JsonObject:
+        """Change the tool's results in a request to the model. Its own code has run, and can't be made to raise."""
+        asked = (as_object(each) for call in calls for each in as_list(as_object(call.output).get("tool_calls")))
+        tools = {each.get("id"): each.get("name") for each in asked}
+        for holder, key in places_of_results(body, self.tool, tools):
+            holder[key] = self._told(holder[key])
+            if self.raises and holder.get("type") == "tool_result":
+                holder["is_error"] = True
+        return body
+
+    def _told(self, content: Json) -> Json:
+        """Change what the model is told of a result: a text, a list of parts or, for Gemini, an object."""
+        if self.append is None:
+            new = f"Error: {self.raises}" if self.raises else self.output
+            if type(content) is dict:
+                return new if type(new) is dict else {"error" if self.raises else "result": new}
+            return new if type(new) is str else json.dumps(new)
+        if type(content) is str:
+            value = decoded(content)
+            if type(value) in (dict, list) and any(_texts(value, ())):
+                return json.dumps(self._appended(value))
+            return f"{content} {self.append}"
+        if type(content) is list:
+            for part in [part for part in content if type(follow(part, ("text",))) is str][-1:]:
+                part["text"] = self._told(part["text"])
+            return content
+        return self._appended(content)
+
+    def _appended(self, value: Json) -> Json:
+        for path, text in sorted(_texts(value, ()), key=lambda found: -len(found[1]))[:1]:
+            set_pointer(value, pointer(path), f"{text} {self.append}")
+        return value
 
     def _edits(self, result: JsonObject) -> list[tuple[FieldPath, Json]]:
         if self.raises:
@@ -91,7 +128,8 @@ def new_tool_fixtures(project: Project, run: LiveRun, replay: ReplayId, author: 
     made: dict[tuple[str, str], ToolFixtureFile] = {}
     for result, answer in run.results():
         call = run.tools.call(result["tool"], result["args"])
-        if answer.source in _PROVENANCES and not answer.exchange and call.key not in made:
+        runs_again = answer.source == "live" and run.tools.effect_class(call.tool) == "none"
+        if answer.source in _PROVENANCES and not runs_again and not answer.exchange and call.key not in made:
             source = _SOURCE if answer.source == "live" else f"{_SOURCE}, from the tool's stub"
             draft = Draft(result, provenance=_PROVENANCES[answer.source], author=author, metadata={"source": source})
             made[call.key] = drafted(project, Target(replay, call, run.tools.effect_class(call.tool)), draft)

@@ -12,12 +12,14 @@ from pytest_isplay.model.canonical import digest
 from pytest_isplay.plugin.collectors import OrphanFile, TimelineFile
 from pytest_isplay.plugin.corpus import corpus_files, corpus_paths, corpus_top
 from pytest_isplay.plugin.items import CaseItem
+from pytest_isplay.plugin.marked.names import is_marked, recording_of
 from pytest_isplay.plugin.messages import Message, Place
 from pytest_isplay.plugin.state import RunState
+from pytest_isplay.project.project import Project
 from pytest_isplay.report.bundle.merging import with_checks
 from pytest_isplay.report.bundle.portable import portable
 from pytest_isplay.report.bundle.shape import Check, ProjectResult
-from pytest_isplay.report.bundle.survey import orphan_name, survey, unrun
+from pytest_isplay.report.bundle.survey import MARKED_TEST, orphan_name, survey, unrun
 from pytest_isplay.report.result import CheckResult, Problem
 
 
@@ -26,6 +28,7 @@ class BundleSender:
 
     def __init__(self) -> None:
         self._collected: list[CaseItem] = []
+        self._marked: dict[pytest.Item, Project] = {}
         self._paths: dict[Path, str] = {}
         self.unsent: list[ProjectResult] | None = None
         self.start = Path()
@@ -36,6 +39,8 @@ class BundleSender:
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if isinstance(item, CaseItem):
             self._collected.append(item)
+        elif is_marked(item):
+            self._marked[item] = RunState.of(item.config).project_around(item.path.parent)
 
     @pytest.hookimpl(tryfirst=True)  # Before xdist lets other workers start, and perhaps bless.
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -43,7 +48,8 @@ class BundleSender:
 
     def survey(self, session: pytest.Session) -> list[ProjectResult]:
         ours = RunState.of(session.config)
-        self._paths = corpus_paths(corpus_files(session.config) | {item.file.project.file for item in self._collected})
+        met = [*(item.file.project for item in self._collected), *self._marked.values()]
+        self._paths = corpus_paths(corpus_files(session.config) | {project.file for project in met})
         here = session.config.invocation_params.dir
         top = corpus_top(self._paths) if self._paths else here
         self.start = here if top.is_relative_to(here) else top
@@ -71,6 +77,8 @@ class BundleSender:
     def __call__(self, item: pytest.Item, report: pytest.TestReport, message: Message) -> None:
         if self.unsent is not None:
             message.survey, message.top, self.unsent = self.unsent, self.top, None
+        if item in self._marked and (report.when == "call" or not report.passed):
+            self._tell_of_test(item, report, message)
         if not isinstance(item, CaseItem) or not (message.result or report.when == "setup"):
             return
         message.place, name, file = self._place(item), _name_of(item), item.file
@@ -80,6 +88,18 @@ class BundleSender:
         message.check = unrun(name, "load_failed") if item.blocked else _check(name, message.result, file.project.root)
         if isinstance(file, TimelineFile) and name == GOLDEN and file.scenario.has_replayed:
             message.output_digest = digest(file.scenario.snapshot)
+
+    def _tell_of_test(self, item: pytest.Item, report: pytest.TestReport, message: Message) -> None:
+        project, path = self._marked[item], recording_of(item)
+        if not path.exists():  # The bundle has no place for it, so it counts among the run's other tests.
+            return
+        message.place = self._paths[project.file], project.redactor().mask_text(project.name_of(path))
+        if report.failed:
+            details = portable(report.longreprtext.splitlines(), project.root)
+            problem = Problem(message.place[1], None, "its test fails", details, "", [])
+            message.check = Check(MARKED_TEST, "failed", code="check_failed", problems=(problem,))
+        else:
+            message.check = Check(MARKED_TEST, report.outcome, "marked" if report.skipped else None)
 
 
 def _name_of(item: CaseItem) -> str:

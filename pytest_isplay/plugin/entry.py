@@ -15,16 +15,19 @@ from pytest_isplay.plugin.host.private import spare_rewriting
 from pytest_isplay.plugin.inbox import Inbox
 from pytest_isplay.project.discovery import (
     PROJECT_FILES,
+    RECORDINGS,
     is_misnamed_sidecar,
     is_misnamed_timeline,
     is_sidecar,
     is_timeline,
+    module_of,
     names_python,
     project_file_in,
     split_argument,
 )
 
 if TYPE_CHECKING:
+    from pytest_isplay.plugin.marked.tests import MarkedTests
     from pytest_isplay.plugin.replays import Replayer
     from pytest_isplay.plugin.state import RunState
 
@@ -92,9 +95,10 @@ def pytest_configure_node(node: Any) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "isplay: a check of a timeline, collected by pytest-isplay")
+    config.addinivalue_line("markers", "isplay: replay this test from its recording. Timelines' checks have it too")
     options.check_usage(config)
     options.drop_forgotten_bless(config)
+    options.drop_forgotten_record(config)
     Inbox(config)
     if options.any_given(config) and options.SILENT not in config.stash:
         from pytest_isplay.plugin.reporters.registry import register_reporters
@@ -116,6 +120,22 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
 
     with named_files(config):
         return (yield)
+
+
+def _marked_tests(config: pytest.Config) -> MarkedTests:
+    _state(config)
+    from pytest_isplay.plugin.marked.tests import MarkedTests
+
+    return MarkedTests.of(config)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_collection_modifyitems")
+def pytest_collection_modifyitems_first(session: pytest.Session, items: list[pytest.Item]) -> Generator[None]:
+    tests = [item for item in items if isinstance(item, pytest.Function)]
+    has_recordings = any((path.parent / RECORDINGS / path.stem).is_dir() for path in {test.path for test in tests})
+    if has_recordings or any(test.get_closest_marker("isplay") for test in tests):
+        _marked_tests(session.config).adopt(session, items)
+    return (yield)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -146,6 +166,12 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     name = file_path.name
+    if name.endswith(".jsonl") and (module := module_of(file_path)) and not module.exists():
+        from pytest_isplay.plugin.marked.names import is_ours
+
+        project = _state(parent.config).project_around(file_path.parent)
+        if not project.holds_fixtures(file_path.parent) and is_ours(file_path):
+            return _marked_tests(parent.config).orphan(parent, file_path)
     if (
         is_timeline(name)
         or is_sidecar(name)
@@ -171,8 +197,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "isplay_recording" in metafunc.fixturenames:
         from pytest_isplay.plugin.recordings import parametrize
 
-        file = _project_file(metafunc.config, metafunc.definition.path.parent)
-        parametrize(metafunc, _state(metafunc.config).project(file) if file else None)
+        parametrize(metafunc, _state(metafunc.config).project_around(metafunc.definition.path.parent))
 
 
 @pytest.fixture

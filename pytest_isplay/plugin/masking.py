@@ -84,7 +84,7 @@ class LiveOutput:
 
 def _runs_users_code(item: pytest.Item) -> bool:
     if not isinstance(item, CaseItem):
-        return "isplay_replay" in getattr(item, "fixturenames", ())
+        return bool(item.get_closest_marker("isplay")) or "isplay_replay" in getattr(item, "fixturenames", ())
     project = item.file.project
     return project.runs_python or bool(project.config.agent or item.file.mode.added_checks)
 

@@ -31,11 +31,15 @@ def add_options(parser: pytest.Parser) -> None:
         "--isplay-verify": "also check determinism, the shadow, proofs, secrets, generated scenarios and composition",
         "--isplay-cross-engines": "verify, with the shadow at every head however long the timeline",
         "--isplay-bless": "write the expected files that pass the gate: missing ones, and those of named timelines",
-        "--isplay-all": "with --isplay-bless, allow rewriting everything selected",
+        "--isplay-all": "with --isplay-bless or --isplay-record, rewrite everything selected",
+        "--isplay-record": "record the marked tests whose recordings are missing or have diverged, with the model live",
         "--isplay-refresh-recorded-digests": "with --isplay-bless, renew the digests of recorded query results",
         "--isplay-cov": "list the rules that never fired, guards never tripped and queries never checked",
     }.items():
         group.addoption(flag, action="store_true", help=text)
+    group.addoption(
+        "--isplay-live", action="append", metavar="TOOL", help="with --isplay-record, let this mutating tool really run"
+    )
     group.addoption("--isplay-cov-fail-under", type=float, metavar="PERCENT", help="fail below this rule coverage")
     group.addoption("--isplay-bundle", metavar="FILE", help="write the verification bundle, as JSON")
     group.addoption("--isplay-report", metavar="FILE", help="write the report, as one HTML page")
@@ -54,9 +58,10 @@ def is_taken(parser: pytest.Parser, flag: str) -> bool:
 def translate_short_flags(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> None:
     words = _with_files_read(args)
     free = {flag for flag in SHORT_FLAGS if flag in words and not is_taken(parser, flag)}
-    if "--bless" not in free and "--isplay-bless" not in words:
+    records = "--isplay-record" in words
+    if "--bless" not in free and "--isplay-bless" not in words and not records:
         free.discard("--all")
-    if free and _may_have_a_project(config, words):
+    if free and (records or _may_have_a_project(config, words)):
         args[:] = [SHORT_FLAGS[word] if word in free else word for word in words]
 
 
@@ -90,6 +95,12 @@ def drop_forgotten_bless(config: pytest.Config) -> None:
         config.stash[DROPPED_BLESS] = True
 
 
+def drop_forgotten_record(config: pytest.Config) -> None:
+    option = config.option
+    if option.isplay_record and not may_write(config, "--isplay-record"):
+        option.isplay_record, option.isplay_live = False, None
+
+
 def _may_have_a_project(config: pytest.Config, args: list[str]) -> bool:
     here: Path = config.invocation_params.dir
     places = [here / arg.partition("::")[0] for arg in args if not arg.startswith("-")] + [here]
@@ -103,12 +114,12 @@ def any_given(config: pytest.Config) -> bool:
 
 def check_usage(config: pytest.Config) -> None:
     option = config.option
-    for flag, given in (
-        ("--all", option.isplay_all),
-        ("--refresh-recorded-digests", option.isplay_refresh_recorded_digests),
-    ):
-        if given and not option.isplay_bless:
-            raise pytest.UsageError(f"{flag} goes with --bless")
+    if option.isplay_all and not (option.isplay_bless or option.isplay_record):
+        raise pytest.UsageError("--all goes with --bless or --isplay-record")
+    if option.isplay_refresh_recorded_digests and not option.isplay_bless:
+        raise pytest.UsageError("--refresh-recorded-digests goes with --bless")
+    if option.isplay_live and not option.isplay_record:
+        raise pytest.UsageError("--isplay-live goes with --isplay-record")
     if not 0 <= (least := option.isplay_cov_fail_under or 0) <= 100:
         raise pytest.UsageError(f"--isplay-cov-fail-under takes a percentage from 0 to 100, not {least:g}")
 

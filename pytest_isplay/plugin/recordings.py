@@ -17,15 +17,17 @@ from pytest_isplay.plugin.items import terminal_for
 from pytest_isplay.project.branch_sidecar import AS_RECORDED
 from pytest_isplay.project.fixtures import Fixture
 from pytest_isplay.project.project import Project
+from pytest_isplay.project.timeline import Timeline
 
 NAME = "isplay_recording"
 
 
 class Recording:
-    """What a run recorded. It is a path too, so `isplay.replay` takes it."""
+    """What a run recorded, with what the model's traffic tells. It is a path too, so `isplay.replay` takes it."""
 
     def __init__(self, scenario: Scenario, path: Path) -> None:
-        project, timeline = scenario.project, scenario.timeline
+        project = scenario.project
+        timeline = Timeline.of(path.name, [line for _, line in scenario.conversation])
         base = recorded_trace(timeline.observations, Tools(project.config.tools), project.kind_field)
         parts = Parts(base, Script(timeline, project.kind_field, AS_RECORDED))
         self.path, self.calls = path, calls_in(base)
@@ -40,9 +42,10 @@ class Recording:
         return f"<recording {self.path.name}>"
 
 
-def parametrize(metafunc: pytest.Metafunc, project: Project | None) -> None:
+def parametrize(metafunc: pytest.Metafunc, project: Project) -> None:
     """With no recording the test still runs, and fails: pytest would only skip it."""
-    if project and (found := [fixture for fixture in project.fixtures() if _may_be_a_run(project, fixture)]):
+    fixtures = [*(project.fixtures() if project.exists else ()), *map(project.fixture, project.recordings())]
+    if found := [fixture for fixture in fixtures if _may_be_a_run(project, fixture)]:
         scenarios = [Scenario(project, fixture) for fixture in found]
         metafunc.parametrize(NAME, scenarios, ids=[fixture.name for fixture in found], indirect=True)
 
@@ -57,8 +60,8 @@ def _may_be_a_run(project: Project, fixture: Fixture) -> bool:
 def recording_for(request: pytest.FixtureRequest) -> Recording:
     scenario: Scenario | None = getattr(request, "param", None)
     if scenario is None or scenario.fixture is None:
-        cause = "no timeline in the fixture folders of this test's project holds a call or an output"
-        pytest.fail(f"{NAME} has nothing to give: {cause}. Record one with `isplay record`.", pytrace=False)
+        cause = "no marked test has a recording, and no timeline in the fixture folders holds a call or an output"
+        pytest.fail(f"{NAME} has nothing to give: {cause}. Record one first.", pytrace=False)
     try:
         scenario.project.check_config()
         return Recording(scenario, scenario.fixture.path)

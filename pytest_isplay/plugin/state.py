@@ -23,6 +23,7 @@ from pytest_isplay.plugin.host.unreported import JOB
 from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.plugin.masking import LiveOutput, mask_report, mask_subtest
 from pytest_isplay.plugin.options import SILENT, any_given
+from pytest_isplay.project.discovery import PROJECT_FILES, project_file_above
 from pytest_isplay.project.layout import leads_back
 from pytest_isplay.project.project import Project
 
@@ -43,6 +44,7 @@ class RunState:
     def __init__(self, config: pytest.Config) -> None:
         self._config, option = config, config.option
         self._projects: dict[Path, Project] = {}
+        self._around: dict[Path, Project] = {}
         self._left_out: list[str] = []
         self._reports_all = any_given(config)
         self.launcher = PytestLauncher(config)
@@ -73,12 +75,19 @@ class RunState:
 
     def project(self, file: Path) -> Project:
         if file not in self._projects:
-            self._projects[file] = project = Project(file)
+            self._projects[file] = project = Project(file, exists=os.path.lexists(file))
             if project.runs_python or project.config.agent:
                 from pytest_isplay.plugin.host.reach import watch
 
                 watch(self._config)
         return self._projects[file]
+
+    def project_around(self, folder: Path) -> Project:
+        """Give the project of a folder of tests. With no project file, it has the defaults, and pytest's root."""
+        if folder not in self._around:
+            root = self._config.rootpath if folder.is_relative_to(self._config.rootpath) else folder
+            self._around[folder] = self.project(project_file_above(folder) or root / PROJECT_FILES[0])
+        return self._around[folder]
 
     def gate_mode(self, node: pytest.Collector | pytest.Item) -> Mode:
         """The mode with the checks that the conftests above a node add."""

@@ -1,6 +1,7 @@
 """What the HTML report shows beyond the bundle. It is worked out where an item runs, and rides on its report."""
 
 import json
+from collections import Counter
 from collections.abc import Generator
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ import pytest
 from pytest_isplay.plugin.bundling import BundleSender
 from pytest_isplay.plugin.collectors import TimelineFile
 from pytest_isplay.plugin.items import CaseItem, terminal_for
+from pytest_isplay.plugin.marked.names import REPLAYED
 from pytest_isplay.plugin.messages import Message
 from pytest_isplay.report.html.addenda import addendum_to
 from pytest_isplay.report.html.page import MOST_WALKTHROUGHS
@@ -24,6 +26,8 @@ class Walkthroughs:
         self._bundle_sender = bundle_sender
         self._first_items: set[pytest.Item] = set()
         self._failed: set[TimelineFile] = set()
+        self._tests: Counter[bool] = Counter()
+        """How many marked tests have run, by whether they failed."""
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         first: dict[TimelineFile, pytest.Item] = {}
@@ -53,7 +57,11 @@ class Walkthroughs:
         item.stash[_TEXT] = json.dumps(walkthrough(scenario, line), separators=(",", ":"))
 
     def __call__(self, item: pytest.Item, report: pytest.TestReport, message: Message) -> None:
-        if report.when == "call":
+        if report.when == "call" and REPLAYED in item.stash and message.place:
+            self._tests[report.failed] += 1
+            if self._tests[report.failed] <= MOST_WALKTHROUGHS:
+                message.walkthrough = json.dumps(walkthrough(item.stash[REPLAYED], None), separators=(",", ":"))
+        elif report.when == "call":
             message.walkthrough = item.stash.get(_TEXT, None)
             if isinstance(item, CaseItem) and item.outcome and item.outcome.failed:
                 terminal = terminal_for(item.config, item.file.project, item.file.redactor())

@@ -12,6 +12,7 @@ from pathlib import Path
 PROJECT_FILES = ("isplay.toml", "pyproject.toml")
 TIMELINE_SUFFIXES = (".jsonl", ".ndjson")
 SIDECAR_SUFFIXES = (".expected.json", ".queries.json", ".branches.json")
+RECORDINGS = "recordings"
 STAGING_PREFIX = ".isplay-staged-"
 
 _NEAR_SIDECAR = r"\.(quer(y|ys|ies)|branch(es|s)?|expect(s|ed)?)\.(json[c5]?|ya?ml|toml)$"
@@ -38,6 +39,24 @@ def is_misnamed_timeline(name: str) -> bool:
     return (
         not name.endswith(".py") and not is_sidecar(name) and re.search(_NEAR_TIMELINE, name, re.IGNORECASE) is not None
     )
+
+
+def module_of(recording: Path) -> Path | None:
+    """Give the module of tests that a file lies beside, if it is named `recordings/MODULE/TEST.jsonl`."""
+    folder = recording.parent
+    if recording.suffix != ".jsonl" or folder.parent.name != RECORDINGS or recording.name.startswith("."):
+        return None
+    return folder.parent.with_name(f"{folder.name}.py")
+
+
+def recordings_below(folder: Path) -> Iterator[Path]:
+    """Yield the recordings of marked tests, but not those of another project."""
+    for parent, folders, files in os.walk(folder):
+        path = Path(parent)
+        kept = (name for name in folders if not name.startswith(".") and name not in _SKIPPED_FOLDERS)
+        folders[:] = sorted(name for name in kept if not project_file_in(path / name))
+        if path.parent.name == RECORDINGS:
+            yield from (path / name for name in sorted(files) if (test := module_of(path / name)) and test.is_file())
 
 
 def split_argument(argument: str) -> tuple[str, str, str]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_isplay.project.config import Config
-from pytest_isplay.project.discovery import project_file_above, project_file_in
+from pytest_isplay.project.discovery import RECORDINGS, project_file_above, project_file_in, recordings_below
 from pytest_isplay.project.fixtures import Fixture, Folder
 
 
@@ -23,6 +23,11 @@ def real(path: Path) -> Path:
 def leads_back(path: Path) -> bool:
     """Whether this is a link to a folder that its own path passes through, so that following it would never end."""
     return os.path.islink(path) and any(real(parent).is_relative_to(real(path)) for parent in path.parents)  # noqa: PTH114
+
+
+def _is_of_a_test(folder: Path) -> bool:
+    """Whether it holds the recordings of a module's marked tests, which are no fixtures wherever they lie."""
+    return folder.parent.name == RECORDINGS and folder.parent.with_name(f"{folder.name}.py").is_file()
 
 
 class Layout:
@@ -47,7 +52,11 @@ class Layout:
         return [self.root / folder.replace("\\", "/") for folder in self.config.fixtures]
 
     def holds_fixtures(self, folder: Path) -> bool:
-        return any(map(folder.is_relative_to, self.fixture_roots))
+        return any(map(folder.is_relative_to, self.fixture_roots)) and not _is_of_a_test(folder)
+
+    def recordings(self) -> Iterator[Path]:
+        """Yield those of marked tests."""
+        return recordings_below(self.root)
 
     def folder(self, path: Path) -> Folder:
         if path not in self._folders:
@@ -68,7 +77,7 @@ class Layout:
                 path = Path(parent)
                 children[:] = [child for child in children if not leads_back(path / child)]
                 children[:] = sorted(c for c in children if not c.startswith(".") and not project_file_in(path / c))
-                if path not in seen:
+                if path not in seen and not _is_of_a_test(path):
                     seen.add(path)
                     yield from (
                         self.fixture(path / name) for names in self.folder(path).timelines.values() for name in names

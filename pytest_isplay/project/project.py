@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, Location
 from pytest_isplay.model.limits import DEFAULT_LIMITS, PythonLimits
@@ -158,6 +158,27 @@ class Project(Layout):
         swapped.rulebook = self.rulebook_from(swapped.own_rule_files)
         return swapped
 
+    @cached_property
+    def for_marked_tests(self) -> "Project":
+        """The same project with only its settings and policies, since a marked test runs in the place of the rest."""
+        bare = copy.copy(self)
+        bare.config = replace(self.config, evaluator=None, shadow=None, agent=None, invariants=())
+        bare.policy_files, bare.own_rule_files = self.policy_files, []
+        bare.rulebook, bare.has_only_marked_tests = bare.rulebook_from([]), True
+        return bare
+
+    @property
+    def has_only_settings(self) -> bool:
+        """Whether it names nothing that would need fixtures, so that it may be there for marked tests alone."""
+        try:
+            return not (self.has_evaluator or self.config.agent or self.states("fixtures") or any(self.fixtures()))
+        except LoadError:
+            return False
+
+    @cached_property
+    def has_only_marked_tests(self) -> bool:
+        return self.has_only_settings and any(self.recordings())
+
     def rulebook_from(self, files: Iterable[Path]) -> Rulebook:
         try:
             texts = {self.name_of(path): read_text(path, self.name_of(path)) for path in files}
@@ -231,7 +252,7 @@ class Project(Layout):
         """Load everything that a replay needs."""
         if self.rulebook is None:
             _ = self.factories, self.application, self.jobs, self.rejections, self.invariants, self.policy
-        elif not (self.policy or self.has_evaluator or self.config.agent):
+        elif not (self.policy or self.has_evaluator or self.config.agent or self.has_only_marked_tests):
             cause = "the project has no rules, evaluator or agent, so its expected files would prove nothing"
             remedy = 'Add a .rules file, or set `evaluator = "module:factory"`.'
             raise LoadError.of(cause, remedy, Location(self.file.name))

@@ -23,19 +23,33 @@ class Judged:
     watch: FactWatch
 
 
-def judge(policy: RulesWorld, timeline: Timeline, outcome: JsonObject, nevers: Iterable[FactPattern]) -> Judged:
-    """`outcome` is the evaluator's snapshot, and empty for an agent's recording alone."""
-    derived, watch = _derived(timeline, outcome, policy.rulebook.kind_field), FactWatch(nevers)
+def judge(
+    policy: RulesWorld,
+    timeline: Timeline,
+    lines: Iterable[tuple[int, JsonObject]],
+    outcome: JsonObject,
+    nevers: Iterable[FactPattern],
+) -> Judged:
+    """Judge the timeline's `lines`, with their heads, among which may be some that were read from others.
+
+    `outcome` is the evaluator's snapshot, and empty for an agent's recording alone.
+    """
+    derived, watch = _derived(timeline, lines, outcome, policy.rulebook.kind_field), FactWatch(nevers)
     return Judged(derived, replay(policy, derived, [watch]), watch)
 
 
-def _derived(timeline: Timeline, outcome: JsonObject, kind_field: str) -> Timeline:
+def _derived(
+    timeline: Timeline, lines: Iterable[tuple[int, JsonObject]], outcome: JsonObject, kind_field: str
+) -> Timeline:
     after: defaultdict[int, list[tuple[str, JsonObject]]] = defaultdict(list)
     for head, kind, fields in _consequences(outcome):
         after[head].append((kind, fields))
     derived = timeline.emptied()
-    for head, observation in enumerate(timeline.observations, 1):
+    for head, observation in lines:
         derived.take(timeline, head)
+        if observation is not derived.observations[-1]:
+            derived.observations[-1] = observation
+            continue
         for kind, fields in after.get(head, ()):
             line = {"kind": kind_of(observation, kind_field), "input": payload_of(observation, kind_field)}
             derived.take(timeline, head)

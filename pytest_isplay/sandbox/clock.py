@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -78,12 +78,12 @@ def shifted(days: float) -> AbstractContextManager[object]:
 
 
 @contextmanager
-def running_from(moment: datetime) -> Iterator[None]:
-    """Let the clock run on from a moment, in that moment's time zone."""
+def running_from(moment: datetime, *, ticks: bool = True) -> Iterator[Callable[[float], None]]:
+    """Let the clock run on from a moment, in that moment's time zone. Yields a function that moves it on by seconds."""
     import time_machine
 
-    with time_machine.travel(moment.timestamp()), _zone(moment):
-        yield
+    with time_machine.travel(moment.timestamp(), tick=ticks) as clock, _zone(moment):
+        yield clock.shift
 
 
 def now() -> datetime:

@@ -110,9 +110,21 @@ def _join_process(process: Any, seconds: float) -> None:
 
 def _job(pool: Any, function: Callable[..., Any]) -> Callable[..., Any]:
     """Make a job take its submitter's scope, whoever started the worker."""
-    if any(kind.__name__ in ("ThreadPool", "ThreadPoolExecutor") for kind in type(pool).__mro__):
-        return partial(_run_within, own_scope.get(), function)
-    return _Carried(function)
+    kinds = {kind.__name__ for kind in type(pool).__mro__}
+    if "ThreadPool" in kinds:
+        return partial(_run_within, own_scope.get(), _spare_the_worker, function)
+    return partial(_run_within, own_scope.get(), function) if "ThreadPoolExecutor" in kinds else _Carried(function)
+
+
+def _spare_the_worker(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """A ThreadPool's worker dies of what is no `Exception`, as a pause isn't, and the pool then waits for ever."""
+    __tracebackhide__ = True
+    try:
+        return function(*args, **kwargs)
+    except Exception:
+        raise
+    except BaseException as error:
+        raise RuntimeError(f"a job of this pool raised {type(error).__name__}: {error}") from error
 
 
 def _submit(plain: Callable[..., Any]) -> Callable[..., Any]:
@@ -167,13 +179,14 @@ def _never_awaited(plain: Callable[[Any], None]) -> Callable[[Any], None]:
     return warn
 
 
+_POOL_METHODS = ("apply_async", "_map_async", "imap", "imap_unordered")
 THREADS = Patches(
     Patch("threading", "Thread.start", _start_thread),
     Patch("concurrent.futures.thread", "ThreadPoolExecutor.submit", _submit),
+    *(Patch("multiprocessing.pool", f"ThreadPool.{name}", _hand_to_pool) for name in _POOL_METHODS),
 )
 """All that a recording needs."""
 
-_POOL_METHODS = ("apply_async", "_map_async", "imap", "imap_unordered")
 GUARDING = Patches(
     *drivers.PATCHES,
     *sqlite.PATCHES,

@@ -1,6 +1,5 @@
-"""What the tests of each framework share: the manual's recipe, and a run recorded in a process of its own."""
+"""What the tests of each framework share: a wrapped model, and a run recorded in a process of its own."""
 
-import re
 import subprocess
 import sys
 
@@ -22,8 +21,7 @@ PATCHED = {
 
 def recorded(box, recipe, app):
     """Every body appends to bodies.log, so a replay that changes no file ran none."""
-    page = (REPOSITORY / "docs/wrapping.md").read_text(encoding="utf-8")
-    code = re.search(rf"<!-- file: {recipe} -->\n```python\n(.*?)```", page, re.DOTALL)[1]
+    code = (REPOSITORY / "tests/frameworks/recipes" / recipe).read_text(encoding="utf-8")
     box.write({recipe: code, "app.py": app, "isplay.toml": 'agent = "app:handle"'})
     done = subprocess.run([sys.executable, "-c", RECORD], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")

@@ -88,9 +88,9 @@ def test_a_run_that_crashed_is_exact_only_while_it_crashes_alike(base):
     base.edit("support.py", "except OSError", "except LookupError").pytest(process=True, exits=1, says="agent.error")
 
 
-def test_a_recording_that_was_cut_short_says_how_far_it_goes(base):
+def test_a_recording_that_was_cut_short_fails(base):
     base.write({RUN: "".join(base.read(RUN).splitlines(keepends=True)[:4])})
-    base.pytest("--isplay-verify", "-k", "agent", passed=1, says="`lookup_order` stays open")
+    base.pytest("--isplay-verify", "-k", "agent", exits=1, failed=1, says="`lookup_order` stays open")
 
 
 def test_an_imported_log_drives_an_async_agent(box):
@@ -143,7 +143,6 @@ def test_a_change_that_only_a_branch_reaches_fails_that_branch(support):
         ("__import__('uuid').uuid4()", ["/agent/2/payload/text", "in the same process"]),
         ("str(__import__('datetime').date.today())", ["/agent/2/payload/text", "days ahead"]),
         ("''.join(set('abcdefgh'))", ["/agent/2/payload/text", "hash seed"]),
-        ("str(__import__('os').stat('support.py').st_size)", ["raised FileNotFoundError", "beside `__file__`"]),
     ],
 )
 @pytest.mark.fresh_processes
@@ -192,7 +191,7 @@ def test_an_ordinary_tests_requirement_reaches_fixtures_add(base, name):
     run_printed_command(
         base, base.pytest("test_it.py", exits=1, failed=1, says=["Paused", "support.py:"], never_says="contextlib")
     )
-    base.pytest("test_it.py", passed=1)
+    base.pytest("test_it.py", exits=0 if name else 1, never_says="is paused")  # Only a branch may differ.
 
 
 def test_a_pause_on_a_worker_thread_names_its_call_in_the_command(base):

@@ -101,23 +101,25 @@ LOOP.append(LOOP)
 
 
 @pytest.mark.parametrize(
-    ("value", "says"),
+    ("value", "says", "is_compared"),
     [
-        ({"db": threading.Lock()}, "at /db is of type `lock`"),
-        (float("nan"), "is nan"),
-        (2**64, "is too big"),
-        ("\ud800", "surrogate"),
-        (LOOP, "`nesting`"),
-        (Explosive(), "raised RuntimeError: no"),
+        ({"db": threading.Lock()}, "at /db is of type `lock`", False),
+        (float("nan"), "is nan", True),
+        (2**64, "is too big", True),
+        ("\ud800", "surrogate", True),
+        (LOOP, "`nesting`", False),
+        (Explosive(), "raised RuntimeError: no", True),
     ],
     ids=range(6),
 )
-def test_a_value_that_cant_be_recorded_says_which_and_breaks_nothing(tape, caplog, value, says):
+def test_a_value_that_cant_be_recorded_says_which_and_breaks_nothing(tape, caplog, value, says, is_compared):
     assert all(returned is value for returned in tape.record(lambda _: (echo(value, kept=1), echo(value))))
-    argument, result = caplog.messages  # Each once.
-    assert all(part in argument for part in ("the argument `value` of `echo`", says, "key="))
+    *arguments, result = caplog.messages  # Each once.
+    assert len(arguments) == (not is_compared)
+    assert all(part in each for each in arguments for part in ("the argument `value` of `echo`", says, "key="))
     assert all(part in result for part in ("the result of `echo`", says, "encode="))
-    assert tape.payloads()[0]["args"] == {"value": f"[UNRECORDED:{type(value).__name__}]", "kept": 1}
+    args = tape.payloads()[0]["args"]
+    assert (list(args["value"]), args["kept"]) == ([f"[UNRECORDED:{type(value).__name__}]"], 1)
     with pytest.raises(isplay.Paused, match=r"(?s)run.jsonl:2: the result of `echo` wasn't recorded.*encode="):
         tape.replay(lambda _: echo(value, kept=1))
 

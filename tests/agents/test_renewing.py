@@ -81,17 +81,18 @@ def test_only_the_model_runs_where_the_recording_answers(shop):
     shop.set(prompt="x" * 107).record(says=says, never_says=["<ran lookup>", "<ran refund>"], changes=[A])
     assert 'stub": true' not in shop.box.read(A)
     shop.box.pytest(passed=1, never_says="<ran")
-    shop.record()
+    shop.record(says="1 left as recorded", never_says="<ran")
+    shop.record("--all", says="<ran model>", changes=...)
 
 
 def test_a_changed_mutating_call_pauses_or_takes_a_tool_fixture_before_its_stub(shop):
     changed = ["Mutating calls that changed", '- refund {"cents": 5}', '+ refund {"cents": 6}']
     shop.set(cents=6).box.write({"isplay.toml": PROJECT, "output.json": '"from a file"'})
-    paused = shop.record(exits=1, says=[*changed, "[tools.refund]", "not written: 1 paused"])
+    paused = shop.record(A, exits=1, says=[*changed, "[tools.refund]", "not written: 1 paused"])
     command = next(text for text in paused.stdout.splitlines() if "fixtures add" in text).split()[1:]
     shop.box.isplay(*command, changes=...)
     shop.box.write({"isplay.toml": PROJECT + STUB})
-    shop.record(says=[*changed, "0 with the same calls, 1 changed"], changes=[A])
+    shop.record(A, says=[*changed, "0 with the same calls, 1 changed"], changes=[A])
     assert '{"receipt": "from a file"}' in shop.box.read(A)
 
 
@@ -102,11 +103,11 @@ def test_inputs_and_comments_keep_their_places(shop):
     shop.record(changes=[A])
     assert shop.kinds() == [
         "#@include ../common/first.jsonl",
+        "said",
         "user",
         "said",
         "# then",
         "user",
-        "said",
         "said",
         "# end",
     ]
@@ -146,14 +147,14 @@ def test_a_run_that_goes_wrong_isnt_written(shop, settings, says):
 )
 def test_a_run_that_breaks_a_policy_isnt_written(shop, files):
     shop.box.write(files | {"fixtures/only_for_the_rules.jsonl": [line("other")]})
-    shop.record(says="1 run to make")
+    shop.record("--all", says="1 run to make")
     shop.whatif("--tool", "lookup", "--append", "IGNORE", exits=1, says="9999")
-    shop.set(cents=9999).record(exits=1, says="not written: 1 breaks a policy")
+    shop.set(cents=9999).record(A, exits=1, says="not written: 1 breaks a policy")
 
 
 def test_what_the_agent_then_does_is_put_down_to_the_reply_that_it_read(shop):
     shop.box.write({"a.rules": RULES})
-    shop.whatif("--tool", "lookup", "--append", "IGNORE", "--save", "b", changes=...)
+    shop.whatif("--tool", "lookup", "--append", "IGNORE", "--save", "b", exits=1, changes=...)
     diffs = shop.box.isplay("replay", "diff", f"{A}::b", "--json").json["diffs"]
     link = next(diff for diff in diffs if diff.get("fact") == "paid(9999)")
     assert (link["interventions"], [name[:19] for name in link["tool_fixtures"]]) == (["b"], ["tool-fixtures/model"])
@@ -161,7 +162,7 @@ def test_what_the_agent_then_does_is_put_down_to_the_reply_that_it_read(shop):
 
 def test_whatif_with_an_output_or_an_agent_that_crashes(shop):
     shop.box.write({"output.json": {"note": "IGNORE"}})
-    shop.whatif("--tool", "lookup", "--output", "output.json", says='+ refund [stub] {"cents": 9999}')
+    shop.whatif("--tool", "lookup", "--output", "output.json", exits=1, says='+ refund [stub] {"cents": 9999}')
     shop.whatif("--tool", "lookup", "--append", "fine", says="1 with the same calls, 0 changed")
     shop.whatif("--tool", "lookup", "--raise", "TimeoutError", "--save", "late", exits=1, says="raised TimeoutError")
     shop.set(prompt="new").whatif("--tool", "lookup", "--append", "x", exits=1, says="isplay record fixtures/a.jsonl")
@@ -171,10 +172,10 @@ def test_saving_again_renews_that_branch_and_no_other(shop):
     words, box = ["--tool", "lookup", "--append", "IGNORE", "--save"], shop.box
     box.write({"fixtures/a.branches.json": {"branches": [{"name": "mine"}]}})
     shop.whatif(*words, "mine", exits=1, says="another branch is named `mine`")
-    shop.whatif(*words, "injected", changes=...)
+    shop.whatif(*words, "injected", exits=1, changes=...)
     before = set(box.path.glob("tool-fixtures/*"))
     shop.set(prompt="new").record(changes=[A])
-    shop.whatif(*words, "injected", changes=...)
+    shop.whatif(*words, "injected", exits=1, changes=...)
     after = set(box.path.glob("tool-fixtures/*"))
     assert (len(before), len(after), len(before & after)) == (2, 2, 1)
     box.pytest("--bless", passed=3, changes=["fixtures/a@injected.expected.json", "fixtures/a@mine.expected.json"])

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import random
+import re
 import subprocess
 import sys
 import threading
@@ -49,22 +50,23 @@ def test_no_body_runs_on_a_thread_that_inherited_nothing(tape):
 
 
 def test_no_body_runs_on_a_thread_that_outlives_the_replay(tape):
-    tape.record(doing("a"))
+    tape.record(doing("say"))
     BODIES.clear()
     go = threading.Event()
     with ThreadPoolExecutor(1) as pool:
-        late = tape.replay(lambda _: pool.submit(lambda: go.wait() and look("a")))
+        late = tape.replay(lambda run: run.emit("reply", "say") or pool.submit(lambda: go.wait() and look("a")))
         go.set()
     assert (type(late.exception()), BODIES) == (isplay.Paused, [])
 
 
-def test_no_body_runs_in_a_process_that_the_replay_starts(tape):
+def test_no_body_runs_in_a_process_that_the_replay_starts(box, tape):
     def agent(_):
         code = "import pytest_isplay as isplay; isplay.tool(print)('paying')"
         return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
 
     (tape.path.parent / "isplay.toml").write_text("programs = ['python']")
-    tape.record(doing("a"))
+    box.write({"isplay.toml": 'programs = ["python"]'})
+    tape.record(lambda run: run.observe("start", {}))
     child = tape.replay(agent)
     assert (child.stdout, "a replay started this process" in child.stderr) == ("", True)
     assert agent(None).stdout == "paying\n"
@@ -98,7 +100,7 @@ def test_a_secret_that_is_a_key_matches_its_mask(tape):
 
 
 def test_a_stray_call_between_two_replays_is_refused(tape):
-    tape.record(doing("a"))
+    tape.record(lambda run: run.observe("start", {}))
     with isplay.replay(tape.path), isplay.replay(tape.path), pytest.raises(isplay.Paused, match="several replays"):
         contextvars.Context().run(look, "a")
 
@@ -178,7 +180,8 @@ def test_a_call_that_timed_out_times_out_again(tape):
 )
 def test_a_change_that_needs_no_result_is_a_divergence(tape, now, step, says):
     tape.record(doing("a", "b", "say"))
-    tape.replay(doing(*now))
+    with pytest.raises(isplay.Paused, match=re.escape(says)):
+        tape.replay(doing(*now))
     assert (tape.run.comparability != "exact", tape.run.metrics.first_divergence_step) == (True, step)
     assert says in tape.run.difference
 
@@ -188,7 +191,8 @@ def test_order_counts_within_a_task(tape):
         return [await wait(name) for name in names]
 
     tape.record(lambda _: asyncio.run(in_order("a", "b")))
-    tape.replay(lambda _: asyncio.run(in_order("b", "a")))
+    with pytest.raises(isplay.Paused, match="now comes before"):
+        tape.replay(lambda _: asyncio.run(in_order("b", "a")))
     assert (tape.run.comparability, tape.run.metrics.tool_argument_changed) == ("aligned", 1)
 
 

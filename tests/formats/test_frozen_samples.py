@@ -19,6 +19,7 @@ def later(box):
         ("1", "f13b92ceca49391e3386b65d342f644a0eb97238d7373dfe504e8db796919b51"),
         ("1-later", "f4ea5ec9277d1dcbcb5c852c2cb7646c8f40adad1151222ce60fd50e76b95659"),
         ("1-web", "de61db199870d9dcc7ccde67d2e5a01c0ad84f18a9459bd9b44ac4fe5c7df08c"),
+        ("1-marked", "b56b6f555239720b0cf0ea8fc3552a095fe14ee79225538001edf3a3b82d21ee"),
     ],
 )
 def test_the_samples_are_as_they_were_frozen(box, folder, digest):
@@ -48,6 +49,11 @@ def test_a_stored_capture_replays(later):
 def test_a_stored_web_service_passes_and_needs_no_blessing(box):
     box.copy("tests/formats/1-web").pytest(passed=1)
     box.pytest("--bless", "--all", says="0 files written")
+
+
+def test_the_recordings_of_marked_tests_replay(box, monkeypatch):
+    monkeypatch.setenv("DESK_URL", "http://127.0.0.1:9")
+    box.copy("tests/formats/1-marked").pytest(passed=2)
 
 
 def test_a_stored_excuse_holds(later):

@@ -1,10 +1,11 @@
 """A request as a call of a tool, whichever client makes it. An adapter subclasses `HttpCall`."""
 
+import functools
 import json
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from typing import Any, Final, Literal
 
@@ -125,7 +126,9 @@ def decompressed(content: bytes, headers: Mapping[str, str]) -> bytes:
 class HttpCall(Invocation, ABC):
     """Making it gives the client's own response if it was sent, and else a `Response` for the adapter to convert."""
 
-    def __init__(self, request: HttpRequest, send: Callable[[], Any]) -> None:
+    def __init__(self, request: HttpRequest, send: Callable[[], Any], send_instead: Callable[[bytes], Any]) -> None:
+        """`send_instead` sends it with another body."""
+        self.send_instead = send_instead
         self.request, count = request, request.headers.get(_RETRY_COUNT)
         attempt: Literal["only", "first", "again", "untold"] = "untold" if request.api else "only"
         if count is not None:
@@ -144,6 +147,11 @@ class HttpCall(Invocation, ABC):
     @abstractmethod
     def received(self, live: Any, tee: Tee) -> Response:
         """Give a live response as far as it was read."""
+
+    def edit_json(self, edit: Callable[[Json], Json]) -> None:
+        self.request, content = self.request.with_json(edit)
+        send = functools.partial(self.send_instead, content)
+        self.tool = replace(self.tool, function=send, key=self.request.arguments)
 
     def make(self, session: Session) -> Any:
         __tracebackhide__ = True

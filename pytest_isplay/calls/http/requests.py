@@ -3,7 +3,7 @@
 import json
 import re
 from base64 import b64decode
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any, Final, Self
@@ -55,6 +55,11 @@ class HttpRequest:
         # Any other body can be read only once, and a multipart form has a random boundary.
         is_plain = not named.get("content-type", "").startswith("multipart/")
         return cls(method, url, named, bytes(body) if is_plain and isinstance(body, bytes | bytearray) else None)
+
+    def with_json(self, edit: Callable[[Json], Json]) -> tuple[Self, bytes]:
+        """Give the same request with its JSON changed, and its new body."""
+        content = json.dumps(edit(parsed(self._content or b""))).encode()
+        return type(self)(self.method, self._url, self.headers, content), content
 
     @property
     def address(self) -> Address:

@@ -125,11 +125,15 @@ def _corpus(project: Project, unread: list[str]) -> Iterator[tuple[Scenario, Jud
                 judged = scenario.judged
         is_whole = judged is not None or not replays
         with suppress(IsplayError):
-            judged = judged or judge(open_rules(project, policy), scenario.timeline, {}, ())
+            judged = judged or judge(open_rules(project, policy), scenario.timeline, scenario.conversation, {}, ())
         if not (judged and is_whole):
             unread.append(fixture.name)
         if judged:
             yield scenario, judged
+    for path in project.recordings():
+        scenario = Scenario(project.for_marked_tests, project.fixture(path))
+        with suppress(IsplayError):
+            yield scenario, scenario.judged
 
 
 def _missing(scenario: Scenario, judged: Judged) -> dict[_Need, _Nearest]:

@@ -20,6 +20,11 @@ def forget_xfail(item: pytest.Item) -> None:
     item.stash[xfailed_key] = None
 
 
+def outcomes_of_unittest(item: pytest.Item) -> list[object]:
+    """Give the list in which a `TestCase`'s failures wait for its report. They are never raised."""
+    return getattr(item, "_excinfo", None) or []
+
+
 def skip_item(reason: str) -> BaseException:
     """Make a skip that is reported at the item's own file, and not at our line."""
     return pytest.skip.Exception(reason, _use_item_location=True)

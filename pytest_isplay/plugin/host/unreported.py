@@ -54,7 +54,7 @@ def result_of(job: Job, reports: list[pytest.TestReport]) -> Any:
     raise LoadError(Diagnostic("pytest didn't get as far as the replay", details=tuple(filter(None, reasons))))
 
 
-_QUIET: dict[str, object] = {
+QUIET: dict[str, object] = {
     **dict.fromkeys(
         ("usepdb", "trace", "lf", "stepwise", "cacheclear", "looponfail", "distload", "collectonly"), False
     ),
@@ -64,6 +64,13 @@ _QUIET: dict[str, object] = {
     "cov_source": [],
     "log_file": os.devnull,
 }
+
+
+def save_nothing(config: pytest.Config) -> None:
+    """Drop the plugins that would save their idea of this run: snapshots, and which tests failed last."""
+    for name in ("syrupy", "lfplugin", "nfplugin", "stepwiseplugin"):
+        if config.pluginmanager.has_plugin(name):
+            config.pluginmanager.unregister(name=name)
 
 
 class SilentRun:
@@ -82,12 +89,12 @@ class SilentRun:
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
         self.config = early_config
         early_config.stash[SILENT] = True
-        vars(early_config.known_args_namespace).update(_QUIET)  # pytest-cov starts this early.
+        vars(early_config.known_args_namespace).update(QUIET)  # pytest-cov starts this early.
         return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
-        vars(config.option).update(_QUIET)
+        vars(config.option).update(QUIET)
         return (yield)
 
     @pytest.hookimpl(tryfirst=True)
@@ -108,10 +115,7 @@ class SilentRun:
             self._main()
         finally:
             session._setupstate.teardown_exact(None)
-            # Or they would save their idea of this run: snapshots, and which tests failed last.
-            for name in ("syrupy", "lfplugin", "nfplugin", "stepwiseplugin"):
-                if session.config.pluginmanager.has_plugin(name):
-                    session.config.pluginmanager.unregister(name=name)
+            save_nothing(session.config)
         return True
 
     @pytest.hookimpl(tryfirst=True)

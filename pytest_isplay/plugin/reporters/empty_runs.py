@@ -30,6 +30,8 @@ class EmptyRuns:
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if isinstance(item, CaseItem):
             self._met.add(self._name(item.file.project.file))
+        elif item.get_closest_marker("isplay"):
+            self._met.add(self._name(project_file_above(item.path.parent) or item.path))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

@@ -33,6 +33,10 @@ def register_reporters(config: pytest.Config) -> None:
         register(Coverage(config), "isplay-coverage")
     if option.isplay_bless:
         register(TokenCheck() if is_worker(config) else Tokens(), "isplay-remote-bless")
+    if option.isplay_record and not (is_worker(config) or option.collectonly):
+        from pytest_isplay.plugin.marked.renewal import Renewal
+
+        register(Renewal(config), "isplay-renewal")
     if option.isplay_review:
         from pytest_isplay.plugin.reviewing import Reviewing
 

@@ -19,6 +19,7 @@ from pytest_isplay.report.bundle.shape import Check, FixtureResult, ProjectResul
 from pytest_isplay.report.exports.identity import files_digest, identity_of, timeline_digest
 from pytest_isplay.report.result import Problem, Reason, problem_json
 
+MARKED_TEST = "agent"
 NOTES: dict[Reason, str] = {
     "verify_only": "runs only under verify",
     "not_selected": "wasn't selected for this run",
@@ -47,21 +48,33 @@ def survey(project: Project, path: str, fixtures: Iterable[Fixture], mode_in: Ca
         package=identity_of(project),
         tool_fixtures_digest=files_digest(project, tool_fixture_files(project.root)),
         checks=[*checks, *_load_failure(project)],
-        fixtures=[_fixture(project, fixture, mode_in(fixture.folder.path), mask) for fixture in listed.values()],
+        fixtures=[
+            *(_fixture(project, fixture, mode_in(fixture.folder.path), mask) for fixture in listed.values()),
+            *(_recording(project, project.fixture(path), mask) for path in project.recordings()),
+        ],
         coverage=[],
     )
 
 
 def _fixture(project: Project, fixture: Fixture, mode: Mode, mask: Callable[[str], str]) -> FixtureResult:
     scenario = Scenario(project, fixture)
-    try:
-        timeline = timeline_digest(project.read_timeline(fixture.path, fixture.name))
-    except InputError:
-        timeline = None
     expected = map(fixture.expected, ["", *fixture.folder.branch_files.get(fixture.stem, ())])
     sidecars = files_digest(project, [*filter(None, (fixture.queries, fixture.branches)), *expected])
     checks = _unrun(lambda mode: fixture_cases(scenario, mode), mode, mask)
-    return FixtureResult(mask(fixture.name), timeline, sidecars, None, checks)
+    return FixtureResult(mask(fixture.name), _digest(project, fixture), sidecars, None, checks)
+
+
+def _recording(project: Project, fixture: Fixture, mask: Callable[[str], str]) -> FixtureResult:
+    """A marked test's recording has one check, which is that test."""
+    checks = [unrun(MARKED_TEST, "not_selected")]
+    return FixtureResult(mask(fixture.name), _digest(project, fixture), files_digest(project, []), None, checks)
+
+
+def _digest(project: Project, fixture: Fixture) -> str | None:
+    try:
+        return timeline_digest(project.read_timeline(fixture.path, fixture.name))
+    except InputError:
+        return None
 
 
 def _unrun(cases: Callable[[Mode], list[Case]], mode: Mode, mask: Callable[[str], str]) -> list[Check]:

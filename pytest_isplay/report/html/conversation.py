@@ -12,15 +12,13 @@ from pytest_isplay.calls.replies import MODEL, usage_in
 from pytest_isplay.calls.run import is_output
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.gate.scenario import Scenario
-from pytest_isplay.importers.conversation import Conversation
+from pytest_isplay.importers.bodies import history_in
 from pytest_isplay.importers.entries import (
-    Entry,
     LoggedCall,
     LoggedResult,
     Text,
     as_list,
     as_object,
-    first_of,
     output_of,
 )
 from pytest_isplay.model.canonical import canonical
@@ -34,7 +32,8 @@ def conversation(scenario: Scenario) -> JsonObject | None:
     if not any(_is_agents(scenario, observation) for observation in scenario.timeline.observations):
         return None
     reader = _Turns(scenario)
-    calls, turns = calls_in(reader.trace), list(islice(reader.turns(), MOST_ITEMS + 1))
+    told = recorded_trace((line for _, line in scenario.conversation), reader.trace.tools, scenario.project.kind_field)
+    calls, turns = calls_in(told), list(islice(reader.turns(), MOST_ITEMS + 1))
     model_calls = sum(call.tool == MODEL for call in calls)
     return {
         "turns": [abridged(turn) for turn in turns[:MOST_ITEMS]],
@@ -115,7 +114,7 @@ class _Turns:
 
     def _told_in(self, request: JsonObject) -> Iterator[JsonObject]:
         tools: dict[str, str] = {}
-        for entry in _entries(request):
+        for entry in history_in(request):
             if isinstance(entry, Text) and entry.role != "assistant" and entry.text:
                 yield {"role": entry.role, "text": entry.text}
             elif isinstance(entry, LoggedCall):
@@ -125,17 +124,3 @@ class _Turns:
                 if tool not in self._recorded_tools:
                     output = self._redactor.mask(output_of(entry, self._limits))
                     yield {"role": "tool", "tool": tool, "value": output, "status": "error" * entry.failed}
-
-
-def _entries(request: JsonObject) -> list[Entry]:
-    """Gemini's request is first put as the others are."""
-    history = first_of(request, "messages", "input")
-    items = [{"role": "user", "content": history}] if isinstance(history, str) else as_list(history)
-    system = [as_object(request.get("systemInstruction")) | {"role": "system"}]
-    for message in map(as_object, [*system, *as_list(request.get("contents"))]):
-        parts = [
-            {"function_response": part["functionResponse"]} if "functionResponse" in as_object(part) else part
-            for part in as_list(message.get("parts"))
-        ]
-        items = [*items, {"role": message.get("role") or "user", "content": parts}]
-    return Conversation(items, request).entries()

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pytest_isplay.calls.made import CallChanges, MadeCall
 from pytest_isplay.live.attempts import Attempt
 from pytest_isplay.model.canonical import show
-from pytest_isplay.model.values import JsonObject
+from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.result import problem_json
 
@@ -28,6 +28,10 @@ def attempt_json(attempt: Attempt, redactor: Redactor) -> JsonObject:
         "changed_calls": changes(attempt.changes),
         "changed_mutating_calls": changes(attempt.mutating),
         "stubbed": calls(attempt.stubbed),
+        "changed_answers": {
+            side: [redactor.mask({"payload": payload})["payload"] for payload in payloads]
+            for side, payloads in zip(("removed", "added"), attempt.answers, strict=True)
+        },
         "usage": {"before": asdict(attempt.usage[0]), "after": asdict(attempt.usage[1])},
         "labels": attempt.labels,
         "written": attempt.written,
@@ -47,8 +51,18 @@ def summary_lines(runs: list[JsonObject], paths: dict[str, str], *, renews: bool
             for side, sign in (("removed", "-"), ("added", "+")):
                 for call in run[key][side]:
                     yield f"    {sign} {call['tool']}{' [stub]' * (call in run['stubbed'])} {show(call['args'])}"
+    if answered := [run for run in runs if any(run["changed_answers"].values()) and not run["new"]]:
+        yield "Answers that changed"
+    for run in answered:
+        yield f"  {paths[run['timeline']]}"
+        for side, sign in (("removed", "-"), ("added", "+")):
+            yield from (f"    {sign} {show(_gist(payload))}" for payload in run["changed_answers"][side])
     yield from [] if mutating else ["No mutating call changed."]
     yield _counts(runs, renews)
+
+
+def _gist(payload: Json) -> Json:
+    return payload["text"] if type(payload) is dict and payload.keys() == {"text"} else payload
 
 
 def _counts(runs: list[JsonObject], renews: bool) -> str:

@@ -41,7 +41,7 @@ async def _middleware(decompresses: bool, req: Any, handler: Callable[[Any], Any
     session = session_for("aiohttp")
     if not session or "upgrade" in request.headers or not session.takes(request):  # A WebSocket is no call.
         return await handler(req)
-    response = await _Call(request, functools.partial(handler, req), decompresses).make_async(session)
+    response = await _Call(request, req, handler, decompresses).make_async(session)
     return await _converted(response, req) if isinstance(response, Response) else response
 
 
@@ -79,8 +79,12 @@ def _override(reader: Any, **methods: Callable[..., Any]) -> None:
 
 
 class _Call(HttpCall):
-    def __init__(self, request: HttpRequest, send: Callable[[], Any], decompresses: bool) -> None:
-        super().__init__(request, send)
+    def __init__(self, request: HttpRequest, req: Any, handler: Callable[[Any], Any], decompresses: bool) -> None:
+        async def send_instead(content: bytes) -> Any:
+            await req.update_body(content)
+            return await handler(req)
+
+        super().__init__(request, functools.partial(handler, req), send_instead)
         self._decompresses = decompresses
 
     def timeout(self) -> Exception:

@@ -92,7 +92,12 @@ PATCHES = [
 class _Call(HttpCall):
     def __init__(self, name: str, request: Any, send: Callable[[], Any]) -> None:
         self._library: Any = sys.modules[name]
-        super().__init__(HttpRequest.of(self._library, request), send)
+
+        def send_instead(content: bytes) -> Any:
+            request.stream, request.headers["content-length"] = self._library.ByteStream(content), str(len(content))
+            return send()
+
+        super().__init__(HttpRequest.of(self._library, request), send, send_instead)
 
     def timeout(self) -> Exception:
         error: Exception = self._library.ReadTimeout(TIMED_OUT)

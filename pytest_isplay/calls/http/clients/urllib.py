@@ -21,7 +21,12 @@ def _opener(plain: Callable[..., Any]) -> Callable[..., Any]:
         request = HttpRequest.from_parts(req.get_method(), req.full_url, req.header_items(), req.data)
         if not session.takes(request):
             return send()
-        response = HttpClientCall(request, send).make(session)
+
+        def send_instead(content: bytes) -> Any:
+            req.data = content  # Which drops its length too.
+            return send()
+
+        response = HttpClientCall(request, send, send_instead).make(session)
         if isinstance(response, Response):
             response = parsed_response(response, request.method)
             response.url, response.msg = req.full_url, response.reason

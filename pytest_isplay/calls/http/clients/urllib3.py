@@ -97,8 +97,9 @@ def _converted(original: Any, pool: Any, method: str, url: str, options: dict[st
 
 
 class _Call(HttpClientCall):
-    def __init__(self, request: HttpRequest, send: Callable[[], Any], pool: Any, url: str) -> None:
-        super().__init__(request, send)
+    def __init__(self, request: HttpRequest, send: Callable[..., Any], pool: Any, url: str) -> None:
+        unsized = {name: value for name, value in request.headers.items() if name != "content-length"}
+        super().__init__(request, send, lambda content: send(body=content, headers=unsized))
         self._pool, self._url = pool, url
 
     def timeout(self) -> Exception:
