@@ -74,7 +74,7 @@ def record(console: Console, paths: tuple[Path, ...], every: bool) -> None:
 def _passes(scenario: Scenario) -> bool:
     try:
         return _has_actions(scenario) and not check_agent(scenario).failed
-    except InputError:  # Its run says why.
+    except IsplayError:  # Its run says why.
         return False
 
 

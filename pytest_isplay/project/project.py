@@ -162,7 +162,7 @@ class Project(Layout):
     def for_marked_tests(self) -> "Project":
         """The same project with only its settings and policies, since a marked test runs in the place of the rest."""
         bare = copy.copy(self)
-        bare.config = replace(self.config, evaluator=None, shadow=None, agent=None, invariants=())
+        bare.config = replace(self.config, app=None, evaluator=None, shadow=None, agent=None, invariants=())
         bare.policy_files, bare.own_rule_files = self.policy_files, []
         bare.rulebook, bare.has_only_marked_tests = bare.rulebook_from([]), True
         return bare

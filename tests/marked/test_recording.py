@@ -34,6 +34,11 @@ def test_a_test_that_fails_or_breaks_a_policy_writes_nothing(desk):
     desk.record(exits=1, failed=1, says=["small(999999)", "not written: 1 breaks a policy"], changes=[])
 
 
+def test_a_test_that_skips_writes_nothing(desk):
+    desk.edit("test_desk.py", '("Done")', '("Done"); pytest.skip()')
+    desk.record(skipped=1, says="Nothing was recorded", changes=[])
+
+
 def test_what_doesnt_replay_is_refused(desk):
     desk.edit("desk.py", '"Be helpful."', "os.urandom(4).hex()")
     desk.record(exits=1, says=["the new recording doesn't replay", "not written: 1 doesn't replay"], changes=[])
@@ -51,6 +56,7 @@ def test_a_renewal_asks_only_from_the_first_difference_on_and_all_asks_everythin
     assert recorded.hits == {"model": 5}
 
 
+@pytest.mark.slow
 def test_classes_parameters_fixtures_time_dice_state_and_secrets(desk):
     source = f"""
         import datetime, random, time, pytest, desk

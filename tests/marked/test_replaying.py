@@ -110,6 +110,22 @@ def test_bad_input_is_explained(recorded, files, says):
     recorded.box.write(files).pytest("test_desk.py", exits=1, errors=1, says=says)
 
 
+def test_a_broken_recording_or_a_pause_in_a_fixture_spares_the_next_test(recorded):
+    source = """
+        import pytest, desk
+
+        @pytest.fixture
+        def reply(request):
+            return request.param and desk.answer("Hello")
+
+        @pytest.mark.isplay
+        @pytest.mark.parametrize("reply", [0, 1, False], indirect=True)
+        def test_it(reply): pass
+    """
+    recorded.box.write({"test_it.py": source, "recordings/test_it/test_it[0].jsonl": "{oops"})
+    recorded.box.pytest("test_it.py", exits=1, errors=2, passed=1, says=["isn't valid JSON", "has no recording"])
+
+
 def test_a_project_of_timelines_keeps_its_marked_tests_apart(recorded):
     box = recorded.box.copy("tests/refunds")
     box.write({"isplay.toml": 'fixtures = ["."]'})

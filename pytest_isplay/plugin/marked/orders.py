@@ -57,13 +57,18 @@ class Verdicts:
     def __init__(self) -> None:
         self.by_recording: dict[str, Verdict] = {}
         self._failures: dict[str, str] = {}
+        self._skipped: set[str] = set()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "setup":  # A plugin may run a failed test again.
             self._failures.pop(report.nodeid, None)
-        if report.failed or (report.skipped and not hasattr(report, "context")):  # A subtest may be skipped.
+        if report.skipped and not hasattr(report, "context"):  # A subtest may be skipped.
+            self._skipped.add(report.nodeid)
+        if report.failed or report.nodeid in self._skipped:
             self._failures.setdefault(report.nodeid, report.longreprtext or report.outcome)
         if sent := getattr(report, "isplay_verdict", None):
             verdict = msgspec.json.decode(sent, type=Verdict)
             verdict.failure = self._failures.pop(report.nodeid, "")
+            if report.nodeid in self._skipped:
+                verdict.attempt = None
             self.by_recording[verdict.recording] = verdict

@@ -117,4 +117,4 @@ class Renewal(Verdicts):
         if alone := len(self._config.stash[ORDERS].settled & self.by_recording.keys()):
             yield f"{alone:,} left as recorded. To ask the model again, add --all."
         elif not live:
-            yield "No test that has `@pytest.mark.isplay` made a call, so nothing was recorded."
+            yield "Nothing was recorded: no test with `@pytest.mark.isplay` has made a call and passed."

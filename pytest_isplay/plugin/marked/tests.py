@@ -78,9 +78,10 @@ class MarkedTests:
         if not is_marked(item):
             return (yield)
         project = self._state.project_around(item.path.parent)
-        self._test = test = _Test(item, project, functools.partial(self._open, item, project))
+        self._test = test = _Test(item, project)
         try:
             with test.judged():
+                test.ready = self._open(item, project)  # Not within a fixture's setup, which mustn't fail of ours.
                 yield
                 test.begin()
         finally:
@@ -155,18 +156,20 @@ class MarkedTests:
 class _Test:
     """The marked test that is running, from its first fixture of function scope to the teardown of its last."""
 
-    def __init__(self, item: pytest.Item, project: Project, open_run: Callable[[], MarkedRun]) -> None:
-        self._item, self._project, self._open_run = item, project, open_run
+    def __init__(self, item: pytest.Item, project: Project) -> None:
+        self._item, self._project = item, project
+        self.ready: MarkedRun | None = None
         self.run: MarkedRun | None = None
+        """The same, once it has begun."""
         self.fixtures = ExitStack()
         """Open while fixtures are set up or torn down."""
         self.dice: tuple[Any, ...] | None = None
         self._has_failed = False
 
     def begin(self) -> None:
-        if self.run:
+        if self.run or (run := self.ready) is None:
             return
-        self.run = run = self._open_run()
+        self.run = run
         held = ExitStack()
         self._item.addfinalizer(held.close)
         held.enter_context(run.capture.clock())
