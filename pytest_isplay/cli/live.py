@@ -21,7 +21,6 @@ from pytest_isplay.live.run import refuse_under_pytest
 from pytest_isplay.live.whatif import UNSAVED, WhatIf
 from pytest_isplay.model.diagnostics import (
     Diagnostic,
-    InputError,
     IsplayError,
     LoadError,
     Location,

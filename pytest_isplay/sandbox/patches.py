@@ -53,7 +53,7 @@ class Patches:
             for patch in self._by_module[name] if self._holders else ():
                 holder, _, attribute = patch.attribute.rpartition(".")
                 owner = getattr(module, holder, None) if holder else module
-                if owner is not None and hasattr(owner, attribute):
+                if owner is not None and inspect.getattr_static(owner, attribute, None) is not None:
                     self._undo.callback(_replace(owner, attribute, patch.wrap))
 
     def find_spec(self, name: str, path: Any, target: ModuleType | None = None) -> ModuleSpec | None:
