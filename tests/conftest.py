@@ -14,7 +14,15 @@ pytest.register_assert_rewrite("tests.support")
 pytest_plugins = ["tests.support.http"]
 
 # Tests run copies of these projects. Running them here would leave their modules in this process.
-collect_ignore = ["formats/1", "formats/1-later", "formats/1-marked", "formats/1-web", "refunds", "services"]
+collect_ignore = [
+    "formats/1",
+    "formats/1-clients",
+    "formats/1-later",
+    "formats/1-marked",
+    "formats/1-web",
+    "refunds",
+    "services",
+]
 
 # pytester forgets whatever an in-process run imports. Importing it all first keeps classes identical across runs.
 for module in pkgutil.walk_packages(pytest_isplay.__path__, "pytest_isplay."):

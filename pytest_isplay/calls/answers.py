@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from typing import Final
 
+from pytest_isplay.calls.http.jwts import with_stand_ins
 from pytest_isplay.calls.http.requests import HttpRequest
 from pytest_isplay.calls.http.responses import chunks_of, is_response
 from pytest_isplay.calls.replies import MODEL
@@ -16,7 +17,7 @@ TIMEOUT: Final = "timeout"
 
 _REQUEST: Final = re.compile(r"(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) +(\S.*)", re.IGNORECASE)
 _BODIES: Final = ("json", "text", "base64", "events")
-_KEYS: Final = ("status_code", "headers", *_BODIES, "charset", "spelling", "broken_by")
+_KEYS: Final = ("status_code", "headers", *_BODIES, "charset", "spelling", "broken_by", "expiries")
 _FORM: Final = 'Write a response, as in {"status_code": 402, "json": {"error": "declined"}}, or "timeout".'
 
 
@@ -104,7 +105,7 @@ def check_response(response: JsonObject, name: str) -> None:
     ):
         raise InputError.of(f"the `headers` of {name} aren't names with ASCII text", 'Write {"retry-after": "5"}.')
     try:
-        chunks_of(response)
+        chunks_of(with_stand_ins(response))
     except (LookupError, TypeError, ValueError, AttributeError):
         remedy = "`text` takes text, `base64` bytes in Base64, and `events` a list of objects with `data`."
         raise InputError.of(f"the body of {name} can't be read", remedy) from None

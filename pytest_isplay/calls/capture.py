@@ -8,9 +8,11 @@ from typing import Final, Self, get_args
 
 from pytest_isplay.calls import mcp
 from pytest_isplay.calls.events import CALL
+from pytest_isplay.calls.http import signing, telemetry
 from pytest_isplay.calls.http.call import CLIENTS
 from pytest_isplay.calls.http.clients import aiohttp, httpx, urllib, urllib3
 from pytest_isplay.calls.run import is_output
+from pytest_isplay.calls.session import FIRST_FORMAT
 from pytest_isplay.calls.steady import steady
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import JsonObject
@@ -28,14 +30,16 @@ CAPTURABLE: Final[tuple[str, ...]] = get_args(Capturable)
 class Capture:
     what: frozenset[str] = frozenset()
     at: datetime | None = None
-    clients: frozenset[str] = CLIENTS
-    """The HTTP clients that were captured. A recording that names none holds only the requests of httpx."""
+    clients: frozenset[str] | None = CLIENTS
+    """The HTTP clients that were captured. A recording without this key holds only the requests of httpx."""
     seed: int | None = None
     """That of `random`, in a recording that a live run made. Its clock stands at `at`, and that of any other runs."""
 
     @property
     def names(self) -> frozenset[str]:
         """What a session captures: `what`, and with "http" its clients."""
+        if self.clients is None:
+            return self.what | {FIRST_FORMAT} if self.what else self.what
         return self.what | self.clients if "http" in self.what else self.what
 
     def __bool__(self) -> bool:
@@ -59,7 +63,7 @@ class Capture:
                     if not (what <= set(CAPTURABLE) and clients <= CLIENTS and type(mark.get("seed", 0)) is int):
                         raise ValueError
                     at = datetime.fromisoformat(mark["at"]) if "at" in mark else None
-                    return cls(what, at, clients, mark.get("seed"))
+                    return cls(what, at, clients if "clients" in mark else None, mark.get("seed"))
                 except (TypeError, ValueError):
                     remedy = f'Write "{CAPTURED}": {{"what": ["http", "mcp"], "at": "2030-01-31T09:00:00+00:00"}}.'
                     raise InputError(timeline.problem(head, f"`{CAPTURED}` can't be read", remedy)) from None
@@ -69,8 +73,8 @@ class Capture:
         mark: JsonObject = {"what": sorted(self.what)}
         if self.at:
             mark["at"] = self.at.isoformat(timespec="seconds")
-        if "http" in self.what and self.clients:
-            mark["clients"] = sorted(self.clients)
+        if self.what and self.clients is not None:
+            mark["clients"] = sorted(self.clients) if "http" in self.what else []
         if self.seed is not None:
             mark["seed"] = self.seed
         return mark
@@ -85,5 +89,13 @@ def is_action(observation: JsonObject, kind_field: str) -> bool:
     return kind_of(observation, kind_field) == CALL or is_output(observation, kind_field)
 
 
-CAPTURING = Patches(*aiohttp.PATCHES, *httpx.PATCHES, *urllib.PATCHES, *urllib3.PATCHES, *mcp.PATCHES)
+CAPTURING = Patches(
+    *aiohttp.PATCHES,
+    *httpx.PATCHES,
+    *urllib.PATCHES,
+    *urllib3.PATCHES,
+    *signing.PATCHES,
+    *telemetry.PATCHES,
+    *mcp.PATCHES,
+)
 """They do nothing outside a session that captures."""

@@ -1,14 +1,15 @@
 """A run's calls as tests and summaries read them."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pytest_isplay.calls.events import Trace
-from pytest_isplay.calls.replies import MODEL, Usage, usage_in
+from pytest_isplay.calls.http.responses import is_response, parts_of
+from pytest_isplay.calls.replies import MODEL, Usage, reply_id, usage_in
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.model.evaluator import HARMLESS_CLASSES
-from pytest_isplay.model.values import Json, thaw
+from pytest_isplay.model.values import Json, follow, thaw
 
 
 @dataclass
@@ -37,8 +38,26 @@ def calls_in(trace: Trace) -> list[MadeCall]:
 
 
 def usage_of(calls: Iterable[MadeCall]) -> Usage:
-    each = [usage_in(call.output) for call in calls if call.tool == MODEL]
+    asked = [call for call in calls if call.tool == MODEL]
+    repeated = repeated_replies(asked)
+    each = [usage_in(call.output) for at, call in enumerate(asked) if at not in repeated]
     return Usage(sum(usage.input_tokens for usage in each), sum(usage.output_tokens for usage in each))
+
+
+def repeated_replies(asked: Sequence[MadeCall]) -> set[int]:
+    """Find, by index, the model's calls that retrieve a reply which is known already, or will be known better.
+
+    A reply that is made in the background is polled, and has its usage once it is finished.
+    """
+    retrieved = [name if type(name := follow(call.args, ("retrieve",))) is str else None for call in asked]
+    finished, repeated = set[str | None](), set()
+    for at, (call, name) in enumerate(zip(asked, retrieved, strict=True) if any(retrieved) else ()):
+        is_finished, response = usage_in(call.output) != Usage(), follow(call.output, ("response",))
+        if name and (name in finished or (not is_finished and name in retrieved[at + 1 :])):
+            repeated.add(at)
+        if is_finished and is_response(response):
+            finished.add(name or reply_id(parts_of(response)))
+    return repeated
 
 
 @dataclass(frozen=True)

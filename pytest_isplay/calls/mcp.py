@@ -3,21 +3,23 @@
 import json
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, Final
 
-from pytest_isplay.calls.session import current, unguarded
+from pytest_isplay.calls import mcp_servers
+from pytest_isplay.calls.session import current
 from pytest_isplay.calls.wrapped import Invocation, Tool
-from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import Json, JsonObject, follow
 from pytest_isplay.sandbox.patches import Patch
 
 Method = Callable[..., Awaitable[Any]]
 _OPENINGS: Final = ("initialize", "server/discover")
 _READS: Final = ("resources/read", "prompts/get", "completion/complete", "ping", "logging/setLevel")
-_UNCAPTURED: Final = Diagnostic(
-    "the agent asks an MCP server, whose calls aren't captured", remedy='Add "mcp" to `capture`, and record again.'
-)
+_PROGRESS: Final = "_progress"
+"""The key of an output, or the attribute of an error, that lists the progress which came before it."""
+_OPTIONS: Final = ("request_read_timeout_seconds", "metadata", "progress_callback")
+"""The last parameters of `send_request`."""
 
 
 class _Request(Invocation):
@@ -25,25 +27,102 @@ class _Request(Invocation):
         return follow(output, ("isError",)) is True
 
 
-async def _sent(send: Callable[[], Awaitable[Any]], method: str, params: Json, validate: Callable[[Json], Any]) -> Any:
+class _Progress:
+    """Keeps what a request's progress callback is told, and tells it that again in a replay."""
+
+    def __init__(self, callback: Method | None) -> None:
+        self._callback = callback
+        self._heard: list[Json] = []
+        self._recorded: list[Json] = []
+
+    async def send(self, send: Method) -> Any:
+        __tracebackhide__ = True
+        try:
+            return await (send(progress_callback=self._hear) if self._callback else send())
+        except Exception as error:
+            vars(error).update(self._noted())
+            raise
+
+    async def _hear(self, progress: float, total: float | None, message: str | None) -> None:
+        assert self._callback is not None
+        self._heard.append([progress, total, message])
+        await self._callback(progress, total, message)
+
+    def _noted(self) -> JsonObject:
+        return {_PROGRESS: list(self._heard)} if self._heard else {}
+
+    def encode(self, result: Any) -> Json:
+        return _dumped(result) | self._noted()
+
+    def without(self, output: Json) -> Json:
+        """Take the recorded progress out of an output, or out of an error's attributes."""
+        if type(output) is not dict or type(output.get(_PROGRESS)) is not list:
+            return output
+        self._recorded = output[_PROGRESS]
+        return {key: value for key, value in output.items() if key != _PROGRESS}
+
+    async def repeat(self) -> None:
+        if self._callback is None or self._heard:
+            return
+        for step in self._recorded:
+            with suppress(Exception):  # The SDK only logs what a callback raises.
+                progress, total, message = step
+                await self._callback(float(progress), None if total is None else float(total), message)
+
+
+async def _sent(
+    client: Any,
+    send: Method,
+    method: str,
+    params: Json,
+    validate: Callable[[Json], Any],
+    callback: Method | None = None,
+) -> Any:
     __tracebackhide__ = True
-    session = current()
+    session, progress = current(), _Progress(callback)
     if session is None:
         return await send()
     if "mcp" not in session.captures:
-        session.escapes(_UNCAPTURED)
+        session.escapes(mcp_servers.UNCAPTURED)
         return await send()
-    # An opening's parameters name the library's version, and `_meta` holds traces and progress tokens.
-    args = {} if method in _OPENINGS else {key: value for key, value in (params or {}).items() if key != "_meta"}
-    if method == "tools/call":
-        name, given = str(args.pop("name", "")), args.pop("arguments", None) or {}
-        args = given | ({"_mcp": args} if args else {})
-        tool = Tool(send, name, "unknown", lambda: args, _dumped, lambda output: validate(_tool_result(output)))
-        return await session.call_async(_Request(tool, (), {}))
+    name, args = _named(method, params or {}, mcp_servers.server_of(client), mcp_servers.has_several(session))
     is_handshake = method in _OPENINGS or method.endswith("/list")
+
+    def decode(output: Json) -> Any:
+        output = progress.without(output)
+        return validate(_tool_result(output) if method == "tools/call" else output)
+
     effect = "read" if is_handshake or method in _READS else "unknown"
-    tool = Tool(send, f"mcp.{method}", effect, lambda: args, _dumped, validate)
-    return await session.call_async(_Request(tool, (), {}, is_handshake=is_handshake))
+    tool = Tool(partial(progress.send, send), name, effect, lambda: args, progress.encode, decode)
+    try:
+        result = await session.call_async(_Request(tool, (), {}, is_handshake=is_handshake))
+    except Exception as error:
+        progress.without(vars(error))
+        _restore(error)
+        await progress.repeat()
+        raise
+    await progress.repeat()
+    return result
+
+
+def _named(method: str, params: JsonObject, server: str | None, has_others: bool) -> tuple[str, JsonObject]:
+    """Give a request's tool and arguments. An opening names its server, and so does all else once there are several."""
+    if method in _OPENINGS:  # Its parameters name the library's version.
+        return f"mcp.{method}", {"server": server} if server else {}
+    args = {key: value for key, value in params.items() if key != "_meta"}  # That holds traces and progress tokens.
+    if server and has_others:
+        args["server"] = server
+    if method != "tools/call":
+        return f"mcp.{method}", args
+    name, given = str(args.pop("name", "")), args.pop("arguments", None) or {}
+    return name, given | ({"_mcp": args} if args else {})
+
+
+def _restore(error: Exception) -> None:
+    """Give a recorded error of the protocol's its `error` as an object again. The SDK and agents read its code."""
+    if type(data := vars(error).get("error")) is dict:
+        with suppress(LookupError, ValueError):
+            vars(error)["error"] = vars(sys.modules["mcp.shared.exceptions"])["ErrorData"].model_validate(data)
 
 
 def _dumped(message: Any) -> Json:
@@ -69,18 +148,19 @@ def _validator(kind: Any) -> Callable[[Json], Any]:
 def _send_request(plain: Method) -> Method:
     async def send_request(self: Any, request: Any, result_type: Any, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        send = partial(plain, self, request, result_type, *args, **kwargs)
         if current() is None:
-            return await send()
-        message = _dumped(request)
-        return await _sent(send, message["method"], message.get("params"), _validator(result_type))
+            return await plain(self, request, result_type, *args, **kwargs)
+        options = dict(zip(_OPTIONS, args, strict=False)) | kwargs
+        send, message = partial(plain, self, request, result_type, **options), _dumped(request)
+        validate, callback = _validator(result_type), options.get("progress_callback")
+        return await _sent(self, send, message["method"], message.get("params"), validate, callback)
 
     return send_request
 
 
 def _send_discover(plain: Method) -> Method:
     async def send_discover(self: Any, version: str) -> Any:
-        return await _sent(partial(plain, self, version), "server/discover", {}, lambda output: output)
+        return await _sent(self, partial(plain, self, version), "server/discover", {}, lambda output: output)
 
     return send_discover
 
@@ -90,8 +170,8 @@ def _request(plain: Method) -> Method:
         send = partial(plain, self, method, params, **kwargs)
         if current() is None:
             return await send()
-        dumped = vars(sys.modules[plain.__module__])["dump_payload"](params)
-        return await _sent(send, method.name, dumped, _validator(method.result_type))
+        dumped, validate = vars(sys.modules[plain.__module__])["dump_payload"](params), _validator(method.result_type)
+        return await _sent(self, send, method.name, dumped, validate, kwargs.get("progress_callback"))
 
     return request
 
@@ -105,47 +185,6 @@ def _notification(plain: Method) -> Method:
     return notify
 
 
-class _NoServer:
-    """In place of a server's process, and of both of its pipes."""
-
-    returncode = 0
-
-    def __init__(self) -> None:
-        self.stdin = self.stdout = self
-        self._closed = sys.modules["anyio"].Event()
-
-    async def send(self, data: bytes) -> None:
-        pass
-
-    async def receive(self, *_: object) -> bytes:
-        await self._closed.wait()
-        raise sys.modules["anyio"].EndOfStream
-
-    async def aclose(self, *_: object) -> None:
-        self._closed.set()
-
-    async def wait(self) -> int:
-        return 0
-
-    async def __aenter__(self) -> "_NoServer":
-        return self
-
-    __aexit__ = aclose
-
-
-def _start_server(plain: Method) -> Method:
-    async def start(*args: Any, **kwargs: Any) -> Any:
-        session = current()
-        if session is None or "mcp" not in session.captures:
-            return await plain(*args, **kwargs)
-        if not session.is_live:
-            return _NoServer()
-        with unguarded(session.inside):
-            return await plain(*args, **kwargs)
-
-    return start
-
-
 _HOOKS: Final = {
     "send_request": _send_request,
     "send_discover": _send_discover,
@@ -154,4 +193,4 @@ _HOOKS: Final = {
     "notify": _notification,
 }
 PATCHES = [Patch("mcp.client.session", f"ClientSession.{name}", hook) for name, hook in _HOOKS.items()]
-PATCHES += [Patch("mcp.client.stdio", "_create_platform_compatible_process", _start_server)]
+PATCHES += mcp_servers.PATCHES

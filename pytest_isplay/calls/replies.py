@@ -15,7 +15,7 @@ from typing import Any, Final, Literal, TypeAlias
 from pytest_isplay.model.values import Json, JsonObject, follow
 
 MODEL: Final = "model"
-Api: TypeAlias = Literal["chat", "responses", "anthropic", "gemini"]
+Api: TypeAlias = Literal["chat", "responses", "anthropic", "gemini", "interactions", "converse", "ollama"]
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,19 @@ def read_reply(api: Api, parts: list[Json]) -> Reply:
     return _READERS[api](parts)
 
 
+def has_failed(parts: list[Json]) -> bool:
+    """Whether a reply tells of an error, though its status was 200."""
+    parts = [chunk for part in parts for chunk in (part if type(part) is list else [part])]
+    wholes = [*parts, *_all(parts, "response", dict), *_all(parts, "interaction", dict)]
+    has_error = any(type(whole) is dict and whole.get("error") for whole in wholes)
+    return has_error or bool(_of_type(parts, "error")) or "failed" in _all(wholes, "status", str)
+
+
+def reply_id(parts: list[Json]) -> str | None:
+    """Give the id by which a reply can be retrieved."""
+    return _name(parts, "response.id") or _name(parts, "interaction.id") or _name(parts, "id")
+
+
 def usage_in(output: Json) -> Usage:
     """That of a result, if it has this shape."""
     return Usage(_count([output], "usage.input_tokens"), _count([output], "usage.output_tokens"))
@@ -86,10 +99,10 @@ def _first_choice(choices: list[Json]) -> list[Json]:
     return [choice for choice in choices if not _count([choice], "index")]
 
 
-def _by_index(pieces: list[Json]) -> Iterator[list[Json]]:
+def _by_index(pieces: list[Json], key: str = "index") -> Iterator[list[Json]]:
     groups: dict[int, list[Json]] = {}
     for place, piece in enumerate(pieces):
-        groups.setdefault(next(iter(_all([piece], "index", int)), -1 - place), []).append(piece)
+        groups.setdefault(next(iter(_all([piece], key, int)), -1 - place), []).append(piece)
     return iter(groups.values())
 
 
@@ -148,8 +161,14 @@ def _anthropic(parts: list[Json]) -> Reply:
         ToolCall(_name([block], "id"), _text([block], "name"), block.get("input", {}))
         for block in _of_type(blocks, "tool_use")
     ]
-    read = _count(messages, "usage.input_tokens", "usage.cache_read_input_tokens", "usage.cache_creation_input_tokens")
-    usage = Usage(read, _count(messages, "usage.output_tokens"))
+    # The totals leave out what a compaction or an advisor took.
+    iterations = [each for latest in _all(messages, "usage.iterations", list)[-1:] for each in latest]
+    counts = [
+        _all(messages, "usage", dict),
+        *([each] for each in _of_type(iterations, "compaction", "advisor_message")),
+    ]
+    read = sum(_count(own, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens") for own in counts)
+    usage = Usage(read, sum(_count(own, "output_tokens") for own in counts))
     return Reply(_text(_of_type(blocks, "text"), "text"), calls, usage, _name(messages, "model"))
 
 
@@ -162,8 +181,63 @@ def _gemini(parts: list[Json]) -> Reply:
     ]
     text = _text([piece for piece in pieces if follow(piece, ("thought",)) is not True], "text")
     counts = _all(chunks, "usageMetadata", dict)
-    usage = Usage(_count(counts, "promptTokenCount"), _count(counts, "candidatesTokenCount", "thoughtsTokenCount"))
+    read = _count(counts, "promptTokenCount", "toolUsePromptTokenCount")
+    usage = Usage(read, _count(counts, "candidatesTokenCount", "thoughtsTokenCount"))
     return Reply(text, calls, usage, _name(chunks, "modelVersion"))
+
+
+def interaction_steps(parts: list[Json]) -> list[Json]:
+    """The steps that the model took in an interaction of Gemini's, put together if they were streamed."""
+    steps = []
+    for events in _by_index([part for part in parts if _all([part], "index", int)]):
+        for step in _all(events, "step", dict):
+            deltas = _all(events, "delta", dict)
+            for whole in _of_type(deltas, step.get("type")):
+                step = step | whole
+            if text := _text(_of_type(deltas, "text"), "text"):
+                step = step | {"content": [*_items([step], "content"), {"type": "text", "text": text}]}
+            if arguments := _text(_of_type(deltas, "arguments_delta"), "arguments"):
+                step = step | {"arguments": _arguments(arguments)}
+            steps.append(step)
+    steps = steps or _items([*_all(parts, "interaction", dict)[-1:], *parts], "steps")
+    # One that is retrieved begins with what the model was sent.
+    sent = [at for at, step in enumerate(steps, 1) if _of_type([step], "user_input", "function_result")]
+    return steps[max(sent, default=0) :]
+
+
+def _interactions(parts: list[Json]) -> Reply:
+    wholes, steps = [*_all(parts, "interaction", dict), *parts], interaction_steps(parts)
+    calls = [
+        ToolCall(_name([step], "id"), _text([step], "name"), step.get("arguments", {}))
+        for step in _of_type(steps, "function_call")
+    ]
+    text = _text(_items(_of_type(steps, "model_output"), "content"), "text")
+    counts = _all(wholes, "usage", dict)
+    read = _count(counts, "total_input_tokens", "total_tool_use_tokens")
+    usage = Usage(read, _count(counts, "total_output_tokens", "total_thought_tokens"))
+    return Reply(text, calls, usage, _name(wholes, "model"))
+
+
+def _converse(parts: list[Json]) -> Reply:
+    blocks = _items(parts, "output.message.content")
+    uses = _all(blocks, "toolUse", dict)
+    for events in _by_index(parts, "contentBlockIndex"):
+        for use in _all(events, "start.toolUse", dict):
+            uses.append(use | {"input": _arguments(_text(events, "delta.toolUse.input"))})
+    calls = [ToolCall(_name([use], "toolUseId"), _text([use], "name"), use.get("input", {})) for use in uses]
+    read = _count(parts, "usage.inputTokens", "usage.cacheReadInputTokens", "usage.cacheWriteInputTokens")
+    usage = Usage(read, _count(parts, "usage.outputTokens"))
+    return Reply(_text(blocks, "text") + _text(parts, "delta.text"), calls, usage)
+
+
+def _ollama(parts: list[Json]) -> Reply:
+    calls = [
+        ToolCall(_name([call], "id"), _text([call], "function.name"), call["function"].get("arguments", {}))
+        for call in _items(parts, "message.tool_calls")
+        if _all([call], "function", dict)
+    ]
+    usage = Usage(_count(parts, "prompt_eval_count"), _count(parts, "eval_count"))
+    return Reply(_text(parts, "message.content") + _text(parts, "response"), calls, usage, _name(parts, "model"))
 
 
 _READERS: Final[dict[Api, Callable[[list[Json]], Reply]]] = {
@@ -171,4 +245,7 @@ _READERS: Final[dict[Api, Callable[[list[Json]], Reply]]] = {
     "responses": _responses,
     "anthropic": _anthropic,
     "gemini": _gemini,
+    "interactions": _interactions,
+    "converse": _converse,
+    "ollama": _ollama,
 }

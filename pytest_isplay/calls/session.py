@@ -5,10 +5,13 @@ takes every call in the process, since a body that ran by mistake can't be taken
 """
 
 import sys
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Final, Protocol
 
 from pytest_isplay.model.diagnostics import Diagnostic, UsageError
 from pytest_isplay.sandbox.scope import Scope, Within, current_guard, is_started_by_a_replay, open_replays, own_scope
+
+FIRST_FORMAT: Final = "first format"
+"""Among a session's `captures` if its recording names no clients. Requests are then named as such a one stores them."""
 
 
 class Paused(BaseException):

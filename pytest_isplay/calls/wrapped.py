@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, cast, overload
 
@@ -45,7 +45,7 @@ class Invocation:
     attempt: Literal["only", "first", "again", "untold"] = "only"
     """Whether its client retries, and whether this is a retry. Some clients don't say."""
     is_handshake: bool = False
-    """Whether a live run must make it, for a connection's sake."""
+    """Whether a live run must make it, for the sake of a connection or a token."""
 
     def follow(self, value: Any, complete: Callable[[], None]) -> None:
         """Calls `complete` once all of the value can be encoded."""
@@ -58,6 +58,13 @@ class Invocation:
     def is_transient(self, output: Json) -> bool:
         """Whether a client may try again after this failure."""
         return False
+
+    def offers(self, recorded: Iterable[Json]) -> list[str]:
+        """Name the tools that may mutate, which a model's provider could run for this call.
+
+        `recorded` has the payloads of the old recording.
+        """
+        return []
 
     def without_credentials(self, error: JsonObject) -> JsonObject:
         """Take this call's credentials out of the description of what it raised."""

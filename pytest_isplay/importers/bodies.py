@@ -10,6 +10,7 @@ from pytest_isplay.importers.entries import (
     Text,
     as_list,
     as_object,
+    as_text,
     first_of,
     member,
     type_of,
@@ -20,9 +21,19 @@ from pytest_isplay.importers.messages import is_message, message_entries
 from pytest_isplay.importers.responses import is_item, item_entries
 from pytest_isplay.model.values import Json, JsonObject
 
+_STEPS = {
+    "system_input": "system",
+    "user_input": "user",
+    "model_output": "assistant",
+    "function_result": "user",
+    "mcp_server_tool_call": "assistant",
+    "mcp_server_tool_result": "assistant",
+}
+"""Those of Gemini's Interactions, with their roles. A `function_call` reads as that of OpenAI's Responses."""
+
 
 def is_known(item: Json) -> bool:
-    return is_message(item) or is_item(item) or as_chat_message(item) is not None
+    return is_message(item) or is_item(item) or as_chat_message(item) is not None or type_of(item) in _STEPS
 
 
 def holds_messages(value: Json) -> bool:
@@ -33,6 +44,8 @@ def entries_of(items: Iterable[Json]) -> Iterator[Entry]:
     for item in items:
         if message := as_chat_message(item):
             yield from message_entries(message)
+        elif role := _STEPS.get(type_of(item)):
+            yield from content_entries(role, item.get("content", item))
         elif is_item(item):
             yield from item_entries(item)
         elif is_message(item) or {"role", "parts"} <= as_object(item).keys():
@@ -45,7 +58,7 @@ def system_entries(body: JsonObject) -> Iterator[Entry]:
     for prompt in (
         body.get("system"),
         body.get("instructions"),
-        as_object(member(body, "systemInstruction")).get("parts"),
+        instruction.get("parts") if isinstance(instruction := member(body, "systemInstruction"), dict) else instruction,
     ):
         is_listed = isinstance(prompt, list) and any(map(is_message, prompt))
         yield from entries_of(as_list(prompt)) if is_listed else content_entries("system", prompt)
@@ -59,11 +72,15 @@ def sent_items(sent: Json) -> list[Json] | None:
     if contents := body.get("contents"):
         return [{"role": "user", "parts": [content]} | as_object(content) for content in as_list(contents)]
     found = first_of(body, "messages", "input") if body else sent
+    if found is None and "model" in body:  # As Ollama's `generate` takes it.
+        found = as_text(body.get("prompt"))
     if found and isinstance(found, str):
         return [{"role": "user", "content": found}]
     if isinstance(found, list) and len(found) == 1 and holds_messages(found[0]):  # LangChain's batch of one.
         found = found[0]
     items = list(map(_spelt_out, as_list(found)))
+    if "model" in body and any(type_of(item) == "text" for item in items):  # An interaction's input may be content.
+        return [{"role": "user", "content": items}]
     return items if items and holds_messages(items) else None
 
 

@@ -24,14 +24,23 @@ from pytest_isplay.importers.results import TEXT_PARTS, result_entries, text_of
 from pytest_isplay.model.values import Json, JsonObject
 
 _ANTHROPIC_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
-_CALLS = (*_ANTHROPIC_CALLS, "tool_call", "server_tool_call", "invalid_tool_call", "function_call")
-_RESULTS = ("tool_result", "tool_call_response", "function_response")
+_CALLS = (
+    *_ANTHROPIC_CALLS,
+    "tool_call",
+    "server_tool_call",
+    "invalid_tool_call",
+    "function_call",
+    "mcp_server_tool_call",
+)
+_RESULTS = ("tool_result", "tool_call_response", "function_response", "function_result")
 """Endings, as in `web_search_tool_result`."""
-_GEMINI_PARTS = {
+_UNTYPED_PARTS = {
     "functionCall": "function_call",
     "functionResponse": "function_response",
     "inlineData": "inline_data",
     "fileData": "file_data",
+    "toolUse": "tool_use",
+    "toolResult": "tool_result",
 }
 
 
@@ -62,14 +71,17 @@ def _part_entries(role: str, part: Json) -> Iterator[Entry]:
     elif kind in _CALLS:
         call = members | as_object(members.get(kind))
         arguments = first_of(call, "input", "arguments", "args", kind)
-        tool, call_id = as_text(call.get("name")), as_text(first_of(call, "call_id", "id"))
+        tool, call_id = as_text(call.get("name")), as_text(first_of(call, "call_id", "toolUseId", "id"))
         yield LoggedCall(tool, arguments, call_id, scope=scope_of(call), is_hosted=kind.startswith(("server_", "mcp_")))
     elif kind.endswith(_RESULTS):
         output = first_of(members, "content", "response", "result", "output", kind)
+        if "toolUseId" in members:  # Converse's blocks each hold a text or a value.
+            blocks = [first_of(as_object(block), "text", "json") for block in as_list(output)]
+            output = blocks[0] if len(blocks) == 1 else blocks
         # A server tool has no flag: it fails with content such as a `web_search_tool_result_error`.
         failed = members.get("is_error") is True or members.get("status") == "error"
         failed = failed or type_of(output).endswith("_tool_result_error")
-        call_id = first_of(members, "tool_use_id", "tool_call_id", "id")
+        call_id = first_of(members, "tool_use_id", "tool_call_id", "toolUseId", "call_id", "id")
         yield from result_entries(output, call_id, members.get("name"), failed=failed)
     elif is_item(members):
         yield from item_entries(members)
@@ -78,11 +90,11 @@ def _part_entries(role: str, part: Json) -> Iterator[Entry]:
 
 
 def _typed(part: Json) -> tuple[str, JsonObject]:
-    """Gemini's parts, which its traces hold, have no `type`: the name of their one member says it."""
+    """The parts of Gemini and of Bedrock's Converse have no `type`: the name of their one member says it."""
     members = as_object(part)
     if "type" in members:
         return type_of(part), members
-    for name, kind in _GEMINI_PARTS.items():
+    for name, kind in _UNTYPED_PARTS.items():
         if found := member(members, name):
             return kind, as_object(found)
     return "thinking" if members.get("thought") else "text" if "text" in members else "", members

@@ -35,7 +35,9 @@ def message_entries(message: JsonObject) -> Iterator[Entry]:
     yield from (Omitted(key) for key in _ASIDES if message.get(key))
     if role in _TOOL_ROLES and "parts" not in message:
         failed = message.get("status") == "error" or message.get("is_error") is True
-        yield from result_entries(content, message.get("tool_call_id"), message.get("name"), failed=failed)
+        yield from result_entries(
+            content, message.get("tool_call_id"), first_of(message, "name", "tool_name"), failed=failed
+        )
     elif role in _SPEAKERS or role in _TOOL_ROLES:
         yield from _spoken(_SPEAKERS.get(role, "user"), message)
     else:

@@ -1,6 +1,6 @@
 """A provider's reply, from its response's body or the data of each of its events."""
 
-from pytest_isplay.calls.replies import Api, anthropic_blocks, read_reply
+from pytest_isplay.calls.replies import Api, anthropic_blocks, interaction_steps, read_reply
 from pytest_isplay.importers.bodies import choices_in, entries_of, reply_of
 from pytest_isplay.importers.entries import Entry, Omitted, as_list, as_object, type_of
 from pytest_isplay.model.values import Json, JsonObject
@@ -10,7 +10,14 @@ _STREAMED_TEXTS = ("refusal", "reasoning", "reasoning_content")
 
 def reply_entries(api: Api, parts: list[Json]) -> list[Entry]:
     bodies = [each for part in parts for each in as_list(part) if isinstance(each, dict)]
-    choices = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini}[api](bodies)
+    readers = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini}
+    if api in readers:
+        choices = readers[api](bodies)
+    elif api == "interactions":
+        choices = [interaction_steps(list(bodies))]
+    else:  # Its summary holds all that a timeline has a place for.
+        reply = read_reply(api, list(bodies)).as_json()
+        choices = [[{"role": "assistant", "content": reply["text"], "tool_calls": reply["tool_calls"]}]]
     return reply_of(map(entries_of, choices)) or [Omitted("empty or unreadable response")]
 
 

@@ -9,6 +9,7 @@ from typing import Final, get_args
 
 from pytest_isplay.calls.events import CALL, RESULT, recorded_trace
 from pytest_isplay.calls.http.responses import is_response, parts_of
+from pytest_isplay.calls.made import MadeCall, repeated_replies
 from pytest_isplay.calls.replies import MODEL, Api
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.importers.bodies import entries_of, history_in, sent_items
@@ -36,6 +37,7 @@ from pytest_isplay.world.base import kind_of
 
 READ: Final = "read"
 """The envelope's mark of a line that comes from the model's traffic."""
+_RESULT_KEYS: Final = ("content", "output", "response", "result", "text", "json")
 
 
 def with_conversation(
@@ -52,7 +54,9 @@ def with_conversation(
         if exchange.call.tool == MODEL
         and any(is_response(follow(trace.payload(head), ("output", "response"))) for head in exchange.results)
     }
-    answered = {exchange.results[-1] for exchange in asked.values()}
+    replies = ((each.call.args, follow(trace.payload(each.results[-1]), ("output",))) for each in asked.values())
+    repeated = repeated_replies([MadeCall(MODEL, args, output=output) for args, output in replies])
+    answered = {exchange.results[-1] for at, exchange in enumerate(asked.values()) if at not in repeated}
     own = {kind_of(seen, kind_field) for seen in observations}
     reader = _Reader(kind_field, limits, own, {exchange.call.tool for exchange in trace.calls()})
     for head, observation in enumerate(observations, 1):
@@ -68,11 +72,13 @@ def places_of_results(body: JsonObject, tool: str, tools: Mapping[Json, Json]) -
     by_id = {**tools, **{entry.id: entry.tool for entry in history_in(body) if isinstance(entry, LoggedCall)}}
     for item in map(as_object, sent_items(body) or ()):
         is_result = item.get("role") in ("tool", "function") and "parts" not in item
+        is_result = is_result or item.get("type") == "function_result"
         for holder in [item] if is_result or is_item(item) else as_list(first_of(item, "content", "parts")):
             for entry in entries_of([item]) if holder is item else content_entries("user", [holder]):
                 if isinstance(entry, LoggedResult) and (entry.tool or by_id.get(entry.id)) == tool:
-                    inner = member(holder, "functionResponse") or holder
-                    yield from [(inner, key) for key in ("content", "output", "response") if key in inner][:1]
+                    blocks = as_list(as_object(holder.get("toolResult")).get("content"))  # Converse's.
+                    inner = as_object(blocks[0]) if blocks else member(holder, "functionResponse") or holder
+                    yield from [(inner, key) for key in _RESULT_KEYS if key in inner][:1]
 
 
 class _Reader:

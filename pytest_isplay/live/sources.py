@@ -51,13 +51,22 @@ class Sources:
 
     def answer(self, invocation: Invocation, call: Call) -> Answer:
         """Raises Unanswered, or an InputError."""
+        answer, base = self._answer(invocation, call), self.resolver.pool.base
+        recorded = map(base.payload, range(1, len(base.lines) + 1))
+        for tool in invocation.offers(recorded) if answer.source == "live" else ():
+            if self._tools.effect_class(tool) not in HARMLESS_CLASSES and tool not in self._plan.named:
+                raise InputError(self._not_offered(tool))
+        return answer
+
+    def _answer(self, invocation: Invocation, call: Call) -> Answer:
         effect_class = self._tools.effect_class(call.tool)
         if effect_class == "model" and ("model" in self._plan.anew or invocation.attempt == "again"):
             return Answer("live")
         exchange = self.resolver.pool.claim(call)
         runs_anew = self._tools.only_computes(invocation) or effect_class in self._plan.anew
         is_edited = exchange and self.resolver.is_edited(exchange)
-        if invocation.is_handshake or (runs_anew and not is_edited and not has_mask(call.args)):
+        is_needed = invocation.is_handshake and effect_class in HARMLESS_CLASSES
+        if is_needed or (runs_anew and not is_edited and not has_mask(call.args)):
             return Answer("live", exchange=exchange)
         if call.tool in self._plan.named:
             return Answer("live", exchange=exchange)
@@ -75,6 +84,14 @@ class Sources:
             if stub := stub_of(self._project.config, call.tool):
                 return Answer("stub", stub)
             raise
+
+    def _not_offered(self, tool: str) -> Diagnostic:
+        cause = f"the model is offered `{tool}`, which its provider runs and which may mutate"
+        remedy = f'If it only reads, give it `effect = "read"` under {table_of(self._project, tool)}.'
+        if command := self._plan.command:
+            remedy += " Or let it really run, as against a test account:"
+            return Diagnostic(cause, remedy=remedy, command=(*command, f"--isplay-live={tool}"))
+        return Diagnostic(cause, remedy=f"{remedy} If not, record this run with `isplay.record`.")
 
     def needs(self, requirement: Requirement) -> Diagnostic:
         problem, tool = requirement.with_args_hash().problem(), requirement.call.tool

@@ -104,6 +104,11 @@ def secrecy(name: str) -> Secrecy:
     return _secrecy(name[-64:])
 
 
+def is_identifier(name: str) -> bool:
+    """Whether a name such as `project_key` or `sync_token` is known to hold no secret."""
+    return re.search(_HARMLESS, words_of(name)) is not None
+
+
 @functools.lru_cache(maxsize=4096)
 def words_of(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name).lower()

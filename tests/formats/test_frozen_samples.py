@@ -20,6 +20,7 @@ def later(box):
         ("1-later", "f4ea5ec9277d1dcbcb5c852c2cb7646c8f40adad1151222ce60fd50e76b95659"),
         ("1-web", "de61db199870d9dcc7ccde67d2e5a01c0ad84f18a9459bd9b44ac4fe5c7df08c"),
         ("1-marked", "b56b6f555239720b0cf0ea8fc3552a095fe14ee79225538001edf3a3b82d21ee"),
+        ("1-clients", "7921e4861922a1c4f765e0a7f37196244f46d266873c28d54fea120f36e7c40c"),
     ],
 )
 def test_the_samples_are_as_they_were_frozen(box, folder, digest):
@@ -54,6 +55,13 @@ def test_a_stored_web_service_passes_and_needs_no_blessing(box):
 def test_the_recordings_of_marked_tests_replay(box, monkeypatch):
     monkeypatch.setenv("DESK_URL", "http://127.0.0.1:9")
     box.copy("tests/formats/1-marked").pytest(passed=2)
+
+
+@pytest.mark.slow
+def test_a_stored_capture_replays_whether_or_not_it_names_its_clients(box):
+    pytest.importorskip("httpx")
+    pytest.importorskip("mcp")
+    box.copy("tests/formats/1-clients").pytest(process=True, passed=2)
 
 
 def test_a_stored_excuse_holds(later):

@@ -152,12 +152,6 @@ def test_a_repeated_post_is_two_calls(site):
     assert (len(run.calls), statuses) == (2, [503, 200])
 
 
-def test_an_upload_is_left_unread(site):
-    with isplay.record("run.jsonl", capture=["http"]) as run:
-        site.client.post("/", content=(part for part in (b"a", b"b")), headers={"content-length": "2"})
-    assert (site.seen, run.calls[0].args["body"]) == ([("POST", "/", b"ab")], "[UNRECORDED:stream]")
-
-
 def test_requests_inside_a_tool_and_traces_stay_hidden(site, caplog):
     fetch = isplay.tool(name="fetch")(lambda: site.client.get("/").json())
     run, _, _ = both(site, lambda: (fetch(), site.client.post("/v1/traces/ingest", json={"at": time.time()})))
@@ -165,7 +159,7 @@ def test_requests_inside_a_tool_and_traces_stay_hidden(site, caplog):
 
 
 def test_a_recording_without_capture_replays_as_before(site, box):
-    with isplay.record("run.jsonl") as run:
+    with isplay.record("run.jsonl", capture=[]) as run:
         run.emit("said", site.client.get("/").json())
     box.write({"isplay.toml": f'capture = ["http"]\nnetwork = ["{site.address}"]'})
     with isplay.replay("run.jsonl") as run:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import io
 import json
 import socket
 import threading
@@ -182,6 +183,72 @@ def test_an_answer_needs_no_proxy_and_sets_cookies(site, box):
     assert [method for method, _, _ in site.seen] == ["CONNECT"]
 
 
+async def aiohttp_post(url, **options):
+    async with aiohttp.ClientSession() as client, client.post(url, **options) as response:
+        return response.headers.get("x-page"), {name: cookie.value for name, cookie in response.cookies.items()}
+
+
+def aiohttp_form(text):
+    form = aiohttp.FormData({"to": text})
+    form.add_field("bill", io.BytesIO(b"12"), filename="a.txt")
+    return form
+
+
+SIZED, FILES = {"content-length": "3", "content-type": "text/plain"}, {"bill": ("a.txt", b"12")}
+FORM = {"to": "ada", "bill": {"filename": "a.txt", "content": "12"}}
+UPLOADS = {
+    "httpx": (lambda url, text: httpx.post(url, content=iter([text.encode()]), headers=SIZED, verify=False), "ada"),
+    "requests": (lambda url, text: requests.post(url, io.BytesIO(text.encode())), "ada"),
+    "urllib": (
+        lambda url, text: urllib.request.urlopen(urllib.request.Request(url, io.StringIO(text), SIZED)).close(),
+        "ada",
+    ),
+    "aiohttp": (lambda url, text: asyncio.run(aiohttp_post(url, data=io.BytesIO(text.encode()))), "ada"),
+    "httpx form": (lambda url, text: httpx.post(url, data={"to": text}, files=FILES, verify=False), FORM),
+    "requests form": (lambda url, text: requests.post(url, {"to": text}, files=FILES), FORM),
+    "aiohttp form": (lambda url, text: asyncio.run(aiohttp_post(url, data=aiohttp_form(text))), FORM),
+}
+
+
+@pytest.mark.parametrize(("upload", "body"), UPLOADS.values(), ids=UPLOADS)
+def test_an_upload_is_sent_and_compared(site, upload, body):
+    with isplay.record("run.jsonl", capture=["http"]) as run:
+        upload(site.url, "ada")
+    assert (run.calls[0].args["body"], b"ada" in site.seen[0][2]) == (body, True)
+    with isplay.replay("run.jsonl"):
+        upload(site.url, "ada")
+    with pytest.raises(BaseException, match="all"), isplay.replay("run.jsonl"):
+        upload(site.url, "all")
+    assert len(site.seen) == 1
+
+
+@pytest.mark.parametrize("library", [httpx, requests, aiohttp])
+def test_headers_and_cookies_can_be_read(site, library):
+    def agent():
+        if library is aiohttp:
+            return asyncio.run(aiohttp_post(site.url))
+        response = library.post(site.url, verify=False)
+        return response.headers.get("x-page"), dict(response.cookies)
+
+    cookies = {"Set-Cookie": "lang=de; Expires=Wed, 21 Oct 2099 07:28:00 GMT", "set-cookie": "n=2"}
+    site.replies.append((200, {"X-Page": "2", **cookies}, b""))
+    assert both(site, agent)[1] == ("2", {"lang": "de", "n": "2"})
+
+
+@pytest.mark.parametrize("library", [httpx2, requests])
+def test_a_compressed_stream_may_be_left_early(site, library):
+    def agent():
+        stream = partial(requests.request, stream=True) if library is requests else library.stream
+        with stream("GET", site.url, verify=False) as response:
+            return next(response.iter_lines())
+
+    events = b"".join(b"data: %d%s\n\n" % (n, b" and on" * 150) for n in range(300))
+    site.replies.append(
+        (200, {"content-type": "text/event-stream", "content-encoding": "gzip"}, gzip.compress(events, 0))
+    )
+    assert [call.status for call in both(site, agent)[0]] == ["ok"]
+
+
 @each_client
 def test_a_recording_that_names_no_clients_holds_only_httpx(site, box, client):
     both(site, lambda: post("httpx", f"{site.url}/charges"))
@@ -190,6 +257,8 @@ def test_a_recording_that_names_no_clients_holds_only_httpx(site, box, client):
     box.write({"run.jsonl": lines, "isplay.toml": f'network = ["{site.address}"]'})
     with isplay.replay("run.jsonl"):
         post(client, f"{site.url}/charges")
+        if "httpx" not in client:
+            post("httpx", f"{site.url}/charges")
     assert len(site.seen) == (0 if "httpx" in client else 1)
 
 

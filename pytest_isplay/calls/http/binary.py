@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Final
 from zlib import crc32
 
+from pytest_isplay.calls.http.bodies import parsed
 from pytest_isplay.calls.http.pieces import Mask, masked_events
-from pytest_isplay.calls.http.requests import parsed
-from pytest_isplay.model.values import follow
+from pytest_isplay.model.values import Json, follow
 from pytest_isplay.redact.splicing import edits
 
 _PRELUDE: Final = struct.Struct(">III")
@@ -34,6 +34,15 @@ def masked_bytes(content: bytes, mask: Mask) -> bytes:
             for start, end, _ in edits(text, mask.apply(text)):
                 masked[run.start() + start * width : run.start() + end * width : width] = b"*" * (end - start)
     return frames + masked
+
+
+def events_in(content: bytes) -> list[Json]:
+    """Give the event in each frame of Amazon's event stream. An exception is under `error`."""
+    events = []
+    for headers, payload in _frames(content):
+        is_error = b":exception-type" in headers or b":error-code" in headers
+        events.append({"error": _text(payload) or True} if is_error else parsed(_text(payload)))
+    return events
 
 
 def _masked_frames(content: bytes, mask: Mask) -> tuple[bytes, bytes]:

@@ -4,16 +4,20 @@ import functools
 import json
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from typing import Any, Final, Literal
 
 from pytest_isplay.calls.encoding import message_of
 from pytest_isplay.calls.exceptions import rebuilt
+from pytest_isplay.calls.http.hosted import hosted_tools
+from pytest_isplay.calls.http.jwts import with_stand_ins
 from pytest_isplay.calls.http.requests import HttpRequest
-from pytest_isplay.calls.http.responses import chunks_of, headers_of, is_response, parts_of, stored
-from pytest_isplay.calls.replies import read_reply
+from pytest_isplay.calls.http.responses import chunks_of, header_lines, headers_of, is_response, parts_of, stored
+from pytest_isplay.calls.http.streams import unpacked
+from pytest_isplay.calls.replies import has_failed, read_reply
 from pytest_isplay.calls.session import Session, current, unguarded
 from pytest_isplay.calls.wrapped import Invocation, Tool
 from pytest_isplay.model.limits import DEFAULT_LIMITS
@@ -27,6 +31,7 @@ TIMED_OUT: Final = "timed out"
 _RETRIED: Final = (408, 409, 429)
 _RETRY_COUNT: Final = "x-stainless-retry-count"
 """The clients of OpenAI and Anthropic send it, and obey `x-should-retry`."""
+_STORED_PROMPT: Final = ("prompt", "id")
 _FRAMING: Final = ("content-length", "transfer-encoding")
 
 
@@ -34,6 +39,14 @@ def session_for(client: str) -> Session | None:
     """Return the session that captures this client's requests here, if any does."""
     session = current()
     return session if session and client in session.captures else None
+
+
+def joined(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Give a live response's headers as a `Response` holds them."""
+    named: dict[str, list[str]] = {}
+    for name, value in headers:
+        named.setdefault(name.lower(), []).append(value)
+    return {name: ", ".join(values) for name, values in named.items()}
 
 
 def is_replaced(function: object, *packages: str) -> bool:
@@ -53,24 +66,24 @@ class Response:
 
     status: int
     headers: Mapping[str, str] = field(default_factory=dict)
-    """They can be looked up in lower case."""
+    """They can be looked up in lower case. One that came twice has its values joined by commas."""
     chunks: list[bytes] = field(default_factory=list)
     """The body, decompressed."""
     error: Exception | None = None
     """What broke it off after those chunks."""
 
-    def on_the_wire(self, method: str) -> Iterator[bytes]:
+    def on_the_wire(self, method: str, encoding: str = "latin-1") -> Iterator[bytes]:
         """Spell it in HTTP/1.1, for a client's own parser. A broken one lacks its end."""
         has_body = method != "HEAD" and self.status not in (204, 304)
         is_chunked = has_body and (len(self.chunks) > 1 or self.error is not None)
-        headers = {name: value for name, value in self.headers.items() if name not in _FRAMING}
+        headers = {name: value for name, value in self.headers.items() if name not in _FRAMING or method == "HEAD"}
         if is_chunked:
             headers["transfer-encoding"] = "chunked"
         elif has_body:
             headers["content-length"] = str(sum(map(len, self.chunks)))
         reason = next((known.phrase for known in HTTPStatus if known == self.status), "")
-        lines = [f"HTTP/1.1 {self.status} {reason}", *(f"{name}: {value}" for name, value in headers.items())]
-        yield "\r\n".join([*lines, "", ""]).encode("latin-1", "replace")
+        lines = [f"HTTP/1.1 {self.status} {reason}".encode(), *map(b": ".join, header_lines(headers, encoding))]
+        yield b"\r\n".join([*lines, b"", b""])
         for chunk in filter(None, self.chunks if has_body else ()):
             yield b"%x\r\n%s\r\n" % (len(chunk), chunk) if is_chunked else chunk
         if is_chunked and self.error is None:
@@ -134,7 +147,8 @@ class HttpCall(Invocation, ABC):
         if count is not None:
             attempt = "first" if count == "0" else "again"
         tool = Tool(send, request.tool, request.effect, request.arguments, self._output, self._response)
-        super().__init__(tool, (), {}, attempt)
+        # A stored token is masked, so the live requests after it need a new one.
+        super().__init__(tool, (), {}, attempt, is_handshake=request.asks_for_a_token)
 
     @abstractmethod
     def timeout(self) -> Exception:
@@ -149,6 +163,8 @@ class HttpCall(Invocation, ABC):
         """Give a live response as far as it was read."""
 
     def edit_json(self, edit: Callable[[Json], Json]) -> None:
+        if self.request.method != "POST":  # It retrieves a reply.
+            return
         self.request, content = self.request.with_json(edit)
         send = functools.partial(self.send_instead, content)
         self.tool = replace(self.tool, function=send, key=self.request.arguments)
@@ -158,14 +174,14 @@ class HttpCall(Invocation, ABC):
         if not self._is_aside(session):
             return session.call(self)
         with unguarded(session.inside):
-            return self._unrecorded(self.run()) if self._goes_out(session) else Response(204)
+            return self._unrecorded(self.run()) if self._goes_out(session) else self._dropped()
 
     async def make_async(self, session: Session) -> Any:
         __tracebackhide__ = True
         if not self._is_aside(session):
             return await session.call_async(self)
         with unguarded(session.inside):
-            return self._unrecorded(await self.run()) if self._goes_out(session) else Response(204)
+            return self._unrecorded(await self.run()) if self._goes_out(session) else self._dropped()
 
     def _is_aside(self, session: Session) -> bool:
         """Whether it is no call of the agent's, or is captured as an MCP request already."""
@@ -173,6 +189,11 @@ class HttpCall(Invocation, ABC):
 
     def _goes_out(self, session: Session) -> bool:
         return not session.replays if self.request.is_telemetry else session.is_live
+
+    def _dropped(self) -> Response:
+        if self.request.is_telemetry:  # Some exporters read the answer.
+            return Response(200, {"content-type": "application/json"}, [b"{}"])
+        return Response(204)
 
     def _unrecorded(self, live: Any) -> Any:
         self.follow(live, lambda: None)
@@ -191,7 +212,25 @@ class HttpCall(Invocation, ABC):
 
     def is_failure(self, output: Json) -> bool:
         response = self.response_in(output)
-        return is_response(response) and (response["status_code"] >= 400 or "broken_by" in response)
+        if not is_response(response):
+            return False
+        if response["status_code"] >= 400 or "broken_by" in response:
+            return True
+        with suppress(LookupError, TypeError, ValueError, AttributeError):  # Decoding it will say what is wrong.
+            has_error_event = any(event.get("event") == "error" for event in unpacked(response.get("events", [])))
+            return has_error_event or bool(self.request.api and has_failed(parts_of(response)))
+        return False
+
+    def offers(self, recorded: Iterable[Json]) -> list[str]:
+        if not self.request.api:
+            return []
+        bodies, prompt = [self.request.json], follow(self.request.json, _STORED_PROMPT)
+        # Only a response shows the tools that a stored prompt holds.
+        for result in recorded if type(prompt) is str else ():
+            response = follow(result, ("output", "response"))
+            if follow(result, ("args", *_STORED_PROMPT)) == prompt and is_response(response):
+                bodies += [body for part in parts_of(response) for body in (part, follow(part, ("response",)))]
+        return [name for body in bodies for name in hosted_tools(body)]
 
     def is_transient(self, output: Json) -> bool:
         response = self.response_in(output)
@@ -214,8 +253,11 @@ class HttpCall(Invocation, ABC):
             if self.request.api:
                 raise ValueError('a reply of the model needs "response": {"status_code": 200, "json": ...}')
             response = {"status_code": 200, "json": output}  # A stub or a tool fixture may give just the body.
-        headers = headers_of(response)
+        response = with_stand_ins(response)
+        headers, chunks = headers_of(response), chunks_of(response)
+        if "content-length" in headers and self.request.method != "HEAD":  # A mask or a branch may have changed it.
+            headers["content-length"] = str(sum(map(len, chunks)))
         if self.attempt in ("first", "again") and response["status_code"] >= 400:
             headers["x-should-retry"] = "false"
         error = rebuilt(response["broken_by"]) if "broken_by" in response else None
-        return Response(response["status_code"], headers, chunks_of(response), error)
+        return Response(response["status_code"], headers, chunks, error)

@@ -13,7 +13,7 @@ from pytest_isplay.model.values import FieldPath, Json, JsonObject, follow, thaw
 from pytest_isplay.redact.numbering import NumberedMasker
 
 _OUTPUT: Final = ("payload", "output")
-_OF_AN_EVENT: Final = {"event", "id", "retry", "data", "text", "times", "varying"}
+_OF_AN_EVENT: Final = {"event", "id", "retry", "data", "text", "ending", "times", "varying"}
 
 
 def masked_line(observation: JsonObject, masker: NumberedMasker, *, of_model: bool = False) -> JsonObject:

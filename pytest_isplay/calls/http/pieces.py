@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Final, NamedTuple
 
-from pytest_isplay.calls.http.requests import parsed
+from pytest_isplay.calls.http.bodies import parsed
 from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject, thaw
 from pytest_isplay.redact.json_text import with_masks
 from pytest_isplay.redact.splicing import divided_like

@@ -1,26 +1,29 @@
-"""An HTTP response as JSON, and back: `status_code`, a few `headers`, and `json`, `text`, `base64` or `events`."""
+"""An HTTP response as JSON, and back: `status_code`, `headers`, and `json`, `text`, `base64` or `events`."""
 
 import codecs
 import json
-import re
 import sys
 from base64 import b64decode, b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from email.message import Message
 from typing import Any, Final
 
-from pytest_isplay.calls.http.binary import masked_bytes
+from pytest_isplay.calls.http.binary import events_in, masked_bytes
+from pytest_isplay.calls.http.bodies import parsed
+from pytest_isplay.calls.http.credentials import cookies_in, stored_headers, without_credentials
+from pytest_isplay.calls.http.jwts import EXPIRIES, expiries_in
 from pytest_isplay.calls.http.pieces import Mask, masked_events, masked_lines
-from pytest_isplay.calls.http.requests import HttpRequest, parsed, without_credentials
+from pytest_isplay.calls.http.requests import HttpRequest
 from pytest_isplay.calls.http.streams import packed, read_events, unpacked, written
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import MISSING, Json, JsonObject
+from pytest_isplay.redact.names import Secrecy
+from pytest_isplay.redact.secret_values import looks_like_credential
 from pytest_isplay.redact.spans import REDACTED
 
 _UTF_8: Final = "utf-8"
-_HEADERS: Final = ("content-type", "etag", "last-modified", "link", "location", "retry-after", "x-total-count")
 _LAYOUTS: Final[dict[str, dict[str, Any]]] = {
     "spaced": {},
     "compact": {"separators": (",", ":")},
@@ -29,31 +32,39 @@ _LAYOUTS: Final[dict[str, dict[str, Any]]] = {
 _SPELLINGS: Final = [
     f"{layout}{escapes}{ending}" for layout in _LAYOUTS for escapes in ("", " unicode") for ending in ("", " newline")
 ]
-_URL: Final = re.compile(r"(?<=<)[^>]*|^[^<].*")
 
 
-def stored(status: int, headers: Any, content: bytes, credentials: Iterable[str], *, exact: bool) -> JsonObject:
-    """Unless `exact`, JSON may come back spelt otherwise."""
-    kept = {name: headers[name] for name in _HEADERS if name in headers}
-    for name in kept.keys() & {"link", "location"}:
-        kept[name] = _URL.sub(lambda url: without_credentials(url[0]), kept[name])
-    credentials = list(credentials)
+def stored(
+    status: int, headers: Mapping[str, str], content: bytes, credentials: Iterable[str], *, exact: bool
+) -> JsonObject:
+    """Unless `exact`, which a model's reply isn't, JSON may come back spelt otherwise."""
+    # A model isn't told its key, so where it says a word that serves as a dummy key, that is chance.
+    is_said = not exact and status < 400
+    credentials = [each for each in credentials if not is_said or looks_like_credential(each, Secrecy.LIKELY)]
 
     def hidden(text: str) -> str:
         for credential in credentials:
             text = text.replace(credential, REDACTED)
         return text
 
-    media_type, mask = kept.get("content-type", ""), Mask(hidden, hidden)
-    response = {"status_code": status, "headers": {name: hidden(value) for name, value in kept.items()}}
-    if "text/event-stream" in media_type:
-        events = read_events(hidden(content.decode(errors="replace")), as_json=not exact)
-        return response | {"events": packed(masked_events(events, mask) if credentials else events)}
+    kept = stored_headers(headers)
+    body = _body(content, kept.get("content-type", ""), Mask(hidden, hidden) if credentials else None, exact)
+    response = {"status_code": status, "headers": {name: hidden(value) for name, value in kept.items()}, **body}
+    if expiries := expiries_in(response | {"headers": {name: headers[name] for name in kept}}):
+        response[EXPIRIES] = expiries
+    return response
+
+
+def _body(content: bytes, media_type: str, mask: Mask | None, exact: bool) -> JsonObject:
+    if "text/event-stream" in media_type and parsed(content) is MISSING:
+        text = content.decode(errors="replace")
+        events = read_events(mask.apply(text) if mask else text, as_json=not exact)
+        return {"events": packed(masked_events(events, mask) if mask else events)}
     if (charset := _charset(content, media_type)) is None:
-        return response | {"base64": b64encode(masked_bytes(content, mask) if credentials else content).decode()}
-    text = hidden(content.decode(charset))
-    response |= _text_body(masked_lines(text, mask) if credentials else text, exact)
-    return response if charset == _UTF_8 else response | {"charset": charset}
+        return {"base64": b64encode(masked_bytes(content, mask) if mask else content).decode()}
+    text = content.decode(charset)
+    body = _text_body(masked_lines(mask.apply(text), mask) if mask else text, exact)
+    return body if charset == _UTF_8 else body | {"charset": charset}
 
 
 def _charset(content: bytes, media_type: str) -> str | None:
@@ -113,6 +124,15 @@ def headers_of(response: JsonObject) -> dict[str, str]:
     return ({"content-type": "application/json"} if "json" in response else {}) | given
 
 
+def header_lines(headers: Mapping[str, str], encoding: str = _UTF_8) -> list[tuple[bytes, bytes]]:
+    """Spell headers as a server sends them, each cookie on a line of its own."""
+    return [
+        (name.encode(encoding, "replace"), value.encode(encoding, "replace"))
+        for name, joined in headers.items()
+        for value in (cookies_in(joined) if name == "set-cookie" else [joined])
+    ]
+
+
 def to_attribute(value: Any) -> JsonObject | None:
     """A request or a response that an exception holds, as an SDK's errors do."""
     for name in ("httpx", "httpx2"):
@@ -132,12 +152,15 @@ def from_attribute(attribute: JsonObject) -> Any:
     request = library.Request(attribute["method"], attribute["url"])
     if not is_response(attribute):
         return request
-    content = b"".join(chunks_of(attribute))
-    return library.Response(attribute["status_code"], headers=headers_of(attribute), content=content, request=request)
+    headers, content = header_lines(headers_of(attribute)), b"".join(chunks_of(attribute))
+    return library.Response(attribute["status_code"], headers=headers, content=content, request=request)
 
 
 def parts_of(response: JsonObject) -> list[Json]:
-    """Its body, or the data of its events."""
+    """Its body, or what each of its events, frames or lines holds."""
     if "events" in response:
         return [event.get("data") for event in unpacked(response["events"])]
-    return [response["json"] if "json" in response else parsed(response.get("text", ""))]
+    if "base64" in response:
+        return events_in(b64decode(response["base64"]))
+    whole = response["json"] if "json" in response else parsed(response.get("text", ""))
+    return list(map(parsed, response.get("text", "").split("\n"))) if whole is MISSING else [whole]

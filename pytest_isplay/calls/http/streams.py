@@ -5,15 +5,19 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from pytest_isplay.calls.http.requests import parsed
+from pytest_isplay.calls.http.bodies import parsed
 from pytest_isplay.model.pointers import pointer, segments
 from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject, follow, same, thaw
 
 
 def read_events(text: str, *, as_json: bool) -> list[JsonObject]:
-    """Each has `data` if that is JSON and wanted so, and else `text`. A last one that was cut short is left out."""
+    """Each has `data` if that is JSON and wanted so, and else `text`. A last one that the text ends in has `ending`.
+
+    That is what stood for its blank line. If it is half an object, it is left out: no mask would find its secrets.
+    """
     events = []
-    for block in re.sub(r"\r\n?", "\n", text).split("\n\n")[: None if text.endswith(("\n", "\r")) else -1]:
+    blocks = re.sub(r"\r\n?", "\n", text).split("\n\n")
+    for number, block in enumerate(blocks, 1):
         fields = [line.partition(":")[::2] for line in block.split("\n")]
         event: JsonObject = {
             name: value.removeprefix(" ") for name, value in fields if name in ("event", "id", "retry")
@@ -21,7 +25,12 @@ def read_events(text: str, *, as_json: bool) -> list[JsonObject]:
         if lines := [value.removeprefix(" ") for name, value in fields if name == "data"]:
             data = parsed("\n".join(lines)) if as_json else MISSING
             event |= {"text": "\n".join(lines)} if data is MISSING else {"data": data}
-        events += [event] if event else []
+        if event and number == len(blocks):
+            if event.get("text", "").startswith("{") and parsed(event["text"]) is MISSING:
+                break
+            event["ending"] = "\n" if block.endswith("\n") else ""
+        if event:
+            events.append(event)
     return events
 
 
@@ -30,13 +39,14 @@ def written(event: JsonObject) -> bytes:
     if "data" in event or "text" in event:
         data = json.dumps(event["data"], ensure_ascii=False) if "data" in event else event["text"]
         lines += [f"data: {line}" for line in data.split("\n")]
-    return "\n".join([*lines, "", ""]).encode()
+    text: str = "\n".join(lines) + event.get("ending", "\n\n")
+    return text.encode()
 
 
 def packed(events: list[JsonObject]) -> list[JsonObject]:
     runs = []
-    leaves = [(event, dict(_leaves(event, ()))) for event in events]
-    for _, group in groupby(leaves, lambda pair: _skeleton(pair[0])):
+    flat = [(event, dict(leaves(event, ()))) for event in events]
+    for _, group in groupby(flat, lambda pair: _skeleton(pair[0])):
         (first, own), *rest = run = list(group)
         columns = {path: [each[path] for _, each in run] for path in own}
         varying = {pointer(p): column for p, column in columns.items() if not all(same(column[0], v) for v in column)}
@@ -49,7 +59,7 @@ def unpacked(runs: list[JsonObject]) -> Iterator[JsonObject]:
         for at in range(run.get("times", 1)):
             event = thaw({key: value for key, value in run.items() if key not in ("times", "varying")})
             for place, column in run.get("varying", {}).items():
-                _put(event, segments(place), column[at])
+                put(event, segments(place), column[at])
             yield event
 
 
@@ -59,14 +69,14 @@ def _skeleton(value: Json) -> object:
     return list(map(_skeleton, value)) if type(value) is list else None
 
 
-def _leaves(value: Json, path: FieldPath) -> Iterator[tuple[FieldPath, Json]]:
+def leaves(value: Json, path: FieldPath) -> Iterator[tuple[FieldPath, Json]]:
     if value and type(value) in (dict, list):
         for key, item in value.items() if type(value) is dict else enumerate(value):
-            yield from _leaves(item, (*path, str(key)))
+            yield from leaves(item, (*path, str(key)))
     else:
         yield path, value
 
 
-def _put(event: JsonObject, path: FieldPath, value: Json) -> None:
+def put(event: JsonObject, path: FieldPath, value: Json) -> None:
     parent = follow(event, path[:-1])
     parent[int(path[-1]) if type(parent) is list else path[-1]] = value

@@ -13,6 +13,7 @@ from pytest_isplay.calls.http.call import (
     bound,
     decompressed,
     is_replaced,
+    joined,
     session_for,
 )
 from pytest_isplay.calls.http.requests import HttpRequest
@@ -36,7 +37,9 @@ PATCHES = [Patch("aiohttp.client", "ClientSession._request", _requester)]
 
 async def _middleware(decompresses: bool, req: Any, handler: Callable[[Any], Any]) -> Any:
     __tracebackhide__ = True
-    body = await req.body.as_bytes() if isinstance(req.body, sys.modules["aiohttp"].BytesPayload) else req.body
+    body = await req.body.as_bytes() if hasattr(req.body, "as_bytes") else req.body
+    if not isinstance(req.body, bytes | sys.modules["aiohttp"].BytesPayload):  # It may not be read twice.
+        await req.update_body(body)
     request = HttpRequest.from_parts(req.method, str(req.url), req.headers.items(), body)
     session = session_for("aiohttp")
     if not session or "upgrade" in request.headers or not session.takes(request):  # A WebSocket is no call.
@@ -55,7 +58,7 @@ async def _converted(given: Response, req: Any) -> Any:
         req.session.connector, req.connection_key, protocol, req.loop
     )
     response = await req.send(connection)
-    protocol.data_received(b"".join(given.on_the_wire(req.method)))
+    protocol.data_received(b"".join(given.on_the_wire(req.method, "utf-8")))
     await response.start(connection)
     if (error := given.error) and not response.content.is_eof():
 
@@ -122,4 +125,4 @@ class _Call(HttpCall):
 
     def received(self, live: Any, tee: Tee) -> Response:
         content = tee.content() if self._decompresses else decompressed(tee.content(), live.headers)
-        return Response(live.status, live.headers, [content], tee.error)
+        return Response(live.status, joined(live.headers.items()), [content], tee.error)

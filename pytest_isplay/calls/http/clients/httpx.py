@@ -8,8 +8,9 @@ from contextvars import ContextVar
 from typing import Any
 
 from pytest_isplay.calls.http.call import TIMED_OUT, HttpCall, Response, Tee, bound, is_replaced, session_for
-from pytest_isplay.calls.http.requests import HttpRequest
-from pytest_isplay.calls.session import Session
+from pytest_isplay.calls.http.requests import FirstFormatRequest, HttpRequest
+from pytest_isplay.calls.http.responses import header_lines
+from pytest_isplay.calls.session import FIRST_FORMAT, Session
 from pytest_isplay.sandbox.patches import Patch
 
 _asking_a_mock = ContextVar("isplay_asking_a_mock", default=False)
@@ -23,10 +24,13 @@ def _handler(name: str, plain: Callable[..., Any]) -> Callable[..., Any]:
     def handle_request(transport: Any, request: Any) -> Any:
         __tracebackhide__ = True
         send = functools.partial(bound(plain, transport), request)
-        if not (session := session_for("http")) or not session.takes((call := _Call(name, request, send)).request):
+        if not (session := session_for("http")):
+            return send()
+        if FIRST_FORMAT not in session.captures:
+            request.read()
+        if not session.takes((call := _Call(name, request, send, session)).request):
             return send()
         if _has_a_mock_below(session, plain, transport, "handle_request"):
-            request.read()
             with _asking_the_mock():
                 return send()
         return call.converted(call.make(session))
@@ -38,10 +42,13 @@ def _async_handler(name: str, plain: Callable[..., Any]) -> Callable[..., Any]:
     async def handle_async_request(transport: Any, request: Any) -> Any:
         __tracebackhide__ = True
         send = functools.partial(bound(plain, transport), request)
-        if not (session := session_for("http")) or not session.takes((call := _Call(name, request, send)).request):
+        if not (session := session_for("http")):
+            return await send()
+        if FIRST_FORMAT not in session.captures:
+            await request.aread()
+        if not session.takes((call := _Call(name, request, send, session)).request):
             return await send()
         if _has_a_mock_below(session, plain, transport, "handle_async_request"):
-            await request.aread()
             with _asking_the_mock():
                 return await send()
         return call.converted(await call.make_async(session))
@@ -90,44 +97,52 @@ PATCHES = [
 
 
 class _Call(HttpCall):
-    def __init__(self, name: str, request: Any, send: Callable[[], Any]) -> None:
+    def __init__(self, name: str, request: Any, send: Callable[[], Any], session: Session) -> None:
         self._library: Any = sys.modules[name]
 
         def send_instead(content: bytes) -> Any:
             request.stream, request.headers["content-length"] = self._library.ByteStream(content), str(len(content))
             return send()
 
-        super().__init__(HttpRequest.of(self._library, request), send, send_instead)
+        kind = FirstFormatRequest if FIRST_FORMAT in session.captures else HttpRequest
+        super().__init__(kind.of(self._library, request), send, send_instead)
 
     def timeout(self) -> Exception:
         error: Exception = self._library.ReadTimeout(TIMED_OUT)
         return error
 
     def attach(self, live: Any, tee: Tee) -> None:
-        live.stream = _as_stream(self._library, _Live)(live.stream, tee)
+        live.stream = self._stream = _as_stream(self._library, _Live)(live.stream, tee)
 
     def received(self, live: Any, tee: Tee) -> Response:
-        content = self._library.Response(live.status_code, headers=live.headers, content=tee.content()).content
-        return Response(live.status_code, live.headers, [content], tee.error)
+        raw, chunks, error = self._library.ByteStream(tee.content()), [], tee.error
+        try:
+            for chunk in self._library.Response(live.status_code, headers=live.headers, stream=raw).iter_bytes():
+                chunks.append(chunk)
+        except self._library.DecodingError as failure:
+            # A compressed body that was left early lacks its end, and the agent never learnt of that.
+            error = error or (failure if self._stream.has_ended or not chunks else None)
+        return Response(live.status_code, live.headers, chunks, error)
 
     def converted(self, response: Any) -> Any:
         if not isinstance(response, Response):
             return response
         stream = _as_stream(self._library, _Given)(response)
-        return self._library.Response(response.status, headers=response.headers, stream=stream)
+        return self._library.Response(response.status, headers=header_lines(response.headers), stream=stream)
 
 
 class _Live:
     """Hands each chunk on as it comes."""
 
     def __init__(self, stream: Any, tee: Tee) -> None:
-        self._stream, self._tee = stream, tee
+        self._stream, self._tee, self.has_ended = stream, tee, False
 
     def __iter__(self) -> Iterator[bytes]:
         chunks = iter(self._stream)
         while True:
             with self._tee.reading():
                 if (chunk := next(chunks, None)) is None:
+                    self.has_ended = True
                     return
             yield self._tee.keep(chunk)
 
@@ -136,6 +151,7 @@ class _Live:
         while True:
             with self._tee.reading():
                 if (chunk := await anext(chunks, None)) is None:
+                    self.has_ended = True
                     return
             yield self._tee.keep(chunk)
 

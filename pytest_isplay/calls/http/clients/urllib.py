@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
-from pytest_isplay.calls.http.call import TIMED_OUT, HttpCall, Response, Tee, bound, decompressed, session_for
+from pytest_isplay.calls.http.bodies import read_upload
+from pytest_isplay.calls.http.call import TIMED_OUT, HttpCall, Response, Tee, bound, decompressed, joined, session_for
 from pytest_isplay.calls.http.requests import HttpRequest
 from pytest_isplay.sandbox.patches import Patch
 
@@ -18,7 +19,10 @@ def _opener(plain: Callable[..., Any]) -> Callable[..., Any]:
         send = functools.partial(bound(plain, handler), http_class, req, **options)
         if not (session := session_for("urllib")) or is_of_a_cassette(http_class):
             return send()
-        request = HttpRequest.from_parts(req.get_method(), req.full_url, req.header_items(), req.data)
+        content = read_upload(req.data)
+        if req.data is not None:
+            req._data = content  # The setter of `data` would drop the length.
+        request = HttpRequest.from_parts(req.get_method(), req.full_url, req.header_items(), content)
         if not session.takes(request):
             return send()
 
@@ -86,7 +90,7 @@ class HttpClientCall(HttpCall):
         if live.chunked and self._length is None:
             content, is_whole = _unchunked(content)
         error = tee.error or (client.IncompleteRead(content) if self._file.has_ended and not is_whole else None)
-        headers = {name.lower(): ", ".join(live.headers.get_all(name)) for name in live.headers}
+        headers = joined(live.headers.items())
         return Response(live.status, headers, [self.decompressed(content, headers)], error)
 
     def decompressed(self, content: bytes, headers: dict[str, str]) -> bytes:

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, Final
 
+from pytest_isplay.calls.http.bodies import read_upload
 from pytest_isplay.calls.http.call import Response, Tee, bound, session_for
 from pytest_isplay.calls.http.clients.urllib import HttpClientCall, is_of_a_cassette, parsed_response
 from pytest_isplay.calls.http.requests import HttpRequest
@@ -42,8 +43,10 @@ def _requester(plain: Callable[..., Any]) -> Callable[..., Any]:
 
         if not (session := session_for("urllib3")) or is_of_a_cassette(type(conn)):
             return send()
-        headers = (options.get("headers") or {}).items()
-        request = HttpRequest.from_parts(method, _whole_url(pool, url), headers, options.get("body"))
+        headers, content = (options.get("headers") or {}).items(), read_upload(body := options.get("body"))
+        if not isinstance(body, bytes | str | None):
+            options["body"] = content
+        request = HttpRequest.from_parts(method, _whole_url(pool, url), headers, content)
         if not session.takes(request):
             return send()
         preloads = options.get("preload_content")
@@ -114,4 +117,7 @@ class _Call(HttpClientCall):
 
     def decompressed(self, content: bytes, headers: dict[str, str]) -> bytes:
         encoding = {"content-encoding": headers.get("content-encoding", "")}
-        return sys.modules["urllib3"].HTTPResponse(io.BytesIO(content), encoding).data or b""
+        body = sys.modules["urllib3"].HTTPResponse(io.BytesIO(content), encoding, preload_content=False)
+        body._init_decoder()
+        # Not `data`, which wants the end of a body that may have been left early.
+        return bytes(body._decode(content, decode_content=True, flush_decoder=False))
