@@ -28,6 +28,7 @@ class _Findings:
     left_out: list[str]
     seed: int
     scenarios: int
+    untried: int = 0
     witnesses: dict[Edit, Witness] = field(default_factory=dict)
     sentences: dict[Edit, str] = field(default_factory=dict)
     files: dict[Witness, list[str]] = field(default_factory=dict)
@@ -103,6 +104,7 @@ def _search(found: _Findings, versions: Versions, corpus: Corpus, console: Conso
     search = Search(versions, found.score.survivors, corpus.timelines, console.secrets)
     with console.progress("Scenarios searched") as report:
         witnesses = search.witnesses(found.seed, found.scenarios, report)
+    found.untried = search.untried
     for witness in witnesses:
         for edit, contrast in witness.shows.items():
             values = deciding_values(versions, edit, witness.timeline)
@@ -134,21 +136,26 @@ def _as_json(found: _Findings) -> JsonObject:
         "left_out": found.left_out,
         "seed": found.seed,
         "scenarios": found.scenarios,
+        "untried": found.untried,
         "files": [file for files in found.files.values() for file in files],
     }
 
 
 def _lines(found: _Findings, project: Project, terminal: Terminal) -> Iterator[str]:
-    result = found.score
+    result, tried = found.score, counted(found.scenarios - found.untried, "scenario")
     for edit in result.survivors:
         yield f"{terminal.path(edit.where.file)}:{edit.where.line}: {edit}"
         if witness := found.witnesses.get(edit):
             yield f"  {found.sentences[edit]}"
             yield from (f"  pinned by {terminal.path(file)}" for file in found.files.get(witness, ())[:1])
         elif found.scenarios:
-            yield f"  no timeline was found in {counted(found.scenarios, 'scenario')}, though there may be one"
+            yield f"  no timeline was found in {tried}, though there may be one"
             yield f"  if there can't be, say so above the rule:  {excuse_for(edit)}"
     yield from (f"left out, since it fails unedited: {terminal.path(item)}" for item in found.left_out)
+    if found.untried:
+        left = counted(len(result.survivors) - len(found.witnesses), "survivor")
+        yield f"The search's budget ended after {tried}: {found.untried:,} more weren't tried on {left}."
+        yield "To go further, name one rule file, or raise --scenarios."
     uncounted = f"{len(result.excused)} excused, {result.unloadable} that don't load"
     killed = f"killed {len(result.killed)} of {counted(result.counted, 'edit')}"
     yield f"score {result.percent:g}%: {killed} (not counted: {uncounted})"

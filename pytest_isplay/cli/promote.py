@@ -8,6 +8,7 @@ import click
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
 from pytest_isplay.corpus.promote.incidents import FactIncident, Incident, ViolationIncident
 from pytest_isplay.corpus.promote.new_fixture import NewFixture, Promoted
+from pytest_isplay.corpus.surroundings import Surroundings, as_for
 from pytest_isplay.model.diagnostics import InputError, Location, UsageError, counted, nearest
 from pytest_isplay.project.layout import absolute
 from pytest_isplay.project.project import Project
@@ -20,7 +21,7 @@ from pytest_isplay.rules.fact_pattern import parse_fact_pattern
 @click.argument("path", metavar="LOG", type=EXISTING_FILE)
 @click.option("--fact", help="A fact that should never have held, with `_` for any value.")
 @click.option("--violation", metavar="NAME", help="An invariant or a guard, or a rejection by your own evaluator.")
-@click.option("--failure", is_flag=True, help="A broken invariant, an evaluation error or a shadow's disagreement.")
+@click.option("--failure", is_flag=True, help="A broken invariant, an error, a 500 or a shadow's disagreement.")
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The new fixture's timeline.")
 @json_option
 @click.pass_obj
@@ -34,10 +35,14 @@ def promote(console: Console, path: Path, fact: str | None, violation: str | Non
     project = console.project(output)
     project.load()
     incident = _incident(project, fact, violation)
-    fixture = NewFixture(project, absolute(output), console.secrets)
+    surroundings = Surroundings.of(project, absolute(path), absolute(output).parent)
+    fixture = NewFixture(project, absolute(output), console.secrets, surroundings.header)
     with console.progress("Promoting, observations replayed") as report:
         log = console.scenario(project, path).timeline
-        promoted = fixture.from_incident(log, incident, report) if incident else fixture.from_failure(log, report)
+        promoted = as_for(
+            surroundings.fixture_with_them(project),
+            lambda: fixture.from_incident(log, incident, report) if incident else fixture.from_failure(log, report),
+        )
     data = {
         "ok": True,
         "incident": promoted.what,

@@ -16,6 +16,7 @@ from pytest_isplay.web import mail
 from pytest_isplay.web.applications import Application, application_of
 from pytest_isplay.web.requests import Client, check_keys, request_of
 from pytest_isplay.web.responses import cookie_values, output_of
+from pytest_isplay.web.routes import Route, django_routes, routes_of
 from pytest_isplay.web.tables import Tables, changes, plain, sorted_by_key
 from pytest_isplay.world.awaiting import Awaiter
 from pytest_isplay.world.base import kind_of
@@ -78,6 +79,9 @@ class WebEvaluator(Arranging):
         call = partial(job, **args) if isinstance(args, dict) else partial(job, *args)
         output = {"result": plain(self._application.run_job(lambda: self._awaiter.result(call())))}
         return output, output
+
+    def routes(self) -> list[Route]:
+        return django_routes() if self._project.config.app == "django" else routes_of(self._application.app)
 
     def snapshot(self) -> JsonObject:
         tables = self._read_tables()

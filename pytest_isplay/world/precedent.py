@@ -43,6 +43,8 @@ class Precedent(msgspec.Struct, frozen=True):
     """Whether it was read less often after that."""
     is_branch: bool = False
     """Then a line's `$expect` doesn't hold, and its `$answers` needn't be used."""
+    is_generated: bool = False
+    """Then a `$save` that finds nothing is no error until a line needs its value."""
 
     def id_rows(self) -> list[JsonObject]:
         """Return the `ids` of an expected file."""

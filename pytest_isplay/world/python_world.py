@@ -123,6 +123,7 @@ class PythonWorld(World):
 
     def _follow(self, precedent: Precedent, last_head: int | None = None) -> None:
         entries, self.script.as_written = self._settings.generated_ids, not precedent.is_branch
+        self.script.must_save = not precedent.is_generated
         self.ids = Ids(IdSettings(entries, self._settings.redact), precedent) if entries else None
         self._pace = Pace(precedent, self._limits.reread_bytes, last_head)
         self._keeps_steps = self._settings.steps and not precedent.lacks_steps

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Final, Protocol, Self
 from urllib.parse import unquote, unquote_plus
@@ -72,7 +73,9 @@ class Script:
     def __init__(self, kind_field: str, calls: Calls | None) -> None:
         """Production has no `calls`, and takes an observation as data, whatever braces or keys it has."""
         self._kind_field, self.calls, self.as_written = kind_field, calls, True
-        self.placeholders = Placeholders()
+        self.placeholders, self.must_save = Placeholders(), True
+        self.made: list[JsonObject] = []
+        """The calls of the last line."""
         self.whole: Json = None
         """The last line's output as paths read it, with its real values."""
         self._captures: dict[str, _Capture] = {}
@@ -116,6 +119,7 @@ class Script:
         `shown` gives a value as an expected file would have it, and `ids` learns what may need a name.
         """
         whole, made = output, self.calls.end_line(may_leave_answers=not self.as_written) if self.calls else []
+        self.made = made
         if self._detailed:
             output, whole = output | ({"calls": made} if made else {}), self._detailed.whole | {"calls": made}
             if ids:
@@ -126,9 +130,10 @@ class Script:
             for path, wanted in self._expected.items() if self.as_written else ():
                 reading.check(path, wanted)
             for name, capture in self._captures.items():
-                self.placeholders.saved[name] = saved = reading.captured(name, capture)
-                if ids:
-                    ids.add_saved(saved)
+                with nullcontext() if self.must_save else suppress(Unsaved):
+                    self.placeholders.saved[name] = saved = reading.captured(name, capture)
+                    if ids:
+                        ids.add_saved(saved)
         return self.placeholders.unfaked(output)
 
 

@@ -14,12 +14,19 @@ def blessed(box):
     return box
 
 
+def service(box, name, scenarios):
+    box.copy(f"tests/services/{name}")
+    budget = f"[tool.isplay.generate]\nscenarios = {scenarios}\n"
+    return blessed(box.write({"pyproject.toml": box.read("pyproject.toml") + budget}))
+
+
 def test_notes_blesses_passes_and_verifies(box):
-    blessed(box.copy("tests/services/notes")).pytest("-n2", "--isplay-verify", process=True)
+    says = "not called by the 3 fixtures: POST /logout"
+    service(box, "notes", 3).pytest("-n2", "--isplay-verify", process=True, says=says)
 
 
 def test_tickets_does_and_each_planted_fault_fails_at_its_line(box):
-    blessed(box.copy("tests/services/tickets")).pytest("-n2", "--isplay-verify", process=True)
+    service(box, "tickets", 10).pytest("-n2", "--isplay-verify", process=True, says="reached 7 routes")
     for old, new, line in [
         ("2500 * order.seats", "2500", "paid.jsonl:3"),
         ('charge=reply.json()["id"]', 'charge=""', "paid.jsonl:3"),

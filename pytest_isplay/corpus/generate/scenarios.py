@@ -15,7 +15,7 @@ from pytest_isplay.world.script import EXPECT
 Item = TypeVar("Item")
 MOST_FIXTURES = 100
 _MOST_OBSERVATIONS = 2000
-_LONGEST = 40
+LONGEST = 40
 _MOST_MUTATIONS = 5
 
 
@@ -33,7 +33,11 @@ def opening_of(fixture: Timeline) -> Timeline:
     return excerpt(fixture, range(1, min(len(fixture.observations), _MOST_OBSERVATIONS) + 1))
 
 
-def _unbound(observation: JsonObject) -> JsonObject:
+def lines_of(fixture: Timeline) -> list[Line]:
+    return [Line(unbound(line), fixture.where(head)) for head, line in enumerate(fixture.observations, 1)]
+
+
+def unbound(observation: JsonObject) -> JsonObject:
     """`$expect` holds only in the fixture as written."""
     return {key: value for key, value in observation.items() if key != EXPECT}
 
@@ -54,10 +58,7 @@ class _Dice:
 class Mutator:
     def __init__(self, corpus: Sequence[Timeline], values: Substitutes, seed: int) -> None:
         self._dice, self._values = _Dice(seed), values
-        self._corpus = [
-            [Line(_unbound(line), timeline.where(head)) for head, line in enumerate(timeline.observations, 1)]
-            for timeline in corpus
-        ]
+        self._corpus = list(map(lines_of, corpus))
 
     def scenarios(self, count: int) -> Iterator[list[Line]]:
         """Each fixture takes its turn as the start."""
@@ -74,9 +75,9 @@ class Mutator:
 
     def _window(self, lines: list[Line]) -> list[Line]:
         """Of a long fixture, its opening, which sets things up, and a stretch from anywhere after that."""
-        opening = _LONGEST // 4
-        start = opening + self._dice.below(max(len(lines) - _LONGEST, 0) + 1)
-        return lines[:opening] + lines[start : start + _LONGEST - opening]
+        opening = LONGEST // 4
+        start = opening + self._dice.below(max(len(lines) - LONGEST, 0) + 1)
+        return lines[:opening] + lines[start : start + LONGEST - opening]
 
     def _drop(self, lines: list[Line]) -> None:
         if len(lines) > 1:

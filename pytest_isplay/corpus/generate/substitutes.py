@@ -9,6 +9,7 @@ from pytest_isplay.model.values import FieldPath, Json, JsonObject
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.tree import Package
 from pytest_isplay.world.base import kind_of
+from pytest_isplay.world.script import KEYS
 
 _WEIGHT_OF_A_READ_FIELD = 3
 
@@ -51,7 +52,7 @@ class Substitutes:
             field: Field = (kind, True, path)
             if field not in self._families.read:
                 field = (kind, False, path if flat else path[1:])
-            if ".".join(path) != self._kind_field and (field[1] or flat or path[0] == "payload"):
+            if ".".join(path) != self._kind_field and path[0] not in KEYS and (field[1] or flat or path[0] == "payload"):
                 found.append(Slot(path, field, value, self._families.of(field), sort_of(value)))
         return found
 

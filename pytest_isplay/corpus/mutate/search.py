@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, product
+from itertools import chain, islice, product
 
 from pytest_isplay.agents.rerun import is_agents
 from pytest_isplay.corpus.generate.explorer import Explorer
@@ -13,6 +13,7 @@ from pytest_isplay.corpus.generate.refuter import Refuter
 from pytest_isplay.corpus.generate.scenarios import MOST_FIXTURES, opening_of
 from pytest_isplay.corpus.generate.substitutes import Introductions
 from pytest_isplay.corpus.generate.wide_substitutes import WideSubstitutes
+from pytest_isplay.corpus.mutate.batches import Batches
 from pytest_isplay.corpus.mutate.contrast import Contrast, contrasts, outcome
 from pytest_isplay.corpus.mutate.edits import Edit
 from pytest_isplay.corpus.mutate.versions import Versions
@@ -33,6 +34,7 @@ from pytest_isplay.runner.asking import Question, replay_output
 
 _NAME = "<generated>"
 _MOST_PARAMETERS = 4
+_REPLAYS_PER_SCENARIO = 5
 _STRANGER = "a stranger"
 
 
@@ -57,14 +59,22 @@ class Search:
         observations = (observation for timeline in self._corpus for observation in timeline.observations)
         self._values = WideSubstitutes(observations, self._project, _distances(survivors))
         self._strays = Introductions(self._corpus, self._values).strays
+        self._batches, self._replays = Batches(versions), 0
+        self.untried = 0
+        """How many scenarios were left when the budget ended."""
 
     def witnesses(self, seed: int, scenarios: int, progress: Progress) -> list[Witness]:
-        """Each survivor is in one of them at most."""
+        """Each survivor is in one of them at most. The budget is in replays, so that every machine stops alike."""
         pending, found = dict(self._survivors), list[Witness]()
         for done, observations in enumerate(self._likeliest_first(seed, scenarios)):
-            progress(done, scenarios)
-            for edit, contrast in self._differing(pending, observations).items():
+            if self._replays >= scenarios * _REPLAYS_PER_SCENARIO:
+                self.untried = scenarios - done
+                break
+            progress(max(done, self._replays // _REPLAYS_PER_SCENARIO), scenarios)
+            for edit, contrast in self._differing(pending, observations, batched=True).items():
+                spent = self._replays
                 if edit in pending and (witness := self._witness(edit, contrast, observations)):
+                    self._replays = spent  # This happens once for an edit at most, and shouldn't end the search.
                     found.append(witness)
                     pending = {other: edited for other, edited in pending.items() if other not in witness.shows}
             if not pending:
@@ -81,18 +91,27 @@ class Search:
                 yield observations
         yield from sorted(unlikely, key=self._strays)
 
-    def _differing(self, edits: Mapping[Edit, Project], observations: list[JsonObject]) -> dict[Edit, Contrast]:
-        compared = self._compare(edits, observations)
-        return {edit: first for edit, found in compared if (first := next(found, None))}
+    def _differing(
+        self, edits: Mapping[Edit, Project], observations: list[JsonObject], *, batched: bool = False
+    ) -> dict[Edit, Contrast]:
+        compare = self._comparer(observations)
+        if batched:
+            changing = (batch for batch, edited in self._batches.of(edits) if not edited or any(compare(edited)))
+            suspects = set(chain.from_iterable(changing))
+            edits = {edit: edited for edit, edited in edits.items() if edit in suspects}
+        return {edit: first for edit, edited in edits.items() if (first := next(compare(edited), None))}
 
-    def _compare(
-        self, edits: Mapping[Edit, Project], observations: list[JsonObject]
-    ) -> Iterator[tuple[Edit, Iterator[Contrast]]]:
+    def _comparer(self, observations: list[JsonObject]) -> Callable[[Project], Iterator[Contrast]]:
+        """Return a function that gives what a version of the rules does differently on these lines."""
         timeline = Timeline.of(_NAME, observations)
         questions = [each for query in self._package.queries.values() for each in self._questions(query, observations)]
         before = outcome(self._project, timeline, questions)
-        for edit, edited in edits.items():
-            yield edit, contrasts(before, outcome(edited, timeline, questions), questions)
+
+        def compare(edited: Project) -> Iterator[Contrast]:
+            self._replays += 1
+            return contrasts(before, outcome(edited, timeline, questions), questions)
+
+        return compare
 
     def _questions(self, query: Rule, observations: list[JsonObject]) -> Iterator[Question]:
         """At the last head: one caller with several parameters, and then each other caller."""
@@ -108,20 +127,20 @@ class Search:
 
     def _witness(self, edit: Edit, contrast: Contrast, observations: list[JsonObject]) -> Witness | None:
         """None if the gate would refuse it, or if masking it hides the difference."""
-        project, own = self._project, {edit: self._survivors[edit]}
+        project, own = self._project, self._survivors[edit]
         strays = self._strays(observations)
         kept = shrink(observations, lambda some: self._strays(some) <= strays and self._shows(own, contrast, some))
         redactor = Scenario(project, timeline=Timeline.of(_NAME, observations), secrets=self._secrets).explore()
         *_, timeline = Draft(project, kept, [None] * len(kept), redactor).versions(_NAME)
         # One fixture could pin edits of several rules, but would then be about nothing in particular.
         related = {other: edited for other, edited in self._survivors.items() if other.declaration is edit.declaration}
-        shows = self._differing({**own, **related}, timeline.observations)
+        shows = self._differing({edit: own, **related}, timeline.observations)
         if edit not in shows or is_agents(project, timeline) or Refuter(project).failure(timeline):
             return None
         return Witness(timeline, shows)
 
-    def _shows(self, own: Mapping[Edit, Project], contrast: Contrast, observations: list[JsonObject]) -> bool:
-        found = (each for _, differences in self._compare(own, observations) for each in differences)
+    def _shows(self, edited: Project, contrast: Contrast, observations: list[JsonObject]) -> bool:
+        found = self._comparer(observations)(edited)
         return bool(observations) and any(each.about == contrast.about for each in found)
 
 

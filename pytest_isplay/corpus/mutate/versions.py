@@ -1,9 +1,9 @@
-"""A project with one declaration rewritten, in memory only."""
+"""A project with declarations rewritten, in memory only."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
-from pytest_isplay.corpus.mutate.edits import Declaration
+from pytest_isplay.corpus.mutate.edits import Declaration, Edit
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.text import read_text
 from pytest_isplay.rules.parser import SourceFile, parse_rules
@@ -27,6 +27,10 @@ class Versions:
     def rewriting(self, declaration: Declaration, text: str) -> Project:
         """Raises LoadError."""
         return _Version(self, {declaration: text})
+
+    def with_all(self, edits: Iterable[Edit]) -> Project:
+        """Make several edits, each of another declaration. Raises LoadError."""
+        return _Version(self, {edit.declaration: edit.text for edit in edits})
 
 
 class _Version(Project):

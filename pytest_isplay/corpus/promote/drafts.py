@@ -16,9 +16,14 @@ class Draft:
     """The redactor must know the secrets of wherever the lines came from: the line that gave one away may be gone."""
 
     def __init__(
-        self, project: Project, observations: Sequence[JsonObject], origins: Sequence[Json], redactor: Redactor
+        self,
+        project: Project,
+        observations: Sequence[JsonObject],
+        origins: Sequence[Json],
+        redactor: Redactor,
+        header: str = "",
     ) -> None:
-        self._project, self._origins = project, origins
+        self._project, self._origins, self._header = project, origins, header
         self._masker = NumberedMasker(redactor, timeline_text(observations))
         for observation in observations:
             self._masker.learn(observation)
@@ -32,7 +37,7 @@ class Draft:
             for observation, origin in zip(self._observations, self._origins, strict=True)
         ]
         for observations in (placed, self._observations):
-            yield self._project.parse_timeline(timeline_text(observations), name)
+            yield self._project.parse_timeline(self._header + timeline_text(observations), name)
 
     def pattern(self, pattern: FactPattern) -> FactPattern:
         """With the same masks as the lines."""

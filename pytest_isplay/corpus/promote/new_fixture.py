@@ -18,6 +18,7 @@ from pytest_isplay.project.project import Project
 from pytest_isplay.project.query_sidecar import sidecar_text
 from pytest_isplay.project.timeline import Timeline, timeline_text
 from pytest_isplay.project.writer import write_files
+from pytest_isplay.world.script import EXPECT
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Promoted:
 class NewFixture:
     """Its name is checked at once, before any long replay. `secrets` must hold the log's by then."""
 
-    def __init__(self, project: Project, path: Path, secrets: Secrets) -> None:
-        self._project, self._secrets = project, secrets
+    def __init__(self, project: Project, path: Path, secrets: Secrets, header: str = "") -> None:
+        self._project, self._secrets, self._header = project, secrets, header
         self._fixture = fixture = project.fixture(path)
         if not is_timeline(path.name) or path.name.startswith("."):
             raise self._unfit("isn't a timeline's name", "End it in .jsonl, and don't start it with a dot.")
@@ -75,7 +76,11 @@ class NewFixture:
             raise PromotionError.of(cause, "Try --fact or --violation.", Location(log.name))
         lines = excerpt(log, refuter.shrunk(failure, log, progress))
         draft = self._draft(lines)
-        files = self._write(self._proven(draft, lines, lambda version: refuter.recurs(failure, version)), None)
+        timeline = self._proven(draft, lines, lambda version: refuter.recurs(failure, version))
+        if failure.kind == "status":  # A 500 with no exception fails no replay by itself.
+            timeline.observations[-1][EXPECT] = {"status": 400}
+            self._header += "# The last line was answered with 500. Put the status that it should get in its `$expect`.\n"
+        files = self._write(timeline, None)
         where = failure.problem.where or Location(log.name)
         return Promoted(failure.problem.cause, where, lines.line_numbers, draft.secrets, files)
 
@@ -95,7 +100,7 @@ class NewFixture:
 
     def _write(self, timeline: Timeline, never: str | None) -> tuple[str, ...]:
         fixture, project = self._fixture, self._project
-        files = {fixture.path: timeline_text(timeline.observations)}
+        files = {fixture.path: self._header + timeline_text(timeline.observations)}
         if never:
             check = {"name": "the incident never happens", "never": never}
             files[fixture.beside(f"{fixture.stem}.queries.json").path] = sidecar_text({"checks": [check]})
