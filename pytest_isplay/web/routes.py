@@ -24,7 +24,9 @@ class Route:
     """False for a library's view, such as one of Django's admin."""
 
     def takes(self, method: str, path: str) -> bool:
-        return self.method in ("", method) and re.match(self.pattern, path) is not None
+        with suppress(re.error):  # Not all of Django's patterns survive being joined.
+            return self.method in ("", method) and re.match(self.pattern, path) is not None
+        return False
 
     def __str__(self) -> str:
         return f"{self.method} {self.path}".strip()
@@ -58,7 +60,8 @@ def routes_of(app: Any) -> list[Route]:
 
 def _declared(app: Any, prefix: str = "") -> Iterator[tuple[Iterable[str], str]]:
     if hasattr(app, "url_map"):
-        yield from ((rule.methods, rule.rule) for rule in app.url_map.iter_rules() if rule.endpoint != "static")
+        rules = (rule for rule in app.url_map.iter_rules() if rule.endpoint != "static")
+        yield from ((rule.methods or _METHODS, rule.rule) for rule in rules)
     elif hasattr(app, "openapi"):
         with suppress(Exception):  # An application may work although its schema can't be made.
             for path, operations in app.openapi()["paths"].items():

@@ -171,3 +171,11 @@ def test_your_own_evaluator_is_compared_with_its_shadow(box):
 
 def test_it_can_be_switched_off(refunds):
     generate(refunds.write({"isplay.toml": "[generate]\nscenarios = 0"}), skipped=1, says="`scenarios` is 0")
+
+
+def test_under_rules_a_slip_may_break_an_invariant_and_xfail_accepts_that(box):
+    rules = "invariant positive(n) never paid{cents: n}, n + n < n.\n"  # A field of another type raises.
+    project(box, rules, [line("paid", cents=5)], config="[generate]\nscenarios = 12")
+    generate(box, exits=1, says="with `payload.cents` negative is a counterexample", changes=SAVES)
+    box.write({"fixtures/known.jsonl": "#@mark xfail\n" + box.read(SAVED)})
+    generate(box, passed=1, never_says="left out")

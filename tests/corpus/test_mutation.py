@@ -257,3 +257,19 @@ def test_the_example_without_its_pins_writes_them_again(box):
     box.copy("example_project").write({name: None for name in box.files() if name.startswith("fixtures/pinned/")})
     report, after = pinned(box)
     assert (report["score"] < 75, after["score"]) == (True, 100)
+
+
+def test_the_search_replays_edits_together_and_says_what_its_budget_left(box):
+    def many(count, condition):
+        return "".join(
+            f"relation r{n}(n: int)\nrule r{n}(n) :- order{{cents: n}}, {condition}.\n" for n in range(count)
+        )
+
+    report = blessed(box, many(8, "n == n")).isplay("mutate", "--json", "--scenarios", 10).json
+    assert (len(report["survivors"]), report["untried"]) == (8, 0)
+    box.write({"main.rules": many(1, ", ".join(f"n + {n} > n" for n in range(2, 6)))}).pytest(
+        "--bless", "--all", changes=...
+    )
+    box.isplay(
+        "mutate", "--scenarios", 10, says=["budget ended after 4 scenarios: 6 more weren't tried on 16 survivors"]
+    )

@@ -26,7 +26,7 @@ def test_notes_blesses_passes_and_verifies(box):
 
 
 def test_tickets_does_and_each_planted_fault_fails_at_its_line(box):
-    service(box, "tickets", 10).pytest("-n2", "--isplay-verify", process=True, says="reached 7 routes")
+    service(box, "tickets", 10).pytest("-n2", "--isplay-verify", process=True, says="reached 6 routes")
     for old, new, line in [
         ("2500 * order.seats", "2500", "paid.jsonl:3"),
         ('charge=reply.json()["id"]', 'charge=""', "paid.jsonl:3"),

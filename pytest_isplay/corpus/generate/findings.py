@@ -107,7 +107,9 @@ class Findings:
         project, lines, where = self._project, trial.lines, Location(self._file)
         origins = [f"{line.origin}, altered" if line.altered else str(line.origin) for line in lines]
         header = trial.source.surroundings.header
-        versions = list(Draft(project, [line.observation for line in lines], origins, redactor, header).versions(where.file))
+        versions = list(
+            Draft(project, [line.observation for line in lines], origins, redactor, header).versions(where.file)
+        )
         timeline = next((version for version in versions if self._refuter.recurs(failure, version)), versions[0])
         which = trial.slip or f"scenario {trial.number} of seed {project.config.generate.seed}"
         heading = Diagnostic(
@@ -121,10 +123,10 @@ class Findings:
             if not unsaved:
                 heading = replace(heading, remedy="To make it a fixture:", command=self._command(trial.source, failure))
         else:
-            details = tuple(map(redactor.mask_text, failure.problem.details))
-            cause = Diagnostic(redactor.mask_text(failure.problem.cause), where, details=details)
+            cause = Diagnostic(redactor.mask_text(failure.problem.cause), where, details=failure.problem.details)
             remedy = "Once masked it no longer fails: the failure rests on a secret's own value, or on chance."
             heading = replace(heading, remedy=remedy)
+        cause = replace(cause, details=tuple(map(redactor.mask_text, cause.details)))
         self.problems += [cause, heading, *unsaved]
         self.evidence.append(
             {

@@ -31,7 +31,7 @@ from pytest_isplay.world.script import EXPECT
 
 _EVERY_HEAD_UP_TO = 500
 _GENERATED = Precedent(is_branch=True, is_generated=True)
-_ACCEPT = 'Mend the application or, to accept this, keep it as a fixture with "$expect": {"status": 500} on this line.'
+_ACCEPT = 'Mend the application, or accept this with `#@mark xfail` or the request\'s "$expect": {"status": 500}.'
 
 
 @dataclass(frozen=True)

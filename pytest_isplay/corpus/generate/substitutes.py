@@ -52,7 +52,11 @@ class Substitutes:
             field: Field = (kind, True, path)
             if field not in self._families.read:
                 field = (kind, False, path if flat else path[1:])
-            if ".".join(path) != self._kind_field and path[0] not in KEYS and (field[1] or flat or path[0] == "payload"):
+            if (
+                ".".join(path) != self._kind_field
+                and path[0] not in KEYS
+                and (field[1] or flat or path[0] == "payload")
+            ):
                 found.append(Slot(path, field, value, self._families.of(field), sort_of(value)))
         return found
 

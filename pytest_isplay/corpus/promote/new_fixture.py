@@ -79,7 +79,7 @@ class NewFixture:
         timeline = self._proven(draft, lines, lambda version: refuter.recurs(failure, version))
         if failure.kind == "status":  # A 500 with no exception fails no replay by itself.
             timeline.observations[-1][EXPECT] = {"status": 400}
-            self._header += "# The last line was answered with 500. Put the status that it should get in its `$expect`.\n"
+            self._header += "# The last line was answered with 500. Put the right status in its `$expect`.\n"
         files = self._write(timeline, None)
         where = failure.problem.where or Location(log.name)
         return Promoted(failure.problem.cause, where, lines.line_numbers, draft.secrets, files)
