@@ -14,7 +14,9 @@ ticket = Table("ticket", MetaData(), Column("id", Text, primary_key=True), *colu
 
 @app.post("/tickets")
 def open_ticket():
-    row = {"id": str(uuid.uuid4()), "email": request.json["email"], "opened": datetime.now(UTC).isoformat()}
+    if not isinstance(email := request.json.get("email"), str) or "@" not in email:
+        abort(400)
+    row = {"id": str(uuid.uuid4()), "email": email, "opened": datetime.now(UTC).isoformat()}
     with engine.begin() as database:
         database.execute(ticket.insert().values(row))
     return {"id": row["id"]}, 201
