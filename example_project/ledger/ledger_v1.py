@@ -15,11 +15,12 @@ class Ledger:
         if observation["kind"] == "account.opened":
             self.accounts[payload["name"]] = {"cents": payload["cents"], "updated_at": now}
         elif observation["kind"] == "transfer.requested":
-            if payload["from"] in self.accounts and self.accounts[payload["from"]]["cents"] < payload["cents"]:
+            moves = (payload["from"], -payload["cents"]), (payload["to"], payload["cents"])
+            if any(name in self.accounts and self.accounts[name]["cents"] + cents < 0 for name, cents in moves):
                 raise Rejected("overdraft")
             if not {payload["from"], payload["to"]} <= self.accounts.keys():
                 raise Rejected("unknown_account")
-            for name, cents in ((payload["from"], -payload["cents"]), (payload["to"], payload["cents"])):
+            for name, cents in moves:
                 self.accounts[name] = {"cents": self.accounts[name]["cents"] + cents, "updated_at": now}
             return {"email": payload["to"], "received": payload["cents"]}
         return None

@@ -123,7 +123,12 @@ def test_a_crash_and_each_way_to_break_an_invariant_are_reported_and_kept(site):
     settings = "database = 'engine'\ninvariants = ['shop:solvent']\n[generate]\nscenarios = 12"
     lines = {"kind": "POST /in", "json": {"cents": 6}}, "POST /out", "POST /fee"
     box = site(source, *lines, settings=settings, conftest=conftest)
-    run = generate(box, exits=1, says=["breaks the invariant `shop:solvent`", "raised KeyError", "3 findings"])
+    run = generate(
+        box,
+        exits=1,
+        says=["breaks the invariant `shop:solvent`", "raised KeyError", "3 findings"],
+        never_says="Captured log",
+    )
     assert keep(box, run) == [f"fixtures/{name}.jsonl" for name in ("solvent", "solvent_2", "generated_crash")]
     box.pytest("fixtures/generated_crash.jsonl", exits=1, says="KeyError: 'cents'")
 

@@ -1,7 +1,8 @@
 """The `generated` item: slips and random mutations of the fixtures must bring about no failure."""
 
+import logging
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, cycle, islice
@@ -48,7 +49,8 @@ def check_generated(project: Project) -> Outcome:
         remedy = "Mend one, or add one that passes."
         return failed("check_failed", Diagnostic(cause, project.setting("generate"), remedy=remedy))
     findings = Findings(project, survey.refuter, survey.sources, survey.accepted)
-    tried, slips, slips_left = _search(project, survey.sources, findings)
+    with _no_logs() if project.config.app else nullcontext():
+        tried, slips, slips_left = _search(project, survey.sources, findings)
 
     notes = []
     if project.config.app or slips_left:
@@ -74,6 +76,17 @@ def check_generated(project: Project) -> Outcome:
         return passed("\n".join(notes), evidence)
     total = Diagnostic(counted(len(findings.evidence), "finding"), project.setting("generate"), details=tuple(notes))
     return failed("counterexample", *findings.problems, *([total] if notes else []), evidence=evidence)
+
+
+@contextmanager
+def _no_logs() -> Iterator[None]:
+    """A framework logs every refused request and every crash, which would bury the findings."""
+    previous = logging.root.manager.disable
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(previous)
 
 
 def _search(project: Project, sources: list[Source], findings: Findings) -> tuple[int, int, int]:

@@ -15,6 +15,7 @@ from pytest_isplay.gate.checks.invariants import broken_policies
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import Secrets
 from pytest_isplay.harness.worlds import open_rules
+from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.diagnostics import Diagnostic, Location, counted
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
@@ -45,6 +46,7 @@ class Findings:
         self._saved = saved_by(line for source in sources for line in source.timeline.observations)
         self._rejections = frozenset[str]().union(*(source.timeline.rejections for source in sources))
         self._secrets, self._offered = Secrets(project.redactor()), set[Path]()
+        self._tried: set[object] = set()
         self.problems: list[Diagnostic] = []
         self.evidence: list[JsonObject] = []
 
@@ -52,8 +54,12 @@ class Findings:
         """The caller sees to it that the conftest files and marks of its source apply."""
         lines = trial.lines[: usable([line.observation for line in trial.lines], self._saved)]
         timeline = self._timeline(lines)
-        failure = self._refuter.failure(timeline, every_head=False) if lines else None
-        if failure is None or (trial.slip and failure.kind == "error") or any(map(failure.is_like, self._known)):
+        # What a slip raises isn't reported, so the same lines at random are worth another try.
+        if not lines or (key := (trial.source.surroundings, not trial.slip, digest(timeline.lines))) in self._tried:
+            return
+        self._tried.add(key)
+        failure = self._refuter.failure(timeline, every_head=False)
+        if failure is None or (trial.slip and failure.is_raised) or any(map(failure.is_like, self._known)):
             return
         kept = self._tidied(failure, [lines[head - 1] for head in self._refuter.shrunk(failure, timeline)])
         if failure.kind != "error" or not any(line.guessed for line in kept):

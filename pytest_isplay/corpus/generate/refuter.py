@@ -45,6 +45,11 @@ class Refutation:
     way: tuple[str, ...] = ()
     """A request's route and its failed calls, since several bugs may break one invariant."""
 
+    @property
+    def is_raised(self) -> bool:
+        """Whether the rules, a user's evaluator or its shadow raised, as they may on a slip."""
+        return self.kind == "error" or (self.kind == "disagreement" and self.problem.raised is not None)
+
     def is_like(self, other: "Refutation | None") -> bool:
         return other is not None and (self.kind, self.culprit, self.way) == (other.kind, other.culprit, other.way)
 
