@@ -93,8 +93,11 @@ def _search(project: Project, sources: list[Source], findings: Findings) -> tupl
     """Spend the budget. Return how many scenarios were tried, how many of them were slips, and the slips left."""
     config, slips = project.config, slips_of(project, sources)
     budget = config.generate.scenarios
-    # Without `app`, only a random scenario can show an error, so the slips mustn't crowd those out.
-    first = list(islice(slips, budget if config.app else budget // 2))
+    if config.app:  # Its replays are slow, and a slip is far likelier to find something.
+        first = list(islice(slips, budget))
+        budget = min(budget, len(first) + budget // 10)
+    else:  # Only a random scenario can show an error, so the slips mustn't crowd those out.
+        first = list(islice(slips, budget // 2))
     slipped = (Trial(number, slip.source, slip.lines, slip.what) for number, slip in enumerate(first, 1))
     tried = 0
     for trial in chain(slipped, _at_random(project, sources, range(len(first) + 1, budget + 1))):
