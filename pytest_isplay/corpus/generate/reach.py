@@ -21,8 +21,8 @@ class Reach:
     def note(self, world: PythonWorld, kind: str, status: int) -> str:
         """Count the answer to a request, and return the name of its route."""
         if self._declared is None:
-            self._declared = world._evaluator.routes()
-        method, _, target = world._script.placeholders.text(kind, is_kind=True).strip().partition(" ")
+            self._declared = world.evaluator.routes()
+        method, _, target = world.script.placeholders.text(kind, is_kind=True).strip().partition(" ")
         path = unquote(urlsplit(target.strip()).path)
         route = next((route for route in self._declared if route.takes(method, path)), None)
         self._called.update([route] if route else [])

@@ -125,7 +125,7 @@ class Refuter:
         """Note what a line did, and say what is wrong with that."""
         assert isinstance(world, PythonWorld)
         line, way = timeline.observations[step.head - 1], list[str]()
-        self.calls[step.head] = calls = world._script.made
+        self.calls[step.head] = calls = world.script.made
         status = None
         if self._project.config.app:
             kind, status = kind_of(line, self._project.kind_field), follow(step.output, ("status",))
