@@ -142,8 +142,9 @@ class Refuter:
         """That a policy can't read a made-up line is no fault of the application's."""
         if not outcome:
             return None
+        lines = enumerate(timeline.observations, 1)
         try:
-            judged = judge(open_rules(self._project, self._project.policy), timeline, outcome, ())
+            judged = judge(open_rules(self._project, self._project.policy), timeline, lines, outcome, ())
         except EvaluationError:
             return None
         for violation in judged.snapshot["violations"]:
