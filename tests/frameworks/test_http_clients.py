@@ -14,7 +14,7 @@ from functools import partial
 import pytest
 
 import pytest_isplay as isplay
-from tests.support.http import evaluating
+from tests.support.http import both, evaluating
 from tests.support.live import live
 
 pytestmark = pytest.mark.usefixtures("foreign")
@@ -88,16 +88,6 @@ def post(client, url, heard=lambda chunk: chunk):
     except Exception as error:
         str(error), getattr(error, "reason", None)
         return f"{type(error).__module__.partition('.')[0]}.{type(error).__name__}"
-
-
-def both(site, agent):
-    with isplay.record("run.jsonl", capture=["http"], overwrite=True) as recording:
-        first = agent()
-    site.seen.clear()
-    with isplay.replay("run.jsonl") as run:
-        assert agent() == first
-    assert (run.comparability, site.seen, recording.complaints) == ("exact", [], []), run.difference
-    return recording.calls, first
 
 
 def chunk(content):

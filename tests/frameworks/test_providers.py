@@ -18,7 +18,7 @@ from pytest_isplay.importers.entries import LoggedCall, LoggedResult
 from pytest_isplay.importers.traffic import places_of_results, with_conversation
 from pytest_isplay.model.limits import DEFAULT_LIMITS
 from pytest_isplay.project.project import find_project
-from tests.frameworks.test_http_clients import both
+from tests.support.http import both
 from tests.support.live import live
 
 anthropic, boto3, genai, httpx, jwt, langsmith, ollama, openai = map(

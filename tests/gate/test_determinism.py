@@ -101,7 +101,7 @@ def test_misbehaving_code_is_refused_and_no_process_is_left(box, tmp_path):
         "reads": "os.read(0, 100).decode() if os.getpid() != " + str(os.getpid()) + " else ''",
         "survives": note.format("os.getpid()"),
     }
-    project(box, "evaluator", expressions, "[limits]\nhang_seconds = 3")
+    project(box, "evaluator", expressions, "programs = ['python']\n[limits]\nhang_seconds = 3")
     says = [
         "crashes.jsonl:1: `app:It.append` raised ZeroDivisionError",
         'app.py", line 6, in append',

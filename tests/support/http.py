@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import pytest_isplay as isplay
 from pytest_isplay.calls.stand_ins import StandIns
 from pytest_isplay.harness import door
 from pytest_isplay.harness.conditions import conditions_for
@@ -61,3 +62,14 @@ def evaluating(box, answers=None, *, settings="", file="isplay.toml", built_in=F
         stand_ins.begin_line(answers or {})
         yield calls
     calls += stand_ins.end_line()
+
+
+def both(site, agent):
+    """Record an agent and replay it exactly. Gives its calls, and what it returned."""
+    with isplay.record("run.jsonl", capture=["http"], overwrite=True) as recording:
+        first = agent()
+    site.seen.clear()
+    with isplay.replay("run.jsonl") as run:
+        assert agent() == first
+    assert (run.comparability, site.seen, recording.complaints) == ("exact", [], []), run.difference
+    return recording.calls, first

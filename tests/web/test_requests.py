@@ -191,7 +191,7 @@ def test_a_setting_that_makes_no_sense_is_refused(site, settings, says):
 
 
 def test_the_missing_extra_is_named(site):
-    box = site(APP, "GET /me", conftest="import sys\nsys.modules['selectolax.lexbor'] = None")
+    box = site(APP, "GET /me", conftest="import sys\nsys.modules['selectolax'] = None")
     box.pytest(process=True, exits=1, says="pip install httpx selectolax")
 
 
