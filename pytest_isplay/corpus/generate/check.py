@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, cycle, islice
 
 from pytest_isplay.corpus.generate.findings import Findings, Trial
+from pytest_isplay.corpus.generate.hashing import HASHING_ONCE
 from pytest_isplay.corpus.generate.reach import Reach
 from pytest_isplay.corpus.generate.refuter import Refutation, Refuter, expects_500
 from pytest_isplay.corpus.generate.scenarios import MOST_FIXTURES, Mutator, opening_of, unbound
@@ -49,7 +50,10 @@ def check_generated(project: Project) -> Outcome:
         remedy = "Mend one, or add one that passes."
         return failed("check_failed", Diagnostic(cause, project.setting("generate"), remedy=remedy))
     findings = Findings(project, survey.refuter, survey.sources, survey.accepted)
-    with _no_logs() if project.config.app else nullcontext():
+    with ExitStack() as stack:
+        if project.config.app:
+            stack.enter_context(_no_logs())
+            stack.enter_context(HASHING_ONCE)
         tried, slips, slips_left = _search(project, survey.sources, findings)
 
     notes = []
