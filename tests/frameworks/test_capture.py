@@ -162,8 +162,16 @@ def test_a_new_test_starts_from_inputs_and_mutating_tools_get_their_stubs(suppor
     assert support.hits() == {}
 
 
-def test_an_unwrapped_refund_is_warned_of_and_never_sent_again(support, caplog):
+def test_a_refund_that_nothing_captures_is_warned_of_and_never_sent_again(support, caplog):
     box = support.written("openai_agent:answer", unwrapped=["refund"]).box
+    bare = """from contextlib import closing
+    from http.client import HTTPConnection
+    with closing(HTTPConnection(URL.removeprefix("http://"))) as client:
+        client.request("POST", path, json.dumps(body))
+        r = client.getresponse()"""
+    box.edit(
+        "shop_tools.py", "with urllib.request.urlopen(URL + path, json.dumps(body).encode(), timeout=5) as r:", bare
+    )
     support.record()
     assert "wasn't captured, so a replay will fail there\n    shop_tools.py:" in caplog.text
     assert support.hits()["refund"] == 1
