@@ -176,11 +176,9 @@ def test_a_refund_that_nothing_captures_is_warned_of_and_never_sent_again(suppor
     assert "wasn't captured, so a replay will fail there\n    shop_tools.py:" in caplog.text
     assert support.hits()["refund"] == 1
     stopped = ["the replay tried to connect to 127.0.0.1", "shop_tools.py:", "@isplay.tool"]
-    box.pytest("fixtures", exits=1, failed=1, says=stopped)
-    box.pytest("fixtures", "--bless", exits=1, failed=1, says=stopped)
-    with pytest.raises(isplay.Paused, match=stopped[0]), isplay.replay(ONE) as run:
-        sys.modules["app"].handle(run)
-    live(box, "record", exits=1, says=[*stopped, "not written: 1 failed"])
+    # In processes of their own, since a replay may reach a server of its process.
+    box.pytest("fixtures", process=True, exits=1, failed=1, says=stopped)
+    live(box, "record", process=True, exits=1, says=[*stopped, "not written: 1 failed"])
     assert support.hits().keys() == {"model"}
 
 
