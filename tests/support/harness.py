@@ -51,6 +51,9 @@ class Box:
         for name, content in files.items():
             path = self.path / name
             path.parent.mkdir(parents=True, exist_ok=True)
+            # Python takes bytecode for current after an edit of the same size within the same second.
+            for cached in path.parent.glob(f"__pycache__/{path.stem}.*.pyc") if path.suffix == ".py" else ():
+                cached.unlink()
             if content is None:
                 path.unlink()
                 continue

@@ -94,7 +94,7 @@ def _read(project: Project, file: Path) -> list[Exchange]:
         entries = msgspec.convert(read_json(file, name, project.limits).value, _Har, strict=False).log.entries
         asked = (entry for entry in entries if entry.request.url.startswith(("http:", "https:")))
         return sorted(map(_exchange, asked), key=lambda exchange: exchange.at)
-    except (ValueError, httpx.InvalidURL) as error:
+    except (ValueError, msgspec.ValidationError, httpx.InvalidURL) as error:
         remedy = "Export it again from the browser's network panel."
         raise InputError.of(f"this isn't a HAR that can be read: {error}", remedy, Location(name)) from None
 
