@@ -41,9 +41,11 @@ def test_nothing_is_sent_on_a_socket_that_an_import_opened(box, server):
     top = f"""
         EARLY = socket.create_connection(("127.0.0.1", {server.port}))
         __import__("atexit").register(EARLY.close)
+        TRIED = []
     """
     ways = {"send": "EARLY.send(b'x')", "sendall": "EARLY.sendall(b'x')", "sendmsg": "EARLY.sendmsg([b'x'])"}
     ways["file"] = "with EARLY.makefile('wb', 0) as file: file.write(b'x')"
+    ways["only_once"] = "assert not TRIED; TRIED.append(1); EARLY.send(b'x')"
     assert_all_fail(box, {name: (way, "tried to connect") for name, way in ways.items()}, top=top)
     assert server.bytes_received == 0
 

@@ -17,6 +17,7 @@ from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.precedents import shown_origins, stored_content
 from pytest_isplay.runner.asking import ids_seen
+from pytest_isplay.sandbox.guard import StoppedError
 from pytest_isplay.world.ids import NAME, revealed
 from pytest_isplay.world.precedent import Origin
 
@@ -44,8 +45,15 @@ def renew_precedent(scenario: Scenario, mode: Mode) -> Outcome:
 
 
 def _holds(scenario: Scenario, stored: JsonObject) -> bool:
-    with suppress(IsplayError):  # A name that has moved may be why it fails.
-        return not differences_of(scenario, stored, scenario.snapshot)
+    try:
+        snapshot = scenario.snapshot
+    except IsplayError as error:
+        # A name that has moved may be why it fails. If not, a second replay could only hide the first one's cause.
+        if isinstance(error, StoppedError) or not scenario.project.config.generated_ids:
+            raise
+        return False
+    with suppress(IsplayError):
+        return not differences_of(scenario, stored, snapshot)
     return False
 
 
