@@ -1,7 +1,7 @@
 """A project's clean worlds: behind the door for a replay, and unguarded for production."""
 
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -28,10 +28,23 @@ def open_world(project: Project, timeline: Timeline | None = None, role: Role = 
     config, settings = project.config, _state_settings(project)
     settings = replace(settings, clock=config.clock, generated_ids=config.generated_ids, redact=config.redact)
     settings = replace(settings, steps=config.steps is not False, has_invariants=bool(config.invariants))
-    tick = timedelta(seconds=1 if config.app else 0)
+    tick = _tick(project)
     start = _start_of(timeline, config.clock, tick) if config.clock else None
     settings = replace(settings, tick=tick, start=start if start and config.app else START)
     return _python_world(project, role, settings, *_open(project, role, timeline, start))
+
+
+def _tick(project: Project) -> timedelta:
+    return timedelta(seconds=1 if project.config.app else 0)
+
+
+def times_of_lines(project: Project, timeline: Timeline) -> Iterator[datetime]:
+    """Yield what the clock says as a replay begins and during each line, if the timeline sets it."""
+    if field := project.config.clock:
+        yield (now := _start_of(timeline, field, _tick(project)))
+        for observation in timeline.observations:
+            with suppress(InputError):  # It is a placeholder.
+                yield (now := time_of(observation, field) or now + _tick(project))
 
 
 def _start_of(timeline: Timeline | None, field: str, tick: timedelta) -> datetime:

@@ -4,7 +4,7 @@
 *Frozen* values fill rows: they hash, and `==` on them is the language's equality.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Final, TypeAlias, final
 
 import orjson
@@ -103,6 +103,28 @@ def _same_booleans(left: Json, right: Json) -> bool:
 def whole(number: float) -> int | float:
     """The number as an `int`, if it is whole and fits."""
     return int(number) if number.is_integer() and INT_MIN <= number <= INT_MAX else number
+
+
+def leaves(value: Json, path: FieldPath = (), *, with_empty: bool = False) -> Iterator[tuple[FieldPath, Json]]:
+    """Yield each scalar of a value with its path, in order. `with_empty` adds the lists and objects that hold none."""
+    if not isinstance(value, dict | list | tuple) or (with_empty and not value):
+        yield path, value
+        return
+    for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from leaves(member, (*path, str(key)), with_empty=with_empty)
+
+
+def texts_in(value: Json) -> Iterator[str]:
+    """Yield each text and each key of a value, in no order. It makes no paths, and so is quicker than `leaves`."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if type(item) is str:
+            yield item
+        elif isinstance(item, dict):
+            pending += [*item, *item.values()]
+        elif isinstance(item, list):
+            pending += item
 
 
 def follow(value: Json, path: FieldPath) -> Json:

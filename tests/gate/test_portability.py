@@ -218,6 +218,17 @@ def test_a_time_that_a_fixture_seeded_is_refused_though_every_replay_has_it(box,
     box.edit("conftest.py", seeded, "'2020-01-01 09:00:00.123456'").pytest("--bless", changes=[EXPECTED])
 
 
+@pytest.mark.parametrize("value", ["str(soon)", "int(soon.timestamp())"])
+def test_a_time_that_follows_from_the_timeline_is_no_real_one_though_it_is_now(box, value):
+    state_of(box, f"[{value} for soon in [datetime.datetime.now() + datetime.timedelta(minutes=5)]]", "import datetime")
+    box.write({"isplay.toml": "evaluator = 'app:It'\nclock = 'at'"})
+    start = datetime.datetime.now(datetime.UTC).replace(microsecond=0) - datetime.timedelta(minutes=5)
+    box.write(
+        {"fixtures/a.jsonl": [{"kind": "a", "at": str(start + datetime.timedelta(seconds=n))} for n in range(20)]}
+    )
+    box.pytest("--bless", changes=[EXPECTED])
+
+
 @with_real_processes
 def test_a_variable_is_not_blamed_for_what_changes_by_itself(box, monkeypatch, tmp_path):
     monkeypatch.setenv("COLOUR", "blue1")

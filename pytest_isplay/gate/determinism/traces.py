@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_isplay.gate.scenario import Scenario
+from pytest_isplay.harness.worlds import times_of_lines
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.jsontext import one_line
 from pytest_isplay.model.pointers import pointer
-from pytest_isplay.model.values import FieldPath, Json, JsonObject
+from pytest_isplay.model.values import FieldPath, JsonObject, leaves
 from pytest_isplay.project.project import Project
 from pytest_isplay.sandbox.machine import is_ordinary, is_switch, may_vary
 from pytest_isplay.sandbox.user_code import users_modules
@@ -35,6 +36,7 @@ _MOMENT = re.compile(
     r"|(?<![\w.])(?P<epoch>[12]\d{9})(\d{3})?(?!\w)"
 )
 _QUARTER_HOUR = 900
+_DAY = 86_400
 
 
 class _Trace(NamedTuple):
@@ -51,7 +53,7 @@ def trace_of_machine(scenario: Scenario, output: JsonObject, shell: Mapping[str,
         if one_line(trace.text)[1:-1] not in whole:
             continue
         pattern = re.compile(rf"(?<![\w.-]){re.escape(trace.text)}(?![a-z\d_-])")
-        path = next((path for path, text in _texts(output, ()) if pattern.search(text)), None)
+        path = next((path for path, text in _texts(output) if pattern.search(text)), None)
         if (
             path
             and not _is_written_down(scenario, trace)
@@ -65,14 +67,28 @@ def trace_of_machine(scenario: Scenario, output: JsonObject, shell: Mapping[str,
 def time_of_the_run(scenario: Scenario, output: JsonObject, since: float) -> Diagnostic | None:
     """Find a time that was read from the real clock, as when a fixture seeds a database that all processes share."""
     until, sifted = time.time(), scenario.sift(output)
-    for path, text in _texts({key: sifted[key] for key in sorted(sifted, key=lambda key: key == "steps")}, ()):
+    for path, text in _texts({key: sifted[key] for key in sorted(sifted, key=lambda key: key == "steps")}):
         for match in _MOMENT.finditer(text):
-            spelling = re.escape(match["fraction"] or match["time"] or match["epoch"])
-            if _is_within(match, since - 1, until) and not _is_stated(scenario, re.compile(spelling)):
+            spelling = re.compile(re.escape(match["fraction"] or match["time"] or match["epoch"]))
+            if _is_within(match, since - 1, until) and not (
+                _is_stated(scenario, spelling) or _follows_the_timeline(scenario, match)
+            ):
                 cause = f"the output holds a time that was read from the real clock, at {pointer(path)}"
                 remedy = "Have the fixture or the database use a fixed time, or list the place under `volatile`."
                 return scenario.timeline.problem(0, cause, remedy)
     return None
+
+
+def _follows_the_timeline(scenario: Scenario, match: re.Match[str]) -> bool:
+    """Whether it is a line's time, or whole minutes from it, in any zone. A timeline that was just made is near now."""
+    if match["fraction"]:
+        return False
+    if match["epoch"]:
+        seconds = int(match["epoch"])
+    else:
+        seconds = int(datetime.fromisoformat(f"{match['date']}T{match['time']}Z").timestamp())
+    gaps = (seconds - int(moment.timestamp()) for moment in times_of_lines(scenario.project, scenario.timeline))
+    return any(abs(gap) <= _DAY and gap % 60 == 0 for gap in gaps)
 
 
 def _is_within(match: re.Match[str], since: float, until: float) -> bool:
@@ -137,15 +153,16 @@ def _is_written_down(scenario: Scenario, trace: _Trace) -> bool:
     return any(trace.text in text or (trace.spelling and re.search(trace.spelling, text)) for text in texts)
 
 
-def _texts(value: Json, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
-    if isinstance(value, str):
-        yield path, value
-    elif type(value) in (int, float) and value > 1e9:  # It may be a time.
-        yield path, str(value)
-    members = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for key, item in members:
-        yield from _texts(key, (*path, str(key)))
-        yield from _texts(item, (*path, str(key)))
+def _texts(output: JsonObject) -> Iterator[tuple[FieldPath, str]]:
+    """Yield each key, each text and each number that may be a time, with its place."""
+    keyed: set[FieldPath] = set()
+    for path, leaf in leaves(output, with_empty=True):
+        for place in (path[:depth] for depth in range(1, len(path) + 1)):
+            if place not in keyed:
+                keyed.add(place)
+                yield place, place[-1]
+        if type(leaf) is str or (type(leaf) in (int, float) and leaf > 1e9):
+            yield path, str(leaf)
 
 
 def _files_of(project: Project) -> list[Path]:
