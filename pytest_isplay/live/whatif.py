@@ -1,7 +1,7 @@
 """One change to every result of a tool, as a branch whose new results come from a live run."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Final
 
@@ -21,7 +21,7 @@ from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import InputError, Location
 from pytest_isplay.model.jsontext import indented
 from pytest_isplay.model.pointers import pointer
-from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject, follow
+from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject, follow, leaves
 from pytest_isplay.project.branch_sidecar import Branch, Intervention, read_branch_sidecar
 from pytest_isplay.project.fixtures import File, Fixture
 from pytest_isplay.project.project import Project
@@ -86,7 +86,7 @@ class WhatIf:
             return new if type(new) is str else json.dumps(new)
         if type(content) is str:
             value = decoded(content)
-            if type(value) in (dict, list) and any(_texts(value, ())):
+            if type(value) in (dict, list) and _texts(value):
                 return json.dumps(self._appended(value))
             return f"{content} {self.append}"
         if type(content) is list:
@@ -96,7 +96,7 @@ class WhatIf:
         return self._appended(content)
 
     def _appended(self, value: Json) -> Json:
-        for path, text in sorted(_texts(value, ()), key=lambda found: -len(found[1]))[:1]:
+        for path, text in sorted(_texts(value), key=lambda found: -len(found[1]))[:1]:
             set_pointer(value, pointer(path), f"{text} {self.append}")
         return value
 
@@ -115,12 +115,8 @@ class WhatIf:
         return [(longest, f"{texts[longest]} {self.append}")] if longest else []
 
 
-def _texts(value: Json, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
-    if type(value) is str:
-        yield path, value
-    elif type(value) in (dict, list):
-        for key, item in value.items() if type(value) is dict else enumerate(value):
-            yield from _texts(item, (*path, str(key)))
+def _texts(value: Json, path: FieldPath = ()) -> list[tuple[FieldPath, str]]:
+    return [(place, leaf) for place, leaf in leaves(value, path) if type(leaf) is str]
 
 
 def new_tool_fixtures(project: Project, run: LiveRun, replay: ReplayId, author: str | None) -> list[ToolFixtureFile]:

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Final
@@ -16,7 +17,7 @@ from pytest_isplay.world.awaiting import Awaiter
 _TASKS_SECONDS: Final = 1
 
 
-class Application:
+class Application(ABC):
     def __init__(self, app: Any) -> None:
         self.app = app
         self.raised: list[BaseException] = []
@@ -26,9 +27,9 @@ class Application:
         """Start it, and stop it afterwards."""
         return nullcontext()
 
+    @abstractmethod
     def send(self, request: httpx.Request) -> httpx.Response:
         """Return the response, read to its end."""
-        raise NotImplementedError
 
     def run_job(self, job: Callable[[], Any]) -> Any:
         return job()

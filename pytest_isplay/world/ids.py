@@ -3,13 +3,13 @@
 import copy
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Self, TypeAlias
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError
 from pytest_isplay.model.pointers import pointer
-from pytest_isplay.model.values import Bag, FieldPath, Json
+from pytest_isplay.model.values import Bag, FieldPath, Json, texts_in
 from pytest_isplay.world.id_finder import IdFinder, IdSettings, unmarked
 from pytest_isplay.world.id_order import Tie, order_ids
 from pytest_isplay.world.precedent import Origin, Precedent
@@ -66,11 +66,11 @@ class Ids:
         self._kinds[kind] += 1
 
     def knows_all_in(self, given: Json) -> bool:
-        return all(name in self.texts for text in _texts(given) for name in NAME.findall(text))
+        return all(name in self.texts for text in texts_in(given) for name in NAME.findall(text))
 
     def real(self, given: Json) -> Json:
         """Copy what the timeline gives, with the real id for each name."""
-        texts = list(_texts(given))
+        texts = list(texts_in(given))
         self._given.update(id_ for text in texts for id_ in self.finder.matches(text))
         for name in (name for text in texts for name in NAME.findall(text)):
             if name not in self.texts:
@@ -104,7 +104,7 @@ class Ids:
         Parts that lack the state aren't `is_whole`, and cost nothing for the ties that they don't touch.
         """
         values = self.finder.marked(parts)
-        texts = set(_texts(values))
+        texts = set(texts_in(values))
         self.finder.learn(texts)
         self.finder.learn_tokens(zip((place for place, _ in parts), values, strict=True), texts)
         spans = self.finder.spans
@@ -235,15 +235,3 @@ def _described(origin: Origin) -> str:
 
 def _ids_of(ties: Iterable[Tie]) -> frozenset[str]:
     return frozenset(id_ for tie in ties for bundle in tie for id_ in bundle)
-
-
-def _texts(value: Json) -> Iterator[str]:
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        if type(item) is str:
-            yield item
-        elif isinstance(item, dict):
-            pending += [*item, *item.values()]
-        elif isinstance(item, list):
-            pending += item

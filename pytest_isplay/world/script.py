@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Final, Protocol, Self
@@ -10,7 +10,7 @@ from urllib.parse import unquote, unquote_plus
 
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, nearest
-from pytest_isplay.model.values import MISSING, Json, JsonObject, follow, same, thaw, type_name
+from pytest_isplay.model.values import MISSING, Json, JsonObject, follow, leaves, same, thaw, type_name
 from pytest_isplay.world.id_finder import IdFinder
 from pytest_isplay.world.placeholders import NAME, Placeholders, Unsaved
 
@@ -168,7 +168,8 @@ class _Reading:
         found = self._at(capture.path, SAVE, Unsaved)
         if capture.pattern is None:
             return thaw(found)
-        for match in filter(None, map(capture.pattern.search, _texts(found))):
+        texts = (leaf if type(leaf) is str else show(leaf) for _, leaf in leaves(found) if leaf is not None)
+        for match in filter(None, map(capture.pattern.search, texts)):
             return _decoded(match)
         cause = f"`$save` finds no `{name}`: nothing in `{capture.path}` matches its pattern"
         raise Unsaved(Diagnostic(cause, details=self.details()))
@@ -200,14 +201,6 @@ def _what_is_at(path: str, value: Json, wanted: str) -> str:
     if isinstance(value, list) and value:
         return f"{there} is a list, whose last item is number {len(value) - 1}."
     return f"{there} is {'empty' if isinstance(value, dict | list) else type_name(value)}."
-
-
-def _texts(value: Json) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif value is not None:
-        yield value if type(value) is str else show(value)
 
 
 def _decoded(match: re.Match[str]) -> str:

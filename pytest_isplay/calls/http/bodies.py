@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from email import message_from_bytes
+from email import message_from_string
 from email.message import Message
 from email.utils import collapse_rfc2231_value
 from hashlib import sha256
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 from urllib.parse import parse_qsl
 
 from pytest_isplay.model.values import MISSING, Json, JsonObject
@@ -35,10 +35,8 @@ def read_upload(body: Any) -> bytes:
 
 def body_of(content: bytes, media_type: str) -> Json:
     """Give the fields of a multipart form, whose boundary is random, or else the body itself, unless it is long."""
-    header = Message()
-    header["content-type"] = media_type
-    if header.get_content_maintype() == "multipart" and (boundary := header.get_boundary()):
-        return _grouped(_parts(content, boundary)) or _digest(content)
+    if media_type.lower().startswith("multipart/"):
+        return grouped(map(_stored, parts_of(content, media_type))) or _digest(content)
     return plain_body(content, media_type) if len(content) <= _LONGEST else _digest(content)
 
 
@@ -50,19 +48,37 @@ def plain_body(content: bytes, media_type: str) -> Json:
 
 
 def fields_of(query: str) -> JsonObject:
-    return _grouped(parse_qsl(query, keep_blank_values=True))
+    return grouped(parse_qsl(query, keep_blank_values=True))
 
 
-def _parts(content: bytes, boundary: str) -> Iterator[tuple[str, Json]]:
+class Part(NamedTuple):
+    """One field of a multipart form."""
+
+    name: str
+    filename: str | None
+    media_type: str
+    content: bytes
+
+
+def parts_of(content: bytes, media_type: str) -> Iterator[Part]:
+    """Yield the fields of a multipart form, and none for another body. `email` would be slow on a large upload."""
+    header = Message()
+    header["content-type"] = media_type
+    if header.get_content_maintype() != "multipart" or not (boundary := header.get_boundary()):
+        return
     for part in (b"\r\n" + content).split(b"\r\n--" + boundary.encode(errors="replace"))[1:-1]:
         head, _, body = part.partition(b"\r\n\r\n")
-        headers = message_from_bytes(head.decode(errors="replace").lstrip().encode("ascii", "backslashreplace"))
+        headers = message_from_string(head.decode(errors="replace").lstrip())
         name = collapse_rfc2231_value(headers.get_param("name", "", "content-disposition"))
-        value, filename = _text(body) if len(body) <= _LONGEST else _digest(body), headers.get_filename()
-        yield name, value if filename is None else {"filename": filename, "content": value}
+        yield Part(name, headers.get_filename(), headers.get_content_type(), body)
 
 
-def _grouped(pairs: Iterable[tuple[str, Json]]) -> JsonObject:
+def _stored(part: Part) -> tuple[str, Json]:
+    value = _text(part.content) if len(part.content) <= _LONGEST else _digest(part.content)
+    return part.name, value if part.filename is None else {"filename": part.filename, "content": value}
+
+
+def grouped(pairs: Iterable[tuple[str, Json]]) -> JsonObject:
     fields: dict[str, list[Json]] = {}
     for name, value in pairs:
         fields.setdefault(name, []).append(value)

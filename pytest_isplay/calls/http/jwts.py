@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Final
 
 from pytest_isplay.calls.http.bodies import parsed
-from pytest_isplay.calls.http.streams import leaves, put
+from pytest_isplay.calls.http.streams import put
 from pytest_isplay.model.pointers import pointer, segments
-from pytest_isplay.model.values import Json, JsonObject, follow, thaw
+from pytest_isplay.model.values import Json, JsonObject, follow, leaves, thaw
 from pytest_isplay.redact.spans import MASK
 
 EXPIRIES: Final = "expiries"
@@ -20,7 +20,7 @@ _JWT: Final = re.compile(r"eyJ[\w-]+\.(eyJ[\w-]+)\.[\w-]*", re.ASCII)
 def expiries_in(response: JsonObject) -> list[JsonObject]:
     """List the place and the times of each value that is a JWT. Its other claims may say who the user is."""
     found = []
-    for path, value in leaves(response, ()):
+    for path, value in leaves(response):
         if type(value) is str and (token := _JWT.fullmatch(value)):
             with suppress(ValueError):
                 claims = parsed(urlsafe_b64decode(token[1] + "=="))

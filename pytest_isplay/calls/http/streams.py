@@ -7,7 +7,7 @@ from itertools import groupby
 
 from pytest_isplay.calls.http.bodies import parsed
 from pytest_isplay.model.pointers import pointer, segments
-from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject, follow, same, thaw
+from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject, follow, leaves, same, thaw
 
 
 def read_events(text: str, *, as_json: bool) -> list[JsonObject]:
@@ -45,7 +45,7 @@ def written(event: JsonObject) -> bytes:
 
 def packed(events: list[JsonObject]) -> list[JsonObject]:
     runs = []
-    flat = [(event, dict(leaves(event, ()))) for event in events]
+    flat = [(event, dict(leaves(event, with_empty=True))) for event in events]
     for _, group in groupby(flat, lambda pair: _skeleton(pair[0])):
         (first, own), *rest = run = list(group)
         columns = {path: [each[path] for _, each in run] for path in own}
@@ -67,14 +67,6 @@ def _skeleton(value: Json) -> object:
     if type(value) is dict:
         return {key: _skeleton(item) for key, item in value.items()}
     return list(map(_skeleton, value)) if type(value) is list else None
-
-
-def leaves(value: Json, path: FieldPath) -> Iterator[tuple[FieldPath, Json]]:
-    if value and type(value) in (dict, list):
-        for key, item in value.items() if type(value) is dict else enumerate(value):
-            yield from leaves(item, (*path, str(key)))
-    else:
-        yield path, value
 
 
 def put(event: JsonObject, path: FieldPath, value: Json) -> None:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from pytest_isplay.corpus.generate.fields import fresh_id, leaves
+from pytest_isplay.corpus.generate.fields import fresh_id
 from pytest_isplay.corpus.generate.scenarios import Line, Mutator
 from pytest_isplay.corpus.generate.wide_substitutes import WideSubstitutes
 from pytest_isplay.harness.loop import play
 from pytest_isplay.harness.worlds import open_world
 from pytest_isplay.model.diagnostics import IsplayError, Location
 from pytest_isplay.model.evaluator import RESULT_STATUSES, SETTLED
-from pytest_isplay.model.values import FieldPath, Json, JsonObject, thaw
+from pytest_isplay.model.values import FieldPath, Json, JsonObject, leaves, thaw
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.tree import Const, Pattern, Rule, Term

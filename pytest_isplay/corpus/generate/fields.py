@@ -39,15 +39,6 @@ _TEXT_FORMS = {
 }
 
 
-def leaves(value: Json, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Json]]:
-    """Each scalar in an object or a list, with its path."""
-    for key, member in value.items() if type(value) is dict else enumerate(value):
-        if type(member) is dict or type(member) is list:
-            yield from leaves(member, (*path, str(key)))
-        else:
-            yield (*path, str(key)), member
-
-
 def with_leaf(value: Json, path: FieldPath, leaf: Json) -> Json:
     """A copy, with another value at a path that `leaves` gave."""
     if not path:

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from pytest_isplay.corpus.generate.refuter import Refutation, Refuter
-from pytest_isplay.corpus.generate.saves import saved_by, usable
+from pytest_isplay.corpus.generate.saves import saved_names, usable
 from pytest_isplay.corpus.generate.scenarios import Line
 from pytest_isplay.corpus.generate.slips import Source
 from pytest_isplay.corpus.promote.drafts import Draft
@@ -43,7 +43,7 @@ class Findings:
     def __init__(self, project: Project, refuter: Refuter, sources: list[Source], accepted: list[Refutation]) -> None:
         self._project, self._refuter, self._known = project, refuter, accepted.copy()
         self._unexplored = [source.timeline for source in sources]
-        self._saved = saved_by(line for source in sources for line in source.timeline.observations)
+        self._saved = saved_names(line for source in sources for line in source.timeline.observations)
         self._rejections = frozenset[str]().union(*(source.timeline.rejections for source in sources))
         self._secrets, self._offered = Secrets(project.redactor()), set[Path]()
         self._tried: set[object] = set()

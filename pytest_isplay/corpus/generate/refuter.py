@@ -8,7 +8,7 @@ from typing import Literal
 from pytest_isplay.calls.answers import TIMEOUT
 from pytest_isplay.calls.stand_ins import UnansweredError
 from pytest_isplay.corpus.generate.reach import Reach
-from pytest_isplay.corpus.generate.saves import saved_by, usable
+from pytest_isplay.corpus.generate.saves import saved_names, usable
 from pytest_isplay.corpus.promote.narrowing import Progress
 from pytest_isplay.corpus.shrinking import excerpt, shrink
 from pytest_isplay.gate.checks.cross_engine import first_disagreement
@@ -86,7 +86,7 @@ class Refuter:
 
     def shrunk(self, failure: Refutation, timeline: Timeline, progress: Progress = lambda *_: None) -> list[int]:
         """The heads that it takes."""
-        replayed, last, saved = 0, len(timeline.observations), saved_by(timeline.observations)
+        replayed, last, saved = 0, len(timeline.observations), saved_names(timeline.observations)
 
         def recurs(heads: list[int]) -> bool:
             nonlocal replayed

@@ -9,7 +9,7 @@ from pytest_isplay.world.script import SAVE
 _USE = re.compile(r"\{\{([\w-]+)\}\}")
 
 
-def saved_by(observations: Iterable[JsonObject]) -> set[str]:
+def saved_names(observations: Iterable[JsonObject]) -> set[str]:
     return {name for line in observations if type(line.get(SAVE)) is dict for name in line[SAVE]}
 
 
@@ -19,5 +19,5 @@ def usable(observations: Collection[JsonObject], names: set[str]) -> int:
     for count, line in enumerate(observations):
         if missing and not missing.isdisjoint(_USE.findall(repr(line))):
             return count
-        missing -= saved_by([line])
+        missing -= saved_names([line])
     return len(observations)

@@ -9,7 +9,7 @@ from typing import Final, TypeAlias
 
 from pytest_isplay.calls.answers import TIMEOUT
 from pytest_isplay.corpus.generate.fields import sort_of, with_leaf
-from pytest_isplay.corpus.generate.saves import saved_by, usable
+from pytest_isplay.corpus.generate.saves import saved_names, usable
 from pytest_isplay.corpus.generate.scenarios import LONGEST, Line, lines_of
 from pytest_isplay.corpus.surroundings import Surroundings
 from pytest_isplay.model.diagnostics import InputError
@@ -75,7 +75,7 @@ class _Slipper:
 
     def __init__(self, project: Project, source: Source) -> None:
         self.source, self.lines = source, lines_of(source.timeline)[:LONGEST]
-        self._config, self._saved = project.config, saved_by(source.timeline.observations)
+        self._config, self._saved = project.config, saved_names(source.timeline.observations)
 
     def twice(self, at: int) -> _Slips:
         yield "sent twice", [*self.lines[: at + 1], *self.lines[at:]]

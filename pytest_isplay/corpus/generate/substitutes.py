@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
-from pytest_isplay.corpus.generate.fields import Families, Field, around, leaves, sort_of, with_leaf
+from pytest_isplay.corpus.generate.fields import Families, Field, around, sort_of, with_leaf
 from pytest_isplay.model.canonical import canonical
-from pytest_isplay.model.values import FieldPath, Json, JsonObject
+from pytest_isplay.model.values import FieldPath, Json, JsonObject, leaves
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.tree import Package
 from pytest_isplay.world.base import kind_of

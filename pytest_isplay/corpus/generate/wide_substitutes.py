@@ -3,12 +3,12 @@
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 
-from pytest_isplay.corpus.generate.fields import Field, around, fresh_id, leaves, respelt, sort_of, times_around
+from pytest_isplay.corpus.generate.fields import Field, around, fresh_id, respelt, sort_of, times_around
 from pytest_isplay.corpus.generate.substitutes import Slot, Substitutes
 from pytest_isplay.harness.worlds import open_world
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.jsontext import one_line
-from pytest_isplay.model.values import INT_MAX, INT_MIN, Json, JsonObject, follow, thaw
+from pytest_isplay.model.values import INT_MAX, INT_MIN, Json, JsonObject, follow, leaves, thaw
 from pytest_isplay.project.project import Project
 from pytest_isplay.world.base import kind_of
 from pytest_isplay.world.rules_world import RulesWorld

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from pytest_isplay.corpus.generate.fields import leaves
 from pytest_isplay.corpus.promote.incidents import FactIncident, Incident, Sighting
 from pytest_isplay.corpus.shrinking import excerpt, shrink
 from pytest_isplay.harness.loop import Watcher, play
 from pytest_isplay.harness.worlds import open_world
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError, Location, counted, did_you_mean
+from pytest_isplay.model.values import leaves
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.proofs.history import History

@@ -15,7 +15,7 @@ from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.harness.worlds import open_rules
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location, and_more
-from pytest_isplay.model.values import FieldPath, Json, JsonObject, follow, thaw
+from pytest_isplay.model.values import FieldPath, Json, JsonObject, follow, leaves, thaw
 from pytest_isplay.project.directives import marks_in
 from pytest_isplay.project.project import Project
 from pytest_isplay.rules.tree import Aggregate, Apply, Bind, Body, Const, Expr, Not, Package, Pattern, Read, Test
@@ -229,8 +229,5 @@ def _stated(expr: Expr) -> Iterator[str]:
         yield from (text for item in expr.args for text in _stated(item))
 
 
-def _texts(value: Json) -> Iterator[str]:
-    if type(value) is str:
-        yield value
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
-        yield from _texts(item)
+def _texts(value: Json) -> set[str]:
+    return {leaf for _, leaf in leaves(value) if type(leaf) is str}

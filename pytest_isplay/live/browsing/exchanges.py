@@ -1,7 +1,5 @@
 """A request that someone made, and the fields of the line that would make it again."""
 
-import email
-import email.policy
 import json
 import re
 from contextlib import suppress
@@ -12,9 +10,10 @@ from urllib.parse import parse_qsl
 
 import httpx
 
+from pytest_isplay.calls.http.bodies import grouped, parts_of
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import InputError
-from pytest_isplay.model.values import Json, JsonObject
+from pytest_isplay.model.values import JsonObject
 
 _CLIENTS_OWN: Final = re.compile(
     r":.*|host|connection|keep-alive|content-(length|type)|transfer-encoding|te|expect|accept-(encoding|language)|cookie"
@@ -79,7 +78,7 @@ def _body(request: httpx.Request) -> dict[str, Any]:
         return _multipart(request)
     if type(text := _text_or_bytes(content)) is str:
         if media_type == "application/x-www-form-urlencoded":
-            return {"form": _by_name(parse_qsl(text, keep_blank_values=True))}
+            return {"form": grouped(parse_qsl(text, keep_blank_values=True))}
         if media_type == "application/json":
             with suppress(ValueError, InputError, RecursionError):
                 return {"json": to_json(json.loads(text))}
@@ -87,16 +86,14 @@ def _body(request: httpx.Request) -> dict[str, Any]:
 
 
 def _multipart(request: httpx.Request) -> dict[str, Any]:
-    source = f"Content-Type: {request.headers['content-type']}\r\n\r\n".encode() + request.content
     form, files = [], []
-    for part in email.message_from_bytes(source, policy=email.policy.HTTP).iter_parts():
-        name, content = str(part.get_param("name", header="content-disposition")), part.get_payload(decode=True)
-        text = _text_or_bytes(content if isinstance(content, bytes) else b"")
-        if filename := part.get_filename():
-            files.append((name, {"name": filename, "type": part.get_content_type(), "text": text}))
-        elif filename is None:
-            form.append((name, text if type(text) is str else ""))
-    return {"form": _by_name(form), "files": _by_name(files)}
+    for part in parts_of(request.content, request.headers["content-type"]):
+        text = _text_or_bytes(part.content)
+        if part.filename:
+            files.append((part.name, {"name": part.filename, "type": part.media_type, "text": text}))
+        elif part.filename is None:
+            form.append((part.name, text if type(text) is str else ""))
+    return {"form": grouped(form), "files": grouped(files)}
 
 
 def _text_or_bytes(content: bytes) -> str | bytes:
@@ -104,10 +101,3 @@ def _text_or_bytes(content: bytes) -> str | bytes:
         if b"\0" not in content:
             return content.decode()
     return content
-
-
-def _by_name(pairs: list[tuple[str, Any]]) -> dict[str, Json]:
-    found: dict[str, list[Json]] = {}
-    for name, value in pairs:
-        found.setdefault(name, []).append(value)
-    return {name: values if values[1:] else values[0] for name, values in found.items()}

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from pytest_isplay.live.browsing.exchanges import Exchange
 from pytest_isplay.model.diagnostics import IsplayError
-from pytest_isplay.model.values import Json, JsonObject, same
+from pytest_isplay.model.values import Json, JsonObject, leaves, same
 from pytest_isplay.world.script import saved_by
 from pytest_isplay.world.tokens import UUID, tokens_in
 
@@ -57,7 +57,7 @@ def origin_of(use: Use, earlier: Sequence[Exchange]) -> Origin | None:
     unrelated = []
     for index in sorted(range(len(earlier)), key=lambda at: (earlier[at].request.method == "GET", -at)):
         exchange = earlier[index]
-        for path, found in _leaves(exchange.output):
+        for path, found in _savable(exchange.output):
             if str(found) == str(use.value):
                 capture = _whole(use, path, found)
                 if capture and (use.is_opaque or _is_its_id(use, exchange, path)):
@@ -73,7 +73,7 @@ def origin_like(use: Use, replayed: Sequence[JsonObject]) -> Origin | None:
     """Find a mailed link of the same shape in a replay's outputs, for a value whose own mail isn't known."""
     found = []
     for index, output in reversed(list(enumerate(replayed))):
-        for path, text in _leaves({key: output.get(key, []) for key in ("mail", "calls")}):
+        for path, text in _savable({key: output.get(key, []) for key in ("mail", "calls")}):
             for other in _uses_in_links(str(text)):
                 if is_token(str(other.value)) and (capture := _within(other, output, path, str(text))):
                     distance = abs(len(str(other.value)) - len(str(use.value)))
@@ -95,14 +95,10 @@ def hint_for(segments: Sequence[str]) -> str:
     return next((each for each in reversed(segments) if re.fullmatch(r"[a-z][a-z_-]{2,24}", each)), "")
 
 
-def _leaves(output: JsonObject) -> Iterator[tuple[str, str | int]]:
-    pending: list[tuple[str, Json]] = [(part, output[part]) for part in reversed(_PARTS) if part in output]
-    while pending:
-        path, value = pending.pop()
-        if type(value) in (str, int) and path.split(".")[:2] != ["headers", "set-cookie"]:
-            yield path, value
-        members = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-        pending += reversed([(f"{path}.{key}", item) for key, item in members])
+def _savable(output: JsonObject) -> Iterator[tuple[str, str | int]]:
+    for path, value in leaves({part: output[part] for part in _PARTS if part in output}):
+        if type(value) in (str, int) and path[:2] != ("headers", "set-cookie"):
+            yield ".".join(path), value
 
 
 def _is_its_id(use: Use, exchange: Exchange, path: str) -> bool:
