@@ -6,8 +6,9 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ProcessPoolExecutor
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,8 @@ from replays import REFUNDS
 import pytest_isplay as isplay
 
 HERE = Path(__file__).parent
-OURS = ("-p", "pytest_isplay.plugin.entry")
+OURS = ("isplay",)
+BOTH = ("isplay", "syrupy")
 SYRUPY_TEST = """
 import json, pathlib, pytest, workload
 from syrupy.extensions.json import JSONSnapshotExtension
@@ -34,8 +36,10 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def run(folder: Path, *words: str, status: int = 0) -> tuple[Cost, str]:
-    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+def run(folder: Path, *words: str, plugins: Collection[str] = OURS, status: int = 0) -> tuple[Cost, str]:
+    """Run Python. pytest finds `plugins` as it does for a user, and no others, which would only even the ratios out."""
+    others = (f"-p no:{entry.name}" for entry in entry_points(group="pytest11") if entry.name not in plugins)
+    environment = {**os.environ, "PYTEST_ADDOPTS": " ".join(others)}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Or a checkout would be compiled in every run.
     start = time.perf_counter()
     with subprocess.Popen(
@@ -49,12 +53,12 @@ def run(folder: Path, *words: str, status: int = 0) -> tuple[Cost, str]:
     return Cost(time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)), output
 
 
-def pytest(folder: Path, *options: str, status: int = 0) -> Cost:
-    return run(folder, "-m", "pytest", "-q", *options, status=status)[0]
+def pytest(folder: Path, *options: str, plugins: Collection[str] = OURS, status: int = 0) -> Cost:
+    return run(folder, "-m", "pytest", "-q", *options, plugins=plugins, status=status)[0]
 
 
-def command(folder: Path, *words: str) -> Cost:
-    return run(folder, "-m", "pytest_isplay", *words)[0]
+def command(folder: Path, *words: str, plugins: Collection[str] = OURS) -> Cost:
+    return run(folder, "-m", "pytest_isplay", *words, plugins=plugins)[0]
 
 
 def replay(name: str, length: int) -> Cost:
@@ -110,12 +114,12 @@ def syrupy_suite(folder: Path, project: Path) -> Path:
     return folder
 
 
-def bless_afresh(project: Path) -> Cost:
+def bless_afresh(project: Path, plugins: Collection[str] = OURS, status: int = 0) -> Cost:
     for path in project.glob("fixtures/*.expected.json"):
         path.unlink()
-    return pytest(project, *OURS, "--bless", "--all")
+    return pytest(project, "--bless", "--all", plugins=plugins, status=status)
 
 
-def update_afresh(suite: Path) -> Cost:
+def update_afresh(suite: Path, plugins: Collection[str] = BOTH) -> Cost:
     shutil.rmtree(suite / "__snapshots__", ignore_errors=True)
-    return pytest(suite, "-p", "syrupy", "--snapshot-update")
+    return pytest(suite, "--snapshot-update", plugins=plugins)

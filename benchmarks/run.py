@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import secrets
 import shutil
 import sys
 import tempfile
@@ -11,11 +12,12 @@ from functools import partial
 from pathlib import Path
 
 import logs
+import model
 import programs
 import workload
 from measure import (
+    BOTH,
     HERE,
-    OURS,
     Cost,
     bless_afresh,
     command,
@@ -62,29 +64,73 @@ def shapes(_: Path) -> Rows:
         )
 
 
+def tickets(scratch: Path) -> Rows:
+    service, plugins = HERE.parent / "tests/services/tickets", (*BOTH, "django")
+    project, leaky = (shutil.copytree(service, scratch / name) for name in ("tickets", "leaky"))
+    start = leaky / "start/ada.jsonl"
+    start.write_text(start.read_text("utf-8").replace("{{fake.ada}}", secrets.token_urlsafe(12)), "utf-8")
+    suite = shutil.copytree(service / "tickets", scratch / "syrupy/tickets").parent
+    shutil.copy(HERE / "suites/tickets.py", suite / "test_tickets.py")
+    (suite / "pytest.ini").write_text("[pytest]\nDJANGO_SETTINGS_MODULE = tickets.settings\n", "utf-8")
+    update_afresh(suite, plugins)
+    plain, syrupy = (partial(pytest, folder, plugins=plugins) for folder in (project, suite))
+    blessed, refused = partial(bless_afresh, project, plugins), partial(bless_afresh, leaky, plugins, status=1)
+    yield against("a first bless of tickets, against `pytest` on it", *paired(7, blessed, plain))
+    yield against("refusing a password in its timelines, against `pytest` on it", *paired(7, refused, plain))
+    yield against("`pytest` on tickets, against its requests under syrupy", *paired(15, plain, syrupy))
+
+
+def marked(scratch: Path) -> Rows:
+    def run(mark: str, *options: str) -> Cost:
+        os.environ["BENCHMARK_MARK"] = mark
+        return pytest(scratch / mark, *options, plugins=("isplay", "recording"))
+
+    with model.serving() as os.environ["BENCHMARK_SERVER"]:
+        for mark, record in {"isplay": "--isplay-record", "vcr": "--record-mode=once"}.items():
+            (scratch / mark).mkdir()
+            shutil.copy(HERE / "suites/agent.py", scratch / mark / "test_agent.py")
+            run(mark, record)
+    yield against(
+        "100 marked agent tests, against pytest-recording", *paired(7, partial(run, "isplay"), partial(run, "vcr"))
+    )
+
+
+def thousand(scratch: Path) -> Rows:
+    project = refunds_project(scratch / "thousand", 1000, 25)
+    update_afresh(suite := syrupy_suite(scratch / "syrupy", project))
+    runs = (partial(pytest, folder, plugins=BOTH) for folder in (project, suite))
+    yield against("`pytest` on 1,000 fixtures, against a reducer under syrupy", *paired(15, *runs))
+
+
+def growing(scratch: Path) -> Rows:
+    settings = 'evaluator = "programs:NumberedLedger"\ngenerated_ids = ["uuid"]\n'
+    projects = [program_project(scratch / str(size), settings, programs.deposits(size)) for size in (1500, 150)]
+    work = "the lines, to 1,500, of a growing state with steps and generated ids"
+    yield tenfold(f"{work}: a first bless", *paired(3, *(partial(bless_afresh, project) for project in projects)))
+    yield tenfold(f"{work}: `pytest`", *paired(5, *(partial(pytest, project) for project in projects)))
+
+
 def fixtures(scratch: Path) -> Rows:
     project = refunds_project(scratch / "thousand", 1000, 25)
     suite = syrupy_suite(scratch / "syrupy", project)
     yield against(
         "`--bless --all` on 1,000 fixtures, against `--snapshot-update`",
-        *paired(3, partial(bless_afresh, project), partial(update_afresh, suite)),
+        *paired(3, partial(bless_afresh, project, BOTH), partial(update_afresh, suite)),
     )
-    ours, syrupy = paired(15, partial(pytest, project, *OURS), partial(pytest, suite, "-p", "syrupy"))
-    yield against("`pytest` on 1,000 fixtures, against a reducer under syrupy", ours, syrupy)
-    blessed, plain = paired(15, partial(pytest, project, *OURS, "--bless"), partial(pytest, project, *OURS))
+    blessed, plain = paired(15, partial(pytest, project, "--bless"), partial(pytest, project))
     yield against("`--bless` on those with nothing to write, against `pytest`", blessed, plain)
-    yield tenfold("the fixtures", pytest(refunds_project(scratch / "many", 10_000, 25), *OURS), ours)
+    yield tenfold("the fixtures", pytest(refunds_project(scratch / "many", 10_000, 25)), plain)
 
 
 def naming(scratch: Path) -> Rows:
     named = [f"fixtures/{seed:05}.jsonl" for seed in range(100)]
-    runs = (partial(pytest, refunds_project(scratch / str(size), size, 25), *OURS, *named) for size in (2000, 100))
+    runs = (partial(pytest, refunds_project(scratch / str(size), size, 25), *named) for size in (2000, 100))
     yield against("naming 100 timelines in a folder of 2,000, against a folder of 100", *paired(3, *runs))
 
 
 def long_fixture(scratch: Path) -> Rows:
     large, small = (refunds_project(scratch / str(length), 1, length) for length in (100_000, 10_000))
-    blessed, plain = paired(3, partial(bless_afresh, large), partial(pytest, large, *OURS))
+    blessed, plain = paired(3, partial(bless_afresh, large), partial(pytest, large))
     yield against("blessing 100,000 observations, against `pytest` on them", blessed, plain)
     yield tenfold("the observations, under `--bless`", blessed, bless_afresh(small))
     yield "peak memory of `pytest` at 100,000 observations", f"{plain.megabytes:.0f} MB", f"{plain.seconds:.2f} s"
@@ -104,12 +150,10 @@ def evaluator(scratch: Path) -> Rows:
     cases = {
         "10% rejections": ("", 50_000),
         "a shadow too": ('shadow = "programs:SecondLedger"', 50_000),
-        "generated ids": ('generated_ids = ["uuid"]', 1500),
         "an invariant": ('invariants = ["programs:is_solvent"]', 2000),
     }
     for number, (work, (setting, length)) in enumerate(cases.items()):
-        ledger = "NumberedLedger" if "generated_ids" in setting else "Ledger"
-        settings = f'evaluator = "programs:{ledger}"\n{setting}\n'
+        settings = f'evaluator = "programs:Ledger"\n{setting}\n'
         large, small = (
             bless_afresh(program_project(scratch / f"{number}-{size}", settings, programs.deposits(size)))
             for size in (length, length // 10)
@@ -122,7 +166,7 @@ def agent(scratch: Path) -> Rows:
         program_project(scratch / str(size), 'agent = "programs:chat"\n', programs.turns(size))
         for size in (10_000, 1000)
     )
-    runs = (partial(pytest, project, *OURS, status=1) for project in projects)
+    runs = (partial(pytest, project, status=1) for project in projects)
     yield tenfold("the turns, to 10,000, of an agent whose every output differs", *paired(3, *runs))
 
 
@@ -143,14 +187,14 @@ def promotion(scratch: Path) -> Rows:
     yield against(
         "promoting from 20,000 lines, against `pytest` on as many",
         promoted,
-        pytest(project, *OURS, "fixtures/00000.jsonl"),
+        pytest(project, "fixtures/00000.jsonl"),
     )
 
 
 def mutation(scratch: Path) -> Rows:
     example = shutil.copytree(HERE.parent / "example_project", scratch / "example")
-    (example / "pytest.ini").write_text(f"[pytest]\naddopts = {' '.join(OURS)} -p syrupy\n", encoding="utf-8")
-    score, plain = partial(command, example, "mutate", "--scenarios", "0"), partial(pytest, example)
+    score = partial(command, example, "mutate", "--scenarios", "0", plugins=BOTH)
+    plain = partial(pytest, example, plugins=BOTH)
     yield against("the example's mutation score, against its `pytest`", *paired(5, score, plain))
 
 
@@ -164,7 +208,7 @@ def importing(scratch: Path) -> Rows:
 def service(scratch: Path) -> Rows:
     webhooks = shutil.copytree(HERE.parent / "tests/services/webhooks", scratch / "webhooks")
     os.environ["FULFIL_URL"] = "http://fulfilment.invalid/ship"
-    runs = partial(bless_afresh, webhooks), partial(pytest, webhooks, *OURS)
+    runs = partial(bless_afresh, webhooks), partial(pytest, webhooks)
     yield against("a first bless of a FastAPI service, against its `pytest`", *paired(5, *runs))
 
 
@@ -172,7 +216,7 @@ def bystander(scratch: Path) -> Rows:
     for number in range(20):
         tests = "".join(f"def test_{case}(): pass\n" for case in range(25))
         (scratch / f"test_{number}.py").write_text(tests, encoding="utf-8")
-    ours, without = paired(151, partial(pytest, scratch, *OURS), partial(pytest, scratch))
+    ours, without = paired(151, partial(pytest, scratch), partial(pytest, scratch, plugins=()))
     _, _, times = against("", ours, without)
     yield "500 empty tests with no project, against no plugin", f"{ours.seconds / without.seconds - 1:+.1%}", times
 
@@ -180,6 +224,10 @@ def bystander(scratch: Path) -> Rows:
 PARTS: dict[str, Callable[[Path], Rows]] = {
     part.__name__: part
     for part in (
+        tickets,
+        marked,
+        thousand,
+        growing,
         engine,
         shapes,
         fixtures,
