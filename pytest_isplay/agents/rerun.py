@@ -33,7 +33,9 @@ class Rerun:
 
     def __init__(self, project: Project, replay: Replay, script: Script, fixtures: Sequence[ToolFixtureFile]) -> None:
         self._project, self._replay = project, replay
-        base = recorded_trace(script.base.observations, replay.trace.tools, script.kind_field)
+        base = replay.base
+        if base.tools is not replay.trace.tools:  # Then a world has made it, and it holds effects.
+            base = recorded_trace(script.base.observations, replay.trace.tools, script.kind_field)
         self.parts = Parts(base, script)
         self.capture = Capture.of(script.base, project.config)
         resolver = Resolver(base, script, fixtures, project.name, replay.id)

@@ -6,11 +6,12 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import TypeVar
 
-from pytest_isplay.calls.events import Exchange, Trace, comparison_key
+from pytest_isplay.calls.events import Exchange, Trace
 from pytest_isplay.calls.metrics import compared_events, first_step_after, numbered
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.run import is_output
 from pytest_isplay.compare.snapshots import Difference, RowDifference, differences, tolerated
+from pytest_isplay.model.canonical import comparison_key
 from pytest_isplay.model.values import MISSING, Json, JsonObject, same
 from pytest_isplay.rules.tree import Relation
 

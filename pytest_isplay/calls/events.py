@@ -4,10 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Final
 
-import orjson
-
 from pytest_isplay.calls.tools import Call, Tools
-from pytest_isplay.model.canonical import canonical
+from pytest_isplay.model.canonical import canonical, comparison_key
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.world.base import Effect, kind_of, payload_of
@@ -148,14 +146,6 @@ class Trace:
 
 def _without_uncompared(observation: JsonObject) -> JsonObject:
     return {key: value for key, value in observation.items() if key not in _UNCOMPARED}
-
-
-def comparison_key(value: Json) -> str:
-    """Equal for equal plain values, and far cheaper than their canonical form. Never store it."""
-    try:
-        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()  # Its bytes would keep kilobytes each.
-    except TypeError:  # Nested deeper than orjson goes.
-        return canonical(value)
 
 
 def recorded_trace(observations: Iterable[JsonObject], tools: Tools, kind_field: str) -> Trace:

@@ -1,15 +1,23 @@
 """What identifies a call, and what a tool may do to the world."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pytest_isplay.calls.wrapped import Invocation
-from pytest_isplay.model.canonical import hex_digest
+from pytest_isplay.model.canonical import comparison_key, hex_digest
 from pytest_isplay.model.evaluator import HARMLESS_CLASSES
 from pytest_isplay.model.globs import PathGlobs
 from pytest_isplay.model.values import Json
 from pytest_isplay.project.config import ToolSettings
-from pytest_isplay.world.rulebook import Rulebook
+
+if TYPE_CHECKING:
+    from pytest_isplay.world.rulebook import Rulebook
+
+
+_REMEMBERED_HASHES = 64
 
 
 @dataclass(slots=True)
@@ -30,6 +38,7 @@ class Tools:
     def __init__(self, settings: Mapping[str, ToolSettings], rulebooks: Iterable[Rulebook | None] = ()) -> None:
         self._ignored = {tool: PathGlobs.dotted(own.ignore_args) for tool, own in settings.items() if own.ignore_args}
         self._classes: dict[str, list[str]] = {tool: [own.effect] for tool, own in settings.items() if own.effect}
+        self._hashes: dict[str, str] = {}
         for rulebook in filter(None, rulebooks):
             for relation in rulebook.package.relations.values():
                 if relation.tool:
@@ -56,7 +65,13 @@ class Tools:
         return self._ignored[tool].remove(args) if tool in self._ignored else args
 
     def call(self, tool: str, args: Json, call_id: Json = None) -> Call:
-        return Call(tool, args, hex_digest(self.identifying(tool, args)), call_id)
+        key = comparison_key(identifying := self.identifying(tool, args))
+        # A replay meets the same arguments in the call, its result, the recording and the new trace.
+        if (args_hash := self._hashes.get(key)) is None:
+            if len(self._hashes) >= _REMEMBERED_HASHES:
+                self._hashes.clear()
+            args_hash = self._hashes[key] = hex_digest(identifying)
+        return Call(tool, args, args_hash, call_id)
 
     def call_in(self, payload: Json) -> Call | None:
         """The call that the payload of a `tool.call` makes, or that of a `tool.result` repeats."""

@@ -28,7 +28,7 @@ def try_out_tests(scenarios: list[Scenario], change: WhatIf) -> Iterator[JsonObj
     modules = list(dict.fromkeys(str(module_of(Path(path))) for path in by_path))
     replayed = trial(modules, Path.cwd(), Orders(), by_path)
     passing = [path for path, verdict in replayed.items() if not verdict.failure]
-    tried = trial(modules, Path.cwd(), Orders(whatif=change), passing) if passing else {}
+    tried = trial(modules, Path.cwd(), Orders(whatif=vars(change)), passing) if passing else {}
     for path, scenario in by_path.items():
         name, redactor, verdict = scenario.timeline.name, scenario.redactor, tried.get(path) or replayed.get(path)
         if verdict is None:

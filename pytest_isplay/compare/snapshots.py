@@ -1,17 +1,21 @@
 """What differs between two snapshots, by rows. The order of rows doesn't matter."""
 
+from __future__ import annotations
+
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pytest_isplay.compare.values import Mismatch
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.values import MISSING, Json, JsonObject, same
-from pytest_isplay.rules.tree import Relation
 from pytest_isplay.world.steps import Rebuilt, thinned
+
+if TYPE_CHECKING:
+    from pytest_isplay.rules.tree import Relation
 
 
 class StepDifference(NamedTuple):

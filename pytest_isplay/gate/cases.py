@@ -18,7 +18,6 @@ from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, is_misnamed_timeli
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.project.query_sidecar import QueryCheck
 from pytest_isplay.runner.asking import Question
-from pytest_isplay.runner.unread import unread_notes
 
 
 def fixture_cases(scenario: Scenario, mode: Mode) -> list[Case]:
@@ -79,6 +78,8 @@ def _compare(scenario: Scenario, _: Mode) -> Outcome:
 def _hints(scenario: Scenario) -> tuple[str, ...]:
     with suppress(IsplayError):
         if rulebook := scenario.project.rulebook:
+            from pytest_isplay.runner.unread import unread_notes
+
             return tuple(
                 unread_notes(rulebook, scenario.timeline, scenario.snapshot if scenario.has_replayed else None)
             )

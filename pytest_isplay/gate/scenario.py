@@ -1,5 +1,7 @@
 """One timeline under test. Whatever several checks need is worked out once, on first use."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -27,10 +29,10 @@ from pytest_isplay.runner.policies import Judged, judge
 from pytest_isplay.runner.recorded import Recorded, recorded_results
 from pytest_isplay.world.ids import Ids
 from pytest_isplay.world.precedent import Precedent
-from pytest_isplay.world.rulebook import Rulebook
 
 if TYPE_CHECKING:
     from pytest_isplay.proofs.history import History
+    from pytest_isplay.world.rulebook import Rulebook
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Scenario:
         if secrets:
             self.secrets = self._noted_in(secrets)
 
-    def with_timeline(self, timeline: Timeline, project: Project) -> "Scenario":
+    def with_timeline(self, timeline: Timeline, project: Project) -> Scenario:
         return Scenario(project, self.fixture, timeline, keeps_history=True, secrets=self.secrets)
 
     def follow(self, precedent: Precedent) -> None:
@@ -186,7 +188,7 @@ class Scenario:
         return list(with_conversation(observations, kind_field, self.project.limits))
 
     @cached_property
-    def policy_history(self) -> "History":
+    def policy_history(self) -> History:
         from pytest_isplay.proofs.history import record_history
 
         policy, timeline = self.project.policy, self.judged.timeline
@@ -233,7 +235,7 @@ class Scenario:
         return "run" in self.__dict__
 
     @cached_property
-    def history(self) -> "History":
+    def history(self) -> History:
         """For rules only. Unless the replay kept it, this costs a second one."""
         assert self.project.rulebook is not None
         self.replay(history=True)

@@ -1,12 +1,15 @@
 """A project's clean worlds: behind the door for a replay, and unguarded for production."""
 
+from __future__ import annotations
+
 import importlib.util
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_isplay.harness.conditions import Fixtures, FixtureValues, conditions_for
 from pytest_isplay.model.diagnostics import InputError, LoadError
@@ -15,10 +18,12 @@ from pytest_isplay.project.project import Project, Role
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.world.base import World
 from pytest_isplay.world.python_world import PythonWorld
-from pytest_isplay.world.rulebook import Rulebook
-from pytest_isplay.world.rules_world import RulesWorld
 from pytest_isplay.world.script import Calls
 from pytest_isplay.world.state_settings import START, StateSettings, time_of
+
+if TYPE_CHECKING:
+    from pytest_isplay.world.rulebook import Rulebook
+    from pytest_isplay.world.rules_world import RulesWorld
 
 
 def open_world(project: Project, timeline: Timeline | None = None, role: Role = "evaluator") -> World:
@@ -56,6 +61,8 @@ def _start_of(timeline: Timeline | None, field: str, tick: timedelta) -> datetim
 
 def open_rules(project: Project, rulebook: Rulebook | None = None, timeline: Timeline | None = None) -> RulesWorld:
     """Make a world of the project's rules, or of its policies. Only mappers need the door."""
+    from pytest_isplay.world.rules_world import RulesWorld
+
     rulebook = rulebook or project.rulebook
     assert rulebook is not None
     return RulesWorld(rulebook, cleanup=_open(project, "mappers", timeline)[0] if rulebook.mappers else None)
@@ -66,6 +73,8 @@ def production_world(project: Project) -> World:
     if project.runs_python or project.config.agent:
         project.modules.activate()
     if project.rulebook:
+        from pytest_isplay.world.rules_world import RulesWorld
+
         return RulesWorld(project.rulebook)
     with Fixtures().set_up(project, "evaluator") as fixtures:
         return _python_world(project, "evaluator", _state_settings(project), ExitStack(), fixtures)
@@ -117,9 +126,20 @@ def _built_in(project: Project, fixtures: FixtureValues, cleanup: ExitStack) -> 
     except LoadError:
         cleanup.close()
         raise
+    _import_httpx()
     from pytest_isplay.web.evaluator import serving
 
     return partial(serving, project, fixtures.arguments, fixtures.loop)
+
+
+def _import_httpx() -> None:
+    """Leave out its command line, which it would load only because click and rich are installed, and is slow to."""
+    if "httpx" not in sys.modules:
+        sys.modules["httpx._main"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("httpx")
+        finally:
+            del sys.modules["httpx._main"]
 
 
 def _state_settings(project: Project) -> StateSettings:

@@ -10,6 +10,8 @@ from decimal import Decimal
 from json.encoder import encode_basestring
 from typing import Any
 
+import orjson
+
 from pytest_isplay.model.values import Bag, Json, Row, Truth
 
 
@@ -50,6 +52,14 @@ def _ecmascript(number: float) -> str:
     if 1e-6 <= abs(number) < 1e21:
         return format(shortest, "f").removesuffix(".0")
     return format(shortest, "e")
+
+
+def comparison_key(value: Json) -> str:
+    """Equal for equal plain values, and far cheaper than their canonical form. Never store it."""
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()  # Its bytes would keep kilobytes each.
+    except TypeError:  # Nested deeper than orjson goes.
+        return canonical(value)
 
 
 def hex_digest(value: Json) -> str:

@@ -184,6 +184,8 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if options.SILENT in config.stash:
+        return
     if config.option.isplay_bless or any(hasattr(report, "isplay") for report in Inbox.of(config).reports):
         from pytest_isplay.plugin.reporters.annotations import annotate
         from pytest_isplay.plugin.reporters.summary import summarise

@@ -1,5 +1,7 @@
 """A project: its settings, its files, and what they name."""
 
+from __future__ import annotations
+
 import copy
 import glob
 import os
@@ -7,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from msgspec.structs import asdict, replace
 
@@ -25,7 +27,9 @@ from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.sandbox.addresses import Address
 from pytest_isplay.sandbox.policy import Allow
 from pytest_isplay.world.mappers import Mapper, mappers_of
-from pytest_isplay.world.rulebook import Rulebook
+
+if TYPE_CHECKING:
+    from pytest_isplay.world.rulebook import Rulebook
 
 Role: TypeAlias = Literal["evaluator", "shadow", "mappers", "agent", "block"]
 """The setting that names the code to be run. A `block` is code that its caller runs, and takes no fixtures."""
@@ -34,7 +38,7 @@ _DEFAULT_RULES = ("*.rules", "rules/**/*.rules")
 _FRAMES_PER_LEVEL = 4
 
 
-def find_project(path: str | os.PathLike[str] = ".") -> "Project":
+def find_project(path: str | os.PathLike[str] = ".") -> Project:
     """The project that a file or a folder belongs to. Nothing of it is loaded yet."""
     start = absolute(path)
     file = project_file_above(start)
@@ -151,7 +155,7 @@ class Project(Layout):
         self.check_config()
         return None if self.config.evaluator else self.rulebook_from(self.own_rule_files)
 
-    def with_rules(self, files: Iterable[Path]) -> "Project":
+    def with_rules(self, files: Iterable[Path]) -> Project:
         """The same project with other rule files, loaded."""
         swapped = copy.copy(self)
         swapped.own_rule_files = list(dict.fromkeys(files))
@@ -159,12 +163,13 @@ class Project(Layout):
         return swapped
 
     @cached_property
-    def for_marked_tests(self) -> "Project":
+    def for_marked_tests(self) -> Project:
         """The same project with only its settings and policies, since a marked test runs in the place of the rest."""
         bare = copy.copy(self)
         bare.config = replace(self.config, app=None, evaluator=None, shadow=None, agent=None, invariants=())
         bare.policy_files, bare.own_rule_files = self.policy_files, []
-        bare.rulebook, bare.has_only_marked_tests = bare.rulebook_from([]), True
+        bare.has_only_marked_tests = True
+        vars(bare).pop("rulebook", None)
         return bare
 
     @property
@@ -180,6 +185,8 @@ class Project(Layout):
         return self.has_only_settings and any(self.recordings())
 
     def rulebook_from(self, files: Iterable[Path]) -> Rulebook:
+        from pytest_isplay.world.rulebook import Rulebook  # A project without rules never loads the language.
+
         try:
             texts = {self.name_of(path): read_text(path, self.name_of(path)) for path in files}
         except InputError as error:

@@ -1,14 +1,17 @@
 """A fact as users write it outside the rules, perhaps with `_`: `intent.pay_refund(_, "o-9", _)`."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, nearest
 from pytest_isplay.model.values import Row
-from pytest_isplay.rules.bodies import BodyReader
-from pytest_isplay.rules.parser import SourceFile, parse_rules
-from pytest_isplay.rules.scope import Scope
-from pytest_isplay.rules.tree import Const, Package, Read, Var
+
+if TYPE_CHECKING:
+    from pytest_isplay.rules.parser import SourceFile
+    from pytest_isplay.rules.tree import Const, Package
 
 _FORM = 'Write literals and `_`, as in `order("o-1", _, 12000)`.'
 
@@ -32,6 +35,8 @@ def relation_of(text: str) -> str:
 
 
 def _parsed(text: str) -> SourceFile:
+    from pytest_isplay.rules.parser import parse_rules  # Every run imports this module, with rules or without.
+
     source = parse_rules("", f"rule {text.strip().removesuffix('.')}.")
     if source.problems or len(source.declarations) != 1 or source.declarations[0].children[1] is not None:
         raise InputError.of(f"`{text}` isn't a fact", _FORM)
@@ -40,6 +45,10 @@ def _parsed(text: str) -> SourceFile:
 
 def parse_fact_pattern(text: str, package: Package) -> FactPattern:
     """Raises an InputError without a place, for a misspelt relation, arity or type too."""
+    from pytest_isplay.rules.bodies import BodyReader
+    from pytest_isplay.rules.scope import Scope
+    from pytest_isplay.rules.tree import Const, Read, Var
+
     source = _parsed(text)
     call, scope = source.declarations[0].children[0], Scope(source)
     if (name := call.children[0]) not in package.relations:

@@ -1,8 +1,10 @@
 """Asking queries at pinned heads, and watching for forbidden facts, within the one replay."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import TYPE_CHECKING, Self, cast
 
 from pytest_isplay.harness.loop import Watcher, replay_anew
 from pytest_isplay.model.canonical import canonical
@@ -15,8 +17,10 @@ from pytest_isplay.world.base import QueryDenied, Step, World
 from pytest_isplay.world.ids import Ids
 from pytest_isplay.world.placeholders import Placeholders
 from pytest_isplay.world.python_world import PythonWorld
-from pytest_isplay.world.rulebook import Rulebook
-from pytest_isplay.world.rules_world import RulesWorld
+
+if TYPE_CHECKING:
+    from pytest_isplay.world.rulebook import Rulebook
+    from pytest_isplay.world.rules_world import RulesWorld
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class FactWatch:
         self.sightings: dict[FactPattern, tuple[int, Row]] = {}
 
     def __call__(self, world: World, step: Step | None = None) -> None:
-        assert isinstance(world, RulesWorld)
+        world = cast("RulesWorld", world)
         for pattern in self._patterns:
             if pattern in self.sightings:
                 continue

@@ -1,8 +1,11 @@
 """A run as a policy sees it: each line, and then what the evaluator made of it. An ordinary rules world judges that."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pytest_isplay.harness.loop import replay
 from pytest_isplay.model.values import JsonObject
@@ -10,7 +13,9 @@ from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.rules.fact_pattern import FactPattern
 from pytest_isplay.runner.asking import FactWatch
 from pytest_isplay.world.base import kind_of, payload_of
-from pytest_isplay.world.rules_world import RulesWorld
+
+if TYPE_CHECKING:
+    from pytest_isplay.world.rules_world import RulesWorld
 
 OUTPUT, REJECTION = "evaluator.output", "evaluator.rejection"
 

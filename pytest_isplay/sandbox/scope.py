@@ -30,6 +30,8 @@ own_scope: ContextVar[Scope | None] = ContextVar("isplay_scope", default=None)
 open_replays: list[Scope] = []
 listeners: list[Callable[[Access], None]] = []
 """They hear what code outside any replay is about to do, on its own thread, and may stop that by raising."""
+witnesses: list[Callable[[Access], None]] = []
+"""They hear of every attempt, within a replay or outside."""
 _fixtures_being_set_up: list[set[Access]] = []
 
 
@@ -98,12 +100,14 @@ def current_guard() -> Guard | None:
 
 
 def is_watched() -> bool:
-    return bool(open_replays or listeners or _fixtures_being_set_up or own_scope.get())
+    return bool(open_replays or listeners or witnesses or _fixtures_being_set_up or own_scope.get())
 
 
 def attempt(access: Access) -> None:
     """Tell the guard what is about to happen, or else the listeners. Either may raise."""
     __tracebackhide__ = True
+    for witness in witnesses:
+        witness(access)
     if guard := current_guard():
         guard(access)
         return

@@ -16,7 +16,7 @@ from django.test import override_settings
 
 from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.sandbox.patches import Patch, Patches
-from pytest_isplay.web.tables import Sql, Table, Tables
+from pytest_isplay.web.tables import Sql, Table, Tables, as_rows
 
 _LOCAL_CACHES: Final = ("locmem.LocMemCache", "dummy.DummyCache")
 # A flush would take the rows of migrations with it, and ids that start at 1 would collide with theirs.
@@ -34,6 +34,8 @@ class Database(Sql):
 
     def __init__(self, alias: str) -> None:
         self.alias, self.vendor = alias, connections[alias].vendor
+        self._quote = connections[alias].ops.quote_name  # Looking a connection up is slow.
+        self._converted: dict[str, list[tuple[str, Callable[[Any], Any]]]] = {}
 
     def run(self, statement: str, parameters: Sequence[Any] | None = None) -> list[Sequence[Any]]:
         with connections[self.alias].cursor() as cursor:
@@ -41,19 +43,28 @@ class Database(Sql):
             return list(cursor.fetchall()) if cursor.description else []
 
     def quote(self, name: str) -> str:
-        return str(connections[self.alias].ops.quote_name(name))
+        return str(self._quote(name))
 
     def tables(self, *, typed: bool) -> Tables:
         found = {}
-        for name, (key, columns) in self._shapes.items():
-            fields = self._fields.get(name, {})
-            computed = [column for column, field in fields.items() if getattr(field, "generated", False)]
-            found[name] = Table(key, rows := self.select(name, columns), computed)
-            for column in fields.keys() & columns if typed and rows else ():
-                for convert in self._converters(fields[column]):
+        with connections[self.alias].cursor() as cursor:
+            for name, (key, columns) in self._shapes.items():
+                cursor.execute(self.selection(name, columns))
+                rows, fields = as_rows(columns, cursor.fetchall()), self._fields.get(name, {})
+                computed = [column for column, field in fields.items() if getattr(field, "generated", False)]
+                found[name] = Table(key, rows, computed)
+                for column, convert in self._conversions(name) if typed and rows else ():
                     for row in rows:
                         row[column] = convert(row[column])
         return found
+
+    def _conversions(self, table: str) -> list[tuple[str, Callable[[Any], Any]]]:
+        if table not in self._converted:
+            fields, (_, columns) = self._fields.get(table, {}), self._shapes[table]
+            self._converted[table] = [
+                (column, convert) for column in fields.keys() & columns for convert in self._converters(fields[column])
+            ]
+        return self._converted[table]
 
     @cached_property
     def _shapes(self) -> dict[str, tuple[list[str], list[str]]]:
@@ -92,6 +103,15 @@ def is_for_tests(alias: str) -> bool:
     if name == str(connection.settings_dict["TEST"].get("NAME")) or re.match(r"test(?![a-z])", Path(name).name):
         return True
     return bool(connection.vendor == "sqlite" and connection.is_in_memory_db())
+
+
+def are_only_for(worker: str) -> bool:
+    """Whether every alias is in memory, or is a test database that is named for this xdist worker."""
+    return all(
+        (connection.vendor == "sqlite" and connection.is_in_memory_db())
+        or (is_for_tests(connection.alias) and worker in Path(str(connection.settings_dict["NAME"])).name)
+        for connection in connections.all()
+    )
 
 
 def test_databases() -> list[Database]:

@@ -13,7 +13,7 @@ from sqlalchemy.util import greenlet_spawn
 
 from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.sandbox.patches import Patch, Patches
-from pytest_isplay.web.tables import Sql, Table, Tables
+from pytest_isplay.web.tables import Sql, Table, Tables, as_rows
 from pytest_isplay.web.transaction import OneTransaction
 from pytest_isplay.world.awaiting import Awaiter
 
@@ -143,7 +143,8 @@ class Database(Sql):
                 return Table(key, [dict(row) for row in self._connection.execute(table.select()).mappings()])
             except (ValueError, TypeError):  # SQLite lets a column hold what its type can't read.
                 pass
-        return Table(key, self.select(table.name, table.columns.keys()), computed)
+        columns = table.columns.keys()
+        return Table(key, as_rows(columns, self.run(self.selection(table.name, columns))), computed)
 
 
 def _with_our_clock(plain: Callable[..., Any]) -> Callable[..., Any]:

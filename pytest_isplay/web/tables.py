@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Final, NamedTuple, TypeAlias
 
@@ -54,6 +54,8 @@ class Difference(NamedTuple):
 
     @classmethod
     def between(cls, before: Table, after: Table) -> "Difference":
+        if before.rows == after.rows:
+            return cls([], [], [])
         old, now = before.keyed(), after.keyed()
         # By their spelling too, since NaN equals nothing.
         changed = [row for key, row in now.items() if key in old and row != old[key] and repr(row) != repr(old[key])]
@@ -125,9 +127,8 @@ class Sql(ABC):
     def tables(self, *, typed: bool) -> Tables:
         """Read every row: as the application sees its values, or as the driver does."""
 
-    def select(self, table: str, columns: Sequence[str]) -> list[Row]:
-        found = self.run(f"SELECT {', '.join(map(self.quote, columns))} FROM {self.quote(table)}")
-        return [dict(zip(columns, map(_comparable, row), strict=True)) for row in found]
+    def selection(self, table: str, columns: Sequence[str]) -> str:
+        return f"SELECT {', '.join(map(self.quote, columns))} FROM {self.quote(table)}"
 
     def restart_sequences(self) -> None:
         """Have each table's next id follow its highest. Within a transaction, a rollback takes this back too."""
@@ -171,6 +172,10 @@ class Sql(ABC):
         key = {self.quote(column): row[column] for column in table.key or row}
         terms = (f"{column} IS NULL" if value is None else f"{column} = {self.mark}" for column, value in key.items())
         return " AND ".join(terms), [value for value in key.values() if value is not None]
+
+
+def as_rows(columns: Sequence[str], found: Iterable[Sequence[Any]]) -> list[Row]:
+    return [dict(zip(columns, map(_comparable, row), strict=True)) for row in found]
 
 
 def _written(table: Table, row: Row) -> Row:

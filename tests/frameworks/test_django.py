@@ -174,3 +174,42 @@ def test_an_ordinary_test_replays_the_application(club):
             assert isplay_replay([{"kind": "GET /nothing"}]).steps[0].output["status"] == 404
     """
     club.write({"isplay.toml": 'app = "django"', "test_it.py": test}).pytest("test_it.py", process=True, passed=1)
+
+
+WATCH = """
+    import pytest
+    from pytest_isplay.gate.determinism.processes import FreshProcesses
+
+    send = FreshProcesses._send
+
+    def counted(self, *args):
+        send(self, *args)
+        print("at work:", len(self._sent_ahead))
+
+    FreshProcesses._send = counted
+"""
+SHARED = {
+    "nothing": "",
+    "a file": """
+    @pytest.fixture(autouse=True)
+    def stamp():
+        open("stdout", "a").close()
+    """,
+    "a database": """
+    @pytest.fixture(scope="session")
+    def django_db_modify_db_settings(): ...
+    """,
+}
+
+
+@pytest.mark.parametrize(
+    ("club", "shared"),
+    [("sqlite3", "a file"), ("postgresql", "nothing"), ("postgresql", "a database")],
+    indirect=["club"],
+)
+def test_fresh_processes_work_side_by_side_only_if_they_share_nothing(club, shared):
+    join = {"kind": "POST /join", "at": AT, "files": {"photo": {"text": "me"}}}
+    club.write({"isplay.toml": 'app = "django"', "fixtures/a.jsonl": [join], "conftest.py": WATCH + SHARED[shared]})
+    club.edit("settings.py", "filebased.FileBasedCache", "locmem.LocMemCache")
+    overlap = {"says": "at work: 4"} if shared == "nothing" else {"says": "at work: 1", "never_says": "at work: 2"}
+    club.pytest("--bless", "-s", "--reuse-db", process=True, changes=[EXPECTED], **overlap)

@@ -49,3 +49,22 @@ def test_a_status_that_an_earlier_replay_changed_is_not_to_be_masked(box):
     statement = "self.value = {'status': 400 if USERS else 201, 'request': uuid.uuid4().hex}; USERS.append(1)"
     says = "/state/value/status: an earlier replay may have left something"
     refusal(box, statement, top="USERS = []", says=says, never_says='["/state/value/status"]')
+
+
+@pytest.mark.parametrize(
+    ("draw", "replays"),
+    [
+        ("email.utils.make_msgid(domain='a')", 3),
+        ("email.utils.make_msgid(domain='a'), random.random()", 19),
+        ("random.random(), email.utils.make_msgid(domain='a')", 19),
+        ("random.getrandbits(64)", 19),
+        ("library.code()", 3),
+        ("library.toss()", 19),
+    ],
+)
+def test_only_what_may_be_a_toss_costs_further_replays(box, draw, replays):
+    library = "import random\ndef code(): return random.choice('0123456789')\ndef toss(): return random.choice('ab')"
+    box.write({"site-packages/library.py": library}).pytester.syspathinsert(box.path / "site-packages")
+    top = "import email.utils, library, random\ndef never(state): return False"
+    run = refusal(box, f"{draw}; print('replayed')", "invariants = ['app:never']", top)
+    assert run.stdout.count("replayed\n") == replays

@@ -38,7 +38,7 @@ class HttpRequest:
         """A view of an httpx request, which it leaves as it is."""
         # Any other stream can be read only once.
         content = b"".join(request.stream) if isinstance(request.stream, library.ByteStream) else None
-        return cls(str(request.method), str(request.url), request.headers, content)
+        return cls(str(request.method), str(request.url), dict(request.headers.items()), content)
 
     @classmethod
     def from_parts(cls, method: str, url: str, headers: Iterable[tuple[Any, Any]], content: bytes) -> Self:
@@ -69,7 +69,7 @@ class HttpRequest:
         opens = type(self.json) is dict and "jsonrpc" in self.json and self.json.get("method") == "initialize"
         return opens or "mcp-protocol-version" in self.headers or "mcp-session-id" in self.headers
 
-    @property
+    @cached_property
     def tool(self) -> str:
         if self._endpoint:
             return MODEL if self.api else _COUNT_TOKENS

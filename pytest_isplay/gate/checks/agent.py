@@ -59,7 +59,8 @@ def check_agent(scenario: Scenario, _: Mode | None = None) -> Outcome:
 def open_replay(scenario: Scenario) -> tuple[BranchRun, Replay, Rerun]:
     """Get ready to replay a recording as it is, with no world."""
     project, timeline = scenario.project, scenario.timeline
-    run = BranchRunner(project, timeline, alone=Tools(project.config.tools, [project.rulebook])).open(AS_RECORDED)
+    tools = Tools(project.config.tools, [project.rulebook] if project.own_rule_files else [])
+    run = BranchRunner(project, timeline, alone=tools).open(AS_RECORDED)
     rerun = run.rerun(replay := run.begin(ReplayId(timeline.name)))
     scenario.secrets.note(in_branch(replay))
     return run, replay, rerun

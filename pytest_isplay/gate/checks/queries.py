@@ -1,7 +1,10 @@
 """The checks of a `.queries.json`, and what bless fills in for them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from msgspec import UNSET, structs
 
@@ -19,7 +22,9 @@ from pytest_isplay.project.query_sidecar import QueryCheck, QuerySidecar, sideca
 from pytest_isplay.rules.fact_pattern import parse_fact_pattern, relation_of
 from pytest_isplay.runner.asking import Answer
 from pytest_isplay.runner.recorded import recorded_problems
-from pytest_isplay.world.rulebook import Rulebook
+
+if TYPE_CHECKING:
+    from pytest_isplay.world.rulebook import Rulebook
 
 _CORRECT = "Mend the behaviour or, if it changed on purpose, edit the check. Bless never changes a stated expectation."
 

@@ -1,15 +1,20 @@
 """The evidence behind a query's rows, against what a check states of it."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.values import Json, JsonObject, freeze, same
 from pytest_isplay.project.query_sidecar import QueryCheck, Support
 from pytest_isplay.rules.fact_pattern import parse_fact_pattern
-from pytest_isplay.world.rulebook import Rulebook
+
+if TYPE_CHECKING:
+    from pytest_isplay.world.rulebook import Rulebook
 
 Fault = tuple[str, tuple[str, ...]]
 """A cause, and its details."""

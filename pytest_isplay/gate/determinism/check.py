@@ -2,11 +2,12 @@
 
 import random
 from collections.abc import Callable, Generator, Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from pytest_isplay.gate.determinism.draws import Draws
 from pytest_isplay.gate.determinism.fresh_replays import check_survives, endings, first_output, request_for, scout
 from pytest_isplay.gate.determinism.order import order_problem
 from pytest_isplay.gate.determinism.portability import OtherMachines
@@ -57,7 +58,7 @@ def check_determinism(scenario: Scenario, mode: Mode) -> Outcome:
     problem = (
         _leftover_state(scenario, usual)
         or time_of_the_run(scenario, first, processes.since)
-        or machines.problem()
+        or machines.problem(replies)
         or trace_of_machine(scenario, first, processes.shell)
     )
     return verdict(
@@ -121,12 +122,14 @@ def _leftover_state(scenario: Scenario, reply: Reply) -> Diagnostic | None:
 
 def _again_here(scenario: Scenario, first: JsonObject) -> Generator[Later]:
     project, timeline = scenario.project, scenario.timeline
-    state = random.getstate() if project.runs_python else None
+    state, draws = (random.getstate(), Draws()) if project.runs_python else (None, None)
     # Without the queries, in case answering one changes the state. The fresh processes do ask them.
     varied = "a second replay in the same process" + (", in which no query was asked" if scenario.questions else "")
     unasked = partial(scenario.anew, lambda: replay_output(project, timeline, []) | {"queries": first["queries"]})
-    yield (later := _later(unasked, varied))
-    if state is None or random.getstate() == state:
+    with draws.watching if draws else nullcontext():
+        later = _later(unasked, varied)
+    yield later
+    if not (state and draws and draws.may_hold_a_toss):
         return
 
     def reseeded(seed: int) -> JsonObject:

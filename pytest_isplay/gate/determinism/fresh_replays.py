@@ -8,7 +8,8 @@ from functools import partial
 from msgspec import to_builtins
 
 from pytest_isplay.gate.determinism.order import prime
-from pytest_isplay.gate.determinism.protocol import PERTURBATIONS, Perturbation, Reply, Request
+from pytest_isplay.gate.determinism.portability import aspects_to_vary
+from pytest_isplay.gate.determinism.protocol import ELSEWHERE, PERTURBATIONS, Perturbation, Reply, Request
 from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.outcomes import Outcome, failed, passed
 from pytest_isplay.gate.scenario import Scenario
@@ -42,7 +43,11 @@ def shadowed_heads(scenario: Scenario, mode: Mode) -> set[int]:
 def _requests(scenario: Scenario, mode: Mode) -> dict[Perturbation, Request]:
     request = request_for(scenario)
     if scenario.project.runs_python:
-        return dict.fromkeys(PERTURBATIONS, request) | {PERTURBATIONS[0]: replace(request, starts=True)}
+        usual = _scouted(scenario, mode)
+        # One process can be the other machine too. That spares a start, for as long as no output depends on it.
+        aspects = () if mode.processes.culprit else aspects_to_vary(mode.processes, usual)
+        others = (replace(each, elsewhere=aspects) if each == ELSEWHERE else each for each in PERTURBATIONS[1:])
+        return {PERTURBATIONS[0]: replace(request, starts=True)} | dict.fromkeys(others, request)
     shadowed = replace(request, shadowed=sorted(shadowed_heads(scenario, mode)))
     return {SHADOWING: shadowed, PROVING: replace(request, proved=True), _PLAIN: request}
 
@@ -50,16 +55,22 @@ def _requests(scenario: Scenario, mode: Mode) -> dict[Perturbation, Request]:
 def check_survives(scenario: Scenario, mode: Mode) -> Outcome:
     """Users' code runs in the fresh processes first, where a hang or an exit can't take pytest with it."""
     if users_code := scenario.project.runs_python:
-        mode.processes.launch(PERTURBATIONS, users_code=True)
+        mode.processes.launch(PERTURBATIONS[:3], users_code=True)
         prime(scenario, mode.processes)
     mode.processes.start(scenario.timeline, partial(_requests, scenario, mode), users_code=users_code)
     return endings(scenario, mode.processes.replies() if users_code else {})
 
 
 def scout(scenario: Scenario, mode: Mode) -> dict[Perturbation, Reply]:
-    """Have only the first of the fresh processes replay users' code."""
-    varied = PERTURBATIONS[0]
-    return {varied: mode.processes.ask_once(scenario.timeline, varied, _requests(scenario, mode)[varied])}
+    """Wait for only the first of the fresh processes to replay users' code, and start no other."""
+    if (usual := _scouted(scenario, mode)).is_apart:
+        _, *others = _requests(scenario, mode).items()
+        mode.processes.send_ahead(dict(others))
+    return {PERTURBATIONS[0]: usual}
+
+
+def _scouted(scenario: Scenario, mode: Mode) -> Reply:
+    return mode.processes.ask_once(scenario.timeline, PERTURBATIONS[0], replace(request_for(scenario), starts=True))
 
 
 def check_scout_survives(scenario: Scenario, mode: Mode) -> Outcome:

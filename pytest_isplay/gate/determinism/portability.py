@@ -1,10 +1,11 @@
 """Output mustn't depend on the machine. What users' code asks of it is varied, if that is safe."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pytest_isplay.gate.determinism.processes import FreshProcesses
-from pytest_isplay.gate.determinism.protocol import PERTURBATIONS, Reply, Request
+from pytest_isplay.gate.determinism.protocol import ELSEWHERE, PERTURBATIONS, Perturbation, Reply, Request
 from pytest_isplay.gate.determinism.traces import PIN_IT, sources_of
 from pytest_isplay.gate.determinism.varying import Later, agrees, variation
 from pytest_isplay.gate.scenario import Scenario
@@ -13,18 +14,31 @@ from pytest_isplay.model.values import JsonObject
 from pytest_isplay.sandbox.machine import LISTING, is_ordinary, is_switch, may_vary
 
 
+def aspects_to_vary(processes: FreshProcesses, usual: Reply) -> tuple[str, ...]:
+    """Return what users' code has asked of the machine, as far as it can be changed."""
+    shell = processes.shell
+    return tuple(
+        aspect
+        for aspect in sorted(usual.touched.keys() - processes.needed)
+        if not aspect.startswith("$") or (aspect[1:] in shell and may_vary(aspect[1:], shell[aspect[1:]]))
+    )
+
+
 class OtherMachines:
     def __init__(
         self, scenario: Scenario, processes: FreshProcesses, request: Request, first: JsonObject, usual: Reply
     ) -> None:
         self._scenario, self._processes, self._request, self._first = scenario, processes, request, first
+        self._usual = usual
         self._touched, self._shell = usual.touched, {f"${name}": value for name, value in processes.shell.items()}
 
-    def problem(self) -> Diagnostic | None:
-        aspects = sorted(filter(self._may_vary, self._touched.keys() - self._processes.needed))
-        return self._culprit(self._processes.culprit) or self._culprit(
-            aspects
-        )  # The last one's process is still there.
+    def problem(self, agreed: Iterable[Perturbation]) -> Diagnostic | None:
+        """`agreed` are the processes that have given the same output, of which one may have been elsewhere."""
+        aspects = aspects_to_vary(self._processes, self._usual)
+        if any(varied.elsewhere == aspects for varied in agreed):
+            return None
+        # The last culprit's process is still there.
+        return self._culprit(self._processes.culprit) or self._culprit(list(aspects))
 
     def note(self) -> str:
         """What the check had to leave alone, and can't recognise either."""
@@ -51,14 +65,11 @@ class OtherMachines:
         again = self._processes.ask(PERTURBATIONS[0], self._request)
         return variation(self._scenario, self._first, [Later.of(again, "a later replay in a fresh process")])
 
-    def _may_vary(self, aspect: str) -> bool:
-        return not aspect.startswith("$") or (aspect in self._shell and may_vary(aspect[1:], self._shell[aspect]))
-
     def _culprit(self, aspects: list[str]) -> Diagnostic | None:
         """All at once, and then by halves. A replay that fails without something merely needs it."""
         if not aspects:
             return None
-        reply = self._processes.ask(replace(PERTURBATIONS[0], elsewhere=tuple(aspects)), self._request)
+        reply = self._processes.ask(replace(ELSEWHERE, elsewhere=tuple(aspects)), self._request)
         if agrees(self._scenario, self._first, reply.output):
             return None
         if reply.output is not None and (drift := self._drift()):

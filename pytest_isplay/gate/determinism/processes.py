@@ -18,7 +18,7 @@ from pathlib import Path
 
 from pytest_isplay.gate.determinism.protocol import FORGETFUL, Perturbation, Reply, Request
 from pytest_isplay.model.diagnostics import Diagnostic
-from pytest_isplay.model.values import JsonObject
+from pytest_isplay.model.values import JsonObject, same
 from pytest_isplay.sandbox.user_code import is_plumbing
 
 _FRAME = re.compile(r'^  File "(.*)", line .*\n(    .*\n)*', re.MULTILINE)
@@ -151,6 +151,8 @@ class FreshProcesses:
         self._asked: list[tuple[Key, Request]] = []
         self._replies: dict[Perturbation, Reply] | None = {}
         self._ahead: tuple[tuple[object, Perturbation, Request], Reply] | None = None
+        self._sent_ahead: dict[Key, Request] = {}
+        """What processes are working on, although nobody waits for them yet."""
         self._usual: list[str] = []
         """What imports and fixtures have reached on the unchanged machine."""
         self._instead: dict[Perturbation, tuple[Perturbation, list[str]]] = {}
@@ -181,16 +183,27 @@ class FreshProcesses:
         if key not in self._running:
             number = self._numbers.setdefault(_seat(key), len(self._numbers))
             for other in [other for other in self._running if _seat(other) == _seat(key)]:
-                self._running.pop(other).close()
+                self._end(other)
             self._running[key] = _Process(key[0], self._launchers[key[1]], number, self._usual)
         return self._running[key]
+
+    def _end(self, key: Key) -> None:
+        process = self._running.pop(key)
+        if self._sent_ahead.pop(key, None):
+            process.busy = False  # It isn't known to hang, so it may finish and drop its database.
+        process.close()
+
+    def _key(self, varied: Perturbation) -> Key:
+        """For users' code."""
+        return self._instead.get(varied, (varied,))[0], True
 
     def start(
         self, scenario: object, requests: Callable[[], Mapping[Perturbation, Request]], *, users_code: bool
     ) -> None:
         """Have each work on its request, unless they are at this scenario, or at these requests, already.
 
-        Users' code runs in one at a time, since it may use one database for all of its replays.
+        Users' code runs in one at a time, since it may use one database for all of its replays, unless the first
+        reply shows that it doesn't.
         """
         if scenario is self._scenario:
             return
@@ -208,8 +221,8 @@ class FreshProcesses:
     def ask(self, varied: Perturbation, request: Request, *, anew: bool = False) -> Reply:
         """One more replay of users' code, outside the round. `anew` has it be the first in its process."""
         self.replies()
-        if anew and (key := (self._instead.get(varied, (varied,))[0], True)) in self._running:
-            self._running.pop(key).close()
+        if anew and (key := self._key(varied)) in self._running:
+            self._end(key)
         return self._answer(varied, replace(request, host=self._launchers[True].host()))
 
     def ask_once(self, scenario: object, varied: Perturbation, request: Request) -> Reply:
@@ -218,6 +231,30 @@ class FreshProcesses:
         if not self._ahead or self._ahead[0][0] is not scenario or self._ahead[0][1:] != asked[1:]:
             self._ahead = asked, self.ask(varied, request)
         return self._ahead[1]
+
+    def send_ahead(self, requests: Mapping[Perturbation, Request]) -> None:
+        """Have those that are running, and apart, begin on users' code. Asking them for the same then only waits."""
+        host = self._launchers[True].host()
+        for varied, request in requests.items():
+            if (key := self._key(varied)) in self._running:
+                self._send(key, replace(request, host=host))
+
+    def _send(self, key: Key, request: Request) -> None:
+        """Send a request for users' code, unless that process is at it already."""
+        if (pending := self._sent_ahead.get(key)) == request:
+            return
+        if pending:
+            self._reply(key, None)
+        self._process(key).send(replace(request, usual=self._usual) if key[0].changes_the_machine else request)
+        self._sent_ahead[key] = request
+
+    def _reply(self, key: Key, likely: JsonObject | None) -> Reply:
+        del self._sent_ahead[key]
+        try:
+            return self._running[key].receive(likely)
+        finally:
+            if self._running[key].busy:
+                self._end(key)
 
     def _answer(self, varied: Perturbation, request: Request, likely: JsonObject | None = None) -> Reply:
         """Have users' code replayed. A change of the gate's that keeps it from finishing is undone."""
@@ -228,18 +265,13 @@ class FreshProcesses:
             if reply.stopped in ("import", "setup") or not reply.began:  # It would be so for every timeline.
                 self._instead[varied] = eased, unchecked
                 if (previous, True) in self._running:
-                    self._running.pop((previous, True)).close()
+                    self._end((previous, True))
             reply = self._exchange(eased, request, likely)
         return replace(reply, unchecked=unchecked) if reply.output is not None or first.stopped == "import" else first
 
     def _exchange(self, varied: Perturbation, request: Request, likely: JsonObject | None) -> Reply:
-        process = self._process(key := (varied, True))
-        try:
-            process.send(replace(request, usual=self._usual) if varied.changes_the_machine else request)
-            reply = process.receive(likely)
-        finally:
-            if process.busy:
-                self._running.pop(key).close()
+        self._send((varied, True), request)
+        reply = self._reply((varied, True), likely)
         if not varied.changes_the_machine:
             self._usual = sorted({*self._usual, *reply.reached})
         return reply
@@ -248,27 +280,41 @@ class FreshProcesses:
         """Wait for the processes. One that died is started afresh for the next request. See `Reply.of`."""
         if self._replies is None:
             try:
-                self._replies = dict(self._receive(likely))
+                of_users_code = any(users_code for (_, users_code), _ in self._asked)
+                self._replies = dict((self._of_users_code if of_users_code else self._of_rules)(likely))
             finally:
                 for key in [key for key, process in self._running.items() if process.busy]:
-                    self._running.pop(key).close()
+                    if key not in self._sent_ahead:
+                        self._end(key)
                 if self._replies is None:  # Interrupted, perhaps by a test's timeout.
                     self._scenario, self._replies = None, {}
         return self._replies
 
-    def _receive(self, likely: JsonObject | None) -> Iterator[tuple[Perturbation, Reply]]:
-        for (varied, users_code), request in self._asked:
-            if not users_code:
-                reply = self._running[varied, False].receive(likely)
-            else:
-                ahead = self._ahead
-                is_known = ahead and ahead[0][0] is self._scenario and ahead[0][1:] == (varied, request)
-                reply = ahead[1] if ahead and is_known else self._answer(varied, request, likely)
-                for waiting in (key[0] for key, _ in self._asked if key[0].ci and reply.output is not None):
-                    self._process((self._instead.get(waiting, (waiting,))[0], True))  # It now knows what is usual.
+    def _of_rules(self, likely: JsonObject | None) -> Iterator[tuple[Perturbation, Reply]]:
+        for key, _ in self._asked:
+            yield key[0], (reply := self._running[key].receive(likely))
+            if reply.ending:
+                return
+
+    def _of_users_code(self, likely: JsonObject | None) -> Iterator[tuple[Perturbation, Reply]]:
+        """Stop at a failure, since the others would only hang or fail as well."""
+        (varied, request), *others = ((key[0], request) for key, request in self._asked)
+        ahead = self._ahead
+        is_known = ahead and ahead[0][0] is self._scenario and ahead[0][1:] == (varied, request)
+        yield varied, (first := ahead[1] if ahead and is_known else self._answer(varied, request, likely))
+        if first.output is None:
+            return
+        for varied, _ in others:  # Those on a changed machine now know what is usual.
+            self._process(self._key(varied))
+        if first.is_apart:
+            for varied, request in others:
+                self._send(self._key(varied), request)
+        for varied, request in others:
+            reply = self._answer(varied, request, likely)
+            if varied.elsewhere and not same(reply.output, first.output):  # Was it the machine, or the rest?
+                reply = self._answer(varied := replace(varied, elsewhere=()), request, likely)
             yield varied, reply
-            # That settles it, and the others would only hang or fail as well.
-            if reply.ending or (users_code and reply.output is None and varied != FORGETFUL):
+            if reply.ending or (reply.output is None and varied != FORGETFUL):
                 return
 
     def close(self) -> None:
@@ -277,4 +323,4 @@ class FreshProcesses:
         for process in self._running.values():
             process.dismiss()
         while self._running:
-            self._running.popitem()[1].close()
+            self._end(next(reversed(self._running)))

@@ -64,8 +64,8 @@ PERTURBATIONS = (
     Perturbation(400004, "-3:30", 1711.1),
     Perturbation(5000005, "+9", 2127.42, ci=True),
 )
-FORGETFUL, PRIMED = PERTURBATIONS[1:3]
-"""One replays each timeline as if it were the first, and one has replayed others before."""
+FORGETFUL, PRIMED, ELSEWHERE = PERTURBATIONS[1:4]
+"""One replays each timeline as if it were the first, one has replayed others before, and one may be another machine."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +125,8 @@ class Reply:
     """What imports and fixtures have reached in that process."""
     unchecked: list[str] = field(default_factory=list)
     """The changes that had to be undone for this reply."""
+    is_apart: bool = False
+    """Whether that process has a database of its own and shares nothing else, so that others can work beside it."""
 
     @classmethod
     def failure(cls, error: IsplayError) -> Self:

@@ -12,6 +12,7 @@ import pytest
 
 from pytest_isplay.gate.determinism.precautions import Precautions
 from pytest_isplay.gate.determinism.protocol import Reply, Request
+from pytest_isplay.gate.determinism.sharing import Sharing
 from pytest_isplay.gate.determinism.worker import Worker
 from pytest_isplay.harness.conditions import running, under
 from pytest_isplay.model.diagnostics import IsplayError, LoadError
@@ -25,6 +26,7 @@ class PytestWorker:
         self._worker = Worker()
         self._settings = self._worker.settings
         self._precautions = Precautions(self._worker.varied, self._settings["usual"])
+        self._sharing = Sharing(self._settings["workerinput"]["workerid"], self._worker.home)
         self._silent = SilentRun(self._serve, with_tests=self._settings["with_tests"])
 
     def run(self) -> None:
@@ -79,7 +81,7 @@ class PytestWorker:
             reply: Reply = self._silent.perform(item, Job(work, request.host.get("replay", 0)))
         except IsplayError as error:
             return Reply.failure(error)
-        return reply
+        return replace(reply, is_apart=reply.output is not None and self._sharing.is_apart())
 
 
 if __name__ == "__main__":

@@ -8,8 +8,6 @@ from typing import Any
 import msgspec
 import pytest
 
-from pytest_isplay.live.whatif import WhatIf
-
 
 class Orders(msgspec.Struct, frozen=True):
     """By default, every marked test is replayed."""
@@ -22,7 +20,8 @@ class Orders(msgspec.Struct, frozen=True):
     """The tools that really run."""
     staged: dict[str, str] = {}
     """The texts of new recordings, to be replayed in place of their files."""
-    whatif: WhatIf | None = None
+    whatif: dict[str, Any] | None = None
+    """The fields of a `WhatIf`."""
 
 
 ORDERS = pytest.StashKey[Orders]()

@@ -26,7 +26,7 @@ from pytest_isplay.plugin.host.reach import watch
 from pytest_isplay.plugin.items import terminal_for
 from pytest_isplay.plugin.marked.names import REPLAYED, OrphanRecording, is_marked, recording_of, unclaimed
 from pytest_isplay.plugin.marked.orders import orders_of
-from pytest_isplay.plugin.marked.runs import Live, MarkedRun, Replayed
+from pytest_isplay.plugin.marked.runs import MarkedRun, Replayed
 from pytest_isplay.plugin.masking import SECRETS
 from pytest_isplay.plugin.state import RunState
 from pytest_isplay.project.project import Project
@@ -148,6 +148,8 @@ class MarkedTests:
         module = terminal_for(self._config, project, project.redactor()).path(project.name_of(item.path))
         command = ("pytest", f"{module}::{item.nodeid.partition('::')[2]}", "--isplay-record")
         if is_live:
+            from pytest_isplay.plugin.marked.live import Live
+
             return Live(scenario, path, orders, command)
         item.stash[REPLAYED] = scenario
         return Replayed(scenario, path, orders, self._state.mode, command)

@@ -9,12 +9,10 @@ from pytest_isplay.plugin.fixtures_only import FixturesOnly
 from pytest_isplay.plugin.messages import SENDERS
 from pytest_isplay.plugin.options import is_worker, measures_coverage, shows_coverage
 from pytest_isplay.plugin.remote_bless import TokenCheck, Tokens
-from pytest_isplay.plugin.reporters.coverage import Coverage
 from pytest_isplay.plugin.reporters.empty_runs import EmptyRuns
 from pytest_isplay.plugin.reporters.results import ResultsFile
 from pytest_isplay.project.discovery import project_file_above
 from pytest_isplay.project.layout import real
-from pytest_isplay.report.bundle.shape import Bundle
 
 
 def register_reporters(config: pytest.Config) -> None:
@@ -30,6 +28,8 @@ def register_reporters(config: pytest.Config) -> None:
 
         config.stash[SENDERS].append(CoverageSender())
     if shows_coverage(config) and not is_worker(config):
+        from pytest_isplay.plugin.reporters.coverage import Coverage
+
         register(Coverage(config), "isplay-coverage")
     if option.isplay_bless:
         register(TokenCheck() if is_worker(config) else Tokens(), "isplay-remote-bless")
@@ -54,6 +54,7 @@ def _own_folder(config: pytest.Config) -> str:
 def _register_evidence(config: pytest.Config) -> None:
     from pytest_isplay.plugin.bundling import BundleSender
     from pytest_isplay.plugin.reporters.evidence_files import EvidenceFiles
+    from pytest_isplay.report.bundle.shape import Bundle
     from pytest_isplay.report.saving import export_text
 
     option, register = config.option, config.pluginmanager.register
