@@ -23,7 +23,7 @@ from pytest_isplay.project.project import Project
 from pytest_isplay.project.writer import WriteError, holds, write_files
 
 
-@click.command("import", short_help="Turn logs of agent runs or of events into timelines.")
+@click.command("import", short_help="Turn agents' logs, events or a HAR file into timelines.")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option(
     "-o",

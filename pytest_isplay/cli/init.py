@@ -12,7 +12,7 @@ from pytest_isplay.project.discovery import project_file_in
 from pytest_isplay.project.writer import WriteError, write_files
 
 
-@click.command()
+@click.command(short_help="Start a project, for your web application or from a sample.")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
 @click.option("--python", "starter", flag_value="python", help="Start from your own Python evaluator.")
 @click.option("--rules", "starter", flag_value="rules", help="Start from rules, even beside a web application.")

@@ -11,26 +11,40 @@ from pytest_isplay.cli.console import Console, NeedsPytest
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.project.project import Project
 
-_COMMANDS = {
-    "init": "init:init",
-    "test": "testing:test",
-    "verify": "testing:verify",
-    "review": "review:review",
-    "replay": "replay:replay",
-    "serve": "browsing:serve",
-    "record": "live:record",
-    "whatif": "live:whatif",
-    "query": "query:query",
-    "explain": "explain:explain",
-    "import": "importing:import_logs",
-    "redact": "redact:redact",
-    "promote": "promote:promote",
-    "mutate": "mutate:mutate",
-    "fixtures": "fixtures:fixtures",
-    "effects": "analysis:effects",
-    "analyze": "analysis:analyze",
-    "export": "export:export",
+_JOBS = {
+    "Every day": {
+        "init": "init:init",
+        "test": "testing:test",
+        "review": "review:review",
+        "verify": "testing:verify",
+        "replay": "replay:replay",
+    },
+    "Making timelines": {
+        "serve": "browsing:serve",
+        "import": "importing:import_logs",
+        "promote": "promote:promote",
+        "redact": "redact:redact",
+    },
+    "Agents": {
+        "record": "live:record",
+        "whatif": "live:whatif",
+    },
+    "Rules": {
+        "explain": "explain:explain",
+        "query": "query:query",
+        "mutate": "mutate:mutate",
+    },
+    "Branches": {
+        "fixtures": "fixtures:fixtures",
+        "analyze": "analysis:analyze",
+        "effects": "analysis:effects",
+    },
+    "Evidence": {
+        "export": "export:export",
+    },
 }
+"""The commands as `--help` groups them, each with its module and function."""
+_COMMANDS = {name: place for commands in _JOBS.values() for name, place in commands.items()}
 _RESOLVED = "isplay.resolved"
 _ALIASES = {"fixture": "fixtures"}
 
@@ -45,6 +59,15 @@ class _Commands(click.Group):
             getattr(importlib.import_module(f"{__package__}.{module}"), name) if name else None
         )
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for job, names in _JOBS.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(name.ljust(width), each.get_short_help_str(80)) for name, each in commands.items()]
+                )
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -79,7 +102,9 @@ def _again(ctx: click.Context, hosted: Project) -> None:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="pytest-isplay")
 def main() -> None:
-    """Replay timelines, check them, and ask what if.
+    """Test a web service, an agent or an event-driven core by replaying timelines through it.
+
+    Start with `isplay init`. After that, `pytest` runs the timelines and `pytest --bless` freezes their results.
 
     Exits with 0 when all is well, 1 on a finding, and 2 on misuse.
     """

@@ -34,7 +34,7 @@ def _shared_options(command: Command) -> Command:
     return command
 
 
-@click.command(context_settings=_PASS_THROUGH)
+@click.command(context_settings=_PASS_THROUGH, short_help="Compare each timeline with its expected file, or bless it.")
 @click.option("--bless", is_flag=True, help="Write missing expected files, and those of the timelines named.")
 @click.option("--all", is_flag=True, help="With --bless, allow rewriting everything selected.")
 @click.option("--refresh-recorded-digests", is_flag=True, help="With --bless, renew recorded query results' digests.")
@@ -47,7 +47,7 @@ def test(console: Console, /, arguments: Sequence[str], **options: Any) -> None:
     sys.exit(run_pytest(console, arguments, options))
 
 
-@click.command(context_settings=_PASS_THROUGH)
+@click.command(context_settings=_PASS_THROUGH, short_help="Test, and also run every check that bless runs, as in CI.")
 @click.option("--cross-engines", is_flag=True, help="Run the shadow at every head, however long the timeline.")
 @_shared_options
 def verify(console: Console, /, arguments: Sequence[str], **options: Any) -> None:

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from pytest_isplay.cli.main import main
@@ -17,6 +19,15 @@ def test_init_writes_a_project_that_verifies_and_overwrites_nothing(box, flags):
 @pytest.mark.parametrize("name", main.list_commands(None))
 def test_every_command_has_help(box, name):
     box.isplay(name, "--help", says=f"Usage: isplay {name}")
+
+
+def test_help_groups_every_command_by_job_with_the_everyday_ones_first(box):
+    _, _, listing = box.isplay("--help").stdout.partition("Show this message and exit.\n\n")
+    jobs = {part.partition(":")[0]: re.findall(r"(?m)^  (\w+)  +\S", part) for part in listing.split("\n\n")}
+    assert next(iter(jobs.items())) == ("Every day", ["init", "test", "review", "verify", "replay"])
+    assert jobs["Agents"] == ["record", "whatif"]
+    assert sorted(name for names in jobs.values() for name in names) == sorted(main.list_commands(None))
+    assert "..." not in listing
 
 
 @pytest.mark.slow
