@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from flask import Flask, abort, request
 from sqlalchemy import Column, MetaData, Table, Text, create_engine
 
-app, engine = Flask(__name__), create_engine("sqlite:///desk.db")
+app = Flask(__name__)
+engine = create_engine("sqlite:///desk.db")
 columns = (Column(name, Text) for name in ("email", "opened", "closed"))
 ticket = Table("ticket", MetaData(), Column("id", Text, primary_key=True), *columns)
 

@@ -120,7 +120,18 @@ def tool(  # type: ignore[misc]
     """Wrap a function so that `record` writes its calls down and `replay` answers them. Elsewhere it runs as it is.
 
     `key` takes the function's arguments and returns what identifies the call. `encode` turns a result into JSON, and
-    `decode` turns that back; by default the return annotation says how.
+    `decode` turns that back; by default the return annotation says how. It may name dataclasses, pydantic models,
+    enums, dates, decimals, UUIDs, paths, tuples, sets and containers of those. A result that doesn't fit is warned of
+    while recording, unless finding that out would run your validators.
+
+    A replay raises a recorded exception with its type, its message, its JSON arguments and attributes, and an httpx
+    `request` or `response`. The type is looked for among loaded classes, so nothing is imported and no constructor
+    runs. If it isn't loaded, a class of the same name stands in. An error in an imported log or a tool fixture is a
+    RuntimeError, unless its output is like `{"type": "KeyError", "message": "..."}`. A LangGraph interrupt is raised
+    again too, but the value that resumes it isn't compared.
+
+    In a program or a spawned process that a replay starts, the function raises RuntimeError, as long as the variable
+    ISPLAY_REPLAYING is passed on.
     """
     if effect not in EFFECT_CLASSES:
         raise UsageError.of(f"`{effect}` isn't an effect class", nearest(str(effect), EFFECT_CLASSES))

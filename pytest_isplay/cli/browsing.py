@@ -35,18 +35,35 @@ class _Screen:
         click.echo(printable(text), sys.stderr if self._console.as_json else self._console.stdout)
 
 
-@click.command(short_help="Use the application, and keep that as a timeline.")
+@click.command(short_help="Use your web application, and keep that as a timeline.")
 @click.option(
     "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The new timeline."
 )
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="With 0, any free one.")
-@click.option("--from", "source", type=EXISTING_FILE, help="Replay this timeline first, and include it.")
+@click.option(
+    "--from", "source", type=EXISTING_FILE, help="Replay and include this timeline first, and print its fake passwords."
+)
 @json_option
 @click.pass_obj
 def serve(console: Console, output: Path, port: int, source: Path | None) -> None:
     """Serve the application on loopback, under the fixtures, the test database and the guard of a replay.
 
-    Each request is added to the timeline. Ctrl-C ends the session, and replays it once.
+    Click around, or point a client at it. Each request is added to the timeline before it is answered, and is shown
+    with any mail, unmasked. A call with no stub fails with a 502, which its line keeps as `$answers`. Ctrl-C ends the
+    session and replays it once. If a status then differs, the file is kept and the command exits with 1.
+
+    \b
+    What was seen                                  is written as
+      a value that a later request used              $save and {{name}}
+      a password, or a credential of unknown origin  {{fake.name}}
+      a cookie jar or a token                        as, named after whoever logged in
+      the first request, or one after a minute       at
+      a status from 400 to 499                       $expect
+      an upload that isn't text                      a file beside the timeline
+
+    Static files, preflights, Django's CSRF tokens and a browser's own headers are left out, and any other body that
+    isn't text is left empty. Requests are served one at a time, and a foreign Host is refused. WebSockets and chunked
+    uploads aren't supported.
     """
     project, path = console.project(output), absolute(output)
     _check_target(project, path, force=False)

@@ -21,7 +21,25 @@ from pytest_isplay.rules.fact_pattern import parse_fact_pattern
 def explain(console: Console, path: Path, fact: str, head: int | None) -> None:
     """Say why FACT holds after TIMELINE, why it doesn't, or why it no longer does.
 
-    Write FACT as a rule would, with `_` for any value: 'order("o-1", _, 12000)'.
+    Write FACT as a rule would, with `_` for any value: 'order("o-1", _, 12000)'. Private relations and
+    `effect.*` can be asked about too. It exits with 0 whether or not the fact holds.
+
+    At most 10 rows are proved. A printed proof has about 100 lines, 16 levels and 10 matches for an aggregate. Causes
+    are followed for 30 levels, 200 questions and the latest 5 observations of each rule. The output says when it
+    leaves something out.
+
+    --json has every step, and nests none, so that any parser can read a deep proof:
+
+    \b
+      fact, timeline, head  what was asked
+      verdict               holds, left or never
+      rows                  how many rows fit the fact
+      proofs.roots          the id of each proof's last step
+      proofs.nodes          by id: kind, text, fact, head, line, rule, values, premises
+      reasons               a list: id, explains, kind, text, rule, lines
+      complete              false if rows or causes were left out
+
+    A step's kind is derived, constant, asserted, effect, observation, absence, aggregate or match.
     """
     project = console.project(path)
     if (rulebook := project.rulebook) is None:

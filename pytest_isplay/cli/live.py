@@ -51,6 +51,10 @@ def record(console: Console, paths: tuple[Path, ...], every: bool) -> None:
     unless it is named. A call is answered from the old recording, then from a tool fixture. Otherwise the
     model or a harmless tool runs, and a mutating one gets its `stub` from the project file, or pauses the
     run. A run that pauses, fails, breaks a policy, holds a secret or doesn't replay isn't written.
+
+    A timeline that holds only inputs starts a new test. In a project with rules or an evaluator, name it,
+    since it might be theirs alone. Comments, includes and a repeated call's `rejected_by` are kept. An input
+    stands where the agent first reads it, but users' and assistants' messages take turns if they pair up.
     """
     refuse_under_pytest()
     project, named = console.project(paths[0] if paths else ".", replays=False), set(map(absolute, paths))
@@ -99,7 +103,14 @@ def whatif(
 
     From where a run leaves its recording, the model is live, and tools are answered as by `isplay record`.
     A PATH may also be a module of marked tests, or one of its recordings. Without --save, nothing is
-    written. It exits with 1 if a mutating call is new or changed.
+    written. It exits with 1 if a mutating call is new or changed, or a run pauses, fails or breaks a policy.
+    A recording that no longer replays is refused.
+
+    A tool that is known only from the model's traffic runs as it is, and its result is changed in the
+    model's requests, where --raise makes it `Error: TYPE`.
+
+    --save is for the wrapped or captured tools of the project's `agent`. Saving again replaces the branches,
+    as you must after an edit to the prompt, and `pytest --bless` freezes them.
     """
     if sum(map(bool, (raises, append, output))) != 1:
         raise UsageError.of("give one of --raise, --append and --output", "Each is one way to change the result.")

@@ -54,6 +54,27 @@ def mutate(
     """Make each small edit to the rules in PATH, a project or a rule file, and list those that no fixture notices.
 
     For each of those it searches for a timeline that would. Rule files are never changed.
+
+    \b
+    In rules, guards and queries
+      a declaration, a condition or `allow`  is dropped
+      <, <=, >, >=                           gains or loses its =
+      ==, !=, true, false                    becomes its opposite
+      not                                    is removed
+      a number                               goes up by one, and down by one
+      a text                                 becomes another text
+      a constant in a pattern or relation    also becomes _
+
+    The score is the share of edits that fail a fixture's item in plain pytest, rounded down. Ordinary tests don't run,
+    and a recorded `query_digest` kills nothing, since any edit changes it. An edit that doesn't load isn't counted.
+    Invariants aren't edited, since no fixture may break one.
+
+    The search starts from the first 2,000 lines of at most 100 fixtures, and stops after five replays for each
+    scenario of its budget. A timeline that it finds needn't be realistic. Where it finds none, there may still be one,
+    so try more --scenarios or another --seed.
+
+    --json gives the `score`, the edits `killed`, the `survivors`, the `excused`, the new `files`, and how many
+    scenarios were left `untried`.
     """
     if write and not scenarios:
         raise click.UsageError("--write needs a search, so --scenarios can't be 0.")

@@ -28,7 +28,18 @@ from pytest_isplay.rules.fact_pattern import parse_fact_pattern
 def promote(console: Console, path: Path, fact: str | None, violation: str | None, failure: bool, output: Path) -> None:
     """Shrink LOG to the few lines that give its first such incident, mask them, and write them as a fixture.
 
-    The fixture fails, and can't be blessed, until the incident no longer follows. No file is overwritten.
+    The fixture fails, and can't be blessed, until the incident no longer follows. No file is overwritten. The output
+    must lie in a fixture folder. It exits with 1 if the log doesn't give the incident, or if the masked lines don't.
+
+    --fact adds a `never` check, in which a value that rules copy from `$head` becomes `_`, since shrinking moves every
+    line. --fact and --violation pass over a line that raises an error, as a production world does.
+
+    With rules it starts from the lines in the incident's proof, and costs a few replays of the log. Your own evaluator
+    and --failure have no proof, so they replay ever smaller parts of it. An incident that needs n lines costs about
+    n * n observations more.
+
+    --json gives the `incident`, its `line`, the log's `observations`, the `origins` kept, how many secrets were
+    `masked`, the `never` pattern, the `files` written and the errors `passed_over`.
     """
     if (fact is not None) + (violation is not None) + failure != 1:
         raise click.UsageError("Give exactly one of --fact, --violation and --failure.")

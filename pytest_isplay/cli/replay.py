@@ -72,7 +72,8 @@ def replay() -> None:
       isplay replay resume ID                                go on, perhaps to the next pause
       isplay analyze ID                                      read what it supports
 
-    Each exits with 1 while the branch is paused, has failed or misses its `expect`.
+    Each exits with 1 while the branch is paused, has failed or misses its `expect`. With --json, the first
+    replay is at the top level, and the rest are in `others`.
     """
 
 
@@ -94,7 +95,12 @@ for name, part, render, help_text in (
 @replay.command()
 @takes_replay_id
 def requirements(console: Console, replay_id: str) -> None:
-    """Show the calls that need a tool fixture, and how to add one."""
+    """Show the calls that need a tool fixture, and how to add one.
+
+    In JSON, each has `toolName`, `replayId`, `branchId`, `args`, `argsHash`, `argsArtifactId` (the digest of the whole
+    arguments), `reason`, `status` (open, or blocked by the policy) and `metadata.sideEffectClass`. `nearest` lists the
+    closest recorded call and tool fixtures, and `sampleOutput` is an output of that tool, if one is known.
+    """
     selection = output.selected(console, replay_id)
     found = output.records(console, selection, lambda record: {"requirements": record.summary()["requirements"]})
     lines = [f"{text.heading(record)}, {counted(len(record['requirements']), 'requirement')}" for record in found]

@@ -26,7 +26,7 @@ from pytest_isplay.report.text.review import closing_lines, done_lines
 _WHATEVER_ADDOPTS_SAYS = ("--maxfail=0", "--tb=short", "--color=no")
 
 
-@click.command(short_help="Accept or reject each change to the expected files, once for all that have it.")
+@click.command(short_help="Accept or reject each change, once for all files that have it.")
 @click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(exists=True, path_type=Path))
 @click.option("--accept", "ids", multiple=True, metavar="ID", help="Accept this change without asking. Repeatable.")
 @json_option
@@ -36,6 +36,15 @@ def review(console: Console, paths: Sequence[Path], ids: Sequence[str]) -> None:
 
     A file is written once all of its changes are accepted, if it passes the gate. With no terminal, the changes are
     only listed. Exits with 1 while any is left.
+
+    Nothing is remembered between runs, so give all of a file's ids at once. An id stands for a place and its values
+    in the files selected, so it changes when they do. A file that has changed since it was shown isn't written.
+
+    A timeline counts as renamed if it has no expected file and an orphaned one holds its output. Accepting that moves
+    its sidecars. Accepting any other orphan deletes it.
+
+    --json never asks. It gives `ok`, the `changes` left, each with its `id`, `kind`, `title`, `pointer`, `values` and
+    `files`, what was `written`, `moved` and `deleted`, and the `refused` and `other_failures`, each with its `report`.
     """
     terminal, runs = console.terminal, _Runs(paths)
     if sys.stdin.isatty() and sys.stdout.isatty() and not (ids or console.as_json):

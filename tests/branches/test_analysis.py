@@ -121,7 +121,7 @@ def test_an_unfinished_replay_has_no_conclusion(shop):
 
 
 def test_the_manual_prints_the_score_table():
-    manual = (REPOSITORY / "docs/branch-reference.md").read_text(encoding="utf-8").partition("### Validity score")[2]
+    manual = (REPOSITORY / "docs/branches.md").read_text(encoding="utf-8").partition("### Validity score")[2]
     rows = [row.split("|") for row in manual.partition("\n#")[0].splitlines() if row.startswith("|")][2:]
     assert [float(row[2]) for row in rows] == list(FACTORS.values())
 

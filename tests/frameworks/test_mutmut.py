@@ -10,7 +10,7 @@ pytest.importorskip("mutmut")
 
 
 def test_the_manuals_recipe_lets_query_checks_kill_and_leaves_pytest_as_it_was(box):
-    page = (REPOSITORY / "docs/mutation.md").read_text(encoding="utf-8")
+    page = (REPOSITORY / "docs/corpus.md").read_text(encoding="utf-8")
     box.copy("example_project/ledger").write({"pyproject.toml": re.search(r"\[tool\.mutmut\][^`]*", page)[0]})
 
     def mutmut(*words):

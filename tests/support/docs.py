@@ -5,6 +5,10 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
+
+from tests.support.harness import REPOSITORY
 
 _PIECE = re.compile(r"^<!-- (?P<note>[^\n]*) -->$|^```(?P<language>\w*)\n(?P<body>.*?)^```$", re.MULTILINE | re.DOTALL)
 _PROGRAMS = {"pytest": ["-m", "pytest"], "isplay": ["-m", "pytest_isplay"], "python": []}
@@ -17,7 +21,10 @@ def run_page(page, box):
         verb, _, argument = (piece["note"] or note).partition(": ")
         note = piece["note"] or ""
         if verb == "copy":
-            box.copy(argument)
+            _copy(box, argument)
+            note = ""
+        elif verb == "new folder":
+            box.path = Path(tempfile.mkdtemp(dir=box.pytester.path.parent))
             note = ""
         elif piece["note"] or verb == "not run":
             continue
@@ -38,6 +45,13 @@ def run_page(page, box):
                 _expect(output, _run(box, shlex.split(command, comments=True), int(status[1]) if status else 0))
                 ran += 1
     return ran
+
+
+def _copy(box, name):
+    if (source := REPOSITORY / name).is_dir():
+        box.copy(name)
+    else:
+        box.write({source.name: source.read_bytes()})
 
 
 def _edit(box, name, diff):
