@@ -125,7 +125,8 @@ class Playback(Run):
                     action.call = exchange.call
                     # The recorded lines stand for it, so that what they mask stays masked.
                     answers = (self._resolver.recorded(head, exchange, exchange.call) for head in exchange.results)
-                    action.lines, action.heads = self._recorded_call(exchange), [exchange.head] * bool(exchange.made_by)
+                    action.lines = self._recorded_call(exchange)
+                    action.heads = [exchange.head] if exchange.made_by else []
                     for line in filter(None, answers):
                         action.lines.append(line)
                         action.heads.append(line.base_head or exchange.head)

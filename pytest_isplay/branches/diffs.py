@@ -3,14 +3,14 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import zip_longest
 from typing import TypeVar
 
 from pytest_isplay.calls.events import Exchange, Trace
-from pytest_isplay.calls.metrics import compared_events, first_step_after, numbered
+from pytest_isplay.calls.metrics import compared_events, first_step_after
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.run import is_output
 from pytest_isplay.compare.snapshots import Difference, RowDifference, differences, tolerated
+from pytest_isplay.model.alignment import edits_between
 from pytest_isplay.model.canonical import comparison_key
 from pytest_isplay.model.values import MISSING, Json, JsonObject, same
 from pytest_isplay.rules.tree import Relation
@@ -132,13 +132,8 @@ def _sequence_changes(section: str, old: list[Json], new: list[Json]) -> list[Ch
 def _unequal(
     old: Sequence[Item], new: Sequence[Item], old_keys: Iterable[Hashable], new_keys: Iterable[Hashable]
 ) -> list[Pair[Item]]:
-    """The items that a shortest edit script removes, adds or replaces."""
-    from rapidfuzz.distance import Levenshtein
-
-    left, right = numbered(old_keys, new_keys)
+    """Return the items that a shortest edit script removes, adds or replaces."""
     return [
-        pair
-        for edit in Levenshtein.opcodes(left, right, score_hint=32)
-        if edit.tag != "equal"
-        for pair in zip_longest(old[edit.src_start : edit.src_end], new[edit.dest_start : edit.dest_end])
+        (None if tag == "insert" else old[source], None if tag == "delete" else new[target])
+        for tag, source, target in edits_between(old_keys, new_keys)
     ]

@@ -112,7 +112,9 @@ class Script:
             remedy = 'The keys of `where` start inside the payload, as "args.id" does. "$source" reads the envelope.'
             raise _fault(f"`{label}` matches nothing: no `{kind}` has {show(where)}", remedy, details)
         if len(heads) < nth if nth else len(heads) > 1:
-            listed = ", ".join(map(str, heads[:_MOST_HEADS_SHOWN])) + ", ..." * (len(heads) > _MOST_HEADS_SHOWN)
+            listed = ", ".join(map(str, heads[:_MOST_HEADS_SHOWN])) + (
+                ", ..." if len(heads) > _MOST_HEADS_SHOWN else ""
+            )
             remedy = f"`nth` can be {len(heads)} at most." if nth else "Pick one with `where` or `nth`."
             raise _fault(f"`{label}` matches {counted(len(heads), 'observation')} (heads: {listed})", remedy)
         return heads[(nth or 1) - 1]

@@ -86,5 +86,6 @@ def _only_in(calls: list[MadeCall], others: list[MadeCall], tools: Tools) -> lis
     unpaired, only = Counter(tools.call(call.tool, call.args).key for call in acts(others)), []
     for call in acts(calls):
         unpaired[key := tools.call(call.tool, call.args).key] -= 1
-        only += [call] * (unpaired[key] < 0)
+        if unpaired[key] < 0:
+            only.append(call)
     return only

@@ -1,12 +1,12 @@
 """The four metrics, and how far two traces can be compared."""
 
 from bisect import bisect_right
-from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Final
 
 from pytest_isplay.calls.events import Event, Trace
+from pytest_isplay.model.alignment import edit_distance
 from pytest_isplay.project.branch_sidecar import Branch, Comparability
 
 DECIMALS: Final = 4
@@ -55,16 +55,3 @@ def comparability_of(base: Trace, trace: Trace, branch: Branch) -> Comparability
         return "aligned"
     drifted = edits > _ALWAYS_COMPARABLE_EDITS and edits / max(len(old), len(new)) > branch.max_drift
     return "non_comparable" if drifted else "diverged_but_comparable"
-
-
-def numbered(*sequences: Iterable[Hashable]) -> list[list[int]]:
-    """Equal items as equal numbers: rapidfuzz would compare other items by their hashes alone."""
-    numbers: dict[Hashable, int] = {}
-    return [[numbers.setdefault(item, len(numbers)) for item in sequence] for sequence in sequences]
-
-
-def edit_distance(left: Iterable[Hashable], right: Iterable[Hashable]) -> int:
-    from rapidfuzz.distance import Levenshtein
-
-    old, new = numbered(left, right)
-    return Levenshtein.distance(old, new, score_hint=32)  # The hint keeps it linear while there are few edits.

@@ -11,6 +11,11 @@ from pytest_isplay.model.diagnostics import Diagnostic, UsageError
 from pytest_isplay.project.discovery import project_file_in
 from pytest_isplay.project.writer import WriteError, write_files
 
+_NO_APPLICATION = (
+    "No web application was found, so this is a sample of rules. "
+    'If you have one, delete the sample, and write `app = "module:name"` in isplay.toml.'
+)
+
 
 @click.command(short_help="Start a project, for your web application or from a sample.")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
@@ -33,7 +38,7 @@ def init(console: Console, folder: Path, starter: str | None) -> None:
     names = [path.as_posix() for path in files]
     # A web application's first timeline has no expected file yet.
     words = ["--bless", str(folder / "fixtures")] if web else [] if folder == Path() else [str(folder)]
-    lines = [*(f"wrote {name}" for name in names), *(web.to_do if web else ())]
+    lines = [*(f"wrote {name}" for name in names), *(web.to_do if web else () if starter else [_NO_APPLICATION])]
     console.result({"ok": True, "files": names}, [*lines, f"Now run: {console.terminal.command(['pytest', *words])}"])
 
 

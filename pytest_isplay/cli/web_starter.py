@@ -122,14 +122,22 @@ def _made_by(makers: Collection[str], sources: dict[str, ast.Module], any_functi
     """Yield each global that one of these calls makes: variables first, and then functions that need no arguments."""
     statements = [(module, each) for module, tree in sources.items() for each in tree.body]
     for module, statement in statements:
-        if isinstance(statement, ast.Assign | ast.AnnAssign) and _calls(statement.value, makers):
-            target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
-            yield from [_Found(module, target.id)] if isinstance(target, ast.Name) else ()
+        yield from (_Found(module, name) for name, value in _assigned(statement) if _calls(value, makers))
     for module, statement in statements:
         if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
             is_callable = any_function or len(statement.args.args) == len(statement.args.defaults)
             if is_callable and any(_calls(node, makers) for node in ast.walk(statement)):
                 yield _Found(module, statement.name, is_function=True)
+
+
+def _assigned(statement: ast.stmt) -> Iterator[tuple[str, ast.AST | None]]:
+    """Yield each name that a statement sets, with its value, as in `app, engine = Flask(), create_engine()` too."""
+    if isinstance(statement, ast.Assign | ast.AnnAssign):
+        target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+        pairs = zip(
+            getattr(target, "elts", [target]), getattr(statement.value, "elts", [statement.value]), strict=False
+        )
+        yield from ((name.id, value) for name, value in pairs if isinstance(name, ast.Name))
 
 
 def _calls(node: ast.AST | None, makers: Collection[str]) -> bool:

@@ -53,7 +53,7 @@ class WhatIf:
         op = "add" if self.append is None else "replace"
         interventions = [
             Intervention(
-                id=self.name + f"-{nth}" * (len(results) > 1),
+                id=f"{self.name}-{nth}" if len(results) > 1 else self.name,
                 kind=RESULT,
                 where={"tool": self.tool},
                 nth=nth if len(results) > 1 else None,

@@ -14,10 +14,12 @@ from pytest_isplay.corpus.review.sheet_maker import SheetMaker, orphan_sheets
 from pytest_isplay.corpus.review.sheets import Exchange, Failure, Findings, Sheet
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome
+from pytest_isplay.plugin.attachments import attach, attached
 from pytest_isplay.plugin.collectors import TimelineFile
 from pytest_isplay.plugin.items import CaseItem
 from pytest_isplay.plugin.options import is_worker
 
+_SENT = "isplay_review"
 _SHEETS = pytest.StashKey[list[Sheet]]()
 
 
@@ -64,8 +66,7 @@ class Reviewing:
         report = yield
         sheet, sheets = self._sheet_of(item), item.stash.get(_SHEETS, []) if report.when == "call" else []
         if report.failed or (sheet and report.when == "call"):
-            told = [sheet.path if sheet else "", msgspec.to_builtins(sheets)]
-            report.isplay_review = json.dumps(told)  # type: ignore[attr-defined]
+            attach(report, _SENT, (sheet.path if sheet else "", sheets))
         return report
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -73,10 +74,10 @@ class Reviewing:
             self._findings[report.nodeid] = Findings(failures=[Failure(report.nodeid, "", report.longreprtext)])
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        path, sheets = json.loads(getattr(report, "isplay_review", '["", []]'))
+        path, sheets = attached(report, _SENT, tuple[str, list[Sheet]]) or ("", [])
         found = self._findings.setdefault(report.nodeid, Findings())
         if report.failed and sheets:
-            found.sheets = msgspec.convert(sheets, list[Sheet])
+            found.sheets = sheets
         elif report.failed:
             found.failures = [Failure(report.nodeid, path, report.longreprtext)]
         elif report.passed and path and not hasattr(report, "wasxfail"):

@@ -54,3 +54,10 @@ def test_it_leaves_pytests_own_file_to_the_user(box):
 
 def test_rules_can_still_be_asked_for(box):
     box.write({"manage.py": MANAGE}).isplay("init", "--rules", says="wrote orders.rules", changes=...)
+
+
+def test_it_finds_names_that_are_set_together_and_says_if_it_finds_none(box):
+    box.write({"site/desk.py": "app, engine = Flask(__name__), create_engine('sqlite://')"})
+    box.isplay("init", "site", never_says="No web application", changes=...)
+    assert box.read("site/isplay.toml") == 'app = "desk:app"\ndatabase = "database"\n'
+    box.isplay("init", "empty", says=["No web application was found", 'app = "module:name"'], changes=...)

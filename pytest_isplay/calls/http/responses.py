@@ -97,7 +97,8 @@ def _is_storable(value: Json) -> bool:
 
 def _spelt(value: Json, spelling: str) -> str:
     layout, *options = spelling.split()
-    return json.dumps(value, ensure_ascii="unicode" not in options, **_LAYOUTS[layout]) + "\n" * ("newline" in options)
+    text = json.dumps(value, ensure_ascii="unicode" not in options, **_LAYOUTS[layout])
+    return f"{text}\n" if "newline" in options else text
 
 
 def is_response(output: Json) -> bool:

@@ -54,7 +54,9 @@ def contrasts(before: JsonObject, after: JsonObject, questions: Sequence[Questio
                 yield Contrast((section, name), _words(section, name, missing, added))
     for question, old_answer, new_answer in zip(questions, before["queries"], after["queries"], strict=True):
         if not same(old_answer, new_answer) and old_answer != {"failed": True}:
-            asked = _call(question.query, question.params) + f" for {show(question.caller)}" * bool(question.caller)
+            asked = _call(question.query, question.params)
+            if question.caller:
+                asked += f" for {show(question.caller)}"
             words = f"answer {asked} with {show(new_answer)}, not {show(old_answer)}"
             yield Contrast(("queries", question.query), words, question)
 

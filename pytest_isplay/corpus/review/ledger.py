@@ -40,7 +40,7 @@ class Review:
 
     def look(self) -> None:
         findings = self._run(())
-        self.failures = findings.failures + [_CUT_SHORT] * findings.cut_short
+        self.failures = [*findings.failures, _CUT_SHORT] if findings.cut_short else list(findings.failures)
         self.sheets: dict[str, Sheet] = {}
         """Of the files that are still to be settled."""
         for sheet in findings.sheets:
@@ -125,4 +125,5 @@ class Review:
                 del self.sheets[file]
             elif path in reports or "" in reports or not findings.cut_short:
                 done.refused[file] = reports.get(path) or reports.get("") or "its check is gone, or is now skipped"
-        self.failures += [_CUT_SHORT] * (findings.cut_short and _CUT_SHORT not in self.failures)
+        if findings.cut_short and _CUT_SHORT not in self.failures:
+            self.failures.append(_CUT_SHORT)

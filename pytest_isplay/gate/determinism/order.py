@@ -73,4 +73,5 @@ def _problem(scenario: Scenario, first: JsonObject, later: Later, leftovers: lis
     names = ", ".join([*leftovers[:_MOST_NAMES], *and_more(len(leftovers) - _MOST_NAMES)])
     problem = variation(scenario, first, [later], "which fixtures ran before")
     assert problem is not None
-    return replace(problem, details=(*problem.details, *[f"replays change {names}"] * bool(names)), remedy=_REMEDY)
+    details = (*problem.details, f"replays change {names}") if names else problem.details
+    return replace(problem, details=details, remedy=_REMEDY)

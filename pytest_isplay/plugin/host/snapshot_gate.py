@@ -89,7 +89,8 @@ class SnapshotGate:
 
     def note(self, comparison: Comparison) -> None:
         """From a test that runs unreported."""
-        self._compared += [comparison] * self._first_run
+        if self._first_run:
+            self._compared.append(comparison)
 
     def verdict(self, item: pytest.Item, comparison: Comparison, snapshot: JsonObject) -> tuple[Outcome, Scenario]:
         """From the real run. Rules need no rerun, since replaying them uses nothing up."""

@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 import pytest
 
+from pytest_isplay.plugin.attachments import attached
+
 
 class Orders(msgspec.Struct, frozen=True):
     """By default, every marked test is replayed."""
@@ -26,6 +28,7 @@ class Orders(msgspec.Struct, frozen=True):
 
 ORDERS = pytest.StashKey[Orders]()
 WORKER_INPUT = "isplay_orders"
+VERDICT = "isplay_verdict"
 
 
 def orders_of(config: pytest.Config) -> Orders:
@@ -65,8 +68,7 @@ class Verdicts:
             self._skipped.add(report.nodeid)
         if report.failed or report.nodeid in self._skipped:
             self._failures.setdefault(report.nodeid, report.longreprtext or report.outcome)
-        if sent := getattr(report, "isplay_verdict", None):
-            verdict = msgspec.json.decode(sent, type=Verdict)
+        if verdict := attached(report, VERDICT, Verdict):
             verdict.failure = self._failures.pop(report.nodeid, "")
             if report.nodeid in self._skipped:
                 verdict.attempt = None

@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import pytest
 
 from pytest_isplay.calls.capture import CAPTURING
@@ -20,12 +19,13 @@ from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.harness import door
 from pytest_isplay.harness.conditions import conditions_for
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, Location, UsageError
+from pytest_isplay.plugin.attachments import attach
 from pytest_isplay.plugin.collectors import ProjectFile
 from pytest_isplay.plugin.host.private import outcomes_of_unittest
 from pytest_isplay.plugin.host.reach import watch
 from pytest_isplay.plugin.items import terminal_for
 from pytest_isplay.plugin.marked.names import REPLAYED, OrphanRecording, is_marked, recording_of, unclaimed
-from pytest_isplay.plugin.marked.orders import orders_of
+from pytest_isplay.plugin.marked.orders import VERDICT, orders_of
 from pytest_isplay.plugin.marked.runs import MarkedRun, Replayed
 from pytest_isplay.plugin.masking import SECRETS
 from pytest_isplay.plugin.state import RunState
@@ -122,7 +122,7 @@ class MarkedTests:
         report = yield
         if self._test and report.when == "teardown":
             if self._test.run:
-                vars(report)["isplay_verdict"] = msgspec.json.encode(self._test.run.verdict()).decode()
+                attach(report, VERDICT, self._test.run.verdict())
             if REPLAYED in item.stash:
                 del item.stash[REPLAYED]
             self._test = None

@@ -25,7 +25,7 @@ class EmptyRuns:
         self._met: set[str] = set()
         """The projects that have an item, selected or not."""
         self._failure: list[str] = []
-        self._notes = [_DROPPED] * (DROPPED_BLESS in config.stash)
+        self._notes = [_DROPPED] if DROPPED_BLESS in config.stash else []
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if isinstance(item, CaseItem):

@@ -138,8 +138,11 @@ def change_groups(bundle: Bundle) -> list[Group]:
 def verdict_text(bundle: Bundle) -> str:
     totals = bundle.totals
     counts = f"{totals.passed:,} passed, {totals.failed:,} failed, {totals.skipped:,} skipped"
-    gaps = ["only part of the corpus ran"] * bundle.partial + ["not verified"] * ("verify_only" in bundle.skipped)
-    gaps += [f"{counted(bundle.written, 'file')} written by bless"] * bool(bundle.written)
+    gaps = ["only part of the corpus ran"] if bundle.partial else []
+    if "verify_only" in bundle.skipped:
+        gaps.append("not verified")
+    if bundle.written:
+        gaps.append(f"{counted(bundle.written, 'file')} written by bless")
     return "; ".join([f"{bundle.status}: {counts}", *gaps])
 
 

@@ -46,8 +46,12 @@ def summary_lines(runs: list[JsonObject], paths: dict[str, str], *, renews: bool
     for title, key, listed in (("Mutating", "changed_mutating_calls", mutating), ("Other", "changed_calls", others)):
         yield from [f"{title} calls that changed"] if listed else []
         for run in listed:
-            marks = ["new"] * run["new"] + [run["status"]] * (run["status"] != "ok") + run["labels"]
-            yield f"  {paths[run['timeline']]}" + f" ({', '.join(marks)})" * bool(marks)
+            marks = ["new"] if run["new"] else []
+            if run["status"] != "ok":
+                marks.append(run["status"])
+            marks += run["labels"]
+            path = paths[run["timeline"]]
+            yield f"  {path} ({', '.join(marks)})" if marks else f"  {path}"
             for side, sign in (("removed", "-"), ("added", "+")):
                 for call in run[key][side]:
                     yield f"    {sign} {call['tool']}{' [stub]' * (call in run['stubbed'])} {show(call['args'])}"
@@ -70,7 +74,8 @@ def _counts(runs: list[JsonObject], renews: bool) -> str:
     old = [run for run in done if not run["new"]]
     changed = sum(any(run["changed_calls"].values()) for run in old)
     parts = [f"{len(old) - changed:,} with the same calls", f"{changed:,} changed"]
-    parts += [f"{len(done) - len(old):,} new"] * (len(done) > len(old))
+    if len(done) > len(old):
+        parts.append(f"{len(done) - len(old):,} new")
     before, after = (sum(sum(run["usage"][side].values()) for run in old) for side in ("before", "after"))
     parts += [f"tokens {(after - before) / before:+.0%}"] if before else []
     refused = Counter(run["status"] for run in runs if run["status"] != "ok")

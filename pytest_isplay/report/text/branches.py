@@ -79,7 +79,7 @@ def diff_lines(record: JsonObject) -> Iterator[str]:
     for kind, lines in by_kind.items():
         yield from (kind, *(f"  {line}" for line in lines))
     if not by_kind:
-        yield "no differences" + " so far" * ("state" in record["diffs_skipped"])
+        yield "no differences so far" if "state" in record["diffs_skipped"] else "no differences"
     yield from (f"{kind}: skipped, since {reason}" for kind, reason in record["diffs_skipped"].items())
 
 

@@ -106,10 +106,9 @@ class Terminal:
         line = printable(self.redactor.mask_text(problem.excerpt)).replace("\t", " ")
         column = problem.where.column if problem.where else 0
         start = max(0, min(column, len(line)) - _WIDEST_EXCERPT // 2) if len(line) > _WIDEST_EXCERPT else 0
-        shown = (
-            "..." * bool(start) + line[start : start + _WIDEST_EXCERPT] + "..." * (len(line) > start + _WIDEST_EXCERPT)
-        )
-        caret = " " * (column - 1 - start + 3 * bool(start)) + "^"
+        before, after = "..." if start else "", "..." if len(line) > start + _WIDEST_EXCERPT else ""
+        shown = before + line[start : start + _WIDEST_EXCERPT] + after
+        caret = " " * (column - 1 - start + len(before)) + "^"
         in_place = column and len(line) == len(problem.excerpt)  # A mask or an escape moves what follows it.
         return [f"| {shown}", *([f"| {caret}"] if in_place else [])]
 
