@@ -17,7 +17,6 @@ from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, Location
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.world.base import Step, World, kind_of
-from pytest_isplay.world.rules_world import RulesWorld
 
 _MEND_THE_AGENT = "Mend the agent (its prompt, its tools or its code), so that it copes with this branch."
 _MEND_THE_RULES = "Mend the rules or, if bad input may trip it, make it a guard."
@@ -42,7 +41,7 @@ class Splice:
         self._passed = 0
         """The last head of the base whose place has come."""
         self._steps_left = step_limit(replay.branch, replay.base)
-        invariants = world.rulebook.package.of_kind("invariant") if isinstance(world, RulesWorld) else ()
+        invariants = world.rulebook.package.of_kind("invariant") if hasattr(world, "rulebook") else ()
         self._invariants = {rule.name for rule in invariants}
 
     def run(self) -> None:

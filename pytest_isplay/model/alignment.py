@@ -31,7 +31,7 @@ def edits_between(before: Iterable[Hashable], after: Iterable[Hashable], most: i
     Lists more than `most` edits apart are paired by position.
     """
     old, new = _numbered(before, after)
-    if old and new and (most is None or edit_distance(old, new, most) <= most):
+    if old and new and len(old) + len(new) > 2 and (most is None or edit_distance(old, new, most) <= most):
         from rapidfuzz.distance import Levenshtein
 
         yield from ((edit.tag, edit.src_pos, edit.dest_pos) for edit in Levenshtein.editops(old, new, score_hint=_FEW))

@@ -1,8 +1,10 @@
 """Keeping the cycle collector out of the way of bulk work."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 
 @contextmanager
@@ -15,3 +17,13 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@cache
+def spare_what_exists() -> None:
+    """Have the collector pass over every object there is, until the process exits. Only the first call does anything.
+
+    A second would keep all that an earlier run in this process has left.
+    """
+    gc.freeze()
+    atexit.register(gc.unfreeze)  # Finalizers still run.

@@ -83,8 +83,14 @@ def pytest_load_initial_conftests(
     named = [here / split_argument(str(arg))[0] for arg in early_config.known_args_namespace.file_or_dir]
     places = [here, *named, *(early_config.rootpath / path for path in early_config.getini("testpaths"))]
     if any(names_python(file) for place in places if (file := _project_file(early_config, place))):
-        _watch(early_config)  # Before the conftests import the application, and it connects.
-    yield  # By now the conftests have added their options.
+        from pytest_isplay.model.garbage import collector_paused
+
+        with collector_paused():
+            _watch(early_config)  # Before the conftests import the application, and it connects.
+            yield
+    else:
+        yield
+    # By now the conftests have added their options.
     early_config.stash[options.PARSER] = parser
     options.translate_short_flags(early_config, parser, args)
 

@@ -19,6 +19,7 @@ PARSER = pytest.StashKey[pytest.Parser]()
 SHELL = pytest.StashKey[list[str]]()
 """The environment's names, before any conftest has added to them."""
 DROPPED_BLESS = pytest.StashKey[bool]()
+_SPELLINGS = pytest.StashKey[dict[str, str]]()
 SILENT = pytest.StashKey[bool]()
 """Set in a run that only lends its items, and reports nothing."""
 
@@ -145,5 +146,8 @@ def is_worker(config: pytest.Config) -> bool:
 
 def spellings(config: pytest.Config) -> dict[str, str]:
     """How a printed command must spell the short flags that someone else owns here."""
-    parser = config.stash.get(PARSER, None)
-    return {flag: long for flag, long in SHORT_FLAGS.items() if parser is None or is_taken(parser, flag)}
+    if _SPELLINGS not in config.stash:
+        parser = config.stash.get(PARSER, None)
+        taken = (flag for flag in SHORT_FLAGS if parser is None or is_taken(parser, flag))
+        config.stash[_SPELLINGS] = {flag: SHORT_FLAGS[flag] for flag in taken}
+    return config.stash[_SPELLINGS]

@@ -14,6 +14,7 @@ from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.table import GOLDEN
 from pytest_isplay.harness.conditions import Conditions, running, under
 from pytest_isplay.model.diagnostics import LoadError
+from pytest_isplay.model.garbage import spare_what_exists
 from pytest_isplay.plugin.added_checks import added_checks
 from pytest_isplay.plugin.collectors import FixtureFolder, OrphanFile, ProjectFile, TimelineFile
 from pytest_isplay.plugin.host.fixtures import PytestFixtures, adopt_marks, uses_fixtures
@@ -163,6 +164,8 @@ class RunState:
             if _loads(project, items):
                 self._prepare(project, items)
         self.launcher.environment = dict(os.environ)  # Before any test changes it.
+        if by_project and all(isinstance(item, CaseItem) for item in session.items):
+            spare_what_exists()  # It is imported code, and no test is here that could watch the collector.
 
     def _prepare(self, project: Project, items: list[CaseItem]) -> None:
         timelines = self.fixtures.timelines.setdefault(project, {})

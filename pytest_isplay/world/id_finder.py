@@ -196,6 +196,8 @@ class IdFinder:
         return apart
 
     def _known_in(self, text: str) -> Iterator[Span]:
+        if len(self._by_start) < len(text) and not any(map(text.__contains__, self._by_start)):
+            return
         for start in range(len(text) - _SHORTEST + 1):
             for spelling in self._by_start.get(text[start : start + _SHORTEST], ()):
                 end = start + len(spelling)

@@ -56,3 +56,9 @@ def test_beside_other_plugins(box, monkeypatch, module, args):
     box.copy("example_project").write({"fixtures/happy_path.expected.json": None})
     box.pytest("-W", "error", "--bless", "-k", "happy or transfers or claims", *args, process=True, changes=...)
     assert (box.path / "fixtures/happy_path.expected.json").exists()
+
+
+@pytest.mark.parametrize(("tests", "is_spared"), [({}, True), ({"test_a.py": "def test_a(): ..."}, False)])
+def test_the_collector_is_left_as_it_is_for_ordinary_tests(refunds, tests, is_spared):
+    conftest = "import gc\ndef pytest_unconfigure(): print('spared:', gc.get_freeze_count() > 1000, gc.isenabled())"
+    refunds.write({"conftest.py": conftest, **tests}).pytest(process=True, says=f"spared: {is_spared} True")
