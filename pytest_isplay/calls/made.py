@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from pytest_isplay.calls.events import Trace
 from pytest_isplay.calls.http.responses import is_response, parts_of
-from pytest_isplay.calls.replies import MODEL, Usage, reply_id, usage_in
+from pytest_isplay.calls.messages.responses import reply_id
+from pytest_isplay.calls.replies import MODEL, Usage, usage_in
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.model.evaluator import HARMLESS_CLASSES
 from pytest_isplay.model.values import Json, follow, thaw

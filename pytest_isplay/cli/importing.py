@@ -11,8 +11,7 @@ import click
 from pytest_isplay.cli.console import Console, json_option, term_as_interrupt
 from pytest_isplay.importers.events import Events, files_in
 from pytest_isplay.importers.logs import ImportedLog, Importer
-from pytest_isplay.importers.registry import installed_formats, names_of
-from pytest_isplay.importers.sources import Reader
+from pytest_isplay.importers.registry import Reader, installed_formats, names_of
 from pytest_isplay.importers.spool import Spool
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, UsageError, counted, nearest
 from pytest_isplay.model.values import JsonObject

@@ -1,30 +1,38 @@
 """A list of messages as a run: with the prompt before it, the reply after it, and the dialect that it is in."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Final
 
-from pytest_isplay.importers.bodies import (
+from pytest_isplay.calls.messages.bodies import (
     choices_in,
     entries_of,
     holds_messages,
+    is_known,
     reply_of,
     system_entries,
 )
-from pytest_isplay.importers.content import is_anthropic_part
+from pytest_isplay.calls.messages.entries import Entry, Omitted, as_list, as_object, decoded, type_of
+from pytest_isplay.calls.messages.shapes import as_chat_message, is_anthropic_part, is_item, uses_chat_tools
 from pytest_isplay.importers.dialogue import contents_of
-from pytest_isplay.importers.entries import Entry, Omitted, as_list, as_object, type_of
 from pytest_isplay.importers.hook import Run
-from pytest_isplay.importers.langchain import as_chat_message
 from pytest_isplay.importers.logfile import Record
-from pytest_isplay.importers.messages import uses_chat_tools
 from pytest_isplay.importers.models import called, is_told, with_bodies
-from pytest_isplay.importers.responses import is_item
-from pytest_isplay.importers.unknown import messages_in
-from pytest_isplay.model.values import Json, JsonObject
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, and_more
+from pytest_isplay.model.values import Json, JsonObject, type_name
 
 DIALECTS: Final = ("openai-chat", "openai-responses", "anthropic", "langchain")
 RESPONSES: Final = ("response", "output", "outputs")
+_DEPTH = 3
+_KEYS_SHOWN = 8
+_UNREAD = {
+    ("kind", "payload"): ("a timeline already", "To mask it, use `isplay redact`. To split it, pass --events."),
+    ("traceId", "localEndpoint"): ("Zipkin's JSON, which isn't read", "Export the trace as OTLP JSON."),
+    ("http_interactions",): ("a cassette of Ruby's VCR, which isn't read", "Only vcrpy's are."),
+    ("mapping", "current_node"): ("an export of ChatGPT, which isn't read", "A package can add a format."),
+}
+_OTHERWISE = "If these are events, pass --events. `isplay import --help` lists the formats, and a package can add one."
 
 
 @dataclass(frozen=True)
@@ -101,3 +109,34 @@ def is_responses_body(body: JsonObject) -> bool:
     has_prompt = isinstance(body.get("input"), str) and "model" in body and isinstance(body.get("output"), str | None)
     has_items = any(body.get(key) and holds_messages(body[key]) for key in ("input", "output"))
     return "messages" not in body and (has_prompt or has_items)
+
+
+def refusal(record: Record, cause: str, whole_under: str | None) -> InputError:
+    members, places = as_object(record.value), list(dict(messages_in(record.value)))
+    for keys, (what, remedy) in _UNREAD.items():
+        if not (cause or whole_under) and members.keys() >= set(keys):
+            return InputError.of(f"this is {what}", remedy, record.where)
+    if whole_under:
+        remedy = f"Its messages seem to be under `{whole_under}`: pass `--messages {shlex.quote(whole_under)}`."
+    elif places:
+        remedy = f"It has messages under {_named(places)}, but no one key gives them all. Join them, as `jq` can."
+    else:
+        remedy = "Check the key, or leave out --messages." if "`" in cause else _OTHERWISE
+    seen = f"an object with {_named(list(members))}" if members else type_name(record.value)
+    return InputError(Diagnostic(cause or "is in no known format", record.where, "", (f"found: {seen}",), remedy))
+
+
+def _named(keys: list[str]) -> str:
+    return ", ".join([*(f"`{key}`" for key in keys[:_KEYS_SHOWN]), *and_more(len(keys) - _KEYS_SHOWN)])
+
+
+def messages_in(value: Json, depth: int = _DEPTH) -> Iterator[tuple[str, list[Json]]]:
+    """Each list of messages in a record, and each reply, by its dotted path."""
+    for key, given in as_object(value).items():
+        member = decoded(given)
+        if member and holds_messages(member):
+            yield key, member
+        elif is_known(member) or as_object(member).keys() & {"choices", "candidates", "generations"}:
+            yield from ((key, choice) for choice in choices_in(member)[:1])
+        if depth > 1 and not is_known(member):
+            yield from ((f"{key}.{inner}", items) for inner, items in messages_in(member, depth - 1))

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import chain
 
-from pytest_isplay.importers.entries import Entry, LoggedCall, LoggedResult, Omitted, Text, arguments_of
+from pytest_isplay.calls.messages.entries import Entry, LoggedCall, LoggedResult, Omitted, Text, arguments_of
 from pytest_isplay.importers.spans import Request, ToolRun
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.limits import DEFAULT_LIMITS

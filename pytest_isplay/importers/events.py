@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_isplay.importers.entries import LoggedEvent, Omitted, as_text
+from pytest_isplay.calls.messages.entries import LoggedEvent, Omitted, as_text
 from pytest_isplay.importers.hook import Run
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.spool import Spool

@@ -5,7 +5,7 @@ from typing import Final, NamedTuple
 
 import pluggy
 
-from pytest_isplay.importers.entries import Entry, Omitted
+from pytest_isplay.calls.messages.entries import Entry, Omitted
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json

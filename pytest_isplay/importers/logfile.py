@@ -4,14 +4,13 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from pytest_isplay.importers.yamltext import parse_yaml
+from pytest_isplay.calls.messages.entries import DECODER, decoded
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
-from pytest_isplay.model.jsontext import JsonSyntaxError, parse, parse_number
+from pytest_isplay.model.jsontext import JsonSyntaxError, parse
 from pytest_isplay.model.values import Json
 from pytest_isplay.project.text import read_text, tidy
 
@@ -29,24 +28,6 @@ _BINARIES = {
 class Record(NamedTuple):
     value: Json
     where: Location
-
-
-def _number(text: str) -> Json:
-    try:
-        return parse_number(text)
-    except InputError:
-        return text
-
-
-# A NaN among a run's metrics mustn't stop the import, so a number that a timeline can't hold becomes text.
-_DECODER = json.JSONDecoder(parse_int=_number, parse_float=_number, parse_constant=str)
-
-
-def decoded(value: Json) -> Json:
-    """What a text is the JSON of. Anything else stays as it is."""
-    with suppress(ValueError, RecursionError):
-        return _DECODER.decode(value) if isinstance(value, str) else value
-    return value
 
 
 def read_records(path: Path, name: str) -> Iterator[Record]:
@@ -82,7 +63,7 @@ def _line_by_line(file: TextIO, name: str) -> Iterator[Record]:
         if _next_value(body, 0) == len(body):
             continue
         try:
-            value = _DECODER.decode(body)
+            value = DECODER.decode(body)
         except ValueError:
             yield from _whole(tidy("\n" * (number - 1) + body + file.read(), name), name, is_first)
             return
@@ -113,7 +94,7 @@ def _values(text: str, name: str) -> Iterator[tuple[int, Json]]:
     start = _next_value(text, 0)
     while start < len(text):
         try:
-            value, end = _DECODER.raw_decode(text, start)
+            value, end = DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise InputError(_syntax_problem(error, start, name)) from None
         yield start, value
@@ -123,7 +104,7 @@ def _values(text: str, name: str) -> Iterator[tuple[int, Json]]:
 def _items(text: str, position: int) -> Iterator[tuple[int, Json]]:
     """The items of the valid array that opens at `position`."""
     while text[position] != "]" and text[start := _next_value(text, position + 1)] != "]":
-        value, end = _DECODER.raw_decode(text, start)
+        value, end = DECODER.raw_decode(text, start)
         yield start, value
         position = _next_value(text, end)
 
@@ -135,7 +116,7 @@ def _syntax_problem(error: json.JSONDecodeError, start: int, name: str) -> Diagn
     if line.startswith("{") and isinstance(decoded(rest.lstrip("\n").partition("\n")[0].rstrip()), dict):
         # In JSON Lines the fault is in this line, though the decoder may have read on into the next.
         try:
-            _DECODER.raw_decode(text[: start + len(line)], start)
+            DECODER.raw_decode(text[: start + len(line)], start)
         except json.JSONDecodeError as line_error:
             error, text = line_error, line_error.doc
     where = Location(name, error.lineno, error.colno)
@@ -156,3 +137,23 @@ def _syntax_problem(error: json.JSONDecodeError, start: int, name: str) -> Diagn
     except InputError:
         pass
     return Diagnostic(f"isn't valid JSON: {cause}", where, remedy="Correct the JSON, or export the log again.")
+
+
+def parse_yaml(text: str, name: str) -> Json:
+    """It may hold bytes and dates. A Python object in it is never built."""
+    import yaml
+
+    loader = type("Loader", (yaml.SafeLoader,), {})
+    yaml.add_multi_constructor(
+        "tag:yaml.org,2002:python/", lambda _, __, node: node.value if isinstance(node.value, str) else None, loader
+    )
+    try:
+        return yaml.load(text, loader)
+    except (yaml.YAMLError, ValueError) as error:
+        # The error's own text quotes the file, and half of a secret wouldn't be masked.
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it can't be read"
+        is_cut_off = mark and not text[mark.index :].strip()
+        cause = "this cassette is cut off" if is_cut_off else f"this cassette isn't valid YAML: {problem}"
+        raise InputError.of(
+            cause, "Restore it, or record it again.", Location(name, mark.line + 1 if mark else 1)
+        ) from None

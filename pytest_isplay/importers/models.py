@@ -1,9 +1,9 @@
 """What a log says of a call of the model: its name, its usage and, at best, the request and the response whole."""
 
 from pytest_isplay.calls.http.requests import with_plain_ids
-from pytest_isplay.calls.replies import Api, Usage, read_reply
-from pytest_isplay.importers.entries import ModelCall, as_object, as_text, first_of
-from pytest_isplay.importers.logfile import decoded
+from pytest_isplay.calls.messages.entries import ModelCall, as_object, as_text, decoded, first_of
+from pytest_isplay.calls.messages.responses import assembled
+from pytest_isplay.calls.replies import Api, Usage
 from pytest_isplay.model.values import Json, JsonObject
 
 _SPELLINGS: tuple[Api, ...] = ("chat", "anthropic", "gemini")
@@ -18,7 +18,7 @@ def count_of(value: Json) -> int:
 def called(*holders: Json) -> ModelCall:
     """From the first of these responses, messages or requests to name a model, and the first to count tokens."""
     bodies = list(map(_as_response, map(as_object, holders)))
-    usages = (read_reply(api, [body]).usage for body in bodies for api in _SPELLINGS)
+    usages = (assembled(api, [body]).usage for body in bodies for api in _SPELLINGS)
     names = (as_text(first_of(body, "model", "model_name", "modelVersion")) for body in bodies)
     return ModelCall(next(filter(None, names), ""), next((usage for usage in usages if usage != Usage()), Usage()))
 

@@ -2,18 +2,22 @@
 
 import functools
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
+from pathlib import Path
 from typing import Final
 
 import pluggy
 
+from pytest_isplay.calls.messages.bodies import entries_of
+from pytest_isplay.calls.messages.entries import Omitted
 from pytest_isplay.importers import hook
-from pytest_isplay.importers.bodies import entries_of
 from pytest_isplay.importers.conversation import DIALECTS
-from pytest_isplay.importers.formats.message_lists import MESSAGES
+from pytest_isplay.importers.events import Events, files_in
+from pytest_isplay.importers.formats.message_lists import MESSAGES, under_key
 from pytest_isplay.importers.hook import Format, Run
-from pytest_isplay.importers.logfile import Record
+from pytest_isplay.importers.logfile import Record, read_records
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import InputError, LoadError, Location
 from pytest_isplay.model.values import Json
@@ -110,3 +114,23 @@ def _from_a_package(given: object) -> Format:
             raise error.at(where) from None
 
     return Format(name, recognises, runs)
+
+
+@dataclass(frozen=True)
+class Reader:
+    formats: list[Format]
+    name_of: Callable[[Path], str]
+    messages_key: str | None = None
+    events: Events | None = None
+
+    def read(self, path: Path) -> tuple[Iterable[Run | Omitted], str]:
+        """The runs, which are read as they are asked for, and the name of their format."""
+        if self.events:
+            files, others = files_in(path, self.name_of(path)) if path.is_dir() else ([path], [])
+            records = chain.from_iterable(read_records(file, self.name_of(file)) for file in files)
+            return chain(others, self.events.runs(records)), "events"
+        formats = self.formats
+        if self.messages_key is not None:  # It is for lists of messages, but traces may be named beside those.
+            formats = [*(each for each in formats if each.name == "otlp"), under_key(self.messages_key)]
+        found, own = detect(read_records(path, self.name_of(path)), formats)
+        return found.runs(own), found.name

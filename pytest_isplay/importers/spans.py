@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from pytest_isplay.importers.bodies import entries_of, history_in, holds_messages, merged, reply_in, sent_items
-from pytest_isplay.importers.entries import (
+from pytest_isplay.calls.messages.bodies import entries_of, history_in, holds_messages, merged, reply_in, sent_items
+from pytest_isplay.calls.messages.entries import (
     Entry,
     LoggedCall,
     LoggedResult,
@@ -16,12 +16,11 @@ from pytest_isplay.importers.entries import (
     Omitted,
     as_object,
     as_text,
+    decoded,
     first_of,
     from_python,
 )
-from pytest_isplay.importers.langchain import as_chat_message
-from pytest_isplay.importers.logfile import decoded
-from pytest_isplay.importers.messages import message_entries
+from pytest_isplay.calls.messages.shapes import as_chat_message, message_entries
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json, JsonObject
 

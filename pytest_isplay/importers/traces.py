@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 
+from pytest_isplay.calls.messages.entries import Alternative, Entry, LoggedCall, LoggedResult, ModelCall, Omitted
 from pytest_isplay.calls.replies import Usage
 from pytest_isplay.importers.dialogue import Dialogue, contents_of
-from pytest_isplay.importers.entries import Alternative, Entry, LoggedCall, LoggedResult, ModelCall, Omitted
 from pytest_isplay.importers.hook import Run
 from pytest_isplay.importers.spans import Convention, Meaning, Request, ToolRun, TraceSpan
 from pytest_isplay.importers.spool import Spool

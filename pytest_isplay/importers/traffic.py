@@ -5,17 +5,13 @@ It shows what was said, and the tools that nobody wrapped. It isn't stored: the 
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Final, get_args
+from typing import Final
 
 from pytest_isplay.calls.events import CALL, RESULT, recorded_trace
 from pytest_isplay.calls.http.responses import is_response, parts_of
 from pytest_isplay.calls.made import MadeCall, repeated_replies
-from pytest_isplay.calls.replies import MODEL, Api
-from pytest_isplay.calls.tools import Tools
-from pytest_isplay.importers.bodies import entries_of, history_in, sent_items
-from pytest_isplay.importers.content import content_entries
-from pytest_isplay.importers.dialogue import Dialogue, contents_of
-from pytest_isplay.importers.entries import (
+from pytest_isplay.calls.messages.bodies import entries_of, history_in, sent_items
+from pytest_isplay.calls.messages.entries import (
     Entry,
     LoggedCall,
     LoggedResult,
@@ -28,9 +24,12 @@ from pytest_isplay.importers.entries import (
     member,
     output_of,
 )
-from pytest_isplay.importers.responses import is_item
+from pytest_isplay.calls.messages.responses import assembled_by_shape
+from pytest_isplay.calls.messages.shapes import content_entries, is_item
+from pytest_isplay.calls.replies import MODEL
+from pytest_isplay.calls.tools import Tools
+from pytest_isplay.importers.dialogue import Dialogue
 from pytest_isplay.importers.spans import Request
-from pytest_isplay.importers.streamed import reply_entries
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject, follow, thaw
 from pytest_isplay.world.base import kind_of
@@ -111,11 +110,10 @@ class _Reader:
         return self._lines()
 
     def reply(self, output: JsonObject) -> Iterator[JsonObject]:
-        """A recording doesn't name the provider, so the reader that finds something is the right one."""
-        parts = parts_of(thaw(output["response"]))
+        """Yield what a model's reply adds."""
+        whole = assembled_by_shape(parts_of(thaw(output["response"])))
         summary = {"role": "assistant", "content": output.get("text"), "tool_calls": thaw(output.get("tool_calls"))}
-        readings = (reply_entries(api, parts) for api in get_args(Api))
-        said = next((entries for entries in readings if contents_of(entries)), list(entries_of([summary])))
+        said = whole.entries() if whole else list(entries_of([summary]))
         self._dialogue.receive(Request([], said))
         return self._lines()
 

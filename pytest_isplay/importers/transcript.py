@@ -8,9 +8,7 @@ import msgspec
 
 from pytest_isplay.calls.capture import CAPTURED, Capture
 from pytest_isplay.calls.events import CALL, RESULT
-from pytest_isplay.calls.replies import MODEL, Reply, ToolCall
-from pytest_isplay.calls.run import EMITTED
-from pytest_isplay.importers.entries import (
+from pytest_isplay.calls.messages.entries import (
     Entry,
     LoggedCall,
     LoggedEvent,
@@ -21,6 +19,8 @@ from pytest_isplay.importers.entries import (
     arguments_of,
     output_of,
 )
+from pytest_isplay.calls.replies import MODEL, Reply, ToolCall
+from pytest_isplay.calls.run import EMITTED
 from pytest_isplay.model.conversion import is_plain, to_json
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.jsontext import one_line

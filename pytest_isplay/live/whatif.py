@@ -13,8 +13,7 @@ from pytest_isplay.calls.events import RESULT
 from pytest_isplay.calls.http.responses import is_response
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.made import MadeCall
-from pytest_isplay.importers.entries import as_list, as_object
-from pytest_isplay.importers.logfile import decoded
+from pytest_isplay.calls.messages.entries import as_list, as_object, decoded
 from pytest_isplay.importers.traffic import places_of_results
 from pytest_isplay.live.run import LiveRun
 from pytest_isplay.model.canonical import canonical

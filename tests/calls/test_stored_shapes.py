@@ -6,7 +6,8 @@ import random
 import pytest
 
 from pytest_isplay.calls.http.streams import packed, read_events, unpacked, written
-from pytest_isplay.calls.replies import Reply, ToolCall, Usage, read_reply
+from pytest_isplay.calls.messages.responses import read_reply
+from pytest_isplay.calls.replies import Reply, ToolCall, Usage
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.limits import DEFAULT_LIMITS
 from pytest_isplay.project.repeats import Shortener

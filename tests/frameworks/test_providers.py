@@ -13,8 +13,8 @@ import pytest
 import time_machine
 
 import pytest_isplay as isplay
-from pytest_isplay.importers.bodies import history_in
-from pytest_isplay.importers.entries import LoggedCall, LoggedResult
+from pytest_isplay.calls.messages.bodies import history_in
+from pytest_isplay.calls.messages.entries import LoggedCall, LoggedResult
 from pytest_isplay.importers.traffic import places_of_results, with_conversation
 from pytest_isplay.model.limits import DEFAULT_LIMITS
 from pytest_isplay.project.project import find_project

@@ -17,7 +17,7 @@ from pytest_isplay.calls.http.jwts import with_stand_ins
 from pytest_isplay.calls.http.requests import HttpRequest
 from pytest_isplay.calls.http.responses import chunks_of, header_lines, headers_of, is_response, parts_of, stored
 from pytest_isplay.calls.http.streams import unpacked
-from pytest_isplay.calls.replies import has_failed, read_reply
+from pytest_isplay.calls.messages.responses import has_failed, read_reply
 from pytest_isplay.calls.session import Session, current, unguarded
 from pytest_isplay.calls.wrapped import Invocation, Tool
 from pytest_isplay.model.limits import DEFAULT_LIMITS

@@ -1,7 +1,7 @@
 """A span under all the conventions at once, since instrumentation mixes them."""
 
+from pytest_isplay.calls.messages.entries import Omitted
 from pytest_isplay.importers.conventions import genai, openinference, openllmetry
-from pytest_isplay.importers.entries import Omitted
 from pytest_isplay.importers.spans import Meaning, Request, ToolRun, TraceSpan
 
 _CONVENTIONS = (genai.read, openllmetry.read, openinference.read)

@@ -1,7 +1,6 @@
 """Lists and objects that were flattened into attributes, such as `gen_ai.prompt.0.role`."""
 
-from pytest_isplay.importers.entries import as_list, as_object
-from pytest_isplay.importers.logfile import decoded
+from pytest_isplay.calls.messages.entries import as_list, as_object, decoded
 from pytest_isplay.model.values import Json, JsonObject
 
 

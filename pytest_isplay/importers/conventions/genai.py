@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from pytest_isplay.calls.replies import Usage
-from pytest_isplay.importers.bodies import reply_of
-from pytest_isplay.importers.content import content_entries
-from pytest_isplay.importers.entries import (
+from pytest_isplay.calls.messages.bodies import reply_of
+from pytest_isplay.calls.messages.entries import (
     Alternative,
     Entry,
     LoggedCall,
@@ -15,10 +13,11 @@ from pytest_isplay.importers.entries import (
     as_list,
     as_object,
     as_text,
+    decoded,
     first_of,
 )
-from pytest_isplay.importers.logfile import decoded
-from pytest_isplay.importers.messages import message_entries
+from pytest_isplay.calls.messages.shapes import content_entries, message_entries
+from pytest_isplay.calls.replies import Usage
 from pytest_isplay.importers.models import count_of
 from pytest_isplay.importers.spans import Meaning, Request, ToolRun, TraceSpan, outcome
 from pytest_isplay.model.values import Json, JsonObject

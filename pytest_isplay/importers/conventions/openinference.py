@@ -1,10 +1,7 @@
 """OpenInference, which Arize Phoenix and its instrumentation write."""
 
-from pytest_isplay.calls.replies import Usage
-from pytest_isplay.importers.bodies import choices_in, history_in, reply_in, reply_of
-from pytest_isplay.importers.conventions.flattened import items_under, under
-from pytest_isplay.importers.conventions.genai import span_messages
-from pytest_isplay.importers.entries import (
+from pytest_isplay.calls.messages.bodies import choices_in, history_in, reply_in, reply_of
+from pytest_isplay.calls.messages.entries import (
     Entry,
     LoggedCall,
     ModelCall,
@@ -12,10 +9,13 @@ from pytest_isplay.importers.entries import (
     as_list,
     as_object,
     as_text,
+    decoded,
     first_of,
     type_of,
 )
-from pytest_isplay.importers.logfile import decoded
+from pytest_isplay.calls.replies import Usage
+from pytest_isplay.importers.conventions.flattened import items_under, under
+from pytest_isplay.importers.conventions.genai import span_messages
 from pytest_isplay.importers.models import count_of, is_request, with_bodies
 from pytest_isplay.importers.spans import Meaning, Request, TraceSpan, traced_agent, traced_tool
 from pytest_isplay.model.values import Json, JsonObject

@@ -1,10 +1,18 @@
 """OpenLLMetry's numbered `gen_ai.prompt.N` and `gen_ai.completion.N`, and the tools that its decorator traces."""
 
-from pytest_isplay.importers.bodies import reply_of
+from pytest_isplay.calls.messages.bodies import reply_of
+from pytest_isplay.calls.messages.entries import (
+    Entry,
+    LoggedCall,
+    Omitted,
+    as_object,
+    as_text,
+    decoded,
+    first_of,
+    type_of,
+)
 from pytest_isplay.importers.conventions.flattened import items_under
 from pytest_isplay.importers.conventions.genai import span_messages
-from pytest_isplay.importers.entries import Entry, LoggedCall, Omitted, as_object, as_text, first_of, type_of
-from pytest_isplay.importers.logfile import decoded
 from pytest_isplay.importers.spans import Meaning, Request, ToolRun, TraceSpan, traced_tool
 from pytest_isplay.model.values import Json
 

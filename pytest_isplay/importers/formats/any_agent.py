@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from pytest_isplay.calls.messages.entries import Omitted, as_list, as_object
 from pytest_isplay.importers.conventions.combined import meaning_of
-from pytest_isplay.importers.entries import Omitted, as_list, as_object
+from pytest_isplay.importers.formats.otlp import is_sdk_span, sdk_span
 from pytest_isplay.importers.hook import Format, Run, hookimpl
 from pytest_isplay.importers.logfile import Record
-from pytest_isplay.importers.sdk_json import is_sdk_span, sdk_span
 from pytest_isplay.importers.traces import trace_runs
 from pytest_isplay.model.values import Json
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from pytest_isplay.importers.entries import Entry, ModelCall, Omitted, as_object, as_text, first_of, type_of
+from pytest_isplay.calls.messages.entries import Entry, ModelCall, Omitted, as_object, as_text, first_of, type_of
+from pytest_isplay.calls.messages.shapes import is_message, message_entries
 from pytest_isplay.importers.hook import Format, Run, hookimpl
 from pytest_isplay.importers.logfile import Record
-from pytest_isplay.importers.messages import is_message, message_entries
 from pytest_isplay.importers.models import called
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json, JsonObject

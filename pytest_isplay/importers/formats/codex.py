@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from pytest_isplay.importers.bodies import entries_of
-from pytest_isplay.importers.entries import (
+from pytest_isplay.calls.messages.bodies import entries_of
+from pytest_isplay.calls.messages.entries import (
     Entry,
     LoggedCall,
     ModelCall,

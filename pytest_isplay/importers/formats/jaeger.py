@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from pytest_isplay.calls.messages.entries import Omitted, as_list, as_object, as_text
 from pytest_isplay.importers.conventions.combined import meaning_of
-from pytest_isplay.importers.entries import Omitted, as_list, as_object, as_text
 from pytest_isplay.importers.hook import Format, Run, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import count_of

@@ -2,11 +2,21 @@
 
 from collections.abc import Iterator
 
+from pytest_isplay.calls.messages.bodies import history_in, reply_in
+from pytest_isplay.calls.messages.entries import (
+    LoggedCall,
+    ModelCall,
+    Omitted,
+    as_list,
+    as_object,
+    as_text,
+    decoded,
+    member,
+    type_of,
+)
 from pytest_isplay.calls.replies import Usage
-from pytest_isplay.importers.bodies import history_in, reply_in
-from pytest_isplay.importers.entries import LoggedCall, ModelCall, Omitted, as_list, as_object, as_text, member, type_of
 from pytest_isplay.importers.hook import Format, Run, hookimpl
-from pytest_isplay.importers.logfile import Record, decoded
+from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import count_of
 from pytest_isplay.importers.spans import Meaning, Request, TraceSpan, nanoseconds, traced_agent, traced_tool
 from pytest_isplay.importers.traces import trace_runs

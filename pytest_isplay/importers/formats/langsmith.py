@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from pytest_isplay.importers.bodies import choices_in, history_in, reply_in
-from pytest_isplay.importers.entries import LoggedCall, Omitted, as_list, as_object, as_text, first_of
+from pytest_isplay.calls.messages.bodies import choices_in, history_in, reply_in
+from pytest_isplay.calls.messages.entries import LoggedCall, Omitted, as_list, as_object, as_text, decoded, first_of
+from pytest_isplay.calls.messages.shapes import as_chat_message
 from pytest_isplay.importers.hook import Format, Run, hookimpl
-from pytest_isplay.importers.langchain import as_chat_message
-from pytest_isplay.importers.logfile import Record, decoded
+from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import called
 from pytest_isplay.importers.spans import Meaning, Request, TraceSpan, nanoseconds, traced_agent, traced_tool
 from pytest_isplay.importers.traces import trace_runs

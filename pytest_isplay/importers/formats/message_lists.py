@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Final
 
-from pytest_isplay.importers.bodies import (
+from pytest_isplay.calls.messages.bodies import (
     choices_in,
     entries_of,
     holds_messages,
@@ -12,11 +12,10 @@ from pytest_isplay.importers.bodies import (
     merged,
     sent_items,
 )
-from pytest_isplay.importers.conversation import RESPONSES, Conversation, is_responses_body
-from pytest_isplay.importers.entries import Text, as_list, as_object, first_of
+from pytest_isplay.calls.messages.entries import Text, as_list, as_object, decoded, first_of
+from pytest_isplay.importers.conversation import RESPONSES, Conversation, is_responses_body, messages_in, refusal
 from pytest_isplay.importers.hook import Format, Run, hookimpl
-from pytest_isplay.importers.logfile import Record, decoded
-from pytest_isplay.importers.unknown import messages_in, refusal
+from pytest_isplay.importers.logfile import Record
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import MISSING, Json, JsonObject, follow
 

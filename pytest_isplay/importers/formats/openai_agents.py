@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from pytest_isplay.importers.bodies import history_in, reply_in
-from pytest_isplay.importers.entries import (
+from pytest_isplay.calls.messages.bodies import history_in, reply_in
+from pytest_isplay.calls.messages.entries import (
     LoggedCall,
     Omitted,
     as_list,

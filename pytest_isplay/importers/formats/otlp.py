@@ -1,14 +1,14 @@
 """OpenTelemetry's spans and log records: OTLP JSON, as collectors and Tempo save it, and the Python SDK's own JSON."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from pytest_isplay.calls.messages.entries import Omitted, as_list, as_object, as_text, decoded, first_of, member
 from pytest_isplay.importers.conventions.combined import meaning_of
-from pytest_isplay.importers.entries import Omitted, as_list, as_object, as_text, first_of, member
 from pytest_isplay.importers.hook import Format, Run, hookimpl
-from pytest_isplay.importers.logfile import Record, decoded
+from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import count_of
-from pytest_isplay.importers.sdk_json import is_sdk_log, is_sdk_span, log_record, sdk_log, sdk_span
-from pytest_isplay.importers.spans import TraceSpan, hex_id
+from pytest_isplay.importers.spans import TraceSpan, hex_id, nanoseconds
 from pytest_isplay.importers.traces import trace_runs
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json, JsonObject
@@ -89,3 +89,44 @@ def _any_value(wrapped: Json) -> Json:
     if kind.startswith("kvlist"):
         return _attributes(as_object(value).get("values"))
     return decoded(value) if kind.startswith(("int", "double")) else value
+
+
+def is_sdk_span(value: Json) -> bool:
+    return "trace_id" in as_object(as_object(value).get("context")) and "start_time" in value
+
+
+def is_sdk_log(value: Json) -> bool:
+    return {"body", "severity_number", "trace_id", "span_id"} <= as_object(value).keys()
+
+
+def sdk_span(raw: JsonObject, where: Location) -> TraceSpan:
+    status, events = as_object(raw.get("status")), map(as_object, as_list(raw.get("events")))
+    return TraceSpan(
+        trace=hex_id(raw["context"]["trace_id"]),
+        id=hex_id(raw["context"].get("span_id")),
+        where=where,
+        parent=hex_id(raw.get("parent_id") or as_object(raw.get("parent")).get("span_id")),
+        name=as_text(raw.get("name")),
+        start=nanoseconds(raw["start_time"]),
+        end=nanoseconds(raw.get("end_time")),
+        attributes=as_object(raw.get("attributes")),
+        events=[(as_text(event.get("name")), as_object(event.get("attributes"))) for event in events],
+        failed=status.get("status_code") in ("ERROR", "error"),
+        status_message=as_text(status.get("description")),
+    )
+
+
+def sdk_log(raw: JsonObject, where: Location) -> TraceSpan | Omitted:
+    owner = TraceSpan(
+        hex_id(raw["trace_id"]), hex_id(raw["span_id"]), where, attributes=as_object(raw.get("attributes"))
+    )
+    owner.start = nanoseconds(first_of(raw, "timestamp", "observed_timestamp"))
+    return log_record(owner, raw.get("event_name"), raw["body"])
+
+
+def log_record(owner: TraceSpan, event_name: Json, body: Json) -> TraceSpan | Omitted:
+    """A span's events may be exported as log records that name it."""
+    name = as_text(event_name or owner.attributes.get("event.name"))
+    if not name.startswith(("gen_ai.", "exception")):
+        return Omitted(f"log record {name}".rstrip())
+    return replace(owner, end=owner.start, events=[(name, owner.attributes | as_object(body))], is_log_record=True)

@@ -8,14 +8,13 @@ from email.utils import parsedate_to_datetime
 
 from pytest_isplay.calls.http.requests import HttpRequest
 from pytest_isplay.calls.http.responses import parts_of, stored
-from pytest_isplay.calls.replies import read_reply
+from pytest_isplay.calls.messages.bodies import history_in
+from pytest_isplay.calls.messages.entries import Entry, ModelCall, Omitted, as_list, as_object, as_text
+from pytest_isplay.calls.messages.responses import assembled
 from pytest_isplay.importers import spans
-from pytest_isplay.importers.bodies import history_in
-from pytest_isplay.importers.entries import Entry, ModelCall, Omitted, as_list, as_object, as_text
 from pytest_isplay.importers.hook import Format, Run, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import count_of
-from pytest_isplay.importers.streamed import reply_entries
 from pytest_isplay.importers.traces import trace_entries
 from pytest_isplay.model.diagnostics import InputError, Location
 from pytest_isplay.model.limits import DEFAULT_LIMITS
@@ -74,12 +73,12 @@ def _meaning(interaction: JsonObject) -> spans.Meaning:
     headers = _headers(received)
     response = stored(status, headers, _unpacked(_body(received), headers), request.credentials(), exact=False)
     parts, arguments = parts_of(response), request.arguments()
-    summary = read_reply(request.api, parts)
+    summary = assembled(request.api, parts)
     model = summary.model or as_text(arguments.get("model"))
     call = ModelCall(model, summary.usage, failed=status >= 400, request=arguments, response=response)
     with suppress(ValueError, OverflowError):
         call.at = parsedate_to_datetime(headers.get("date", ""))
-    reply = [Omitted(f"response with the status {status}")] if call.failed else reply_entries(request.api, parts)
+    reply = [Omitted(f"response with the status {status}")] if call.failed else summary.entries()
     return spans.Request(history_in(content.decode(errors="replace")), list(reply), call)
 
 

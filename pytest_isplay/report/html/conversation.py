@@ -8,12 +8,8 @@ from itertools import islice
 from pytest_isplay.calls.capture import is_action
 from pytest_isplay.calls.events import CALL, Exchange, recorded_trace
 from pytest_isplay.calls.made import calls_in, usage_of
-from pytest_isplay.calls.replies import MODEL, usage_in
-from pytest_isplay.calls.run import is_output
-from pytest_isplay.calls.tools import Tools
-from pytest_isplay.gate.scenario import Scenario
-from pytest_isplay.importers.bodies import history_in
-from pytest_isplay.importers.entries import (
+from pytest_isplay.calls.messages.bodies import history_in
+from pytest_isplay.calls.messages.entries import (
     LoggedCall,
     LoggedResult,
     Text,
@@ -21,6 +17,10 @@ from pytest_isplay.importers.entries import (
     as_object,
     output_of,
 )
+from pytest_isplay.calls.replies import MODEL, usage_in
+from pytest_isplay.calls.run import is_output
+from pytest_isplay.calls.tools import Tools
+from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged

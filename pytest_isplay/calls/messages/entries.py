@@ -1,6 +1,7 @@
 """What every format is read into. A log may hold anything anywhere, so it is read through the `as_` functions."""
 
 import ast
+import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import TypeAlias
 from pytest_isplay.calls.replies import Usage
 from pytest_isplay.model.conversion import is_plain
 from pytest_isplay.model.diagnostics import InputError, Location
-from pytest_isplay.model.jsontext import JsonSyntaxError, duplicate_key, parse
+from pytest_isplay.model.jsontext import JsonSyntaxError, duplicate_key, parse, parse_number
 from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
 from pytest_isplay.model.values import Json, JsonObject
 
@@ -117,6 +118,24 @@ def type_of(part: Json) -> str:
 def scope_of(call: JsonObject) -> dict[str, str]:
     names = {"namespace": call.get("namespace"), "server": first_of(call, "server_label", "server_name", "server")}
     return {key: as_text(name) for key, name in names.items() if as_text(name)}
+
+
+def _number(text: str) -> Json:
+    try:
+        return parse_number(text)
+    except InputError:
+        return text
+
+
+# A NaN among a run's metrics mustn't stop the import, so a number that a timeline can't hold becomes text.
+DECODER = json.JSONDecoder(parse_int=_number, parse_float=_number, parse_constant=str)
+
+
+def decoded(value: Json) -> Json:
+    """What a text is the JSON of. Anything else stays as it is."""
+    with suppress(ValueError, RecursionError):
+        return DECODER.decode(value) if isinstance(value, str) else value
+    return value
 
 
 def from_python(value: Json) -> Json:

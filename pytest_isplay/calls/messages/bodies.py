@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from pytest_isplay.importers.content import content_entries
-from pytest_isplay.importers.entries import (
+from pytest_isplay.calls.messages.entries import (
     Alternative,
     Entry,
     Omitted,
@@ -11,14 +10,19 @@ from pytest_isplay.importers.entries import (
     as_list,
     as_object,
     as_text,
+    decoded,
     first_of,
     member,
     type_of,
 )
-from pytest_isplay.importers.langchain import as_chat_message
-from pytest_isplay.importers.logfile import decoded
-from pytest_isplay.importers.messages import is_message, message_entries
-from pytest_isplay.importers.responses import is_item, item_entries
+from pytest_isplay.calls.messages.shapes import (
+    as_chat_message,
+    content_entries,
+    is_item,
+    is_message,
+    item_entries,
+    message_entries,
+)
 from pytest_isplay.model.values import Json, JsonObject
 
 _STEPS = {
