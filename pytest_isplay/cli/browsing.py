@@ -11,6 +11,7 @@ import click
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option, term_as_interrupt
 from pytest_isplay.harness.conditions import running
 from pytest_isplay.harness.worlds import check_web_extra
+from pytest_isplay.importers.logfile import unzipped
 from pytest_isplay.model.diagnostics import Diagnostic, Location, UsageError, counted
 from pytest_isplay.project.discovery import is_timeline
 from pytest_isplay.project.layout import absolute
@@ -80,7 +81,7 @@ def serve(console: Console, output: Path, port: int, source: Path | None) -> Non
 
 def import_hars(console: Console, files: Sequence[Path], output: Path, force: bool) -> None:
     project = console.project(output)
-    paths = [absolute(output / f"{file.stem}.jsonl") for file in files]
+    paths = [absolute(output / f"{unzipped(file).stem}.jsonl") for file in files]
     for file, path in zip(files, paths, strict=True):
         _check_target(project, path, force=force)
         if paths.count(path) > 1:

@@ -10,6 +10,7 @@ import click
 
 from pytest_isplay.cli.console import Console, json_option, term_as_interrupt
 from pytest_isplay.importers.events import Events, files_in
+from pytest_isplay.importers.logfile import unzipped
 from pytest_isplay.importers.logs import ImportedLog, Importer
 from pytest_isplay.importers.registry import Reader, installed_formats, names_of
 from pytest_isplay.importers.spool import Spool
@@ -55,8 +56,9 @@ def import_logs(
     """Turn logs of agent runs or of events into timelines, one for each run, with their secrets masked.
 
     Reads the messages of OpenAI, Anthropic and LangChain; traces from OpenTelemetry, Jaeger, Tempo, any-agent,
-    Langfuse, LangSmith and the OpenAI Agents SDK; Claude Code and Codex sessions; and vcrpy cassettes. If any log
-    can't be read, nothing is written.
+    Langfuse, LangSmith and the OpenAI Agents SDK; Claude Code and Codex sessions; Inspect's logs; vcrpy cassettes;
+    and HARs of model calls. Events may be JSON or CSV, and any log may be gzipped. If any can't be read, nothing is
+    written.
 
     In a project with `app`, a .har file from a browser or a proxy becomes a timeline of its requests.
     """
@@ -69,7 +71,7 @@ def import_logs(
                 "is a folder", "Name the logs in it or, if it holds events, pass --events.", Location(folder.as_posix())
             )
     place = console.surroundings(output)
-    if place.config.app and not events and (hars := [file for file in files if file.suffix.lower() == ".har"]):
+    if place.config.app and not events and format_name != "har" and (hars := _hars_of_an_application(files, place)):
         from pytest_isplay.cli.browsing import import_hars
 
         _refuse("doesn't go with a HAR", messages=messages, format=format_name, model_calls=model_calls or None)
@@ -81,7 +83,7 @@ def import_logs(
     if format_name not in (None, *names_of(formats)):
         raise UsageError.of(f"there is no format `{format_name}`", nearest(str(format_name), names_of(formats)))
     as_events = Events(kind_field or place.kind_field, place.kind_field, split_by) if events else None
-    reader = Reader(formats, place.name_of, messages, as_events)
+    reader = Reader(formats, place.name_of, place.limits, messages, as_events)
     listing = _listing(output, place)
     originals = Originals(output / name for names in listing.timelines.values() for name in names if force)
     with term_as_interrupt(), closing(Spool[str]()) as texts:
@@ -99,8 +101,15 @@ def import_logs(
     console.result({"ok": True, "logs": summaries}, lines)
 
 
+def _hars_of_an_application(files: tuple[Path, ...], place: Project) -> list[Path]:
+    from pytest_isplay.importers.formats.har import is_of_model_calls
+
+    hars = (file for file in files if unzipped(file).suffix.lower() == ".har")
+    return [file for file in hars if not is_of_model_calls(file, place.limits)]
+
+
 class _Waiting(Mapping[Path, str]):
-    """For the writer, which then holds one timeline at a time."""
+    """Hands the writer one timeline at a time."""
 
     def __init__(self, tickets: dict[Path, int], texts: Spool[str]) -> None:
         self._tickets, self._texts = tickets, texts
@@ -150,7 +159,7 @@ def _converted(
 
 
 def _stem(path: Path) -> str:
-    return absolute(path).name if path.is_dir() else path.stem
+    return absolute(path).name if path.is_dir() else unzipped(path).stem
 
 
 def _destinations(logs: dict[Path, ImportedLog], output: Path, place: Project) -> dict[Path, int]:
@@ -192,6 +201,7 @@ def _summary(path: Path, log: ImportedLog, output: Path) -> JsonObject:
         "model_calls": log.model_calls,
         "masked": log.masked,
         "left_out": [{"what": what, "count": count} for what, count in sorted(log.left_out.items())],
+        "notes": [{"what": what, "count": count} for what, count in sorted(log.notes.items())],
     }
 
 
@@ -206,3 +216,4 @@ def _lines(summary: JsonObject, model_calls: bool) -> Iterator[str]:
     if summary["masked"]:
         yield f"  masked {counted(summary['masked'], 'secret')}"
     yield from (f"  left out: {omitted['what']} ({omitted['count']:,})" for omitted in summary["left_out"])
+    yield from (f"  note: {note['what']} ({note['count']:,})" for note in summary["notes"])

@@ -1,5 +1,6 @@
-"""A list of messages as a run: with the prompt before it, the reply after it, and the dialect that it is in."""
+"""Reads a list of messages as a run, with its prompt and its reply, or says why a record holds none."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,8 +13,9 @@ from pytest_isplay.calls.messages.bodies import (
     is_known,
     reply_of,
     system_entries,
+    without_reply,
 )
-from pytest_isplay.calls.messages.entries import Entry, Omitted, as_list, as_object, decoded, type_of
+from pytest_isplay.calls.messages.entries import Entry, ModelCall, Omitted, as_list, as_object, decoded, type_of
 from pytest_isplay.calls.messages.shapes import as_chat_message, is_anthropic_part, is_item, uses_chat_tools
 from pytest_isplay.importers.dialogue import contents_of
 from pytest_isplay.importers.hook import Run
@@ -25,6 +27,8 @@ from pytest_isplay.model.values import Json, JsonObject, type_name
 DIALECTS: Final = ("openai-chat", "openai-responses", "anthropic", "langchain")
 RESPONSES: Final = ("response", "output", "outputs")
 _DEPTH = 3
+_CHOICES = {"choices", "candidates", "generations"}
+_INDEX = re.compile(r"(?<=\.)\d+(?=\.)")
 _KEYS_SHOWN = 8
 _UNREAD = {
     ("kind", "payload"): ("a timeline already", "To mask it, use `isplay redact`. To split it, pass --events."),
@@ -56,15 +60,25 @@ class Conversation:
         )
 
     def entries(self) -> list[Entry]:
-        return [*system_entries(self.body), *_with_model_calls(self.items), *self._reply(choices_in(self.response))]
+        history = [*system_entries(self.body), *_with_model_calls(self.items)]
+        reply = self._reply(choices_in(self.response))
+        before = without_reply(history, reply)
+        if len(before) < len(history) and isinstance(reply[0], ModelCall):
+            # The history's last message is this reply, so the request wasn't sent as it stands.
+            reply[0].request = reply[0].response = None
+            taken = set(map(id, history)) - set(map(id, before))
+            before = [each for each in before if not (isinstance(each, ModelCall) and taken & set(map(id, each.said)))]
+        return [*before, *reply]
 
     def missed(self, record: Record, entries: list[Entry]) -> list[str]:
-        """What else in the record is part of the conversation, or looks it."""
+        """Name what else in the record is part of the conversation, or looks it."""
         held = dict(messages_in(record.value))
         others = {key: items for key, items in held.items() if items is not self.items}
         said = contents_of(entries) if others else set()
         missed = [
-            f"messages under `{key}`" for key, items in others.items() if not contents_of(entries_of(items)) <= said
+            f"messages under `{_INDEX.sub('N', key)}`"
+            for key, items in others.items()
+            if not contents_of(entries_of(items)) <= said
         ]
         read = {key.partition(".")[0] for key in held}
         unread = (
@@ -82,7 +96,7 @@ class Conversation:
 
 
 def _with_model_calls(items: list[Json]) -> Iterator[Entry]:
-    """LangChain's messages and Anthropic's responses name their model and count their tokens."""
+    """Read messages, with a call of the model before each that names its model or counts its tokens."""
     for item in items:
         said, message = list(entries_of([item])), as_chat_message(item) or as_object(item)
         if message.get("role") in ("assistant", "ai") and len(message) > 2 and is_told(call := called(message)):
@@ -92,7 +106,7 @@ def _with_model_calls(items: list[Json]) -> Iterator[Entry]:
 
 
 def _dialects(items: list[JsonObject], body: JsonObject) -> list[str]:
-    """Those whose marks it bears. Plain text messages are alike in several, and bear none."""
+    """Name the dialects whose marks a run bears. Plain text messages are alike in several, and bear none."""
     parts = [part for item in items for part in as_list(item.get("content"))]
     marks = {
         "langchain": any(map(as_chat_message, items)),
@@ -131,12 +145,15 @@ def _named(keys: list[str]) -> str:
 
 
 def messages_in(value: Json, depth: int = _DEPTH) -> Iterator[tuple[str, list[Json]]]:
-    """Each list of messages in a record, and each reply, by its dotted path."""
+    """Find each list of messages in a record, and each reply, by its dotted path."""
     for key, given in as_object(value).items():
         member = decoded(given)
         if member and holds_messages(member):
             yield key, member
-        elif is_known(member) or as_object(member).keys() & {"choices", "candidates", "generations"}:
+        elif is_known(member) or as_object(member).keys() & _CHOICES:
             yield from ((key, choice) for choice in choices_in(member)[:1])
+        elif depth > 1 and isinstance(member, list) and key not in _CHOICES:
+            for place, run in enumerate(member):
+                yield from ((f"{key}.{place}.{inner}", items) for inner, items in messages_in(run, 1))
         if depth > 1 and not is_known(member):
             yield from ((f"{key}.{inner}", items) for inner, items in messages_in(member, depth - 1))

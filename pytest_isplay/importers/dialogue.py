@@ -1,4 +1,4 @@
-"""One agent's part of a trace.
+"""Follows one agent through a trace.
 
 A trace says most things several times: a tool call is in the model's reply, in the tool's own span, and in the
 history sent with every later request, not always with the same id. Each is kept once, where it first happened.
@@ -19,9 +19,13 @@ def signature_of(call: LoggedCall) -> str:
 
 
 def contents_of(entries: Iterable[Entry]) -> set[Text | str]:
-    """What was said and asked for, whatever the ids."""
+    """Give what was said and asked for, whatever the ids."""
     spoken = (entry for entry in entries if isinstance(entry, LoggedCall) or (isinstance(entry, Text) and entry.text))
     return {entry if isinstance(entry, Text) else signature_of(entry) for entry in spoken}
+
+
+def _may_be_same(one: LoggedCall, other: LoggedCall) -> bool:
+    return not (one.id and other.id) or one.id == other.id
 
 
 class Dialogue:
@@ -34,6 +38,9 @@ class Dialogue:
         self._by_id: defaultdict[str, list[LoggedCall]] = defaultdict(list)
         self._by_signature: defaultdict[str, list[LoggedCall]] = defaultdict(list)
         self._not_started: list[LoggedCall] = []
+        self._answered_early: list[LoggedCall] = []
+        self._asked: set[LoggedCall] = set()
+        """The calls in this trace's replies, as against those that its histories recall from before it."""
         self._running: dict[ToolRun, LoggedCall] = {}
         self._results: dict[LoggedCall, LoggedResult] = {}
 
@@ -68,19 +75,25 @@ class Dialogue:
                 self._not_started += [] if call.is_hosted else [call]
             else:
                 self._add(entry)
+                if isinstance(entry, LoggedCall):
+                    self._asked.add(entry)
             self._was_answered = True
 
     def start(self, run: ToolRun) -> None:
         ran = run.call
         asked = [call for call in self._not_started if call.tool == ran.tool]
+        # A tool's clock may be late, so that the next request has told of its result already.
+        late = [call for call in self._answered_early if call.tool == ran.tool and _may_be_same(call, ran)]
         signature = signature_of(ran)
-        matches = [call for call in asked if ran.id and call.id == ran.id] or asked
-        call = next((call for call in matches if signature_of(call) == signature), None)
+        matches = [call for call in asked + late if ran.id and call.id == ran.id] or asked
+        call = next((call for call in matches + late if signature_of(call) == signature), None)
         # Validation may have changed the arguments on their way to the tool.
-        call = call or next((call for call in matches if not (ran.id and call.id) or call.id == ran.id), None)
+        call = call or next((call for call in matches if _may_be_same(call, ran)), None)
         if call is None:
             self._add(call := ran)
-        self._not_started.remove(call)
+        for waiting in (self._not_started, self._answered_early):
+            if call in waiting:
+                waiting.remove(call)
         self._running[run] = call
         call.scope = call.scope or ran.scope
 
@@ -97,7 +110,7 @@ class Dialogue:
             self._said[entry] += 1
 
     def _recalled(self, mention: LoggedCall, named: set[LoggedCall]) -> LoggedCall:
-        """The call that a history means, which is new if the trace began after it."""
+        """Find the call that a history means, which is new if the trace began after it."""
         same_id = [call for call in self._by_id[mention.id] if call not in named and call.tool == mention.tool]
         same_arguments = self._by_signature[signature_of(mention)]
         candidates = chain(
@@ -113,7 +126,7 @@ class Dialogue:
         return call
 
     def _asker(self, result: LoggedResult, waiting: dict[LoggedCall, str]) -> LoggedCall | None:
-        """The call that a result answers: one earlier in the same history, or else the latest with its id."""
+        """Find the call that a result answers: one earlier in the same history, or else the latest with its id."""
         for call, id_in_history in waiting.items():
             if result.id in (call.id, id_in_history) if result.id else result.tool in ("", call.tool):
                 return call
@@ -131,3 +144,5 @@ class Dialogue:
         self._entries.append(result)
         if call in self._not_started:
             self._not_started.remove(call)
+            if call in self._asked:
+                self._answered_early.append(call)

@@ -1,4 +1,4 @@
-"""The hook through which every format joins in, ours and an installed package's alike."""
+"""Declares the hook through which every format joins in, ours and an installed package's alike."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Final, NamedTuple

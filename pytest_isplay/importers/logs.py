@@ -1,4 +1,4 @@
-"""One log as masked timelines, a run at a time."""
+"""Turns one log into masked timelines, a run at a time."""
 
 import re
 from collections import Counter
@@ -35,9 +35,11 @@ class ImportedLog:
     """How many the log tells of, kept or not."""
     masked: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)
+    """What was changed on the way, or kept though it is in doubt."""
 
     def named(self, stem: str) -> dict[str, int]:
-        """The tickets by file name. Of all that is in the log, only a label has a say in those."""
+        """Give the tickets by file name. Of all that is in the log, only a label has a say in those."""
         width, names, taken = max(3, len(str(self.runs))), {}, set()
         for number, ticket in self.timelines.items():
             ending = f"-{self.labels.get(number, f'{number:0{width}}')}" if self.runs > 1 or self.labels else ""
@@ -62,7 +64,7 @@ class Importer:
     def convert(
         self, runs: Iterable[Run | Omitted], format_name: str, name: str, report: Callable[[int, None], None]
     ) -> ImportedLog:
-        """Raises InputError unless the whole log can be read, and gives at least one timeline."""
+        """Convert a log. Raises InputError unless all of it can be read, and it gives at least one timeline."""
         log = ImportedLog()
         for run in runs:
             if isinstance(run, Omitted):
@@ -79,6 +81,8 @@ class Importer:
             remedy = "Check that the log was recorded with the content of its messages."
             remedy += " --model-calls imports its usage alone." if log.model_calls else ""
             cause = f"holds no message or tool call, read as {format_name}"
+            if format_name == "events":
+                cause, remedy = "holds no event", "Export it again."
             raise InputError(Diagnostic(cause, Location(name, 1), "", details, remedy))
         log.formats = log.formats or {DIALECTS[0]}
         return log
@@ -98,6 +102,7 @@ class Importer:
         capture = capture_of(entries)
         transcript = Transcript(as_recorded(entries) if capture else entries, self.kind_field, self.limits, capture)
         log.left_out.update(transcript.left_out)
+        log.notes.update(transcript.notes)
         if run.if_empty and all(isinstance(entry, Omitted) for entry in entries):
             log.left_out[run.if_empty] += 1
             return
@@ -105,6 +110,8 @@ class Importer:
         if not transcript.lines:
             log.left_out["empty run"] += 1
             return
+        if max(map(len, transcript.lines)) > self.limits.line_bytes:  # Masking it would take long.
+            raise self.limits.exceeded("line_bytes", f"an observation of run {log.runs}")
         plain = "\n".join([*transcript.lines, ""])
         masker = NumberedMasker(self.redactor, plain)
         text = "\n".join([*self._masked(transcript.lines, masker), ""])
@@ -126,7 +133,7 @@ class Importer:
 
 
 def capture_of(entries: list[Entry]) -> Capture:
-    """Empty, unless the log has every call of the model whole, from the first on."""
+    """Give the mark of a capture, which is empty unless every call of the model is whole, from the first on."""
     actions = [entry for entry in entries if isinstance(entry, ModelCall | LoggedCall) or _is_answer(entry)]
     calls = [entry for entry in actions if isinstance(entry, ModelCall)]
     is_whole = calls and actions[0] is calls[0] and all(call.response for call in calls)
@@ -138,7 +145,7 @@ def _is_answer(entry: Entry) -> bool:
 
 
 def as_recorded(entries: list[Entry]) -> Iterator[Entry]:
-    """The prompt is the agent's own and no input, and only the calls that its code makes can be made again."""
+    """Give a run as capture would have recorded it: without the prompt, or calls that its code doesn't make."""
     handoffs = {entry.call for entry in entries if isinstance(entry, LoggedResult) and _is_handoff(entry)}
     goes_on = False
     for entry in entries:

@@ -1,4 +1,4 @@
-"""What a log says of a call of the model: its name, its usage and, at best, the request and the response whole."""
+"""Reads what a log says of a call of the model: its name, its usage and, at best, the request and the response."""
 
 from pytest_isplay.calls.http.requests import with_plain_ids
 from pytest_isplay.calls.messages.entries import ModelCall, as_object, as_text, decoded, first_of
@@ -6,7 +6,7 @@ from pytest_isplay.calls.messages.responses import assembled
 from pytest_isplay.calls.replies import Api, Usage
 from pytest_isplay.model.values import Json, JsonObject
 
-_SPELLINGS: tuple[Api, ...] = ("chat", "anthropic", "gemini")
+_SPELLINGS: tuple[Api, ...] = ("chat", "anthropic", "gemini", "converse")
 """Of usage. That of the Responses API and of LangChain reads as Anthropic's."""
 
 
@@ -16,7 +16,7 @@ def count_of(value: Json) -> int:
 
 
 def called(*holders: Json) -> ModelCall:
-    """From the first of these responses, messages or requests to name a model, and the first to count tokens."""
+    """Take the model from the first of these responses, messages or requests to name one, and likewise the usage."""
     bodies = list(map(_as_response, map(as_object, holders)))
     usages = (assembled(api, [body]).usage for body in bodies for api in _SPELLINGS)
     names = (as_text(first_of(body, "model", "model_name", "modelVersion")) for body in bodies)
@@ -24,7 +24,7 @@ def called(*holders: Json) -> ModelCall:
 
 
 def _as_response(holder: JsonObject) -> JsonObject:
-    """LangChain keeps both in a message's metadata."""
+    """Lift the model and the usage out of a message's metadata, where LangChain keeps them."""
     body = as_object(holder.get("response_metadata")) | holder
     usage = as_object(holder.get("usage_metadata"))
     return body | {"usage": usage if "input_tokens" in usage else first_of(body, "usage", "token_usage")}
@@ -40,7 +40,7 @@ def is_request(sent: Json) -> bool:
 
 
 def with_bodies(call: ModelCall, sent: Json, received: Json) -> ModelCall:
-    """Keeps what a provider was sent and what it sent back. A stream that was put together can't be replayed."""
+    """Keep what a provider was sent and what it sent back. A stream that was put together can't be replayed."""
     if is_request(sent):
         call.request, body = with_plain_ids(sent), as_object(received)
         is_response = "choices" in body or body.get("object") == "response" or body.get("type") == "message"

@@ -1,4 +1,4 @@
-"""Which formats there are, and which of them a log is in."""
+"""Finds which format a log is in, and reads its runs."""
 
 import functools
 import importlib
@@ -20,6 +20,7 @@ from pytest_isplay.importers.hook import Format, Run
 from pytest_isplay.importers.logfile import Record, read_records
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import InputError, LoadError, Location
+from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json
 from pytest_isplay.sandbox.scope import users_code
 
@@ -31,6 +32,8 @@ _OURS: Final = (
     "claude_code",
     "codex",
     "vcr",
+    "har",
+    "inspect_ai",
     "any_agent",
     "jaeger",
     "otlp",
@@ -41,7 +44,7 @@ _LOOKAHEAD: Final = 1000
 
 @functools.cache
 def installed_formats() -> list[Format]:
-    """In the order in which they are asked. A package's own come before ours."""
+    """Give the formats in the order in which they are asked. A package's own come before ours."""
     manager = pluggy.PluginManager(hook.PROJECT)
     manager.add_hookspecs(hook)
     for name in _OURS:
@@ -58,7 +61,7 @@ def names_of(formats: list[Format]) -> list[str]:
 
 
 def detect(records: Iterator[Record], formats: list[Format]) -> tuple[Format, Iterator[Record]]:
-    """The format of the first record that has one, or else the last of them. Its records raise if the log is mixed."""
+    """Find the format of the first record that has one, or else take the last. A mixed log's records raise."""
     opening: list[Record] = []
     for record in islice(records, _LOOKAHEAD):
         opening.append(record)
@@ -81,7 +84,7 @@ def _unmixed(records: Iterator[Record], own: Format, first: Location, formats: l
 
 
 def _from_a_package(given: object) -> Format:
-    """Its runs are plain lists of messages, and its mistakes are reported as its own."""
+    """Adapt a package's format, whose runs are lists of messages. Its mistakes are reported as its own."""
     if not (
         isinstance(given, tuple) and len(given) == 3 and isinstance(given[0], str) and all(map(callable, given[1:]))
     ):
@@ -120,17 +123,18 @@ def _from_a_package(given: object) -> Format:
 class Reader:
     formats: list[Format]
     name_of: Callable[[Path], str]
+    limits: Limits
     messages_key: str | None = None
     events: Events | None = None
 
     def read(self, path: Path) -> tuple[Iterable[Run | Omitted], str]:
-        """The runs, which are read as they are asked for, and the name of their format."""
+        """Give the runs, which are read as they are asked for, and the name of their format."""
         if self.events:
             files, others = files_in(path, self.name_of(path)) if path.is_dir() else ([path], [])
-            records = chain.from_iterable(read_records(file, self.name_of(file)) for file in files)
+            records = chain.from_iterable(self.events.records(file, self.name_of(file), self.limits) for file in files)
             return chain(others, self.events.runs(records)), "events"
         formats = self.formats
         if self.messages_key is not None:  # It is for lists of messages, but traces may be named beside those.
-            formats = [*(each for each in formats if each.name == "otlp"), under_key(self.messages_key)]
-        found, own = detect(read_records(path, self.name_of(path)), formats)
+            formats = [*(each for each in formats if each.name in ("otlp", "inspect")), under_key(self.messages_key)]
+        found, own = detect(read_records(path, self.name_of(path), self.limits), formats)
         return found.runs(own), found.name

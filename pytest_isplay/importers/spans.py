@@ -1,4 +1,4 @@
-"""A span as every format of trace is read into, and what a convention may take it for."""
+"""Defines the span that every format of trace is read into, and what a convention may take it for."""
 
 import base64
 import datetime
@@ -24,6 +24,8 @@ from pytest_isplay.calls.messages.shapes import as_chat_message, message_entries
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json, JsonObject
 
+WHOLE_TRACE = "the trace"
+"""The id of a span that stands for its trace. It encloses every span whose parent isn't in the log."""
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -42,6 +44,8 @@ class TraceSpan:
     status_message: str = ""
     is_log_record: bool = False
     """Whether it is only an event of the span with its id, which was exported apart."""
+    is_patch: bool = False
+    """Whether it only updates the span with its id."""
 
     @property
     def started_at(self) -> datetime.datetime | None:
@@ -79,17 +83,31 @@ def outcome(span: TraceSpan, output: Json) -> LoggedResult:
 
 
 def traced_tool(span: TraceSpan, call: LoggedCall, output: Json) -> ToolRun:
-    """A function that a framework traced. LangChain's return a message, which holds the output."""
-    call.args, message = from_python(call.args), as_chat_message(decoded(output))
-    if message is None or message["role"] != "tool" or "parts" in message:
+    """Read a function that a framework traced, without what the tracer wrapped its arguments and its output in."""
+    given = as_object(decoded(call.args))
+    if given.keys() == {"args", "kwargs"} and not given["args"]:  # A decorator records a Python call.
+        call.args = given["kwargs"]
+    elif "input_str" in given and not given.keys().isdisjoint(("inputs", "kwargs")):  # Traceloop, for LangChain.
+        call.args = first_of(given, "inputs", "input_str")
+        call.id = call.id or as_text(as_object(given.get("kwargs")).get("tool_call_id"))
+    if (returned := as_object(decoded(output))).keys() == {"output", "kwargs"}:
+        output = returned["output"]
+    call.args, message = from_python(call.args), tool_message(output)
+    if message is None:
         return ToolRun(call, outcome(span, from_python(output)))
     call.id = call.id or as_text(message.get("tool_call_id"))
-    result = next(entry for entry in message_entries(message) if isinstance(entry, LoggedResult))
+    result = next((each for each in message_entries(message) if isinstance(each, LoggedResult)), LoggedResult(output))
     return ToolRun(call, LoggedResult(result.output, failed=span.failed or result.failed))
 
 
+def tool_message(output: Json) -> JsonObject | None:
+    """Give the message in which a tool of LangChain's returns its output, if this is one."""
+    message = as_chat_message(decoded(output))
+    return message if message and message["role"] == "tool" and "parts" not in message else None
+
+
 def traced_agent(sent: Json, received: Json) -> Request:
-    """A trace's outermost span, which stands in where those of the model hold no content."""
+    """Read a trace's outermost span, which stands in where those of the model hold no content."""
     state = as_object(decoded(received)).get("messages")
     if state and holds_messages(state):
         return Request(reply=list(entries_of(merged(sent_items(decoded(sent)) or [], state))))
@@ -97,7 +115,7 @@ def traced_agent(sent: Json, received: Json) -> Request:
 
 
 def hex_id(value: Json) -> str:
-    """OTLP says hex, but protobuf's own JSON writer gives base64."""
+    """Give an id in hex, as OTLP says, though protobuf's own JSON writer gives base64."""
     text = as_text(value)
     if text.endswith("="):
         with suppress(ValueError):
@@ -106,7 +124,7 @@ def hex_id(value: Json) -> str:
 
 
 def nanoseconds(value: Json) -> int:
-    """Of a time in ISO 8601. A whole number is taken to be them already."""
+    """Count the nanoseconds of a time in ISO 8601. A whole number is taken to be them already."""
     if type(value) is int:
         return value
     try:

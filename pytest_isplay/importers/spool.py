@@ -1,4 +1,4 @@
-"""Values put aside on disk, so that a long log needn't fit in memory."""
+"""Puts values aside on disk, so that a long log needn't fit in memory."""
 
 import os
 import pickle
@@ -13,13 +13,13 @@ Value = TypeVar("Value")
 
 
 class Spool(Generic[Value]):
-    """Its file has no name, and is gone once this is closed."""
+    """A store whose file has no name, and is gone once this is closed."""
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 - see `close`
 
     def put(self, value: Value) -> int:
-        """Returns the ticket to `get` it with."""
+        """Store a value, and give the ticket to `get` it with."""
         try:
             ticket = self._file.seek(0, os.SEEK_END)
             self._file.write(pickle.dumps(value))

@@ -1,4 +1,4 @@
-"""The conversation in a recording's calls of the model, read as a log's would be.
+"""Reads the conversation in a recording's calls of the model, as a log's is read.
 
 It shows what was said, and the tools that nobody wrapped. It isn't stored: the model's calls hold all of it.
 """

@@ -31,8 +31,8 @@ def imported(isplay):
         timelines = [read_timeline(Path(name), name, "kind", DEFAULT_LIMITS) for name in summary["timelines"]]
         observed = [timeline.observations for timeline in timelines]
         runs = [] if "--events" in options else [list(map(brief, each)) for each in observed]
-        left_out = {omitted["what"]: omitted["count"] for omitted in summary["left_out"]}
-        return SimpleNamespace(**summary | {"left_out": left_out}, observed=observed, runs=runs, run=runs and runs[0])
+        counts = {key: {each["what"]: each["count"] for each in summary[key]} for key in ("left_out", "notes")}
+        return SimpleNamespace(**summary | counts, observed=observed, runs=runs, run=runs and runs[0])
 
     return run
 

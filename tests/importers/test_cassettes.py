@@ -1,9 +1,14 @@
 """What a cassette may hold that the scripted model never sends. tests/frameworks has vcrpy's own YAML."""
 
+import gzip
 import json
+import struct
+import zlib
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.support.fake_secrets import fake_token, noise
 
@@ -107,7 +112,10 @@ def test_gemini(imported):
     [
         ({"interactions": [chat({})]}, "this cassette is cut off"),
         (cassette(chat({}), {"request": {}}), "interaction 2 of this cassette can't be read: it lacks a request"),
-        (cassette(interaction("orders", {}, {})), "read as vcr\n  left out: POST model.example/v1/orders (1)"),
+        (
+            cassette(interaction("orders", {}, {})),
+            "no call of a model that can be read\n  left out: POST model.example/v1/orders (1)",
+        ),
     ],
 )
 def test_a_refusal_names_the_cause(isplay, log, message):
@@ -115,3 +123,76 @@ def test_a_refusal_names_the_cause(isplay, log, message):
     result = isplay("import", "log.json", "-o", "out")
     assert (result.exit_code, Path("out").exists()) == (1, False)
     assert message in result.stderr
+
+
+DONE = [("user", "Go."), ("assistant", "Done.")]
+COMPLETION = {"choices": [{"message": {"role": "assistant", "content": "Done."}}]}
+
+
+def test_langchains_two_lists_are_read_though_addresses_and_headers_are_hidden(imported, isplay):
+    pairs = [
+        interaction("embeddings", {"model": "m", "input": "a"}, {}),
+        chat([delta(content="Do"), delta(content="ne.")]),
+    ]
+    lists = {
+        "requests": [each["request"] | {"uri": "**REDACTED**"} for each in pairs],
+        "responses": [each["response"] | {"headers": {"Content-Type": "**REDACTED**"}} for each in pairs],
+    }
+    log = imported(gzip.compress(yaml.safe_dump(lists).encode()))
+    assert (log.run, log.left_out) == (DONE, {"request to an API that isn't known": 1})
+    Path("cut.yaml").write_text(yaml.safe_dump(lists | {"responses": lists["responses"][:1]}))
+    assert "this cassette is cut off" in isplay("import", "cut.yaml", "-o", "new").stderr
+
+
+def framed(event):
+    """As Amazon's event stream has it."""
+    payload = json.dumps(event).encode()
+    sizes = struct.pack(">II", len(payload) + 16, 0)
+    frame = sizes + zlib.crc32(sizes).to_bytes(4) + payload
+    return frame + zlib.crc32(frame).to_bytes(4)
+
+
+@pytest.mark.parametrize("path", ["converse-stream", "invoke-with-response-stream"])
+def test_bedrocks_stream(imported, path):
+    events = [
+        ("contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": "Done."}}),
+        ("contentBlockStart", {"contentBlockIndex": 1, "start": {"toolUse": {"toolUseId": "c", "name": "f"}}}),
+        ("contentBlockDelta", {"contentBlockIndex": 1, "delta": {"toolUse": {"input": '{"n": 1}'}}}),
+    ]
+    sent = {"messages": [{"role": "user", "content": [{"guardContent": {"text": {"text": "Go."}}}]}]}
+    asked = interaction(f"model/m/{path}", sent, {})
+    stream = (event if path == "converse-stream" else {name: event} for name, event in events)
+    asked["response"]["body"]["string"] = b"".join(map(framed, stream))
+    log = imported(yaml.safe_dump({"interactions": [asked], "version": 1}).encode())
+    assert (log.run, log.left_out) == ([*DONE, ("call", "f", {"n": 1}, "c")], {})
+
+
+def har(content):
+    sent = {"text": json.dumps({"model": "m", "messages": GO})}
+    request = {"method": "POST", "url": "https://model.example/v1/chat/completions", "postData": sent}
+    entry = {"startedDateTime": "2030-01-31T09:00:00Z", "request": request}
+    return {"log": {"entries": [entry | {"response": {"status": 200, "content": content}}, entry]}}
+
+
+ZIPPED = gzip.compress(json.dumps(COMPLETION).encode())
+CHUNKS = ZIPPED[:10], ZIPPED[10:]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"text": json.dumps(COMPLETION)},
+        {"encoding": "base64", "text": json.dumps([b64encode(chunk).decode() for chunk in CHUNKS])},
+        {"_isBinary": True, "text": json.dumps([chunk.hex() for chunk in CHUNKS])},
+    ],
+    ids=["text", "base64", "hex"],
+)
+def test_a_har_of_model_calls(imported, content):
+    log = imported(har(content))
+    assert (log.formats, log.run, log.left_out) == (["har"], DONE, {"unanswered request": 1})
+
+
+def test_a_har_of_model_calls_is_no_web_timeline_in_a_project_with_an_application(imported):
+    Path("isplay.toml").write_text('app = "shop:app"')
+    Path("calls.har").write_text(json.dumps(har({"text": json.dumps(COMPLETION)})))
+    assert imported(Path("calls.har")).run == DONE

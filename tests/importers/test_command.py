@@ -181,7 +181,7 @@ def test_a_response_that_cannot_be_read_is_counted(imported):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (gzip.compress(LINES.encode()), [], "log: is a gzip file"),
+        (gzip.compress(LINES.encode())[:-9], [], "log: this gzip file is cut off"),
         (LINES.encode() * 500 + LINES.encode("latin-1"), [], "log:1001: isn't UTF-8 text"),
         (f"{LINES}<<<<<<< HEAD\n{LINES}".encode(), [], "log:3: merge conflict markers"),
         (b'[{"traceId": "a", "localEndpoint": {}}]', [], "log:1: this is Zipkin's JSON"),

@@ -68,7 +68,7 @@ def test_legacy_function_calls_pair_by_name(imported):
 
 def test_a_result_belongs_to_the_oldest_unanswered_call_with_its_id(imported):
     log = imported([asks("f", "{}", "x"), asks("g", "{}", "x"), *(answers(word, "x") for word in "123")])
-    assert log.run[2:] == [("result", "f", {}, "x", "ok", "1"), ("result", "g", {}, "x", "ok", "2")]
+    assert log.run[2:] == [("result", "f", {}, "x", "ok", "1"), ("result", "g", {}, "x-2", "ok", "2")]
     assert log.left_out == {"result without a call": 1}
 
 

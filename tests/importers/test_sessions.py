@@ -72,3 +72,41 @@ def test_codex_gives_each_reply_its_count_and_each_session_a_run(imported):
     prompts = [("system", "Obey."), ("system", "<environment_context>yes</environment_context>")]
     assert log.runs == [[*prompts, ("user", "Go."), *model, *tools, *model, ("assistant", "Done.")]] * 2
     assert log.left_out == {"turn_context": 2, "event_msg user_message": 2}
+
+
+def test_what_codex_adds_to_a_turn_is_the_systems(imported):
+    added = [
+        "<skill>\n<name>a</name>\n</skill>",
+        '<hook_prompt id="1">Again.</hook_prompt>',
+        "# AGENTS.md instructions",
+    ]
+    texts = [*added, "<image name=[Image #1]>", "</image>", "<div> is never closed"]
+    typed = "<my_task>Go.</my_task>"
+    session = [
+        record("response_item", role="user", content=[{"type": "input_text", "text": text} for text in texts]),
+        says("user", typed),
+        record("event_msg", type="user_message", message=typed),
+    ]
+    assert imported(session).run == [("system", "\n".join(added)), ("user", texts[-1]), ("user", typed)]
+
+
+def test_a_turn_in_claude_code_is_what_the_user_typed(imported):
+    texts = [
+        "<command-name>/model</command-name>\n  <command-message>model</command-message>\n"
+        "  <command-args>m</command-args>",
+        "<local-command-stdout>Set.</local-command-stdout>",
+        "<bash-input>ls</bash-input>",
+        "<bash-stdout>a</bash-stdout><bash-stderr></bash-stderr>",
+        "[Request interrupted by user for tool use]",
+        "<system-reminder>Hush.</system-reminder>\nWhat is <system-reminder>this</system-reminder>?",
+    ]
+    records = [turn("user", str(number), text) for number, text in enumerate(texts)]
+    records += [
+        turn("user", "a", "Search the code.", isSidechain=True),
+        turn("assistant", "b", "No response requested.", message={"model": "<synthetic>"}),
+    ]
+    log = imported(records)
+    assert log.run == [("user", "/model m"), ("user", "!ls"), ("user", texts[-1].partition("\n")[2])]
+    counted = ["local-command-stdout", "bash-stdout", "bash-stderr", "interruption", "system-reminder"]
+    assert log.left_out == dict.fromkeys([*counted, "subagent's prompt", "<synthetic> message"], 1)
+    assert imported(records[-2:]).run == [("user", "Search the code.")]

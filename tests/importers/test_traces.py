@@ -87,7 +87,13 @@ def test_each_call_and_result_counts_once(imported, encode, recalled_as, tools):
 def test_equal_calls_with_one_id_stay_two(imported, tools):
     history = [GO, asks(), answers(), asks(), answers("two")]
     requests = chat(10, history[:1], [asks()]), chat(30, history[:3], [asks()]), chat(50, history, [DONE])
-    assert imported(export(*requests, *tools)).run == [*RUN[:3], ASKED, ("result", *ASKED[1:], "ok", "two"), RUN[3]]
+    again = (*ASKED[1:3], "a-2")
+    assert imported(export(*requests, *tools)).run == [
+        *RUN[:3],
+        ("call", *again),
+        ("result", *again, "ok", "two"),
+        RUN[3],
+    ]
 
 
 def test_parallel_spans_without_ids_are_told_apart_by_their_arguments(imported):

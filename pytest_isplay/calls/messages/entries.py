@@ -1,6 +1,7 @@
-"""What every format is read into. A log may hold anything anywhere, so it is read through the `as_` functions."""
+"""Defines the entries that messages are read into, and the `as_` functions for values that may be anything."""
 
 import ast
+import functools
 import json
 import re
 from contextlib import suppress
@@ -92,12 +93,12 @@ def as_object(value: Json) -> JsonObject:
 
 
 def as_list(value: Json) -> list[Json]:
-    """Anything else is a list of one, so that it is looked at rather than dropped."""
+    """Give a list. Anything else is a list of one, so that it is looked at rather than dropped."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def as_text(value: Json) -> str:
-    """For names and ids, which some programs write as numbers."""
+    """Give a name or an id as text, though some programs write them as numbers."""
     return str(value) if type(value) in (str, int) else ""
 
 
@@ -106,9 +107,14 @@ def first_of(members: JsonObject, *keys: str) -> Json:
 
 
 def member(value: Json, name: str) -> Json:
-    """By its name in camel case, or else in snake case. Protobuf's JSON allows either, and exports use both."""
+    """Get a member by its name in camel case, or else in snake case. Protobuf's JSON allows either."""
     members = as_object(value)
-    return members[name] if name in members else members.get(re.sub("([A-Z])", r"_\1", name).lower())
+    return members[name] if name in members else members.get(_snake_case(name))
+
+
+@functools.cache
+def _snake_case(name: str) -> str:
+    return re.sub("([A-Z])", r"_\1", name).lower()
 
 
 def type_of(part: Json) -> str:
@@ -132,14 +138,14 @@ DECODER = json.JSONDecoder(parse_int=_number, parse_float=_number, parse_constan
 
 
 def decoded(value: Json) -> Json:
-    """What a text is the JSON of. Anything else stays as it is."""
+    """Give the value that a text is the JSON of. Anything else stays as it is."""
     with suppress(ValueError, RecursionError):
         return DECODER.decode(value) if isinstance(value, str) else value
     return value
 
 
 def from_python(value: Json) -> Json:
-    """The dict or list that a text is the `str` of, as frameworks write tools' values. Anything else stays."""
+    """Parse a dict or a list that a framework wrote with `str`. Anything else stays as it is."""
     if isinstance(value, str) and value.startswith(("{'", "[")):
         with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
             literal = ast.literal_eval(value)
@@ -159,7 +165,7 @@ def output_of(result: LoggedResult, limits: Limits) -> Json:
 
 
 def _parsed(text: str, limits: Limits) -> Json:
-    """The value, or the text itself if a timeline couldn't hold all of the value."""
+    """Give the value, or the text itself if a timeline couldn't hold all of the value."""
     try:
         value = parse(text, limits)
         return value if duplicate_key(text) is None else text

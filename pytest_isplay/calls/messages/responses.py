@@ -193,7 +193,7 @@ def _interactions(parts: list[Json]) -> WholeResponse:
 def _converse(parts: list[Json]) -> WholeResponse:
     # Nova's own stream has the same events, each under its name.
     named = ("contentBlockStart", "contentBlockDelta", "metadata")
-    parts = [*parts, *(event for name in named for event in _all(parts, name, dict))]
+    parts = [next((part[name] for name in named if _all([part], name, dict)), part) for part in parts]
     blocks = _items(parts, "output.message.content")
     for events in _by_index(
         [part for part in parts if _all([part], "start", dict) or _all([part], "delta", dict)], "contentBlockIndex"

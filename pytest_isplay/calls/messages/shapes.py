@@ -15,6 +15,7 @@ from pytest_isplay.calls.messages.entries import (
     as_list,
     as_object,
     as_text,
+    decoded,
     first_of,
     member,
     scope_of,
@@ -32,7 +33,7 @@ _SPEAKERS = {
     "model": "assistant",
 }
 _TOOL_ROLES = ("tool", "function")
-_BODIES = ("content", "tool_calls", "function_call", "refusal", "audio")
+_BODIES = ("content", "parts", "tool_calls", "function_call", "refusal", "audio")
 _ASIDES = ("audio", "reasoning", "reasoning_content", "thinking_blocks", "artifact")
 _TYPES = ("system", "human", "ai", "tool", "function", "chat", "generic", "remove")
 _ANTHROPIC_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
@@ -44,6 +45,7 @@ _CALLS = (
     "function_call",
     "mcp_server_tool_call",
 )
+_CALL_IDS = ("tool_use_id", "tool_call_id", "toolUseId", "toolCallId", "call_id", "id")
 _RESULTS = ("tool_result", "tool_call_response", "function_response", "function_result")
 """Endings, as in `web_search_tool_result`."""
 _UNTYPED_PARTS = {
@@ -53,6 +55,8 @@ _UNTYPED_PARTS = {
     "fileData": "file_data",
     "toolUse": "tool_use",
     "toolResult": "tool_result",
+    "reasoningContent": "reasoning",
+    **{name: name for name in ("image", "video", "document", "cachePoint")},
 }
 _OUTPUTS = ("_call_output", "tool_search_output")
 _HOSTED = {
@@ -94,17 +98,36 @@ def uses_chat_tools(message: JsonObject) -> bool:
 
 
 def message_entries(message: JsonObject) -> Iterator[Entry]:
+    """Read a message that has a `role`."""
     role, content = as_text(message.get("role")).lower(), message.get("content")
     yield from (Omitted(key) for key in _ASIDES if message.get(key))
-    if role in _TOOL_ROLES and "parts" not in message:
-        failed = message.get("status") == "error" or message.get("is_error") is True
-        yield from result_entries(
-            content, message.get("tool_call_id"), first_of(message, "name", "tool_name"), failed=failed
-        )
+    if calls := _calls_as_content(role, message):
+        yield from calls
+    elif role in _TOOL_ROLES and "parts" not in message and not _holds_results(content):
+        error = as_object(message.get("error"))  # Inspect's.
+        failed = message.get("status") == "error" or message.get("is_error") is True or bool(error)
+        call_id = message.get("tool_call_id") or (message.get("id") if "event.name" in message else None)
+        tool = first_of(message, "name", "tool_name", "function")
+        yield from result_entries(content or error.get("message", content), call_id, tool, failed=failed)
     elif role in _SPEAKERS or role in _TOOL_ROLES:
         yield from _spoken(_SPEAKERS.get(role, "user"), message)
     else:
         yield Omitted(f"message with the role `{role}`")
+
+
+def _calls_as_content(role: str, message: JsonObject) -> list[LoggedCall]:
+    """Read the calls that Koog writes as a message's text. A model's own text may look the same, but not end so."""
+    is_marked = message.get("finish_reason") == "tool_calls" or (role == "tool" and "tool_call_id" not in message)
+    if not is_marked or message.get("tool_calls"):
+        return []
+    items = as_list(decoded(message.get("content")))
+    are_calls = all(type_of(item) == "function" and "arguments" in as_object(item.get("function")) for item in items)
+    return list(map(_call, items)) if are_calls else []
+
+
+def _holds_results(content: Json) -> bool:
+    """Whether a tool's message has a part for each result, as those of Vercel's AI SDK do."""
+    return isinstance(content, list) and any(type_of(part) == "tool-result" for part in content)
 
 
 def _spoken(speaker: str, message: JsonObject) -> Iterator[Entry]:
@@ -126,12 +149,15 @@ def _call(value: Json) -> LoggedCall:
     outer = as_object(value)
     call = as_object(first_of(outer, "function", "custom")) or outer
     arguments = first_of(call, "arguments", "args", "input")
-    free_text = bool(outer.get("custom"))
-    return LoggedCall(as_text(call.get("name")), arguments, as_text(outer.get("id")), free_text, scope_of(call))
+    tool = as_text(first_of(call, "name", "function"))  # Inspect's `function` is the name.
+    return LoggedCall(tool, arguments, as_text(outer.get("id")), bool(outer.get("custom")), scope_of(call))
 
 
 def as_chat_message(value: Json) -> JsonObject | None:
-    """The same message with a `role`, or None if it isn't one of LangChain's."""
+    """Give one of LangChain's messages a `role`, or give None for anything else.
+
+    It may be flat (`model_dump`), a constructor (`dumpd`, `toJSON`), or from `messages_to_dict`.
+    """
     outer, kind = as_object(value), type_of(value)
     if kind == "constructor" and outer.get("lc") == 1 and outer.get("id"):
         kind, fields = as_text(as_list(outer["id"])[-1]), as_object(outer.get("kwargs"))
@@ -152,7 +178,7 @@ def is_anthropic_part(part: Json) -> bool:
 
 
 def content_entries(role: str, content: Json) -> Iterator[Entry]:
-    """Text parts in a row are one message, even with an image between them."""
+    """Read a text or a list of parts. Text parts in a row are one message, even with an image between them."""
     entries = [entry for part in as_list(content) for entry in _part_entries(role, part)]
     yield from (entry for entry in entries if isinstance(entry, Omitted))
     kept = (entry for entry in entries if not isinstance(entry, Omitted))
@@ -174,7 +200,7 @@ def _part_entries(role: str, part: Json) -> Iterator[Entry]:
     elif kind in _CALLS:
         call = members | as_object(members.get(kind))
         arguments = first_of(call, "input", "arguments", "args", kind)
-        tool, call_id = as_text(call.get("name")), as_text(first_of(call, "call_id", "toolUseId", "id"))
+        tool, call_id = as_text(first_of(call, "name", "toolName")), as_text(first_of(call, *_CALL_IDS))
         yield LoggedCall(tool, arguments, call_id, scope=scope_of(call), is_hosted=kind.startswith(("server_", "mcp_")))
     elif kind.endswith(_RESULTS):
         output = first_of(members, "content", "response", "result", "output", kind)
@@ -184,8 +210,11 @@ def _part_entries(role: str, part: Json) -> Iterator[Entry]:
         # A server tool has no flag: it fails with content such as a `web_search_tool_result_error`.
         failed = members.get("is_error") is True or members.get("status") == "error"
         failed = failed or type_of(output).endswith("_tool_result_error")
-        call_id = first_of(members, "tool_use_id", "tool_call_id", "toolUseId", "call_id", "id")
-        yield from result_entries(output, call_id, members.get("name"), failed=failed)
+        if "toolCallId" in members and as_object(output).keys() == {"type", "value"}:  # Vercel's says its type.
+            output, failed = output["value"], type_of(output).startswith("error")
+        yield from result_entries(
+            output, first_of(members, *_CALL_IDS), first_of(members, "name", "toolName"), failed=failed
+        )
     elif is_item(members):
         yield from item_entries(members)
     else:
@@ -193,10 +222,16 @@ def _part_entries(role: str, part: Json) -> Iterator[Entry]:
 
 
 def _typed(part: Json) -> tuple[str, JsonObject]:
-    """The parts of Gemini and of Bedrock's Converse have no `type`: the name of their one member says it."""
+    """Give a part's type and members. Gemini's and Bedrock's have no `type`: the name of their one member says it."""
     members = as_object(part)
+    if "toolCallId" in members:  # Vercel's, whose traces leave out the type of a call.
+        return type_of(part).replace("-", "_") or "tool_call", members
     if "type" in members:
         return type_of(part), members
+    if guarded := as_object(as_object(members.get("guardContent")).get("text")):
+        return "text", guarded
+    if cited := as_object(members.get("citationsContent")):
+        return "text", {"text": "".join(as_text(as_object(each).get("text")) for each in as_list(cited.get("content")))}
     for name, kind in _UNTYPED_PARTS.items():
         if found := member(members, name):
             return kind, as_object(found)
@@ -254,5 +289,5 @@ def text_of(part: JsonObject) -> str | None:
 
 
 def _is_media(part: Json) -> bool:
-    """A tool's own rows may have a `type` such as `file` too."""
+    """Whether a part is an image or the like. A tool's own rows may have a `type` such as `file` too."""
     return type_of(part) in _MEDIA and (not _CARRIERS.isdisjoint(part) or part.keys() <= _DESCRIPTIONS)

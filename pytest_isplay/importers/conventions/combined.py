@@ -1,4 +1,4 @@
-"""A span under all the conventions at once, since instrumentation mixes them."""
+"""Reads a span under all the conventions at once, since instrumentation mixes them."""
 
 from pytest_isplay.calls.messages.entries import Omitted
 from pytest_isplay.importers.conventions import genai, openinference, openllmetry
@@ -13,8 +13,11 @@ def meaning_of(span: TraceSpan) -> Meaning:
     if runs := [meaning for meaning in meanings if isinstance(meaning, ToolRun)]:
         for other in runs[1:]:
             runs[0].call.args = other.call.args if runs[0].call.args is None else runs[0].call.args
+            runs[0].call.id = runs[0].call.id or other.call.id
             runs[0].result = other.result if runs[0].result.output is None else runs[0].result
         return runs[0]
+    if isinstance(meanings[0], Omitted):
+        return meanings[0]
     request = Request()
     for other_request in (meaning for meaning in meanings if isinstance(meaning, Request)):
         request.history, request.reply = request.history or other_request.history, request.reply or other_request.reply

@@ -1,4 +1,4 @@
-"""Lists and objects that were flattened into attributes, such as `gen_ai.prompt.0.role`."""
+"""Reads the lists and objects that were flattened into attributes, such as `gen_ai.prompt.0.role`."""
 
 from pytest_isplay.calls.messages.entries import as_list, as_object, decoded
 from pytest_isplay.model.values import Json, JsonObject
@@ -9,7 +9,7 @@ def under(attributes: JsonObject, prefix: str) -> JsonObject:
 
 
 def items_under(attributes: JsonObject, prefix: str) -> list[Json]:
-    """Each item's attributes, in order. None stands for those that an exporter's limit dropped."""
+    """Give each item's attributes, in order. None stands for those that an exporter's limit dropped."""
     if prefix in attributes:
         return [_flat(item) if isinstance(item, dict) else item for item in as_list(decoded(attributes[prefix]))]
     items: dict[int, JsonObject] = {}
@@ -22,6 +22,6 @@ def items_under(attributes: JsonObject, prefix: str) -> list[Json]:
 
 
 def _flat(members: JsonObject) -> JsonObject:
-    """Tools that show traces export a list whole. Its objects stay too, for the values that are objects."""
+    """Flatten an item of a list that was exported whole. Its objects stay too, for the values that are objects."""
     inner = {f"{key}.{name}": item for key, value in members.items() for name, item in _flat(as_object(value)).items()}
     return members | inner

@@ -1,8 +1,8 @@
-"""What one span says under the GenAI conventions, and under the names that frameworks use in their place."""
+"""Reads a span under the GenAI conventions, and under the names that frameworks use in their place."""
 
 from collections.abc import Iterator
 
-from pytest_isplay.calls.messages.bodies import reply_of
+from pytest_isplay.calls.messages.bodies import history_in, reply_in, reply_of
 from pytest_isplay.calls.messages.entries import (
     Alternative,
     Entry,
@@ -19,7 +19,7 @@ from pytest_isplay.calls.messages.entries import (
 from pytest_isplay.calls.messages.shapes import content_entries, message_entries
 from pytest_isplay.calls.replies import Usage
 from pytest_isplay.importers.models import count_of
-from pytest_isplay.importers.spans import Meaning, Request, ToolRun, TraceSpan, outcome
+from pytest_isplay.importers.spans import Meaning, Request, TraceSpan, traced_tool
 from pytest_isplay.model.values import Json, JsonObject
 
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments", "gen_ai.tool.args")
@@ -49,11 +49,13 @@ def read(span: TraceSpan) -> Meaning:
     return request
 
 
-def _tool_run(span: TraceSpan) -> ToolRun:
+def _tool_run(span: TraceSpan) -> Meaning:
     attributes = span.attributes
     tool = as_text(attributes.get("gen_ai.tool.name")) or span.name.removeprefix("execute_tool").strip()
     call = LoggedCall(tool, first_of(attributes, *_ARGUMENTS), as_text(attributes.get("gen_ai.tool.call.id")))
-    return ToolRun(call, outcome(span, first_of(attributes, *_OUTPUTS)))
+    if tool.startswith("(merged"):  # ADK repeats the results of parallel calls so.
+        return Omitted(f"{tool} span")
+    return traced_tool(span, call, first_of(attributes, *_OUTPUTS))
 
 
 def _from_attributes(attributes: JsonObject) -> Request:
@@ -65,7 +67,7 @@ def _from_attributes(attributes: JsonObject) -> Request:
 
 
 def _output(attributes: JsonObject) -> list[Entry]:
-    """Each of a model's messages is a choice, with its reason to finish. An agent's follow one another."""
+    """Read the output. Each of a model's messages is a choice, with its reason to finish. An agent's are in a row."""
     messages = list(map(decoded, as_list(decoded(attributes.get("gen_ai.output.messages")))))
     reasons = as_list(decoded(attributes.get("gen_ai.response.finish_reasons"))) or messages
     asked_for = count_of(attributes.get("gen_ai.request.choice.count"))
@@ -80,7 +82,7 @@ def _output(attributes: JsonObject) -> list[Entry]:
 
 
 def _from_any_agent(output: Json) -> list[Entry]:
-    """Its model's output is the text, or else the calls."""
+    """Read any-agent's output of a model: the text, or else the calls."""
     calls = list(map(as_object, as_list(decoded(output))))
     if calls and all("tool.name" in call for call in calls):
         return [LoggedCall(as_text(call["tool.name"]), call.get("tool.args")) for call in calls]
@@ -88,7 +90,7 @@ def _from_any_agent(output: Json) -> list[Entry]:
 
 
 def _from_events(events: list[tuple[str, JsonObject]]) -> Request:
-    """Before version 1.37 of the conventions, each message was an event."""
+    """Read the events that held a message each, before version 1.37 of the conventions."""
     request = Request()
     for name, attributes in events:
         body = attributes | as_object(decoded(attributes.get("gen_ai.event.content")))
@@ -103,12 +105,9 @@ def _from_events(events: list[tuple[str, JsonObject]]) -> Request:
 
 
 def _from_adk(attributes: JsonObject) -> Request:
-    """Google's Agent Development Kit records Gemini's request and response whole."""
+    """Read Gemini's request and response, which Google's Agent Development Kit records whole."""
     sent, received = (decoded(attributes.get(f"gcp.vertex.agent.llm_{half}")) for half in ("request", "response"))
-    system = content_entries("system", as_object(as_object(sent).get("config")).get("system_instruction"))
-    history = span_messages(sent.get("contents") if isinstance(sent, dict) else sent, "user")
-    reply = span_messages(received.get("content") if isinstance(received, dict) else received, "assistant")
-    return Request([*system, *history], list(reply))
+    return Request(history_in(sent), reply_in(received))
 
 
 def span_messages(messages: Json, default_role: str) -> Iterator[Entry]:

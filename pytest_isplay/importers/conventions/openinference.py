@@ -1,6 +1,6 @@
-"""OpenInference, which Arize Phoenix and its instrumentation write."""
+"""Reads a span under OpenInference, which Arize Phoenix and its instrumentation write."""
 
-from pytest_isplay.calls.messages.bodies import choices_in, history_in, reply_in, reply_of
+from pytest_isplay.calls.messages.bodies import choices_in, prompt_in, reply_in, reply_of
 from pytest_isplay.calls.messages.entries import (
     Entry,
     LoggedCall,
@@ -18,6 +18,7 @@ from pytest_isplay.importers.conventions.flattened import items_under, under
 from pytest_isplay.importers.conventions.genai import span_messages
 from pytest_isplay.importers.models import count_of, is_request, with_bodies
 from pytest_isplay.importers.spans import Meaning, Request, TraceSpan, traced_agent, traced_tool
+from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import Json, JsonObject
 
 _HIDDEN = "__REDACTED__"
@@ -27,6 +28,9 @@ def read(span: TraceSpan) -> Meaning:
     attributes = {key: value for key, value in span.attributes.items() if value != _HIDDEN}
     kind = as_text(attributes.get("openinference.span.kind")).upper()
     sent, received = attributes.get("input.value"), attributes.get("output.value")
+    if kind == "TOOL" and attributes.get("name") == "start" and as_text(attributes.get("target")).endswith(".start"):
+        cause = "this trace has a span for each of BeeAI's events, and its tool calls can't be put together from those"
+        raise InputError.of(cause, "Trace the model's own client instead, or import the agent's messages.", span.where)
     if kind == "TOOL":
         tool, call_id = attributes.get("tool.name") or span.name, first_of(attributes, "tool.id", "tool_call.id")
         return traced_tool(span, LoggedCall(as_text(tool), sent, as_text(call_id)), received)
@@ -43,7 +47,7 @@ def read(span: TraceSpan) -> Meaning:
 
 
 def _as_sent(response: Json) -> Json:
-    """It writes null for each field that a block of Anthropic's lacked, and a replayed agent would send those back."""
+    """Drop the nulls that it adds to Anthropic's blocks, since a replayed agent would send those back."""
     if type_of(response) != "message":
         return response
     blocks = map(as_object, as_list(response.get("content")))
@@ -57,10 +61,10 @@ def _parameters(attributes: JsonObject) -> JsonObject:
 
 
 def _history(attributes: JsonObject) -> list[Entry]:
-    """The provider's own request is best: an SDK keeps only 128 attributes, and a long history takes more."""
+    """Read the history, from the provider's own request if it can: an SDK keeps only 128 attributes."""
     sent, messages = attributes.get("input.value"), items_under(attributes, "llm.input_messages")
     if is_request(decoded(sent)) or not messages:
-        return history_in(sent)
+        return prompt_in(sent)
     return list(span_messages(list(map(_message, messages)), "user"))
 
 

@@ -1,4 +1,4 @@
-"""OpenLLMetry's numbered `gen_ai.prompt.N` and `gen_ai.completion.N`, and the tools that its decorator traces."""
+"""Reads OpenLLMetry's numbered `gen_ai.prompt.N` and `gen_ai.completion.N`, and the tools that its decorator traces."""
 
 from pytest_isplay.calls.messages.bodies import reply_of
 from pytest_isplay.calls.messages.entries import (
@@ -8,7 +8,6 @@ from pytest_isplay.calls.messages.entries import (
     as_object,
     as_text,
     decoded,
-    first_of,
     type_of,
 )
 from pytest_isplay.importers.conventions.flattened import items_under
@@ -39,11 +38,5 @@ def _message(flat: Json) -> Json:
 
 
 def _tool_run(span: TraceSpan) -> ToolRun:
-    """Its input is the Python call's `args` and `kwargs`. LangChain's is the `inputs`, and its output is wrapped."""
     given, output = (decoded(span.attributes.get(f"traceloop.entity.{half}")) for half in ("input", "output"))
-    members = as_object(given)
-    if "input_str" in members:
-        given, output = first_of(members, "inputs", "input_str"), as_object(output).get("output")
-    elif members.get("args") == []:
-        given = members.get("kwargs")
     return traced_tool(span, LoggedCall(as_text(span.attributes.get("traceloop.entity.name")), given), output)

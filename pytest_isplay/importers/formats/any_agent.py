@@ -1,4 +1,4 @@
-"""An `AgentTrace` of any-agent, as `model_dump_json` saves it."""
+"""Reads an `AgentTrace` of any-agent, as `model_dump_json` saves it."""
 
 from collections.abc import Iterator
 

@@ -1,6 +1,8 @@
-"""Codex's session files, which it calls rollouts."""
+"""Reads Codex's session files, which it calls rollouts."""
 
+import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from pytest_isplay.calls.messages.bodies import entries_of
 from pytest_isplay.calls.messages.entries import (
@@ -22,8 +24,14 @@ from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json, JsonObject
 
 _RECORDS = ("session_meta", "response_item", "turn_context", "event_msg", "compacted")
-_INJECTED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>")
-"""How the messages begin that the program sends in the user's name."""
+_INJECTED = re.compile(
+    r"# AGENTS\.md instructions"
+    r"|Warning: (apply_patch was requested via|The maximum number of unified exec|Your account was flagged)"
+    r"|<(?P<tag>skill|[a-z]+_[a-z_]+)[ >].*</(?P=tag)>\s*\Z",
+    re.DOTALL | re.IGNORECASE,
+)
+"""What the program sends in the user's name. It keeps adding tags, such as `<turn_aborted>`, so any such one counts."""
+_IMAGE_LABEL = re.compile(r"<image( name=.*)?>|</image>")
 
 
 @hookimpl
@@ -36,12 +44,12 @@ def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
     for value, where in records:
         kind, payload = type_of(value), as_object(as_object(value).get("payload"))
         if kind == "session_meta" and session and session.has_begun:
-            yield Run(session.entries, session.where)
+            yield session.run()
             session = None
         session = session or _Session(where)
         session.add(kind, payload)
     if session:
-        yield Run(session.entries, session.where)
+        yield session.run()
 
 
 class _Session:
@@ -51,6 +59,14 @@ class _Session:
         self._model, self._is_replying = "", False
         self._uncounted: ModelCall | None = None
         self._total: Json = None
+        self._typed: set[str] = set()
+
+    def run(self) -> Run:
+        """Give the run. What the user typed has an event too, however much it looks like the program's."""
+        typed = {Text("system", text): Text("user", text) for text in self._typed}
+        return Run(
+            [typed.get(entry, entry) if isinstance(entry, Text) else entry for entry in self.entries], self.where
+        )
 
     def add(self, kind: str, payload: JsonObject) -> None:
         if kind == "response_item":
@@ -60,18 +76,14 @@ class _Session:
         elif kind == "session_meta" and (prompt := _instructions(payload)):
             self.entries += [] if prompt in self.entries else [prompt]
         else:
+            if type_of(payload) == "user_message":
+                self._typed.add(as_text(payload.get("message")))
             self._model = as_text(payload.get("model")) if kind == "turn_context" else self._model
             self.entries.append(Omitted(f"{kind} {type_of(payload)}".strip() or "unknown record"))
 
     def _item(self, item: JsonObject) -> None:
-        parts = list(map(as_object, as_list(item.get("content"))))
-        if (
-            item.get("role") == "user"
-            and parts
-            and all(as_text(part.get("text")).startswith(_INJECTED) for part in parts)
-        ):
-            item = item | {"role": "system"}
-        said = list(entries_of([{"id": ""} | item]))  # It saves a web search without its id.
+        items = _by_author(item) if item.get("role") == "user" else [{"id": ""} | item]  # A web search has no id.
+        said = list(entries_of(items))
         is_reply = (
             item.get("role") == "assistant"
             or type_of(item) == "reasoning"
@@ -86,7 +98,7 @@ class _Session:
         self.entries += said
 
     def _count(self, info: JsonObject) -> None:
-        """It follows each reply, and is repeated whenever a rate limit changes."""
+        """Take the count of tokens that follows each reply. It is repeated whenever a rate limit changes."""
         if not info or info == self._total:
             return
         if self._uncounted is None:
@@ -94,6 +106,17 @@ class _Session:
             self._uncounted = call
         self._uncounted.usage = called({"usage": info.get("last_token_usage")}).usage
         self._uncounted, self._total = None, info
+
+
+def _by_author(message: JsonObject) -> list[Json]:
+    """Split a user's message into the user's own parts, and those of the program, which are the system's."""
+
+    def text(part: Json) -> str:
+        return as_text(as_object(part).get("text", part)).strip()
+
+    parts = (part for part in as_list(message.get("content")) if not _IMAGE_LABEL.fullmatch(text(part)))
+    groups = groupby(parts, lambda part: "system" if _INJECTED.match(text(part)) else "user")
+    return [{"role": role, "content": list(own)} for role, own in groups]
 
 
 def _instructions(meta: JsonObject) -> Text | None:

@@ -1,4 +1,4 @@
-"""Traces as Jaeger's query API and its "Download JSON" give them."""
+"""Reads traces as Jaeger's query API and its "Download JSON" give them."""
 
 from collections.abc import Iterator
 

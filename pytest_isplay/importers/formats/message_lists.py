@@ -1,4 +1,4 @@
-"""Logs that hold lists of messages, and where each run is in them."""
+"""Finds the runs in a log that holds lists of messages."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,13 +6,12 @@ from typing import Final
 
 from pytest_isplay.calls.messages.bodies import (
     choices_in,
-    entries_of,
     holds_messages,
     is_known,
     merged,
     sent_items,
 )
-from pytest_isplay.calls.messages.entries import Text, as_list, as_object, decoded, first_of
+from pytest_isplay.calls.messages.entries import as_list, as_object, decoded, first_of
 from pytest_isplay.importers.conversation import RESPONSES, Conversation, is_responses_body, messages_in, refusal
 from pytest_isplay.importers.hook import Format, Run, hookimpl
 from pytest_isplay.importers.logfile import Record
@@ -29,7 +28,7 @@ def isplay_log_format() -> Format:
 
 
 def under_key(key: str) -> Format:
-    """For `--messages`."""
+    """Give the format that `--messages` asks for."""
     return Format(
         MESSAGES,
         lambda value: isinstance(_keyed(value, key), Conversation),
@@ -39,7 +38,7 @@ def under_key(key: str) -> Format:
 
 
 def _runs(records: Iterator[Record]) -> Iterator[Run]:
-    """One for each record, or one in all if the records are its messages."""
+    """Yield a run for each record, or one in all if the records are its messages."""
     loose: list[Record] = []
     has_runs = False
     for record in records:
@@ -65,25 +64,25 @@ def _conversation(value: Json) -> Conversation | None:
     if is_responses_body(body):
         prompt = body.get("input")
         items = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else as_list(prompt)
-        return Conversation(items, body, _response(body, items))
+        return Conversation(items, body, _response(body))
     is_lone_reply = "choices" in body and any(map(holds_messages, choices_in(body)))
     messages = decoded(body.get("messages", [] if is_lone_reply else None)) if body else value
-    return Conversation(messages, body, _response(body, messages)) if holds_messages(messages) else None
+    return Conversation(messages, body, _response(body)) if holds_messages(messages) else None
 
 
 def _pair(record: JsonObject) -> Conversation | None:
-    """A request beside its response, or a graph's input beside its last state."""
+    """Read a request beside its response, or a graph's input beside its last state."""
     sent, received = (decoded(first_of(record, *keys)) for keys in (_REQUESTS, RESPONSES))
     body = as_object(sent)
     is_asked = "model" in body or any(isinstance(body.get(key), list) for key in ("messages", "input", "contents"))
     items, state = sent_items(body) if is_asked else None, as_object(received).get("messages")
     if state and holds_messages(state) and (items or sent is None or isinstance(sent, str)):
         return Conversation(merged(items or sent_items(sent) or [], state), body)
-    return Conversation(items, body, _response(record, items), is_request=True) if items else None
+    return Conversation(items, body, _response(record), is_request=True) if items else None
 
 
-def _response(body: JsonObject, items: list[Json]) -> Json:
-    """Text that only repeats the last message is none."""
+def _response(body: JsonObject) -> Json:
+    """Find the reply that a record keeps beside its messages."""
     given = [body.get(key) for key in RESPONSES]
     is_response = "choices" in body or is_known(body) or isinstance(body.get("output"), list)
     response = decoded(given[0])
@@ -95,8 +94,7 @@ def _response(body: JsonObject, items: list[Json]) -> Json:
     ):
         if not isinstance(candidate, str) and choices_in(candidate):
             return candidate
-    text = next((each for each in given if each and isinstance(each, str)), None)
-    return None if text and Text("assistant", text) in entries_of(items[-1:]) else text
+    return next((each for each in given if each and isinstance(each, str)), None)
 
 
 def _keyed_runs(key: str, records: Iterator[Record]) -> Iterator[Run]:
@@ -107,7 +105,7 @@ def _keyed_runs(key: str, records: Iterator[Record]) -> Iterator[Run]:
 
 
 def _keyed(value: Json, key: str) -> Conversation | str:
-    """Or else why not. JSON text on the way is looked into."""
+    """Give the conversation under a key, or else why there is none. JSON text on the way is looked into."""
     path = (key,) if key in as_object(value) else tuple(key.split("."))
     body = messages = value
     for name in path:
@@ -117,12 +115,12 @@ def _keyed(value: Json, key: str) -> Conversation | str:
     if not holds_messages(messages):
         return f"`{key}` isn't a list of messages in a known format"
     holders = [] if set(RESPONSES) & set(path) else [as_object(body), as_object(value)]
-    response = next(filter(None, (_response(holder, messages) for holder in holders)), None)
+    response = next(filter(None, map(_response, holders)), None)
     return Conversation(messages, as_object(body), response, is_request=len(path) > 1)
 
 
 def _refusal(record: Record, cause: str = "") -> InputError:
-    """A key is suggested only once it has been tried, and has missed nothing."""
+    """Refuse a record. A key is suggested only once it has been tried, and has missed nothing."""
     tried = ((key, _keyed(record.value, key)) for key, _ in messages_in(record.value))
     whole = (key for key, found in tried if not isinstance(found, str) and not found.missed(record, found.entries()))
     return refusal(record, cause, next(whole, None))

@@ -1,4 +1,4 @@
-"""The traces and spans of the OpenAI Agents SDK, as their `export()` gives them."""
+"""Reads the traces and spans of the OpenAI Agents SDK, as their `export()` gives them."""
 
 from collections.abc import Iterator
 
@@ -32,7 +32,7 @@ def isplay_log_format() -> Format:
 
 
 def _items(value: Json) -> list[JsonObject]:
-    """Its own exporter sends a batch under `data`."""
+    """Give the traces and spans of a record. Its own exporter sends a batch under `data`."""
     return list(map(as_object, as_list(as_object(value).get("data", value))))
 
 

@@ -1,4 +1,4 @@
-"""OpenTelemetry's spans and log records: OTLP JSON, as collectors and Tempo save it, and the Python SDK's own JSON."""
+"""Reads OpenTelemetry's spans and log records: OTLP JSON from a collector or Tempo, and the Python SDK's own JSON."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +10,7 @@ from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import count_of
 from pytest_isplay.importers.spans import TraceSpan, hex_id, nanoseconds
 from pytest_isplay.importers.traces import trace_runs
-from pytest_isplay.model.diagnostics import Location
+from pytest_isplay.model.diagnostics import InputError, Location
 from pytest_isplay.model.values import Json, JsonObject
 
 _SPANS = (("resourceSpans", "batches"), ("scopeSpans", "instrumentationLibrarySpans"), ("spans",))
@@ -29,7 +29,7 @@ def _recognises(value: Json) -> bool:
 
 
 def _export(value: Json) -> Json:
-    """The newest query APIs of Tempo and Jaeger wrap it."""
+    """Unwrap an export, as the newest query APIs of Tempo and Jaeger give it."""
     inner = first_of(as_object(value), "trace", "result")
     return value if member(inner, "resourceSpans") is None else inner
 
@@ -39,6 +39,9 @@ def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
 
 
 def _spans(value: Json, where: Location) -> Iterator[TraceSpan | Omitted]:
+    if as_object(value).get("status") in ("PARTIAL", 1) and _export(value) is not value:
+        remedy = "Raise Tempo's `max_bytes_per_trace`, and export it again. To import what is there, remove `status`."
+        raise InputError.of("Tempo marks this trace as partial, so calls may be missing", remedy, where)
     if is_sdk_span(value):
         yield sdk_span(value, where)
     elif is_sdk_log(value):
@@ -52,7 +55,7 @@ def _spans(value: Json, where: Location) -> Iterator[TraceSpan | Omitted]:
 
 
 def _nested(value: Json, *levels: tuple[str, ...]) -> Iterator[JsonObject]:
-    """A level has had several names."""
+    """Yield the objects some levels down. Each level has had several names."""
     for item in (item for name in levels[0] for item in as_list(member(value, name))):
         yield from _nested(item, *levels[1:]) if levels[1:] else [as_object(item)]
 
@@ -125,7 +128,7 @@ def sdk_log(raw: JsonObject, where: Location) -> TraceSpan | Omitted:
 
 
 def log_record(owner: TraceSpan, event_name: Json, body: Json) -> TraceSpan | Omitted:
-    """A span's events may be exported as log records that name it."""
+    """Read a log record as an event of the span that it names."""
     name = as_text(event_name or owner.attributes.get("event.name"))
     if not name.startswith(("gen_ai.", "exception")):
         return Omitted(f"log record {name}".rstrip())

@@ -1,26 +1,31 @@
-"""A vcrpy cassette, in YAML or JSON, as one run: its calls of models, read as capture reads them."""
+"""Reads a vcrpy cassette, in YAML or JSON, as one run: its calls of models, as capture reads them."""
 
 import json
+import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-from pytest_isplay.calls.http.requests import HttpRequest
+from pytest_isplay.calls.http.binary import events_in
+from pytest_isplay.calls.http.requests import HttpRequest, with_plain_ids
 from pytest_isplay.calls.http.responses import parts_of, stored
-from pytest_isplay.calls.messages.bodies import history_in
-from pytest_isplay.calls.messages.entries import Entry, ModelCall, Omitted, as_list, as_object, as_text
-from pytest_isplay.calls.messages.responses import assembled
+from pytest_isplay.calls.messages.bodies import history_in, sent_items
+from pytest_isplay.calls.messages.entries import ModelCall, Omitted, as_list, as_object, as_text
+from pytest_isplay.calls.messages.responses import WholeResponse, assembled, assembled_by_shape
+from pytest_isplay.calls.replies import Usage
 from pytest_isplay.importers import spans
 from pytest_isplay.importers.hook import Format, Run, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import count_of
 from pytest_isplay.importers.traces import trace_entries
-from pytest_isplay.model.diagnostics import InputError, Location
+from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.limits import DEFAULT_LIMITS
 from pytest_isplay.model.values import Json, JsonObject
 
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_INVOKE = re.compile("/model/.+/invoke(-with-response-stream)?$")
 _AGAIN = "Restore it, or record it again."
 
 
@@ -30,36 +35,49 @@ def isplay_log_format() -> Format:
 
 
 def _recognises(value: Json) -> bool:
-    cassette = as_object(value)
-    return "interactions" in cassette and cassette.keys() <= {"interactions", "version"}
+    keys = as_object(value).keys()
+    if "requests" in keys and keys <= {"requests", "responses"}:
+        return any("uri" in as_object(request) for request in as_list(value["requests"]))
+    return "interactions" in keys and keys <= {"interactions", "version"}
 
 
 def _runs(records: Iterator[Record]) -> Iterator[Run]:
     for cassette, where in records:
-        if "version" not in cassette:  # YAML that is cut off at the end of a line still parses.
+        # YAML that is cut off at the end of a line still parses.
+        if "requests" in cassette:  # As LangChain's tests save it.
+            sent, received = as_list(cassette["requests"]), as_list(cassette.get("responses"))
+            if len(sent) != len(received):
+                raise InputError.of("this cassette is cut off: it lacks a response for each request", _AGAIN, where)
+            interactions = [{"request": one, "response": other} for one, other in zip(sent, received, strict=True)]
+        elif "version" in cassette:
+            interactions = as_list(cassette["interactions"])
+        else:
             raise InputError.of("this cassette is cut off: it lacks the `version` at its end", _AGAIN, where)
-        yield Run(_entries(as_list(cassette["interactions"]), where), where)
+        remedy = "Record it again, with `decode_compressed_response=True`."
+        yield run_of(interactions, where, "interaction {} of this cassette", remedy)
 
 
-def _entries(interactions: list[Json], where: Location) -> list[Entry]:
-    """Each interaction is a span of its own, so that the histories are joined as a trace's are."""
+def run_of(interactions: list[Json], where: Location, each: str, remedy: str) -> Run:
+    """Read HTTP exchanges in vcrpy's shape. Each is a span, so that the histories are joined as a trace's are."""
     meanings: list[spans.Meaning] = []
     latest = None
     for number, interaction in enumerate(interactions, 1):
         try:
             meaning = _meaning(as_object(interaction))
         except ValueError as error:
-            remedy = "Record it again, with `decode_compressed_response=True`."
-            raise InputError.of(
-                f"interaction {number} of this cassette can't be read: {error}", remedy, where
-            ) from None
+            raise InputError.of(f"{each.format(number)} can't be read: {error}", remedy, where) from None
         if isinstance(meaning, spans.Request) and meaning.call:
             if latest and latest[1].failed and latest[1].request == meaning.call.request:
                 meanings[latest[0]] = Omitted("failed request that was retried")
             latest = len(meanings), meaning.call
         meanings.append(meaning)
+    if meanings and all(isinstance(meaning, Omitted) for meaning in meanings):
+        counts = Counter(meaning.what for meaning in meanings if isinstance(meaning, Omitted))
+        details = tuple(f"left out: {what} ({count:,})" for what, count in sorted(counts.items()))
+        remedy = "Only chat APIs are read: OpenAI's, Anthropic's, Gemini's, Bedrock's and Ollama's."
+        raise InputError(Diagnostic("holds no call of a model that can be read", where, "", details, remedy))
     steps = [spans.TraceSpan("", "", where, start=place) for place in range(len(meanings))]
-    return trace_entries(steps, lambda step: meanings[step.start])
+    return Run(trace_entries(steps, lambda step: meanings[step.start]), where)
 
 
 def _meaning(interaction: JsonObject) -> spans.Meaning:
@@ -68,17 +86,26 @@ def _meaning(interaction: JsonObject) -> spans.Meaning:
     if not (sent.get("uri") and status):
         raise ValueError("it lacks a request or a response")
     request = HttpRequest(as_text(sent.get("method")), as_text(sent["uri"]), _headers(sent), content := _body(sent))
-    if request.api is None:
-        return Omitted(request.tool)
+    # LangChain's tests hide every address, and each model that Bedrock invokes has an API of its own.
+    is_unnamed = "://" not in as_text(sent["uri"]) or bool(_INVOKE.search(as_text(sent["uri"])))
+    if request.api is None and not (is_unnamed and isinstance(request.json, dict) and sent_items(request.json)):
+        return Omitted(request.tool if "://" in as_text(sent["uri"]) else "request whose address is hidden")
     headers = _headers(received)
-    response = stored(status, headers, _unpacked(_body(received), headers), request.credentials(), exact=False)
-    parts, arguments = parts_of(response), request.arguments()
-    summary = assembled(request.api, parts)
-    model = summary.model or as_text(arguments.get("model"))
-    call = ModelCall(model, summary.usage, failed=status >= 400, request=arguments, response=response)
+    body = _unpacked(_body(received), headers)
+    if body.startswith((b"data:", b"event:")) and "text/event-stream" not in headers.get("content-type", ""):
+        headers["content-type"] = "text/event-stream"  # They hide the headers too.
+    response = stored(status, headers, body, request.credentials(), exact=False)
+    whole = assembled(request.api, parts_of(response)) if request.api else assembled_by_shape(parts_of(response))
+    if whole is None and status < 400:  # Such as an embedding, whose request looks the same.
+        return Omitted("request to an API that isn't known")
+    whole = whole or WholeResponse([], Usage())
+    arguments = request.arguments() if request.api else with_plain_ids(request.json)
+    call = ModelCall(whole.model or as_text(arguments.get("model")), whole.usage, failed=status >= 400)
+    # Capture takes a model from the address, if the body names none, so a replay would ask for another request.
+    call.request, call.response = arguments, response if request.api or "model" in arguments else None
     with suppress(ValueError, OverflowError):
         call.at = parsedate_to_datetime(headers.get("date", ""))
-    reply = [Omitted(f"response with the status {status}")] if call.failed else summary.entries()
+    reply = [Omitted(f"response with the status {status}")] if call.failed else whole.entries()
     return spans.Request(history_in(content.decode(errors="replace")), list(reply), call)
 
 
@@ -88,7 +115,7 @@ def _headers(message: JsonObject) -> dict[str, str]:
 
 
 def _body(message: JsonObject) -> bytes:
-    """Older versions kept httpx's under `content`, and some projects' serializers keep JSON under `parsed_body`."""
+    """Find a body. Older versions kept httpx's under `content`, and some serializers keep JSON as `parsed_body`."""
     if "parsed_body" in message:
         return json.dumps(message["parsed_body"], default=str, skipkeys=True).encode()
     body = message.get("body", message.get("content"))
@@ -97,7 +124,9 @@ def _body(message: JsonObject) -> bytes:
 
 
 def _unpacked(body: bytes, headers: dict[str, str]) -> bytes:
-    """The header stays, whether or not the body was decoded before it was recorded."""
+    """Decompress a body if it needs that. The header stays, whether or not it was decoded before it was recorded."""
+    if events_in(body):
+        return body
     with suppress(UnicodeDecodeError):
         return body.decode().encode()
     unpacker, encoding = zlib.decompressobj(_GZIP_OR_ZLIB), headers.get("content-encoding", "none")

@@ -1,67 +1,22 @@
 """A browser's or a proxy's HAR export as a timeline."""
 
-from base64 import b64decode
 from collections import Counter
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import httpx
-import msgspec
 
+from pytest_isplay.importers.formats.har import HarContent, HarEntry, HarPair, har_entries
+from pytest_isplay.importers.logfile import read_records
 from pytest_isplay.live.browsing.draft import Draft
 from pytest_isplay.live.browsing.exchanges import Exchange, why_dropped
 from pytest_isplay.live.browsing.origins import Origin, Use, origin_like
 from pytest_isplay.live.browsing.transcript import Transcript
 from pytest_isplay.model.diagnostics import InputError, Location
-from pytest_isplay.project.documents import read_json
 from pytest_isplay.project.project import Project
 from pytest_isplay.sandbox.addresses import Address
 from pytest_isplay.web.responses import output_of
 from pytest_isplay.world.placeholders import Placeholders
-
-
-class _Pair(msgspec.Struct, rename="camel"):
-    name: str
-    value: str = ""
-    file_name: str | None = None
-
-
-class _Content(msgspec.Struct, rename="camel"):
-    mime_type: str | None = None
-    text: str | None = None
-    encoding: str | None = None
-    params: list[_Pair] = []
-
-    def decoded(self) -> bytes:
-        return b64decode(self.text or "") if self.encoding == "base64" else (self.text or "").encode(errors="replace")
-
-
-class _Request(msgspec.Struct, rename="camel"):
-    method: str
-    url: str
-    headers: list[_Pair] = []
-    post_data: _Content | None = None
-
-
-class _Response(msgspec.Struct):
-    status: int = 0
-    headers: list[_Pair] = []
-    content: _Content = msgspec.field(default_factory=_Content)
-
-
-class _Entry(msgspec.Struct, rename="camel"):
-    started_date_time: datetime
-    request: _Request
-    response: _Response = msgspec.field(default_factory=_Response)
-
-
-class _Log(msgspec.Struct):
-    entries: list[_Entry]
-
-
-class _Har(msgspec.Struct):
-    log: _Log
 
 
 def import_har(project: Project, file: Path, path: Path) -> tuple[Draft, Counter[str]]:
@@ -91,16 +46,14 @@ def import_har(project: Project, file: Path, path: Path) -> tuple[Draft, Counter
 def _read(project: Project, file: Path) -> list[Exchange]:
     name = project.name_of(file)
     try:
-        entries = msgspec.convert(read_json(file, name, project.limits).value, _Har, strict=False).log.entries
-        asked = (entry for entry in entries if entry.request.url.startswith(("http:", "https:")))
-        return sorted(map(_exchange, asked), key=lambda exchange: exchange.at)
-    except (ValueError, msgspec.ValidationError, httpx.InvalidURL) as error:
+        return [_exchange(entry) for har, _ in read_records(file, name, project.limits) for entry in har_entries(har)]
+    except (ValueError, RecursionError, httpx.InvalidURL) as error:
         remedy = "Export it again from the browser's network panel."
         raise InputError.of(f"this isn't a HAR that can be read: {error}", remedy, Location(name)) from None
 
 
-def _exchange(entry: _Entry) -> Exchange:
-    asked, answered, sent = entry.request, entry.response, entry.request.post_data or _Content()
+def _exchange(entry: HarEntry) -> Exchange:
+    asked, answered, sent = entry.request, entry.response, entry.request.post_data or HarContent()
     headers, body = _headers(asked.headers, sent), dict[str, Any](content=sent.decoded())
     if sent.params and not sent.text:
         headers.pop("content-type", None)
@@ -109,11 +62,10 @@ def _exchange(entry: _Entry) -> Exchange:
     response = httpx.Response(
         answered.status, headers=_headers(answered.headers, answered.content), content=answered.content.decoded()
     )
-    at = entry.started_date_time
-    return Exchange(at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC), request, output_of(response)[1])
+    return Exchange(entry.started_date_time, request, output_of(response)[1])
 
 
-def _headers(pairs: list[_Pair], content: _Content) -> httpx.Headers:
+def _headers(pairs: list[HarPair], content: HarContent) -> httpx.Headers:
     """A HAR holds a body decompressed, and may join the cookies of a response with newlines."""
     kept = (pair for pair in pairs if pair.name.lower() not in ("content-encoding", "content-length"))
     headers = httpx.Headers([(pair.name, value) for pair in kept for value in pair.value.split("\n")], encoding="utf-8")
