@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pytest_isplay.replaying import replay
     from pytest_isplay.world.base import Effect, QueryDenied, Rejected, Step, Violation, World
     from pytest_isplay.world.mappers import Atom, mapper
+    from pytest_isplay.world.placeholders import fake
 
 __all__ = [
     "Atom",
@@ -29,6 +30,7 @@ __all__ = [
     "Step",
     "Violation",
     "World",
+    "fake",
     "load",
     "mapper",
     "record",
@@ -44,6 +46,7 @@ _HOMES = {
     "model.diagnostics": ("EvaluationError", "IsplayError", "LoadError"),
     "replaying": ("replay",),
     "world.base": ("Effect", "QueryDenied", "Rejected", "Step", "Violation", "World"),
+    "world.placeholders": ("fake",),
     "world.mappers": ("Atom", "mapper"),
 }
 

@@ -37,7 +37,7 @@ def init(console: Console, folder: Path, starter: str | None) -> None:
         raise UsageError(*error.diagnostics) from None
     names = [path.as_posix() for path in files]
     # A web application's first timeline has no expected file yet.
-    words = ["--bless", str(folder / "fixtures")] if web else [] if folder == Path() else [str(folder)]
+    words = ["--bless", str(folder / web.timelines)] if web else [] if folder == Path() else [str(folder)]
     lines = [*(f"wrote {name}" for name in names), *(web.to_do if web else () if starter else [_NO_APPLICATION])]
     console.result({"ok": True, "files": names}, [*lines, f"Now run: {console.terminal.command(['pytest', *words])}"])
 

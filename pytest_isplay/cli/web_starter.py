@@ -25,15 +25,21 @@ import pytest
 
 
 @pytest.fixture
-def database():
+def database({parameter}):
     """The application's own engine. Whatever a replay writes through it is rolled back."""
 {body}
 '''
+_NO_DATABASE: Final = (
+    "If it uses SQLAlchemy, set `database` to a pytest fixture that gives its engine. "
+    "With plain sqlite3, have a pytest fixture create the database's file."
+)
 
 
 @dataclass
 class Starter:
     files: dict[str, str]
+    timelines: str
+    """Their folder."""
     to_do: list[str] = field(default_factory=list)
     """What is left to the user."""
 
@@ -52,23 +58,34 @@ def web_starter(folder: Path) -> Starter | None:
     app = next(_made_by(_FRAMEWORKS, sources), None)
     if app is None:
         return None
-    starter = _starter(f"{app.module}:{app.name}", _first_route(sources[app.module]))
+    folder_of_tests = _with_an_app_fixture(folder)
+    given = f"{app.module}:{app.name}" if folder_of_tests is None else "app"
+    timelines = f"{folder_of_tests}/fixtures" if folder_of_tests else "fixtures"
+    starter = _starter(given, _first_route(sources[app.module]), timelines)
     conftest = {name: tree for name, tree in sources.items() if name == "conftest"}
     if fixture := next((found for found in _made_by(_ENGINES, conftest, any_function=True) if found.is_function), None):
         starter.files["isplay.toml"] += f"database = {one_line(fixture.name)}\n"
-    elif body := _engine_source(app, sources):
+    elif body := _engine_source(app, sources, is_fixture=given == "app"):
         starter.files["isplay.toml"] += 'database = "database"\n'
-        starter.files["fixtures/conftest.py"] = _CONFTEST.format(
-            body="\n".join(f"    {line}".rstrip() for line in body)
+        starter.files[f"{timelines}/conftest.py"] = _CONFTEST.format(
+            parameter="app" if given == "app" else "", body="\n".join(f"    {line}".rstrip() for line in body)
         )
     else:
-        starter.to_do.append("If it uses SQLAlchemy, set `database` to a pytest fixture that gives its engine.")
+        starter.to_do.append(_NO_DATABASE)
     return starter
 
 
-def _starter(app: str, route: str) -> Starter:
-    line = one_line({"kind": f"GET {route}", "at": "2026-03-02T09:00:00Z"})
-    return Starter({"isplay.toml": f"app = {one_line(app)}\n", "fixtures/first_request.jsonl": f"{_TIMELINE}{line}\n"})
+def _starter(app: str, route: str, timelines: str = "fixtures") -> Starter:
+    line, settings = one_line({"kind": f"GET {route}", "at": "2026-03-02T09:00:00Z"}), f"app = {one_line(app)}\n"
+    if timelines != "fixtures":
+        settings += f"fixtures = {one_line([timelines])}\n"
+    return Starter({"isplay.toml": settings, f"{timelines}/first_request.jsonl": f"{_TIMELINE}{line}\n"}, timelines)
+
+
+def _with_an_app_fixture(folder: Path) -> str | None:
+    """Find the folder whose conftest has the customary fixture `app`, which sets the application up for tests."""
+    fixture = re.compile(r"(?m)^@[\w.]*fixture\b.*\n(async )?def app\(")
+    return next((name for name in ("", "tests", "test") if fixture.search(_text(folder / name / "conftest.py"))), None)
 
 
 def _django_settings(folder: Path) -> str | None:
@@ -86,11 +103,13 @@ def _for_django(folder: Path, settings: str) -> Starter:
     return starter
 
 
-def _engine_source(app: _Found, sources: dict[str, ast.Module]) -> list[str]:
+def _engine_source(app: _Found, sources: dict[str, ast.Module], *, is_fixture: bool) -> list[str]:
     """Return the lines of a fixture that gives the application's engine."""
     for module, name, _ in (found for found in _made_by(_ENGINES, sources) if not found.is_function):
         return [f"from {module} import {name}", "", f"return {name}"]
     for module, name, _ in (found for found in _made_by(["SQLAlchemy"], sources) if not found.is_function):
+        if is_fixture:
+            return [f"from {module} import {name}", "", "with app.app_context():", f"    return {name}.engine"]
         context = f"with {app.name}{'()' if app.is_function else ''}.app_context():"
         imports = sorted([f"from {app.module} import {app.name}", f"from {module} import {name}"])
         return [*imports, "", context, f"    return {name}.engine"]

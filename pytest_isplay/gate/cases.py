@@ -18,6 +18,12 @@ from pytest_isplay.project.discovery import SIDECAR_SUFFIXES, is_misnamed_timeli
 from pytest_isplay.project.fixtures import File
 from pytest_isplay.project.query_sidecar import QueryCheck
 from pytest_isplay.runner.asking import Question
+from pytest_isplay.world.base import kind_of
+
+_NO_ROWS = (
+    "no row was seen to change. Rows are compared only in the SQLAlchemy database that `database` names, "
+    "or in an SQLite file that a pytest fixture has opened."
+)
 
 
 def fixture_cases(scenario: Scenario, mode: Mode) -> list[Case]:
@@ -83,7 +89,17 @@ def _hints(scenario: Scenario) -> tuple[str, ...]:
             return tuple(
                 unread_notes(rulebook, scenario.timeline, scenario.snapshot if scenario.has_replayed else None)
             )
+        if scenario.has_replayed and _may_lack_its_database(scenario):
+            return (_NO_ROWS,)
     return ()
+
+
+def _may_lack_its_database(scenario: Scenario) -> bool:
+    config, snapshot = scenario.project.config, scenario.snapshot
+    if config.app in (None, "django") or config.database or snapshot["state"] or snapshot.get("steps", [])[1:]:
+        return False
+    kinds = (kind_of(line, scenario.project.kind_field) for line in scenario.timeline.observations)
+    return any(kind.startswith(("POST ", "PUT ", "PATCH ", "DELETE ")) for kind in kinds)
 
 
 def _query(scenario: Scenario, check: QueryCheck, mode: Mode) -> Outcome:

@@ -129,7 +129,7 @@ def _built_in(project: Project, fixtures: FixtureValues, cleanup: ExitStack) -> 
     _import_httpx()
     from pytest_isplay.web.evaluator import serving
 
-    return partial(serving, project, fixtures.arguments, fixtures.loop)
+    return partial(serving, project, fixtures.arguments, fixtures.loop, fixtures.granted)
 
 
 def _import_httpx() -> None:

@@ -1,7 +1,7 @@
 """The evaluator that the `app` setting stands for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ import httpx
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
+from pytest_isplay.sandbox.access import Access
 from pytest_isplay.sandbox.scope import wait_for_background
 from pytest_isplay.web import mail
 from pytest_isplay.web.applications import Application, application_of
@@ -93,8 +94,13 @@ class WebEvaluator(Arranging):
 
 
 @contextmanager
-def serving(project: Project, fixtures: Mapping[str, Any], loop: "AbstractEventLoop | None") -> Iterator[WebEvaluator]:
-    """Start the project's application, and leave its database as it was found."""
+def serving(
+    project: Project,
+    arguments: Mapping[str, Any],
+    loop: "AbstractEventLoop | None",
+    granted: Callable[[], Iterable[Access]],
+) -> Iterator[WebEvaluator]:
+    """Start the project's application, and leave its database as it was found. The rest is what its fixtures give."""
     config, outbox = project.config, list[JsonObject]()
 
     def smtp_mail() -> list[JsonObject]:
@@ -111,14 +117,18 @@ def serving(project: Project, fixtures: Mapping[str, Any], loop: "AbstractEventL
             read = partial(django_database.read, django_database.test_databases())
             yield WebEvaluator(project, handler, awaiter, read, lambda: handler.new_mail() + smtp_mail())
             return
+        from pytest_isplay.web import sqlite
+
+        stack.enter_context(sqlite.ON_THE_REPLAYS_CLOCK)
         database = None
         if config.database:
             from pytest_isplay.web.sqlalchemy import Database
 
-            database = Database(fixtures[config.database], project.root, awaiter)
+            database = Database(arguments[config.database], project.root, awaiter)
             stack.enter_context(database.isolated())
-        application = application_of(project.application or fixtures[config.app or ""], awaiter)
+        application = application_of(project.application or arguments[config.app or ""], awaiter)
         stack.enter_context(application.running())
         if database:
             stack.enter_context(database.restored())
-        yield WebEvaluator(project, application, awaiter, database.read if database else dict, smtp_mail)
+        read_tables = database.read if database else stack.enter_context(sqlite.fixtures_files(granted()))
+        yield WebEvaluator(project, application, awaiter, read_tables, smtp_mail)

@@ -4,7 +4,6 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +12,7 @@ from sqlalchemy.util import greenlet_spawn
 
 from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.sandbox.patches import Patch, Patches
+from pytest_isplay.web.sqlite import follow_the_clock
 from pytest_isplay.web.tables import Sql, Table, Tables, as_rows
 from pytest_isplay.web.transaction import OneTransaction
 from pytest_isplay.world.awaiting import Awaiter
@@ -148,21 +148,16 @@ class Database(Sql):
 
 
 def _with_our_clock(plain: Callable[..., Any]) -> Callable[..., Any]:
-    """Have SQLite's `CURRENT_TIMESTAMP`, which `func.now()` becomes, ask Python for the time."""
+    """Reach the connections that are in a pool already, since `func.now()` becomes SQLite's `CURRENT_TIMESTAMP`."""
 
     def connect(engine: sa.Engine) -> Any:
         connection = plain(engine)
         if engine.dialect.name == "sqlite" and not connection.info.get(__name__):
             connection.info[__name__] = True
-            for name, form in (("timestamp", "%Y-%m-%d %H:%M:%S"), ("date", "%Y-%m-%d"), ("time", "%H:%M:%S")):
-                connection.connection.create_function(f"current_{name}", 0, _now_as(form))
+            follow_the_clock(connection.connection)
         return connection
 
     return connect
-
-
-def _now_as(form: str) -> Callable[[], str]:
-    return lambda: datetime.now(UTC).strftime(form)
 
 
 _ON_THE_REPLAYS_CLOCK = Patches(Patch("sqlalchemy.engine.base", "Engine.connect", _with_our_clock))

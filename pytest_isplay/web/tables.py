@@ -14,7 +14,13 @@ from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.web.bodies import digest_of
 
 GONE: Final = "$gone"
-_BOOKKEEPING: Final = ("django_session", "django_migrations", "django_content_type", "alembic_version")
+_BOOKKEEPING: Final = (
+    "django_session",
+    "django_migrations",
+    "django_content_type",
+    "alembic_version",
+    "sqlite_sequence",
+)
 _OWNED_SEQUENCES: Final = """
     SELECT s.oid::regclass::text, d.refobjid::regclass::text, quote_ident(a.attname), q.seqstart
     FROM pg_class s JOIN pg_sequence q ON q.seqrelid = s.oid

@@ -24,7 +24,7 @@ class Unsaved(InputError):  # noqa: N818 - it reads as a state
 
 
 def fake(name: str) -> str:
-    """Make a password from a name. It has every class of character, and no encoding changes it."""
+    """Give the password that `{{fake.NAME}}` stands for. It has each class of character, and needs no encoding."""
     digest = base64.b32encode(hashlib.sha256(name.encode()).digest()).decode()
     return f"Fk7-{digest[:8].lower()}_{digest[8:16]}"
 

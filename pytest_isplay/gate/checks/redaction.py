@@ -14,6 +14,10 @@ from pytest_isplay.project.writer import secret_problem, secrets_in
 from pytest_isplay.redact.redactor import Finding
 
 Sighting = tuple[Location, str, Finding]
+_USE_A_FAKE = (
+    'For a test\'s own password write {{fake.ada}}, which a pytest fixture gets from `pytest_isplay.fake("ada")`. '
+    "Mask a real secret:"
+)
 
 
 def check_secrets(scenario: Scenario, _: Mode) -> Outcome:
@@ -34,9 +38,8 @@ def _judge(scenario: Scenario, *, with_output: bool) -> Outcome:
             "the timeline can't be committed as it is",
             ("isplay", "redact", Location(scenario.fixture.name)),
         )
-        problems.insert(
-            0, Diagnostic(cause, Location(scenario.fixture.name), remedy="Mask its secrets:", command=command)
-        )
+        remedy = _USE_A_FAKE if scenario.project.config.evaluator else "Mask its secrets:"
+        problems.insert(0, Diagnostic(cause, Location(scenario.fixture.name), remedy=remedy, command=command))
     findings = [
         {"file": where.file, "line": where.line or None, "path": one.path, "rule": one.rule, "digest": one.digest}
         for where, _, one in found
