@@ -86,16 +86,14 @@ async def _sent(
         session.escapes(mcp_servers.UNCAPTURED)
         return await send()
     name, args = _named(method, params or {}, mcp_servers.server_of(client), mcp_servers.has_several(session))
-    is_handshake = method in _OPENINGS or method.endswith("/list")
 
     def decode(output: Json) -> Any:
         output = progress.without(output)
         return validate(_tool_result(output) if method == "tools/call" else output)
 
-    effect = "read" if is_handshake or method in _READS else "unknown"
-    tool = Tool(partial(progress.send, send), name, effect, lambda: args, progress.encode, decode)
+    tool = Tool(partial(progress.send, send), name, effect_of(method), lambda: args, progress.encode, decode)
     try:
-        result = await session.call_async(_Request(tool, (), {}, is_handshake=is_handshake))
+        result = await session.call_async(_Request(tool, (), {}, is_handshake=_is_handshake(method)))
     except Exception as error:
         progress.without(vars(error))
         _restore(error)
@@ -103,6 +101,14 @@ async def _sent(
         raise
     await progress.repeat()
     return result
+
+
+def _is_handshake(method: str) -> bool:
+    return method in _OPENINGS or method.endswith("/list")
+
+
+def effect_of(method: str) -> str:
+    return "read" if _is_handshake(method) or method in _READS else "unknown"
 
 
 def _named(method: str, params: JsonObject, server: str | None, has_others: bool) -> tuple[str, JsonObject]:

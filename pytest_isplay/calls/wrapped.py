@@ -13,6 +13,9 @@ from pytest_isplay.model.values import Json, JsonObject
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+declared_effects: set[tuple[str, str, str]] = set()
+"""Each wrapped function's name, class and source file. A recording has no classes, and a replay may stop early."""
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -149,6 +152,8 @@ def tool(  # type: ignore[misc]
             raise UsageError.of("this tool has no name to be recorded under", 'Give it one: name="search".')
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise UsageError.of(f"`{own_name}` is a generator, which has no one result", "Return a list of the items.")
+        source = getattr(getattr(inspect.unwrap(function), "__code__", None), "co_filename", "")
+        declared_effects.add((own_name, effect, source))
         return _wrapper(Tool(function, own_name, effect, key, encode, decode))
 
     return decorate if function is None else decorate(function)

@@ -1,5 +1,6 @@
 """The bundle's side of a process that collects: it surveys the corpus, and places each result in it."""
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -97,7 +98,9 @@ class BundleSender:
         if report.failed:
             details = portable(report.longreprtext.splitlines(), project.root)
             problem = Problem(message.place[1], None, "its test fails", details, "", [])
-            message.check = Check(MARKED_TEST, "failed", code="check_failed", problems=(problem,))
+            blamed = re.search(rf"(?m)^(?:.*/)?{re.escape(path.name)}:([1-9]\d*): ", report.longreprtext)
+            line = int(blamed[1]) if blamed else None
+            message.check = Check(MARKED_TEST, "failed", code="check_failed", line=line, problems=(problem,))
         else:
             message.check = Check(MARKED_TEST, report.outcome, "marked" if report.skipped else None)
 

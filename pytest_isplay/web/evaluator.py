@@ -40,7 +40,8 @@ class WebEvaluator(Arranging):
         self._project, self._application, self._awaiter = project, application, awaiter
         self._read_tables, self._new_mail = read_tables, new_mail
         self._clients: defaultdict[str, Client] = defaultdict(Client)
-        self._start = read_tables()
+        self.start = read_tables()
+        """The tables before the first line."""
         self.relayed: httpx.Request | None = None
         """Someone's own request, which the next line sends in place of the one that it states."""
         self.response = httpx.Response(500)
@@ -87,7 +88,7 @@ class WebEvaluator(Arranging):
     def snapshot(self) -> JsonObject:
         tables = self._read_tables()
         self._keys = {name: table.key for name, table in tables.items()}
-        return changes(self._start, tables)
+        return changes(self.start, tables)
 
     def arranged(self, state: JsonObject) -> JsonObject:
         return sorted_by_key(state, self._keys) if type(state) is dict else state

@@ -14,7 +14,7 @@ from pytest_isplay.calls.replies import MODEL
 from pytest_isplay.model.values import MISSING, Json, JsonObject
 from pytest_isplay.sandbox.addresses import Address
 
-_COUNT_TOKENS: Final = f"{MODEL}.count_tokens"
+COUNT_TOKENS: Final = f"{MODEL}.count_tokens"
 _VARIABLE_SEGMENT: Final = re.compile(r"(?!v\d\w{0,8}$).*[\d@].*|.{25,}")
 _HISTORIES: Final = ("messages", "input", "contents")
 _IDS: Final = ("id", "call_id", "tool_call_id", "tool_use_id", "toolUseId")
@@ -72,7 +72,7 @@ class HttpRequest:
     @cached_property
     def tool(self) -> str:
         if self._endpoint:
-            return MODEL if self.api else _COUNT_TOKENS
+            return MODEL if self.api else COUNT_TOKENS
         path = ("*" if _VARIABLE_SEGMENT.fullmatch(part) else part for part in unquote(self._parts.path).split("/"))
         return f"{self.method} {self._parts.hostname}{'/'.join(path)}"
 

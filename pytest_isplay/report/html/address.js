@@ -16,6 +16,9 @@ const checkRoute = (entry, check) => route(entry, { check });
 /** The steps that one `#@include` brings share its line, so their heads tell them apart. */
 const stepParts = (step) => ({ view: "timeline", line: step.line, head: step.included && step.head });
 
+const lineName = (entry, step) => (step.included ? within(entry, step.included) : `line ${step.line}`);
+const lineLink = (entry, step) => step && el("a.note.line", { href: route(entry, stepParts(step)) }, lineName(entry, step));
+
 /** For links that are on the page when the filter changes. */
 function refreshLinks() {
   for (const link of document.querySelectorAll('a[href^="#"]'))

@@ -26,6 +26,7 @@ function entryView(entry, address) {
   const detail = readJson(`detail-${entry.number}`);
   const views = new Map([["checks", checksView]]);
   if (detail.walkthrough?.conversation) views.set("conversation", conversationView);
+  if (detail.walkthrough?.requests) views.set("requests", requestsView);
   if (entry.file) views.set("timeline", timelineView);
   if (replaysOf(detail).length > 0) views.set("branches", branchesView);
   const open = views.has(address.view) ? address.view : "checks";
@@ -103,6 +104,7 @@ report.entries.forEach((entry, at) => {
   const checks = entry.checks.map(([name, status, label]) => ({ name, status, label }));
   Object.assign(entry, { number: at, path: entry.folder + (entry.file || "(project)"), checks });
 });
+const CHECK_KINDS = new Set(report.entries.flatMap((entry) => entry.checks.map(kindOf)));
 history.scrollRestoration = "manual";
 document.getElementById("skip").addEventListener("click", () => main.focus());
 listToggle.addEventListener("click", () => showList(listToggle.ariaExpanded !== "true"));

@@ -19,11 +19,24 @@ function branchesView(entry, detail, address) {
       symbol(one.check.status),
       replayName(one.replay),
     );
-  return [el("div.choices", replays.map(link)), chosen ? replayView(entry, chosen) : unknown("branch", address.branch)];
+  return [
+    el("div.choices", replays.map(link)),
+    chosen ? replayView(entry, detail.walkthrough, chosen) : unknown("branch", address.branch),
+  ];
 }
 
-function replayView(entry, { check, replay }) {
+/** Both sides go by the base's lines, as the timeline does. Where the page lacks a line, its head is given. */
+function baseLine(entry, walk, head) {
+  const step = walk?.steps.find((step) => step.head === head);
+  return step ? lineName(entry, step) : `head ${head}`;
+}
+
+function replayView(entry, walk, { check, replay }) {
   const { analysis, first_divergence: divergence } = replay;
+  const lineAt = (head) => baseLine(entry, walk, head);
+  const parting = divergence && (divergence.base ? `at ${lineAt(divergence.base.head)}` : "after the base's last line");
+  // The analysis counts events from 0, which nothing else on this page does.
+  const byLine = (text) => (divergence ? text.replace(new RegExp(`at step ${divergence.step}\\b`), () => parting) : text);
   const [top] = analysis.effects;
   const field = (name, ...content) => content.flat().some(Boolean) && [el("dt", name), el("dd", content)];
   const lines = (items, render) => whole(items).map((item) => el("div", render(item)));
@@ -40,16 +53,16 @@ function replayView(entry, { check, replay }) {
         ],
       ),
       field("Replay", ENDINGS[replay.status], replay.comparability && `: ${words(replay.comparability)}`),
-      field("Policy", replay.policy, replay.checkpoint > 0 && `, from head ${replay.checkpoint}`),
-      field("Interventions", lines(replay.interventions, interventionText)),
-      field("First divergence", divergence ? `step ${divergence.step}` : "none"),
+      field("Policy", replay.policy, replay.checkpoint > 0 && `, after ${lineAt(replay.checkpoint)}`),
+      field("Interventions", lines(replay.interventions, (one) => interventionText(one, lineAt))),
+      field("First divergence", parting ?? "none"),
       field(
         "Waits for",
         lines(replay.requirements, (one) => [el("code", `${one.toolName} ${show(one.args)}`), `: ${one.reason}`]),
       ),
     ),
     replay.fallback && notice("Fallback: this replay has no events of its own, so both sides show the base's."),
-    comparison(replay),
+    comparison(walk, replay, lineAt),
     Object.values(replay.events_left_out).some(Boolean) &&
       notice("Abridged to the events around the first divergence. `isplay replay events --full` shows all."),
     section("What differs in the end", outcomeDiffs(replay)),
@@ -68,15 +81,15 @@ function replayView(entry, { check, replay }) {
       ),
       field(
         "Notes",
-        analysis.notes.map((note) => el("div", note)),
+        analysis.notes.map((note) => el("div", byLine(note))),
       ),
-      field("Conclusion", analysis.conclusion),
+      field("Conclusion", byLine(analysis.conclusion)),
     ),
   ];
 }
 
-function interventionText({ id, action, head, kind, value }) {
-  const target = head ? ` ${action === "insert" ? "before " : ""}head ${head}${kind ? ` (${kind})` : ""} ` : " ";
+function interventionText({ id, action, head, kind, value }, lineAt) {
+  const target = head ? ` ${action === "insert" ? "before " : ""}${lineAt(head)}${kind ? ` (${kind})` : ""} ` : " ";
   return [tag("accent", id), action, target, value !== true && el("code", show(value))];
 }
 
@@ -98,7 +111,13 @@ function aligned(replay) {
   return pairs;
 }
 
-function comparison(replay) {
+function comparison(walk, replay, lineAt) {
+  const baseHeads = new Map(whole(replay.events).filter((one) => one.observation).map((one) => [one.head, one.base_head]));
+  // A call that is made with other arguments has no line of its own, but stands in the place of one.
+  const branchLine = (base, branch) => {
+    const head = replay.fallback ? branch.head : (baseHeads.get(branch.head) ?? base?.head);
+    return head ? lineAt(head) : "new";
+  };
   const pairs = aligned(replay);
   const lastReached = pairs.findLastIndex(([, , branch]) => branch);
   const isCut = replay.events_left_out.events > 0 || replay.events_left_out.base_events > 0;
@@ -107,25 +126,28 @@ function comparison(replay) {
     const beyond = at > lastReached && (replay.status !== "ok" || isCut);
     return el(
       `tr.${beyond ? "same" : change}`,
-      eventCell(base, "not in the base"),
+      base ? eventCell(walk, base, lineAt(base.head)) : el("td.absent", "not in the base"),
       el("td.sign", { "aria-label": beyond ? null : change }, !beyond && signs[change]),
-      eventCell(branch, !beyond ? "not in the branch" : isCut ? "left out" : "not reached"),
+      branch
+        ? eventCell(walk, branch, branchLine(base, branch))
+        : el("td.absent", !beyond ? "not in the branch" : isCut ? "left out" : "not reached"),
     );
   };
   const heading = el("tr", el("th", "Base"), el("th.sign", { "aria-label": "Difference" }), el("th", "Branch"));
   return el("table.comparison", el("thead", heading), el("tbody", pairs.map(row)));
 }
 
-function eventCell(event, absent) {
-  if (!event) return el("td.absent", absent);
-  const { tool_fixture: fixture, observation } = event;
+function eventCell(walk, event, line) {
+  const { tool_fixture: fixture, observation, effect } = event;
+  const payload = effect ? effect.args : (observation.payload ?? observation);
   return el(
     fixture ? "td.backed" : "td",
-    el("span.head", event.step),
+    el("span.head", line),
     el("b", event.name),
+    walk && (effect ? classTag(walk, effect.tool) : lineTags(walk, event.name.split(":")[0], payload)),
     (event.interventions ?? []).map((id) => tag("accent", id)),
     fixture && el("span.tag.incomplete", { title: citation(fixture) }, `tool fixture: ${words(fixture.provenance)}`),
-    el("code", show(event.effect ? event.effect.args : (observation.payload ?? observation))),
+    el("code", show(payload)),
   );
 }
 

@@ -21,8 +21,21 @@ function checksView(entry, detail) {
   ];
 }
 
+/** The step that a check's failure lies at. The lines that one `#@include` brings are told apart by their places. */
+function blamedStep(walk, check) {
+  const places = whole(check.problems).map((problem) => place(problem.file, problem.line));
+  const isIts = (step) => places.includes(step.included);
+  const steps = walk?.steps ?? [];
+  return steps.findLast(isIts) ?? steps.find((step) => step.line === check.line);
+}
+
+const failedAt = (walk, checks, steps) =>
+  checks.filter((check) => check.status === "failed" && steps.includes(blamedStep(walk, check) ?? null));
+const failedTags = (entry, checks) =>
+  checks.map((check) => el("a.tag.failed", { href: checkRoute(entry, check.name) }, `${check.name} failed here`));
+
 function checkCard(entry, detail, check) {
-  const step = detail.walkthrough?.steps.find((step) => step.line === check.line);
+  const step = blamedStep(detail.walkthrough, check);
   const [replay] = Array.isArray(check.evidence?.replays) ? check.evidence.replays : [];
   const label = check.code ?? check.reason;
   return el(
@@ -34,11 +47,11 @@ function checkCard(entry, detail, check) {
       el("h3", check.name),
       label && tag(check.status, words(label)),
       el("span.note", check.note),
-      step && el("a", { href: route(entry, stepParts(step)) }, `Go to line ${step.line}`),
+      step && el("a", { href: route(entry, stepParts(step)) }, `Go to ${lineName(entry, step)}`),
       replay && el("a", { href: branchRoute(entry, replay) }, "Compare with the base"),
       check.evidence && !replay && folded("Evidence", () => el("pre", show(check.evidence, ""))),
     ),
-    whole(check.problems).map((problem, at) => problemView(entry, problem, check.commands?.[at])),
+    whole(check.problems).map((problem, at) => problemView(entry, problem, check.commands?.[at], check.excerpts?.[at])),
     check.output && section("Output", el("pre.output", check.output)),
     [...cuts(check.problems), ...(check.hints ?? [])].map((hint) => el("p.note", hint)),
     (check.written ?? []).map((file) => el("p.note", `Bless wrote ${within(entry, file)}.`)),
@@ -55,7 +68,7 @@ function detailLine(text) {
 }
 
 /** `spelt` is its command with paths as the page has them. Only what no test item reports lacks that. */
-function problemView(entry, problem, spelt) {
+function problemView(entry, problem, spelt, excerpt) {
   const lines = problem.details.flatMap((text) => text.split("\n")).map(detailLine);
   return el(
     "div.problem",
@@ -64,6 +77,7 @@ function problemView(entry, problem, spelt) {
       problem.file && el("code.place", place(within(entry, problem.file), problem.line)),
       el("strong", problem.cause),
     ),
+    excerpt && el("pre.excerpt", excerpt),
     lines.length > 0 && el("pre", lines),
     problem.remedy && el("p", problem.remedy),
     problem.command.length > 0 && (spelt ? el("pre.command", spelt) : command(...problem.command)),

@@ -19,24 +19,32 @@ from pytest_isplay.calls.messages.entries import (
 )
 from pytest_isplay.calls.replies import MODEL, usage_in
 from pytest_isplay.calls.run import is_output
+from pytest_isplay.calls.stand_ins import STUB
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.canonical import canonical
+from pytest_isplay.model.evaluator import HARMLESS_CLASSES
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
+from pytest_isplay.report.html.effects import EffectClasses
 from pytest_isplay.world.base import kind_of, payload_of
 
 
-def conversation(scenario: Scenario) -> JsonObject | None:
-    """None unless the timeline is a run of the project's agent, or calls the model. Totals are of the whole run."""
+def conversation(scenario: Scenario, classes: EffectClasses) -> JsonObject | None:
+    """None unless the timeline is a run of the project's agent, or has calls. All but `turns` is of the whole run."""
     if not any(_is_agents(scenario, observation) for observation in scenario.timeline.observations):
         return None
     reader = _Turns(scenario)
     told = recorded_trace((line for _, line in scenario.conversation), reader.trace.tools, scenario.project.kind_field)
     calls, turns = calls_in(told), list(islice(reader.turns(), MOST_ITEMS + 1))
     model_calls = sum(call.tool == MODEL for call in calls)
+    mutating = [exchange for exchange in reader.trace.calls() if classes.of(exchange.call.tool) not in HARMLESS_CLASSES]
+    unrecorded = {call.tool for call in calls if classes.of(call.tool) not in HARMLESS_CLASSES} - reader.recorded_tools
     return {
         "turns": [abridged(turn) for turn in turns[:MOST_ITEMS]],
+        "mutating": [abridged(reader.call(exchange)) for exchange in mutating[:MOST_ITEMS]],
+        "mutating_calls": len(mutating),
+        "unrecorded": abridged(sorted(map(scenario.redactor.mask_text, unrecorded))),
         "is_cut": len(turns) > MOST_ITEMS,
         "model_calls": model_calls,
         "tool_calls": len(calls) - model_calls,
@@ -48,8 +56,7 @@ def _is_agents(scenario: Scenario, observation: JsonObject) -> bool:
     project = scenario.project
     if project.config.agent and is_action(observation, project.kind_field):
         return True
-    payload = as_object(payload_of(observation, project.kind_field))
-    return kind_of(observation, project.kind_field) == CALL and payload.get("tool") == MODEL
+    return kind_of(observation, project.kind_field) == CALL
 
 
 class _Turns:
@@ -58,7 +65,7 @@ class _Turns:
         self._timeline, self._kind_field, self._redactor = scenario.timeline, project.kind_field, scenario.redactor
         self._limits = project.limits
         self.trace = recorded_trace(self._timeline.observations, Tools(project.config.tools), project.kind_field)
-        self._recorded_tools = {exchange.call.tool for exchange in self.trace.calls()}
+        self.recorded_tools = {exchange.call.tool for exchange in self.trace.calls()}
         self._told: Counter[str] = Counter()
         """Each request repeats the earlier ones, and the first repeats the run's input."""
 
@@ -88,15 +95,27 @@ class _Turns:
         rest = {key: value for key, value in payload.items() if key != "text"}
         return turn | {"text": text} | ({"value": rest} if rest else {})
 
+    def _result(self, exchange: Exchange) -> JsonObject:
+        return as_object(self._payload(exchange.results[-1])) if exchange.results else {"status": "unknown"}
+
+    def call(self, exchange: Exchange) -> JsonObject:
+        """Describe a call, masked, and how it ended."""
+        call, result = as_object(self._payload(exchange.head)), self._result(exchange)
+        return {
+            "heads": [exchange.head, *exchange.results],
+            "tool": call.get("tool"),
+            "args": call.get("args", {}),
+            "status": result.get("status", "ok"),
+            "stub": result.get(STUB) is True,
+        }
+
     def _called(self, exchange: Exchange) -> Iterator[JsonObject]:
-        call = as_object(self._payload(exchange.head))
-        result = as_object(self._payload(exchange.results[-1])) if exchange.results else {"status": "unknown"}
-        output, heads = result.get("output"), [exchange.head, *exchange.results]
-        turn = {"heads": heads, "status": result.get("status", "ok")}
+        turn, output = self.call(exchange), self._result(exchange).get("output")
         if exchange.call.tool != MODEL:
-            yield turn | {"role": "tool", "tool": call.get("tool"), "args": call.get("args", {}), "value": output}
+            yield turn | {"role": "tool", "value": output}
             return
-        request, reply = as_object(call.get("args")), as_object(output)
+        del turn["tool"]
+        request, reply = as_object(turn.pop("args")), as_object(output)
         yield from (news | {"heads": [exchange.head]} for news in self._news(request))
         turn |= {"role": "model", "model": reply.get("model") or request.get("model")}
         is_read = turn["status"] == "ok" and isinstance(reply.get("text"), str)
@@ -121,6 +140,6 @@ class _Turns:
                 tools[entry.id] = entry.tool
             elif isinstance(entry, LoggedResult):
                 tool = entry.tool or tools.get(entry.id, "")
-                if tool not in self._recorded_tools:
+                if tool not in self.recorded_tools:
                     output = self._redactor.mask(output_of(entry, self._limits))
                     yield {"role": "tool", "tool": tool, "value": output, "status": "error" * entry.failed}

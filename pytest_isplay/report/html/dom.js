@@ -63,15 +63,16 @@ const unknown = (what, name) => notice(`This report has no ${what} `, el("code",
 const breakable = (path) => path.split(/(?<=\/)/).map((part) => [part, el("wbr")]);
 const section = (title, ...content) => (content.flat().some(Boolean) ? el("section", el("h3", title), content) : null);
 
-/** The keys of what the reader has unfolded, so that it is still open at the next step, and after Back. */
-const unfolded = new Set();
+/** By key, whether the reader left something open, so that it stays so at the next step, and after Back. */
+const unfolded = new Map();
 
 /** Its content is built when it is first opened. */
-function folded(summary, build, key = null) {
-  const details = el("details", { toggle: () => settle(), open: unfolded.has(key) && "" }, el("summary", summary));
+function folded(summary, build, key = null, startsOpen = false) {
+  const open = (unfolded.get(key) ?? startsOpen) && "";
+  const details = el("details", { toggle: () => settle(), open }, el("summary", summary));
   function settle() {
     if (details.open && details.children.length === 1) details.append(build());
-    if (key && details.isConnected) unfolded[details.open ? "add" : "delete"](key);
+    if (key && details.isConnected) unfolded.set(key, details.open);
   }
   settle();
   return details;
@@ -81,7 +82,7 @@ function folded(summary, build, key = null) {
 function firstFew(key, items, render, few = 8) {
   const shown = unfolded.has(key) || items.length <= few + 2 ? items : items.slice(0, few);
   const click = () => {
-    unfolded.add(key);
+    unfolded.set(key, true);
     const rest = items.slice(few).map(render);
     more.replaceWith(...rest);
     (rest[0].querySelector("a, summary") ?? rest[0]).focus({ preventScroll: true });

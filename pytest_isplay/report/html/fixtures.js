@@ -5,14 +5,30 @@ const filter = document.getElementById("filter");
 const list = document.getElementById("entries");
 const listToggle = document.getElementById("list-toggle");
 
-/** Null unless every word is found. Then, the checks that had to supply some of them. */
+/** That of `query[name]` is `query`. */
+const kindOf = (check) => check.name.split("[")[0].toLowerCase();
+
+/**
+ * Null unless the fixture fits every word. Then, the checks that fit.
+ * A status is that of the checks that the other words name, and a path can't stand in for either.
+ */
 function matchingChecks(entry, terms) {
-  const own = `${entry.path} ${entry.status === "skipped" ? "" : entry.status}`.toLowerCase();
-  const rest = terms.filter((term) => !own.includes(term));
-  if (rest.length === 0) return [];
-  const text = ({ name, status, label }) =>
-    `${name} ${status === "passed" ? "" : status} ${label ?? ""} ${words(label ?? "")}`.toLowerCase();
-  const checks = entry.checks.filter((check) => rest.every((term) => text(check).includes(term)));
+  const statuses = terms.filter((term) => STATUSES.includes(term));
+  const kinds = statuses.length > 0 ? terms.filter((term) => CHECK_KINDS.has(term)) : [];
+  const own = `${entry.path} ${entry.status === "incomplete" ? entry.status : ""}`.toLowerCase();
+  const rest = terms.filter((term) => !statuses.includes(term) && !kinds.includes(term) && !own.includes(term));
+  const namesChecks = kinds.length + rest.length > 0;
+  if (!namesChecks && statuses.length === 0) return [];
+  // Nearly every fixture has some check that passed.
+  if (!namesChecks && entry.status === "passed" && statuses.includes("passed")) return [];
+  const text = ({ name, status, label }) => `${name} ${status} ${label ?? ""} ${words(label ?? "")}`.toLowerCase();
+  const checks = entry.checks.filter(
+    (check) =>
+      (statuses.length === 0 || statuses.includes(check.status)) &&
+      (namesChecks || check.status !== "passed") &&
+      (kinds.length === 0 || kinds.includes(kindOf(check))) &&
+      rest.every((term) => text(check).includes(term)),
+  );
   return checks.length > 0 ? checks : null;
 }
 
@@ -22,7 +38,7 @@ function listEntries() {
   fill(listToggle, terms.length > 0 ? `${number(found.length)} found` : "Fixtures");
   fill(
     list,
-    el("li", el("a.home", { href: addressOf({}) }, "Overview and coverage")),
+    el("li", el("a.home", { href: addressOf({}) }, "Overview")),
     found.slice(0, MOST_LISTED).map(entryItem),
     found.length > MOST_LISTED && el("li.gap", `${number(found.length - MOST_LISTED)} more: use the filter`),
     found.length === 0 && el("li.gap", "No fixture matches."),

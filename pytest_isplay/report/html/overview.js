@@ -25,14 +25,15 @@ function overview(report) {
     report.other_failures > 0 && el("p.notice.failed", others),
     report.partial && notice("Only part of the corpus ran."),
     abridgement(report),
-    changesSection(report),
+    changesSections(report),
     section("Failures", firstFew("failures", failures, failureLink)),
     section(
       "Skipped",
       Object.keys(SKIP_REASONS).map((reason) => skippedView(report, reason)),
     ),
     section(
-      "Coverage",
+      "Coverage of rules",
+      el("p.note.counted", "It counts rules, guards and queries only. It says nothing of Python code: use pytest-cov for that."),
       report.projects.map((project) => coverageView(report, project)),
     ),
     section(
@@ -106,7 +107,7 @@ const projectName = (project) => project.name ?? (project.folder.slice(0, -1) ||
 function coverageView(report, project) {
   const items = project.coverage;
   if (items.length === 0)
-    return el("p", el("b", projectName(project)), el("span.note", " has no rules, or none of its checks ran."));
+    return el("p", el("b", projectName(project)), el("span.note", " has no rules, or none of its checks ran, so nothing is counted."));
   const covered = items.filter((item) => item.covered);
   const row = (item) =>
     el(
@@ -122,7 +123,7 @@ function coverageView(report, project) {
     el(
       "p.share",
       el("b", projectName(project)),
-      el("progress", { value: covered.length, max: items.length, "aria-label": "Coverage" }),
+      el("progress", { value: covered.length, max: items.length, "aria-label": "Coverage of rules" }),
       `${percent}%: ${number(covered.length)} of ${number(items.length)} rules, guards and queries`,
       report.partial && el("span.note", "in the part that ran"),
     ),

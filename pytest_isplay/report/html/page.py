@@ -4,25 +4,24 @@ import base64
 import hashlib
 import json
 import posixpath
-from collections.abc import Mapping
 from importlib.resources import files
 
 import jinja2
 from msgspec.structs import replace
 
-from pytest_isplay.compare.groups import Group
 from pytest_isplay.model.values import Json, JsonObject
-from pytest_isplay.report.bundle.shape import Bundle, Check, change_groups
+from pytest_isplay.report.bundle.shape import Bundle, Check
 from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
 from pytest_isplay.report.html.addenda import Addenda, Addendum
+from pytest_isplay.report.html.changes import changes_json
 from pytest_isplay.report.saving import plain
 
 MOST_WALKTHROUGHS = 200
 _DETAIL_BYTES = 12_000_000
-_STYLES = ("frame.css", "overview.css", "views.css", "timeline.css", "conversation.css")
+_STYLES = ("frame.css", "overview.css", "views.css", "timeline.css", "conversation.css", "requests.css")
 _SCRIPTS = (
-    *("dom.js", "address.js", "checks.js", "proof.js", "step.js", "timeline.js", "conversation.js", "branches.js"),
-    *("changes.js", "overview.js", "fixtures.js", "app.js"),
+    *("dom.js", "address.js", "checks.js", "proof.js", "step.js", "timeline.js", "effects.js"),
+    *("conversation.js", "requests.js", "branches.js", "changes.js", "overview.js", "fixtures.js", "app.js"),
 )
 
 
@@ -127,37 +126,3 @@ def _render(index: str, details: list[str]) -> str:
 
 def _hash(source: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
-
-
-_MOST_EXAMPLES = 3
-
-
-def changes_json(bundle: Bundle, numbers: Mapping[tuple[str, str], int]) -> JsonObject:
-    """`numbers` gives each fixture's place in the page's index, by project and file."""
-    checks = {
-        change.within(project.path).file: (numbers[project.path, file], check.name)
-        for project in bundle.projects
-        for file, own in project.checks_by_file()
-        for check in own
-        for change in check.changes
-    }
-    groups = change_groups(bundle)
-    # Rare ones may hide a bug, and common ones account for most failures. Those in between can wait.
-    kept = groups if len(groups) <= MOST_ITEMS else [*groups[: MOST_ITEMS // 2], *groups[-MOST_ITEMS // 2 :]]
-    return {"groups": [_group(group, checks) for group in kept], "count": len(groups)}
-
-
-def _group(group: Group, checks: Mapping[str, tuple[int, str]]) -> JsonObject:
-    examples = [change for change, _ in group.variants[:_MOST_EXAMPLES]]
-    return {
-        "id": group.id,
-        "verb": group.verb,
-        "what": group.what,
-        "examples": [
-            {"pointer": one.pointer, "before": one.before, "after": one.after, "lines": list(one.lines)}
-            for one in examples
-        ],
-        "variants": len(group.variants),
-        "files": len(group.files),
-        "checks": [checks[file] for file in group.files[:MOST_ITEMS]],
-    }

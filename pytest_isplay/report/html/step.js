@@ -30,7 +30,7 @@ function stepView(entry, walk, at, factButton) {
       rows(
         "opened",
         step.effects,
-        described((one) => `${one.tool} ${show(one.args)}`),
+        (one) => el("div", described(() => `${one.tool} ${show(one.args)} `)(one), classTag(walk, one.tool)),
       ),
     ),
     section("Output", (step.output ?? null) !== null && el("pre", show(step.output, ""))),
@@ -39,14 +39,19 @@ function stepView(entry, walk, at, factButton) {
     el(
       "header",
       el("h3", step.kind),
+      lineTags(walk, step.kind, step.payload),
       el("span.note", `line ${step.line}, head ${step.head}`),
       step.included && el("span.note", `from ${within(entry, step.included)}`),
       Object.entries(step.envelope).map(([key, value]) => el("span.note", `${key} ${show(value)}`)),
     ),
     el("pre.payload", show(step.payload, "")),
     !step.as_declared && el("p.notice.failed", "That isn't what this line's `rejected_by` declares."),
-    changes.some(Boolean) ? changes : el("p.note", "Nothing changed."),
-    step.added ? factsView(walk, at, factButton) : stateView(walk.states, step.head),
+    step.stopped
+      ? el("p.note", "The replay stopped in this line, so it has no outcome.")
+      : [
+          changes.some(Boolean) ? changes : el("p.note", "Nothing changed."),
+          step.added ? factsView(walk, at, factButton) : stateView(walk.states, step.head),
+        ],
   ];
 }
 

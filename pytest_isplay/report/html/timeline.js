@@ -10,25 +10,21 @@ function timelineView(entry, detail) {
     ];
   }
   const { error, steps } = walk;
-  const where = error?.file ? `${place(within(entry, error.file), error.line)}: ` : "";
-  const stopped = error && el("p.notice.failed", `The replay stopped. ${where}${error.cause}`);
+  const stopped = stopNotice(entry, walk);
   if (steps.length === 0) return stopped;
 
-  const blamed = new Set(detail.checks.filter((check) => check.status === "failed").map((check) => check.line));
-  const isBlamed = (step) => blamed.has(step.line) || !step.as_declared;
+  const failed = detail.checks.filter((check) => check.status === "failed");
+  const blamed = new Set(failed.map((check) => blamedStep(walk, check)));
+  const isBlamed = (step) => blamed.has(step) || step.stopped || !step.as_declared;
   const go = (at, byKey) => steps[at] && navigate(route(entry, stepParts(steps[at])), byKey);
-  const buttons = steps.map((step, at) => stepButton(step, isBlamed(step), () => go(at)));
+  const buttons = steps.map((step, at) => stepButton(walk, step, isBlamed(step), () => go(at)));
   const previous = el("button", { click: () => go(current - 1), "aria-keyshortcuts": "ArrowLeft" }, "← Previous");
   const next = el("button", { click: () => go(current + 1), "aria-keyshortcuts": "ArrowRight" }, "Next →");
   const position = el("span.position", { "aria-live": "polite" });
   const [missing, panel, proof] = [el("div"), el("div.changes"), el("section.proof")];
-  const gap = (step, at) => step.head - (steps[at - 1]?.head ?? 0) - 1;
   const stepList = el(
     "ol.steps",
-    steps.map((step, at) => [
-      gap(step, at) > 0 && el("li.gap", `${counted(gap(step, at), "step")} left out`),
-      el("li", buttons[at]),
-    ]),
+    steps.map((_, at) => [gapBefore(steps, at), el("li", buttons[at])]),
   );
   let current = null;
 
@@ -93,7 +89,17 @@ function timelineView(entry, detail) {
   ];
 }
 
-function stepButton(step, blamed, click) {
+function stopNotice(entry, { error }) {
+  const where = error?.file ? `${place(within(entry, error.file), error.line)}: ` : "";
+  return error && el("p.notice.failed", `The replay stopped. ${where}${error.cause}`);
+}
+
+function gapBefore(steps, at) {
+  const gap = steps[at].head - (steps[at - 1]?.head ?? 0) - 1;
+  return gap > 0 && el("li.gap", `${counted(gap, "step")} left out`);
+}
+
+function stepButton(walk, step, blamed, click) {
   const count = (step.added?.length ?? 0) + (step.removed?.length ?? 0) + step.changes.length;
   return el(
     blamed ? "button.step.blamed" : "button.step",
@@ -102,6 +108,7 @@ function stepButton(step, blamed, click) {
     el("span.kind", step.kind),
     blamed && symbol("failed"),
     step.violations.length > 0 && tag("incomplete", "rejected"),
+    step.kind === "tool.call" && mutates(walk, step.payload?.tool) && tag("mutating", "mutating"),
     step.effects?.length > 0 && tag("accent", "effect"),
     count > 0 && el("span.count", { title: counted(count, "change") }, `±${count}`),
   );

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Container, Iterator
 from contextlib import suppress
-from itertools import count
+from typing import TYPE_CHECKING
 
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.gate.secrets import Secrets
@@ -21,10 +21,14 @@ from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.report.bundle.portable import portable
 from pytest_isplay.report.html.abridging import MOST_ITEMS, abridged
 from pytest_isplay.report.html.conversation import conversation
+from pytest_isplay.report.html.effects import EffectClasses
 from pytest_isplay.report.result import problem_json
 from pytest_isplay.report.text.proofs import proofs_json
 from pytest_isplay.runner.stepping import Stepper
-from pytest_isplay.world.base import payload_of
+from pytest_isplay.world.base import kind_of, payload_of
+
+if TYPE_CHECKING:
+    from pytest_isplay.report.html.requests import Requests
 
 _FIRST_STEPS, _LAST_STEPS, _NEAR_FAILURE = 250, 50, 25
 _MOST_NODES = 3000
@@ -43,10 +47,11 @@ def walkthrough(scenario: Scenario, line: int | None) -> JsonObject:
     kept.update(range(focus - _NEAR_FAILURE, focus + _NEAR_FAILURE + 1))
     states = States(scenario.secrets, kept, focus or last)
     stepper, stop = Stepper(timeline, scenario.project.kind_field, states.see, kept), None
+    requests = _requests(scenario, kept)
     try:
-        scenario.replay([stepper], history=True)
+        scenario.replay([stepper, requests] if requests else [stepper], history=True)
     except IsplayError as error:  # What came before it is how one finds its cause.
-        stop = _stop(scenario, error)
+        stop = error
     scenario.secrets.note([stepper.records])
     steps, history = (
         [step | _in_place(scenario, step) for step in stepper.records],
@@ -58,16 +63,48 @@ def walkthrough(scenario: Scenario, line: int | None) -> JsonObject:
         if history
         else {}
     )
-    mask = scenario.redactor.mask
+    if stop:
+        steps += _stopped_step(scenario, stop, states.head + 1 if history is None else len(history.transitions))
+    mask, classes = scenario.redactor.mask, EffectClasses(scenario)
     return {
         "observations": last,
         "start": abridged(mask(start.get("added", []))),
         "steps": [abridged(mask(step)) for step in steps],
         "nodes": {name: abridged(mask(node)) for name, node in nodes.items()},
         "states": states.as_json(),
-        "conversation": conversation(scenario),
-        "error": stop,
+        "conversation": conversation(scenario, classes),
+        "requests": requests and requests.as_json(),
+        "classes": classes.as_json(),
+        "error": stop and _stop(scenario, stop),
     }
+
+
+def _requests(scenario: Scenario, heads: Container[int]) -> "Requests | None":
+    if not scenario.project.config.app:
+        return None
+    try:
+        from pytest_isplay.report.html.requests import Requests
+    except ImportError:  # The replay says which extra is missing.
+        return None
+    return Requests(scenario, heads)
+
+
+def _stopped_step(scenario: Scenario, error: IsplayError, head: int) -> list[JsonObject]:
+    """Give the step that the replay didn't finish, unless the error lies elsewhere than in that line."""
+    timeline, where = scenario.timeline, error.diagnostics[0].where
+    if not 0 < head <= len(timeline.observations) or where != timeline.where(head):
+        return []
+    step = {
+        "head": head,
+        "line": timeline.line_numbers[head - 1],
+        "kind": kind_of(timeline.observations[head - 1], scenario.project.kind_field),
+        "violations": [],
+        "as_declared": True,
+        "stopped": True,
+    }
+    if head in timeline.included:
+        step["included"] = str(where)
+    return [step | _in_place(scenario, step)]
 
 
 def _stop(scenario: Scenario, error: IsplayError) -> Json:
@@ -83,6 +120,7 @@ def _in_place(scenario: Scenario, step: JsonObject) -> JsonObject:
     )
     shown = ("payload", kind_field) if "payload" in observation else observation
     return {
+        "output": scenario.redactor.mask_at(("outputs", "0", "value"), step.get("output")),
         "payload": payload_of(observation, kind_field),
         "envelope": {key: value for key, value in observation.items() if key not in shown},
         "changes": [_masked_change(scenario.redactor, change) for change in step.get("changes", ())],
@@ -155,13 +193,16 @@ class States:
 
     def __init__(self, secrets: Secrets, heads: Container[int], focus: int) -> None:
         self._secrets, self._heads, self._focus = secrets, heads, focus
-        self._next_head, self._room = count(), _MOST_CHARACTERS
+        self._room = _MOST_CHARACTERS
+        self.head = -1
+        """That of the last state."""
         self._texts: dict[int, str] = {}
 
     def see(self, state: Json) -> None:
         """To be given the state at every head, from 0."""
         self._secrets.learn(state)
-        if (head := next(self._next_head)) and head in self._heads:
+        self.head = head = self.head + 1
+        if head and head in self._heads:
             self._texts[head] = json.dumps(state, sort_keys=True)
             self._room -= len(self._texts[head])
         while self._room < 0 and len(self._texts) > 1:

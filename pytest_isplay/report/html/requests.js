@@ -1,0 +1,134 @@
+// A web timeline: who sent what, the answer, and what it did to rows, mail and other services.
+
+const REQUEST_PARTS = ["json", "form", "body", "files", "headers", "args"];
+const ROW_VERBS = {
+  added: ["added", "new"],
+  changed: ["altered", "changed"],
+  removed: ["removed", "deleted"],
+  restored: ["altered", "as at the start again"],
+};
+const ANSWERERS = { stub: "a stub answered", line: "the line's $answers answered" };
+const LONGEST_BODY = 240;
+
+const members = (value) => (value?.constructor === Object ? value : {});
+const plainText = (value) => (typeof value === "string" ? value : show(value));
+
+function requestsView(entry, { walkthrough: walk, checks }) {
+  const card = (step, at) => [
+    gapBefore(walk.steps, at),
+    requestCard(entry, walk, step, failedAt(walk, checks, [step])),
+  ];
+  const unsent = walk.observations - (walk.steps.at(-1)?.head ?? 0);
+  return [
+    stopNotice(entry, walk),
+    el("ol.requests", walk.steps.map(card)),
+    unsent > 0 && el("p.note", `The replay didn't reach the last ${counted(unsent, "line")}.`),
+  ];
+}
+
+function requestCard(entry, walk, step, failed) {
+  const { saved = {}, rows = [], answered_by: answerers = [] } = walk.requests[step.head] ?? {};
+  const [line, output] = [members(step.payload), members(step.output)];
+  const title = step.kind.replace(/\{\{([\w-]+)\}\}/g, (all, name) =>
+    Object.hasOwn(saved, name) ? plainText(saved[name]) : all,
+  );
+  const isJob = !/^[A-Z]+ /i.test(step.kind);
+  const part = (label, ...content) => content.flat(2).some(Boolean) && [el("dt", label), el("dd", content)];
+  const sent = REQUEST_PARTS.filter((key) => key in line);
+  return el(
+    failed.length > 0 || step.stopped ? "li.request.blamed" : "li.request",
+    el(
+      "header",
+      el("b.sender", isJob ? "job" : "as" in line ? plainText(line.as) : el("i", "a stranger")),
+      el("code.target", title),
+      statusTag(step, output),
+      failedTags(entry, failed),
+      lineLink(entry, step),
+    ),
+    el(
+      "dl",
+      part("At", line.at && el("code", plainText(line.at))),
+      part("Sent", sent.map((key) => bodyView(line[key], `${key} `))),
+      part("Answer", answerView(output)),
+      part("Rows", firstFew(`rows ${entry.path} ${step.head}`, rows, rowView)),
+      part("Mail", listed(output.mail).map(mailView)),
+      part("Calls", listed(output.calls).map((call, at) => callView(walk, call, answerers[at]))),
+    ),
+  );
+}
+
+/** What is volatile is a text, where a list would be. */
+const listed = (value) => (value === undefined ? [] : [value].flat());
+
+function statusTag(step, { status }) {
+  if (step.stopped) return tag("failed", "the replay stopped here");
+  if (step.violations.length > 0) return tag("incomplete", `rejected by ${step.violations[0].name}`);
+  const tone = status >= 500 ? "failed" : status >= 400 ? "incomplete" : status >= 300 ? "skipped" : "passed";
+  return status !== undefined && el(`span.tag.status.${tone}`, plainText(status));
+}
+
+/** A long one is folded, under its start. */
+function bodyView(value, label = "", start = show(value)) {
+  const line = show(value);
+  if (line.length <= LONGEST_BODY) return el("div", el("span.note", label), el("code", line));
+  return folded([label, el("code", `${start.slice(0, 80)} …`)], () => el("pre", show(value, "")));
+}
+
+function answerView({ body, headers, raised, result }) {
+  const { location, ...others } = members(headers);
+  const pageText = Array.isArray(body?.text) ? body.text.join(" · ") : undefined;
+  return [
+    raised && el("div", "raised ", el("code", raised)),
+    location && el("div", el("span.note", "to "), el("code", plainText(location))),
+    body !== undefined && bodyView(body, "", pageText),
+    result !== undefined && bodyView(result),
+    Object.keys(others).length > 0 && folded(el("span.note", "headers"), () => el("pre", show(others, ""))),
+  ];
+}
+
+/** A row from before the first line has no earlier values, since no state holds them. */
+function rowView(change) {
+  if (typeof change === "string") return el("div.note", change);
+  const [tone, verb] = ROW_VERBS[change.verb];
+  const [row, before] = [members(change.after ?? change.before), change.before && members(change.before)];
+  const value = (values, name) => (name in values ? show(values[name]) : "…");
+  const columns = change.columns ?? (change.verb === "added" || change.key.length === 0 ? Object.keys(row) : []);
+  const cell = (name) => {
+    const earlier = change.verb === "changed" && (before ? `${value(before, name)} → ` : "→ ");
+    return [el("code.cell", el("span.column", name), " ", earlier, value(row, name)), " "];
+  };
+  return el(
+    "div.row",
+    tag(tone, verb),
+    " ",
+    el("b", change.table),
+    " ",
+    el("code.cell.key", change.key.map((name) => `${name} ${value(row, name)}`).join(", ")),
+    " ",
+    columns.filter((name) => !change.key.includes(name)).map(cell),
+  );
+}
+
+function mailView(mail) {
+  if (typeof mail === "string") return el("div.note", mail);
+  const { to, subject, body, ...rest } = members(mail);
+  const summary = [el("b", plainText(subject ?? "") || "(no subject)"), to && [" to ", plainText(to)]];
+  const text = () => el("div", body !== undefined && el("pre", typeof body === "string" ? body : show(body, "")), bodyView(rest));
+  return el("div.mail", folded(summary, text));
+}
+
+function callView(walk, call, answerer) {
+  if (typeof call === "string") return el("div.note", call);
+
+  return el(
+    "div.call",
+    el(
+      "div.marks",
+      el("code", plainText(call.tool)),
+      tag(call.status >= 400 || ["error", "timeout"].includes(call.status) ? "incomplete" : "passed", plainText(call.status)),
+      classTag(walk, call.tool),
+      tag("accent", ANSWERERS[answerer] ?? "a stand-in answered"),
+    ),
+    bodyView(call.args),
+  );
+}
