@@ -192,12 +192,13 @@ def test_a_calm_report_says_that_ordinary_tests_are_left_out(visit, runs):
 
 def test_the_overview_groups_equal_changes_with_the_rare_ones_first(visit):
     page = visit()
-    page.locator("section", has_text="the rarest first").get_by_role("button").click()
-    counts = [int(text.split()[0]) for text in page.locator(".change .tag").all_inner_texts()]
+    others = page.locator("section", has_text="the rarest first")
+    others.locator("> button").click()
+    counts = [int(text.split()[0]) for text in others.locator(".change .tag").all_inner_texts()]
     assert counts == sorted(counts)
     assert counts[0] == 1 < counts[-1]
     change = page.locator(".change", has_text="/state/accounts/*/bank added")
-    change.locator("summary").click()
+    change.locator("details").evaluate("details => details.open = true")
     expect(change.locator("li.added")).to_have_text('"b"')
     change.get_by_role("link").click()
     expect(page.locator(".check:focus .place")).to_have_text("shop/ledger/fixtures/transfers.expected.json")

@@ -37,6 +37,7 @@ function replayView(entry, walk, { check, replay }) {
   const parting = divergence && (divergence.base ? `at ${lineAt(divergence.base.head)}` : "after the base's last line");
   // The analysis counts events from 0, which nothing else on this page does.
   const byLine = (text) => (divergence ? text.replace(new RegExp(`at step ${divergence.step}\\b`), () => parting) : text);
+  const { first_divergence_step: _, ...metrics } = replay.metrics ?? {};
   const [top] = analysis.effects;
   const field = (name, ...content) => content.flat().some(Boolean) && [el("dt", name), el("dd", content)];
   const lines = (items, render) => whole(items).map((item) => el("div", render(item)));
@@ -68,7 +69,7 @@ function replayView(entry, walk, { check, replay }) {
     section("What differs in the end", outcomeDiffs(replay)),
     el(
       "dl",
-      field("Metrics", Object.entries(replay.metrics ?? {}).map(figure)),
+      field("Metrics", Object.entries(metrics).map(figure)),
       field(
         "Tool fixtures",
         lines(replay.tool_fixtures, (one) => within(entry, citation(one))),
@@ -115,7 +116,7 @@ function comparison(walk, replay, lineAt) {
   const baseHeads = new Map(whole(replay.events).filter((one) => one.observation).map((one) => [one.head, one.base_head]));
   // A call that is made with other arguments has no line of its own, but stands in the place of one.
   const branchLine = (base, branch) => {
-    const head = replay.fallback ? branch.head : (baseHeads.get(branch.head) ?? base?.head);
+    const head = replay.fallback ? branch.head : (baseHeads.get(branch.head) ?? (base?.name === branch.name && base.head));
     return head ? lineAt(head) : "new";
   };
   const pairs = aligned(replay);

@@ -48,7 +48,7 @@ function groupView(group, entries) {
   const summary = [
     tag(CHANGE_TONES[group.verb] ?? "altered", counted(group.files, "file")),
     el("code", group.what),
-    value && el("code.value", value.length > 120 ? `${value.slice(0, 120)} …` : value),
+    value && el("code.value", value.length > 80 ? `${value.slice(0, 80)} …` : value),
   ];
   return el("div.change", folded(summary, body, group.key, group.open));
 }

@@ -41,13 +41,13 @@ function mutatingView(entry, walk, steps) {
     el("p", el("b", count > 0 ? `${counted(count, "recorded call")} may change the world.` : "No recorded call changes the world.")),
     el("ul", firstFew(`mutating ${entry.path}`, mutating, row)),
     count > mutating.length && el("p.note", `Abridged to the first ${number(mutating.length)}.`),
-    count > 0 && el("p.note", stubbed > 0 && "A call that a stub answered wasn't made. ", "A replay makes none of these."),
+    count > 0 && el("p.note", stubbed > 0 && "Where a stub answered, the call wasn't made. ", "No replay makes any of them."),
     unrecorded.length > 0 &&
       el(
         "p.note.unrecorded",
         "The model also asked for ",
         unrecorded.map((name, at) => [at > 0 && ", ", el("code", name)]),
-        ". The recording holds only the requests and the wrapped calls that those made, and not what else they did.",
+        ". Of such a tool, only the requests and wrapped calls that it made are recorded.",
       ),
   );
 }

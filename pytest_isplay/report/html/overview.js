@@ -66,7 +66,7 @@ function failureLink([entry, check]) {
     ),
     el(
       "span.note",
-      check.file && check.file !== entry.file && [breakable(within(entry, check.file)), ": "],
+      check.file && check.file !== entry.file && [breakable(place(within(entry, check.file), check.file_line)), ": "],
       check.note,
     ),
   );

@@ -98,8 +98,10 @@ def _entry(folder: str, file: str, checks: list[Check]) -> JsonObject:
 
 def _outline(check: Check) -> JsonObject:
     own = {key: getattr(check, key) for key in ("name", "status", "code", "reason", "line")}
-    file, note = next(((problem.file, problem.cause) for problem in check.problems), (None, check.note))
-    return {**own, "file": file, "note": abridged(note)}
+    if not check.problems:
+        return {**own, "note": abridged(check.note)}
+    first = check.problems[0]
+    return {**own, "file": first.file, "file_line": first.line, "note": abridged(first.cause)}
 
 
 def _compact(value: Json) -> str:

@@ -7,7 +7,7 @@ const ROW_VERBS = {
   removed: ["removed", "deleted"],
   restored: ["altered", "as at the start again"],
 };
-const ANSWERERS = { stub: "a stub answered", line: "the line's $answers answered" };
+const ANSWERERS = { stub: "a stub answered", line: "answered by $answers" };
 const LONGEST_BODY = 240;
 
 const members = (value) => (value?.constructor === Object ? value : {});
@@ -22,7 +22,7 @@ function requestsView(entry, { walkthrough: walk, checks }) {
   return [
     stopNotice(entry, walk),
     el("ol.requests", walk.steps.map(card)),
-    unsent > 0 && el("p.note", `The replay didn't reach the last ${counted(unsent, "line")}.`),
+    unsent > 0 && el("p.note", `The replay didn't reach ${counted(unsent, "more line")}.`),
   ];
 }
 
@@ -68,22 +68,27 @@ function statusTag(step, { status }) {
 }
 
 /** A long one is folded, under its start. */
-function bodyView(value, label = "", start = show(value)) {
+function bodyView(value, label = "") {
   const line = show(value);
   if (line.length <= LONGEST_BODY) return el("div", el("span.note", label), el("code", line));
-  return folded([label, el("code", `${start.slice(0, 80)} …`)], () => el("pre", show(value, "")));
+  return folded([label, el("code", `${line.slice(0, 80)} …`)], () => el("pre", show(value, "")));
 }
 
-function answerView({ body, headers, raised, result }) {
-  const { location, ...others } = members(headers);
-  const pageText = Array.isArray(body?.text) ? body.text.join(" · ") : undefined;
-  return [
-    raised && el("div", "raised ", el("code", raised)),
-    location && el("div", el("span.note", "to "), el("code", plainText(location))),
-    body !== undefined && bodyView(body, "", pageText),
-    result !== undefined && bodyView(result),
-    Object.keys(others).length > 0 && folded(el("span.note", "headers"), () => el("pre", show(others, ""))),
-  ];
+/** One line says what it is. Headers, and the whole of a page, are folded under that. */
+function answerView({ status, body, headers, raised, result }) {
+  if (raised) return el("div", "The application raised ", el("code", plainText(raised)));
+  if (result !== undefined) return bodyView(result);
+  const { location } = members(headers);
+  const isRedirect = location && status >= 300 && status < 400;
+  const isPage = Array.isArray(body?.text);
+  const hasHeaders = Object.keys(members(headers)).length > 0;
+  if (!(hasHeaders || isPage)) return body !== undefined && bodyView(body);
+  const text = isPage ? body.text.join(" · ") : body === undefined ? "" : show(body);
+  const most = isPage ? 80 : LONGEST_BODY;
+  const gist = isRedirect
+    ? [el("span.note", "redirect to "), el("code", plainText(location))]
+    : [el("span.note", isPage ? "page " : !text && "no body"), el("code", text.length > most ? `${text.slice(0, most)} …` : text)];
+  return folded(gist, () => el("pre", show({ ...(hasHeaders && { headers }), ...(body !== undefined && { body }) }, "")));
 }
 
 /** A row from before the first line has no earlier values, since no state holds them. */
