@@ -35,10 +35,11 @@ SITE = """
             opener.open(Request("https://pay.invalid/charges", b"5000")).close()
             sql("UPDATE sale SET status = 'paid'")
             with smtplib.SMTP("mail.invalid") as server:
-                server.sendmail("a@example.com", "ada@example.com", "To: ada@example.com\\nSubject: <b>Paid</b>\\n\\nThanks.")
+                server.sendmail("a@example.com", "b@example.com", "Subject: <b>Paid</b>\\n\\nThanks.")
         elif path == "/crash":
             raise KeyError("sku")
-        start_response("200 OK" if path.startswith("/orders") else "404 Not Found", [("Content-Type", "application/json")])
+        status = "200 OK" if path.startswith("/orders") else "404 Not Found"
+        start_response(status, [("Content-Type", "application/json")])
         return [json.dumps(body).encode()]
 
     def purge():

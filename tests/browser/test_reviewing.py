@@ -26,7 +26,7 @@ CUT_OFF = """() => {
         for (const node of document.querySelectorAll("body, #masthead *, nav *, main *:not(svg, path)")) {
             const { left, right } = node.getBoundingClientRect();
             const overflows = node.clientWidth > 0 && node.scrollWidth > node.clientWidth + 6;
-            if (left < 0 || right > innerWidth || overflows) found.add(`${location.hash} ${node.tagName}.${node.className}`);
+            if (left < 0 || right > innerWidth || overflows) found.add(`${location.hash} ${node.className}`);
         }
     };
     showList(true);

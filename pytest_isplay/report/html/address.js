@@ -17,7 +17,8 @@ const checkRoute = (entry, check) => route(entry, { check });
 const stepParts = (step) => ({ view: "timeline", line: step.line, head: step.included && step.head });
 
 const lineName = (entry, step) => (step.included ? within(entry, step.included) : `line ${step.line}`);
-const lineLink = (entry, step) => step && el("a.note.line", { href: route(entry, stepParts(step)) }, lineName(entry, step));
+const lineLink = (entry, step) =>
+  step && el("a.note.line", { href: route(entry, stepParts(step)) }, lineName(entry, step));
 
 /** For links that are on the page when the filter changes. */
 function refreshLinks() {

@@ -36,7 +36,8 @@ function replayView(entry, walk, { check, replay }) {
   const lineAt = (head) => baseLine(entry, walk, head);
   const parting = divergence && (divergence.base ? `at ${lineAt(divergence.base.head)}` : "after the base's last line");
   // The analysis counts events from 0, which nothing else on this page does.
-  const byLine = (text) => (divergence ? text.replace(new RegExp(`at step ${divergence.step}\\b`), () => parting) : text);
+  const byLine = (text) =>
+    divergence ? text.replace(new RegExp(`at step ${divergence.step}\\b`), () => parting) : text;
   const { first_divergence_step: _, ...metrics } = replay.metrics ?? {};
   const [top] = analysis.effects;
   const field = (name, ...content) => content.flat().some(Boolean) && [el("dt", name), el("dd", content)];
@@ -55,7 +56,10 @@ function replayView(entry, walk, { check, replay }) {
       ),
       field("Replay", ENDINGS[replay.status], replay.comparability && `: ${words(replay.comparability)}`),
       field("Policy", replay.policy, replay.checkpoint > 0 && `, after ${lineAt(replay.checkpoint)}`),
-      field("Interventions", lines(replay.interventions, (one) => interventionText(one, lineAt))),
+      field(
+        "Interventions",
+        lines(replay.interventions, (one) => interventionText(one, lineAt)),
+      ),
       field("First divergence", parting ?? "none"),
       field(
         "Waits for",
@@ -113,10 +117,16 @@ function aligned(replay) {
 }
 
 function comparison(walk, replay, lineAt) {
-  const baseHeads = new Map(whole(replay.events).filter((one) => one.observation).map((one) => [one.head, one.base_head]));
+  const baseHeads = new Map(
+    whole(replay.events)
+      .filter((one) => one.observation)
+      .map((one) => [one.head, one.base_head]),
+  );
   // A call that is made with other arguments has no line of its own, but stands in the place of one.
   const branchLine = (base, branch) => {
-    const head = replay.fallback ? branch.head : (baseHeads.get(branch.head) ?? (base?.name === branch.name && base.head));
+    const head = replay.fallback
+      ? branch.head
+      : (baseHeads.get(branch.head) ?? (base?.name === branch.name && base.head));
     return head ? lineAt(head) : "new";
   };
   const pairs = aligned(replay);

@@ -32,16 +32,29 @@ function mutatingView(entry, walk, steps) {
   const row = (call) =>
     el(
       "li",
-      el("div.marks", el("code.tool", call.tool), classTag(walk, call.tool), answerTags(walk, call), lineLink(entry, steps.get(call.heads[0]))),
+      el(
+        "div.marks",
+        el("code.tool", call.tool),
+        classTag(walk, call.tool),
+        answerTags(walk, call),
+        lineLink(entry, steps.get(call.heads[0])),
+      ),
       bodyView(call.args),
     );
   const stubbed = mutating.filter((call) => call.stub).length;
   return el(
     "div.effects",
-    el("p", el("b", count > 0 ? `${counted(count, "recorded call")} may change the world.` : "No recorded call changes the world.")),
+    el(
+      "p",
+      el(
+        "b",
+        count > 0 ? `${counted(count, "recorded call")} may change the world.` : "No recorded call changes the world.",
+      ),
+    ),
     el("ul", firstFew(`mutating ${entry.path}`, mutating, row)),
     count > mutating.length && el("p.note", `Abridged to the first ${number(mutating.length)}.`),
-    count > 0 && el("p.note", stubbed > 0 && "Where a stub answered, the call wasn't made. ", "No replay makes any of them."),
+    count > 0 &&
+      el("p.note", stubbed > 0 && "Where a stub answered, the call wasn't made. ", "No replay makes any of them."),
     unrecorded.length > 0 &&
       el(
         "p.note.unrecorded",

@@ -56,7 +56,8 @@ def _is_agents(scenario: Scenario, observation: JsonObject) -> bool:
     project = scenario.project
     if project.config.agent and is_action(observation, project.kind_field):
         return True
-    return kind_of(observation, project.kind_field) == CALL
+    kind: str = kind_of(observation, project.kind_field)
+    return kind == CALL
 
 
 class _Turns:

@@ -29,7 +29,9 @@ class EffectClasses:
         self._tools, self._names = Tools(project.config.tools), set(project.config.tools)
         with suppress(IsplayError, Paused):  # Its checks report that.
             self._tools = Tools(project.config.tools, [rulebook := project.rulebook])
-            self._names.update(filter(None, (one.tool for one in rulebook.package.relations.values())) if rulebook else ())
+            self._names.update(
+                filter(None, (one.tool for one in rulebook.package.relations.values())) if rulebook else ()
+            )
             if project.has_evaluator and is_agents(project, scenario.timeline):  # Its `agent` item may come later.
                 door.imported(project, open_replay(scenario)[2].conditions, project.config.agent or "", "agent")
         for name, effect in _wrapped_tools(project):

@@ -33,7 +33,10 @@ function overview(report) {
     ),
     section(
       "Coverage of rules",
-      el("p.note.counted", "It counts rules, guards and queries only. It says nothing of Python code: use pytest-cov for that."),
+      el(
+        "p.note.counted",
+        "It counts rules, guards and queries only. It says nothing of Python code: use pytest-cov for that.",
+      ),
       report.projects.map((project) => coverageView(report, project)),
     ),
     section(
@@ -107,7 +110,11 @@ const projectName = (project) => project.name ?? (project.folder.slice(0, -1) ||
 function coverageView(report, project) {
   const items = project.coverage;
   if (items.length === 0)
-    return el("p", el("b", projectName(project)), el("span.note", " has no rules, or none of its checks ran, so nothing is counted."));
+    return el(
+      "p",
+      el("b", projectName(project)),
+      el("span.note", " has no rules, or none of its checks ran, so nothing is counted."),
+    );
   const covered = items.filter((item) => item.covered);
   const row = (item) =>
     el(

@@ -18,7 +18,7 @@ from pytest_isplay.report.saving import plain
 
 MOST_WALKTHROUGHS = 200
 _DETAIL_BYTES = 12_000_000
-_STYLES = ("frame.css", "overview.css", "views.css", "timeline.css", "conversation.css", "requests.css")
+_STYLES = ("frame.css", "pieces.css", "overview.css", "views.css", "timeline.css", "conversation.css", "requests.css")
 _SCRIPTS = (
     *("dom.js", "address.js", "checks.js", "proof.js", "step.js", "timeline.js", "effects.js"),
     *("conversation.js", "requests.js", "branches.js", "changes.js", "overview.js", "fixtures.js", "app.js"),

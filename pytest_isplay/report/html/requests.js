@@ -48,11 +48,17 @@ function requestCard(entry, walk, step, failed) {
     el(
       "dl",
       part("At", line.at && el("code", plainText(line.at))),
-      part("Sent", sent.map((key) => bodyView(line[key], `${key} `))),
+      part(
+        "Sent",
+        sent.map((key) => bodyView(line[key], `${key} `)),
+      ),
       part("Answer", answerView(output)),
       part("Rows", firstFew(`rows ${entry.path} ${step.head}`, rows, rowView)),
       part("Mail", listed(output.mail).map(mailView)),
-      part("Calls", listed(output.calls).map((call, at) => callView(walk, call, answerers[at]))),
+      part(
+        "Calls",
+        listed(output.calls).map((call, at) => callView(walk, call, answerers[at])),
+      ),
     ),
   );
 }
@@ -87,8 +93,13 @@ function answerView({ status, body, headers, raised, result }) {
   const most = isPage ? 80 : LONGEST_BODY;
   const gist = isRedirect
     ? [el("span.note", "redirect to "), el("code", plainText(location))]
-    : [el("span.note", isPage ? "page " : !text && "no body"), el("code", text.length > most ? `${text.slice(0, most)} …` : text)];
-  return folded(gist, () => el("pre", show({ ...(hasHeaders && { headers }), ...(body !== undefined && { body }) }, "")));
+    : [
+        el("span.note", isPage ? "page " : !text && "no body"),
+        el("code", text.length > most ? `${text.slice(0, most)} …` : text),
+      ];
+  return folded(gist, () =>
+    el("pre", show({ ...(hasHeaders && { headers }), ...(body !== undefined && { body }) }, "")),
+  );
 }
 
 /** A row from before the first line has no earlier values, since no state holds them. */
@@ -118,7 +129,8 @@ function mailView(mail) {
   if (typeof mail === "string") return el("div.note", mail);
   const { to, subject, body, ...rest } = members(mail);
   const summary = [el("b", plainText(subject ?? "") || "(no subject)"), to && [" to ", plainText(to)]];
-  const text = () => el("div", body !== undefined && el("pre", typeof body === "string" ? body : show(body, "")), bodyView(rest));
+  const text = () =>
+    el("div", body !== undefined && el("pre", typeof body === "string" ? body : show(body, "")), bodyView(rest));
   return el("div.mail", folded(summary, text));
 }
 
@@ -130,7 +142,10 @@ function callView(walk, call, answerer) {
     el(
       "div.marks",
       el("code", plainText(call.tool)),
-      tag(call.status >= 400 || ["error", "timeout"].includes(call.status) ? "incomplete" : "passed", plainText(call.status)),
+      tag(
+        call.status >= 400 || ["error", "timeout"].includes(call.status) ? "incomplete" : "passed",
+        plainText(call.status),
+      ),
       classTag(walk, call.tool),
       tag("accent", ANSWERERS[answerer] ?? "a stand-in answered"),
     ),

@@ -63,7 +63,7 @@ class Requests:
         def masked(change: JsonObject) -> JsonObject:
             path = ("state", change["table"], "0")
             sides = {side: redactor.mask_at(path, change[side]) for side in ("before", "after") if side in change}
-            return change | sides | redactor.mask({"table": change["table"]})
+            return change | sides | {"table": redactor.mask_text(change["table"])}
 
         return {
             str(head): {

@@ -27,10 +27,8 @@ function stepView(entry, walk, at, factButton) {
     section("Contradictions", rows("broken", step.contradictions, described())),
     section(
       "Effects opened",
-      rows(
-        "opened",
-        step.effects,
-        (one) => el("div", described(() => `${one.tool} ${show(one.args)} `)(one), classTag(walk, one.tool)),
+      rows("opened", step.effects, (one) =>
+        el("div", described(() => `${one.tool} ${show(one.args)} `)(one), classTag(walk, one.tool)),
       ),
     ),
     section("Output", (step.output ?? null) !== null && el("pre", show(step.output, ""))),

@@ -53,10 +53,8 @@ def walkthrough(scenario: Scenario, line: int | None) -> JsonObject:
     except IsplayError as error:  # What came before it is how one finds its cause.
         stop = error
     scenario.secrets.note([stepper.records])
-    steps, history = (
-        [step | _in_place(scenario, step) for step in stepper.records],
-        scenario.project.rulebook and scenario.history,
-    )
+    steps = [step | _in_place(scenario, step) for step in stepper.records]
+    history = scenario.history if scenario.project.rulebook else None
     start: JsonObject = {"head": 0}
     nodes = (
         _add_proofs(scenario, history, sorted([start, *steps], key=lambda step: abs(step["head"] - focus)))
@@ -64,7 +62,7 @@ def walkthrough(scenario: Scenario, line: int | None) -> JsonObject:
         else {}
     )
     if stop:
-        steps += _stopped_step(scenario, stop, states.head + 1 if history is None else len(history.transitions))
+        steps += _stopped_step(scenario, stop, (history or states).head + 1)
     mask, classes = scenario.redactor.mask, EffectClasses(scenario)
     return {
         "observations": last,
