@@ -93,6 +93,8 @@ def test_an_evaluators_steps_go_up_to_its_error(box, report):
     expect(page.locator(".notice")).to_contain_text(
         "nested/fixtures/raises.jsonl:2: `counter:Counter.append` raised ValueError"
     )
+    expect(page.locator(".step[aria-current] .kind")).to_have_text("boom")
+    page.get_by_text("Previous").click()
     expect(page.locator(".altered")).to_contain_text('/state/tick: nothing → {"n": 1}')
 
 

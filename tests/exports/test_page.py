@@ -3,9 +3,13 @@
 import json
 import re
 
+import pytest
+
 from pytest_isplay.gate.secrets import Secrets
 from pytest_isplay.redact.redactor import Redactor
+from pytest_isplay.report.html.requests import _changed_rows
 from pytest_isplay.report.html.walkthrough import States
+from pytest_isplay.web.tables import Table, changes
 from tests.support.fake_secrets import fake_token
 from tests.support.harness import line
 
@@ -55,3 +59,41 @@ def test_large_states_are_kept_near_the_failure_and_share_their_parts(monkeypatc
     kept = states.as_json()
     assert sorted(kept["at"]) == [3, 4, 5]
     assert kept["parts"] == [["word " * 200], *({"head": head, "same": [0]} for head in (3, 4, 5))]
+
+
+def seat(row, number, guest=None):
+    return {"row": row, "number": number, "guest": guest}
+
+
+@pytest.mark.parametrize(
+    ("key", "before", "after", "told"),
+    [
+        (["row", "number"], [seat("a", 1)], [seat("a", 1), seat("a", 2)], [("added", None)]),
+        (["row", "number"], [seat("a", 1)], [seat("a", 1, "ada")], [("changed", ["guest"])]),
+        (["row", "number"], [seat("a", 1, "ada")], [seat("a", 1)], [("restored", None)]),
+        (["row", "number"], [seat("a", 1, "ada")], [], [("removed", None)]),
+        (["row", "number"], [], [seat("a", 1)], [("restored", None)]),
+        (["row", "number"], [], [seat("a", 1, "bob")], [("added", None)]),
+        (["row", "number"], [], [], []),
+        ([], [seat("a", 1)], [seat("a", 1), seat("a", 1)], [("added", None)]),
+        ([], [seat("a", 1)], [seat("a", 1, "ada")], [("added", None), ("removed", None)]),
+    ],
+)
+def test_a_row_from_before_the_first_line_is_told_from_a_new_one(key, before, after, told):
+    start = {"seat": Table(key, [seat("a", 1)])}
+    states = (changes(start, {"seat": Table(key, rows)}) for rows in (before, after))
+    assert [(one["verb"], one.get("columns")) for one in _changed_rows(*states, start, None)] == told
+
+
+def test_a_web_timeline_with_volatile_parts_has_its_requests_masked(box):
+    settings = 'app = "site_app:app"\nvolatile = ["/state", "/outputs/*/value/calls", "/outputs/*/value/mail"]'
+    code = f"""
+        def app(environ, start_response):
+            start_response("200 OK", [("Content-Type", "application/json")])
+            return [b'{{"key": "{(token := fake_token())}", "id": 7}}']
+    """
+    lines = [{"kind": "GET /", "$save": {"key": "body.key", "id": "body.id"}}, {"kind": "GET /{{id}}?k={{key}}"}]
+    box.write({"isplay.toml": settings, "site_app.py": code, "fixtures/a.jsonl": lines})
+    box.pytest("--isplay-report=r.html", exits=1, changes=["r.html"])
+    assert token not in box.read("r.html")
+    assert first_detail(box)["walkthrough"]["requests"]["2"]["saved"] == {"key": "[ID:1]", "id": 7}

@@ -63,6 +63,7 @@ function detailLine(text) {
   const margin = text.length - text.trimStart().length;
   const tone = text.match(/^\s*(missing|unexpected|changed) /)?.[1] ?? (margin > 4 ? "reason" : "plain");
   const line = el(`span.${tone}`, text.trimStart() || " ");
+  line.classList.toggle("carets", /^[ ~^]*\^[ ~^]*$/.test(text));
   line.style.setProperty("--margin", `${margin}ch`);
   return line;
 }

@@ -21,7 +21,7 @@ function overview(report) {
   const others = `${counted(report.other_failures, "ordinary test")} failed in this run. See pytest's own output.`;
   return [
     el("h2", verdicts[report.status]),
-    el("p.note.scope", "This report is of fixtures only. Ordinary tests are left out."),
+    el("p.note.scope", "This report is of fixtures and recordings. Ordinary tests are left out."),
     report.other_failures > 0 && el("p.notice.failed", others),
     report.partial && notice("Only part of the corpus ran."),
     abridgement(report),

@@ -82,7 +82,8 @@ def _members(value: Json) -> JsonObject:
 
 def _changed_rows(before: JsonObject, after: JsonObject, start: Tables, ids: Ids | None) -> Iterator[JsonObject]:
     """Compare two states, each of which has only the rows that differ from `start`."""
-    for name in sorted((before.keys() | after.keys()) - {GONE} | _members(after.get(GONE)).keys()):
+    names = {name for state in (before, after) for name in (*state, *_members(state.get(GONE)))}
+    for name in sorted(names - {GONE}):
         seeded = start.get(name, Table((), []))
         key = seeded.key
         old, new = (Table(key, _rows(state.get(name))).keyed() for state in (before, after))

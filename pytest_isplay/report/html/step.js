@@ -45,7 +45,7 @@ function stepView(entry, walk, at, factButton) {
     el("pre.payload", show(step.payload, "")),
     !step.as_declared && el("p.notice.failed", "That isn't what this line's `rejected_by` declares."),
     step.stopped
-      ? el("p.note", "The replay stopped in this line, so it has no outcome.")
+      ? el("p.note", "The replay stopped in this line. The failed check says why.")
       : [
           changes.some(Boolean) ? changes : el("p.note", "Nothing changed."),
           step.added ? factsView(walk, at, factButton) : stateView(walk.states, step.head),
