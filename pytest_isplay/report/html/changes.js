@@ -47,7 +47,7 @@ function groupView(group, entries) {
   const value = group.variants === 1 && group.verb !== "changed" && (first.after ?? first.before);
   const summary = [
     tag(CHANGE_TONES[group.verb] ?? "altered", counted(group.files, "file")),
-    el("code", group.what),
+    el("code", breakable(group.what)),
     value && el("code.value", value.length > 80 ? `${value.slice(0, 80)} …` : value),
   ];
   return el("div.change", folded(summary, body, group.key, group.open));
