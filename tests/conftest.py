@@ -19,6 +19,7 @@ collect_ignore = [
     "formats/1-clients",
     "formats/1-later",
     "formats/1-marked",
+    "formats/1-steps",
     "formats/1-web",
     "refunds",
     "services",

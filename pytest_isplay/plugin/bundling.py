@@ -1,6 +1,5 @@
 """The bundle's side of a process that collects: it surveys the corpus, and places each result in it."""
 
-import re
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from pytest_isplay.model.canonical import digest
 from pytest_isplay.plugin.collectors import OrphanFile, TimelineFile
 from pytest_isplay.plugin.corpus import corpus_files, corpus_paths, corpus_top
 from pytest_isplay.plugin.items import CaseItem
-from pytest_isplay.plugin.marked.names import is_marked, recording_of
+from pytest_isplay.plugin.marked.names import DIVERGED_AT, is_marked, recording_of
 from pytest_isplay.plugin.messages import Message, Place
 from pytest_isplay.plugin.state import RunState
 from pytest_isplay.project.project import Project
@@ -98,8 +97,7 @@ class BundleSender:
         if report.failed:
             details = portable(report.longreprtext.splitlines(), project.root)
             problem = Problem(message.place[1], None, "its test fails", details, "", [])
-            blamed = re.search(rf"(?m)^(?:.*/)?{re.escape(path.name)}:([1-9]\d*): ", report.longreprtext)
-            line = int(blamed[1]) if blamed else None
+            line = item.stash.get(DIVERGED_AT, None)
             message.check = Check(MARKED_TEST, "failed", code="check_failed", line=line, problems=(problem,))
         else:
             message.check = Check(MARKED_TEST, report.outcome, "marked" if report.skipped else None)

@@ -21,6 +21,7 @@ def later(box):
         ("1-web", "de61db199870d9dcc7ccde67d2e5a01c0ad84f18a9459bd9b44ac4fe5c7df08c"),
         ("1-marked", "b56b6f555239720b0cf0ea8fc3552a095fe14ee79225538001edf3a3b82d21ee"),
         ("1-clients", "7921e4861922a1c4f765e0a7f37196244f46d266873c28d54fea120f36e7c40c"),
+        ("1-steps", "8e7ef87d3bcf00a571bacb5595ca80c936509b88ff6e2b9ff4b7f90717b7aaae"),
     ],
 )
 def test_the_samples_are_as_they_were_frozen(box, folder, digest):
@@ -52,6 +53,12 @@ def test_a_stored_web_service_passes_and_needs_no_blessing(box):
     box.pytest("--bless", "--all", says="0 files written")
 
 
+def test_thinned_steps_uploads_and_other_bodies_pass_and_need_no_blessing(box, monkeypatch):
+    monkeypatch.setenv("PAGES_URL", "http://127.0.0.1:9")
+    box.copy("tests/formats/1-steps").pytest(passed=3)
+    box.pytest("stock", "inbox", "--bless", "--all", says="0 files written")
+
+
 def test_the_recordings_of_marked_tests_replay(box, monkeypatch):
     monkeypatch.setenv("DESK_URL", "http://127.0.0.1:9")
     box.copy("tests/formats/1-marked").pytest(passed=2)
@@ -68,7 +75,7 @@ def test_a_stored_excuse_holds(later):
     later.isplay("mutate", "excused", "--scenarios", 0, says="1 excused")
 
 
-@pytest.mark.parametrize("folder", ["1", "1-later"])
+@pytest.mark.parametrize("folder", ["1", "1-later", "1-steps"])
 def test_a_stored_bundle_opens_whole(box, folder):
     samples = box.copy(f"tests/formats/{folder}")
     failed = samples.json("bundle.json")["status"] == "failed"

@@ -18,6 +18,8 @@ from pytest_isplay.redact.redactor import Redactor
 
 REPLAYED = pytest.StashKey[Scenario]()
 """On a marked test: its recording, until the test has been reported."""
+DIVERGED_AT = pytest.StashKey[int | None]()
+"""On one that has failed: the line of its recording that is at fault, if any."""
 
 _LONGEST = 100
 _UNSAFE = re.compile(r"[^A-Za-z0-9_.,+=\[\]-]+")

@@ -15,6 +15,7 @@ import pytest
 from pytest_isplay.calls.capture import CAPTURING
 from pytest_isplay.calls.session import Paused
 from pytest_isplay.corpus.cases import FIXTURES
+from pytest_isplay.gate.outcomes import failed
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.harness import door
 from pytest_isplay.harness.conditions import conditions_for
@@ -24,7 +25,7 @@ from pytest_isplay.plugin.collectors import ProjectFile
 from pytest_isplay.plugin.host.private import outcomes_of_unittest
 from pytest_isplay.plugin.host.reach import watch
 from pytest_isplay.plugin.items import terminal_for
-from pytest_isplay.plugin.marked.names import REPLAYED, OrphanRecording, is_marked, recording_of, unclaimed
+from pytest_isplay.plugin.marked.names import DIVERGED_AT, REPLAYED, OrphanRecording, is_marked, recording_of, unclaimed
 from pytest_isplay.plugin.marked.orders import VERDICT, orders_of
 from pytest_isplay.plugin.marked.runs import MarkedRun, Replayed
 from pytest_isplay.plugin.masking import SECRETS
@@ -222,6 +223,8 @@ class _Test:
         if problems:
             self._has_failed = True
             outcomes_of_unittest(self._item).clear()
+            recording = self._project.name_of(recording_of(self._item))
+            self._item.stash[DIVERGED_AT] = failed("agent_diverged", *problems).line_in(recording)
             redactor = self.run.scenario.redactor if self.run else self._project.redactor()
             report = terminal_for(self._item.config, self._project, redactor).problems(problems)
             raise pytest.fail.Exception(report, pytrace=False) from None
