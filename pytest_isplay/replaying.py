@@ -92,7 +92,7 @@ class ReplayBlock:
 
     @property
     def comparability(self) -> str | None:
-        """None if the replay paused or failed."""
+        """How far the replay can be compared with its recording. None if it paused or failed."""
         return self._ended().comparability
 
     @property

@@ -11,7 +11,10 @@ class Inputs(list[JsonObject]):
     """A list that tells how far it has been read."""
 
     def __init__(self, lines: list[Line], on_read: Callable[[int], None]) -> None:
-        """`on_read` is given each input's head in the base, once and in order."""
+        """Hold copies of the lines' observations.
+
+        `on_read` is given each input's head in the base, once and in order.
+        """
         super().__init__(thaw(line.observation) for line in lines)
         self._heads, self._on_read, self._read = [line.base_head for line in lines], on_read, 0
 

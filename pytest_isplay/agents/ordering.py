@@ -62,7 +62,7 @@ def arranged(actions: list[Action], parts: Parts, *, stopped: bool, keep_orphans
 
 
 def _settled(actions: list[Action]) -> Iterator[Action]:
-    """With each burst from worker threads in an order that is the same in every replay."""
+    """Yield the actions, with each burst from worker threads in an order that is the same in every replay."""
     for by_chance, burst in groupby(actions, lambda action: action.lane is None and not action.leads):
         yield from sorted(burst, key=_rank if by_chance else lambda _: ())
 
@@ -120,7 +120,7 @@ class _Layout:
 
 
 def _with_call_ids(lines: list[Line], actions: list[Action]) -> list[Line]:
-    """New calls are numbered in the timeline's order, not in the order in which threads happened to make them."""
+    """Number the new calls in the timeline's order, not in the order in which threads happened to make them."""
     new = {id(line): action for action in actions if not action.heads and action.call for line in action.lines}
     numbers: dict[Action, int] = {}
 

@@ -20,7 +20,10 @@ _FLEETING = re.compile(r"0x[0-9a-fA-F]{6,}|\d\d:\d\d:\d\d(\.\d+)?|[0-9a-f]{8}(-[
 
 
 class Parts:
-    """`base` is traced without a world, so every call in it is a `tool.call`."""
+    """The parts of a recording: the agent's inputs, its actions and the results of its calls.
+
+    `base` is traced without a world, so every call in it is a `tool.call`.
+    """
 
     def __init__(self, base: Trace, script: Script) -> None:
         self.base, self.script = base, script
@@ -41,18 +44,18 @@ class Parts:
                 raise InputError.of(cause, remedy, script.base.where(applied.head))
 
     def is_input(self, head: int | None) -> bool:
-        """An inserted line has no head, and is one."""
+        """Whether the line at a head is an input. An inserted line has no head, and is one."""
         return head not in self.actions and head not in self.results
 
     def is_orphan(self, head: int) -> bool:
-        """A result that had no `tool.call`, as an effect's has none."""
+        """Whether the line at a head is a result that had no `tool.call`, as an effect's has none."""
         return head in self.results and not self.results[head].made_by
 
     def inputs(self) -> list[Line]:
         return [line for line in self.script.lines() if self.is_input(line.base_head)]
 
     def inputs_by_kind(self) -> defaultdict[str, deque[int]]:
-        """The heads of the recorded ones."""
+        """Return the heads of the recorded inputs and orphans, by kind."""
         queues: defaultdict[str, deque[int]] = defaultdict(deque)
         for head, seen in enumerate(self.base.observations, 1):
             if self.is_input(head) or self.is_orphan(head):
@@ -60,7 +63,7 @@ class Parts:
         return queues
 
     def later_turns(self) -> list[int]:
-        """If each of the user's messages has one answer, give the heads of all but the first."""
+        """Return the heads of the user's messages after the first, if each message has one answer."""
         messages = [head for head, event in enumerate(self.base.events, 1) if event.name == MESSAGE]
         answers = [head for head in self.outputs if self.base.events[head - 1].name == REPLY]
         return messages[1:] if len(messages) == len(answers) else []
@@ -88,7 +91,7 @@ def lasting(error: Json) -> Json:
 
 class Outputs:
     def __init__(self, recorded: Iterable[tuple[int, str, Json]]) -> None:
-        """Each one's head, kind and payload, in order."""
+        """Index what was recorded, given as each one's head, kind and payload, in order."""
         self._exact: dict[tuple[str, str], deque[int]] = {}
         self._loose: dict[str, dict[int, Json]] = {}
         """By kind, those that fit more than one payload, and so must be tried in turn."""

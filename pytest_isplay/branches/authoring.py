@@ -94,7 +94,7 @@ def copied(selection: Selection, target: Target, source: str) -> JsonObject:
 
 
 def drafted(project: Project, target: Target, draft: Draft) -> ToolFixtureFile:
-    """Not written yet."""
+    """Build and check a draft's tool fixture, without writing it."""
     content = _content(project, target, draft)
     identity = hex_digest(
         [draft.scope, draft.provenance, *(content[key] for key in ("projectId", "replayId", "toolName"))]
@@ -151,7 +151,7 @@ def _slug(tool: str) -> str:
 
 
 def _refuse_useless(selection: Selection, target: Target, new: ToolFixtureFile) -> None:
-    """One that could never match, or that would tie with one that is there."""
+    """Refuse a tool fixture that could never match, or that would tie with one that is there."""
     project, tools, call = selection.run.runner.project, selection.replays[0].trace.tools, target.call
 
     def matches(fixture: ToolFixtureFile) -> bool:

@@ -25,7 +25,7 @@ _OUTPUTS = ("effects", "outputs", "violations", "contradictions")
 
 @dataclass(frozen=True)
 class Change:
-    """In a relation or a part of the output. An absent side is MISSING."""
+    """A change in a relation or a part of the output. An absent side is MISSING."""
 
     section: str
     base: Json = field(default_factory=lambda: MISSING)
@@ -33,7 +33,10 @@ class Change:
 
 
 class Diffs:
-    """Each kind is worked out on first use. An unfinished replay has no final state or output to compare."""
+    """The differences between a replay and its base.
+
+    Each kind is worked out on first use. An unfinished replay has no final state or output to compare.
+    """
 
     def __init__(
         self, replay: Replay, base_snapshot: JsonObject, relations: Mapping[str, Relation], tolerance: float = 0
@@ -49,7 +52,7 @@ class Diffs:
 
     @cached_property
     def trace(self) -> list[Pair[int]]:
-        """Steps."""
+        """The pairs of steps that differ."""
         checkpoint = self.replay.branch.checkpoint
         old, new = (range(first_step_after(side, checkpoint), len(side.events)) for side in self._sides)
         keys = ([event.key for event in compared_events(side, checkpoint)] for side in self._sides)
@@ -61,7 +64,7 @@ class Diffs:
         return self._until_stop(_unequal(old, new, *([exchange.call.key for exchange in side] for side in (old, new))))
 
     def _until_stop(self, pairs: list[Pair[Item]]) -> list[Pair[Item]]:
-        """What an unfinished replay hasn't come to yet isn't missing from it."""
+        """Drop the pairs that an unfinished replay hasn't come to yet, since they aren't missing from it."""
         while pairs and not self.finished and pairs[-1][1] is None:
             pairs.pop()
         return pairs
@@ -78,7 +81,7 @@ class Diffs:
 
     @cached_property
     def output(self) -> list[Change]:
-        """Without heads, which any dropped or inserted line would shift."""
+        """The changes in the output, without heads, which any dropped or inserted line would shift."""
         changes: list[Change] = []
         for section in _OUTPUTS:
             old, new = ([_headless(entry) for entry in side.get(section, ())] for side in self._snapshots)
@@ -112,7 +115,10 @@ def _headless(entry: JsonObject) -> JsonObject:
 
 
 def _without_common(old: list[Json], new: list[Json]) -> tuple[list[Json], list[Json]]:
-    """Nearly all rows of a long timeline are on both sides, and this is the cheap way to be rid of them."""
+    """Drop the rows that are on both sides.
+
+    Nearly all rows of a long timeline are, and this is the cheap way to be rid of them.
+    """
     before, after = ({comparison_key(row): row for row in rows} for rows in (old, new))
     return [before[key] for key in before if key not in after], [after[key] for key in after if key not in before]
 

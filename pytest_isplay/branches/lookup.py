@@ -18,7 +18,10 @@ from pytest_isplay.project.project import Project
 
 @dataclass(frozen=True)
 class Selection:
-    """An id with no `#` stands for the whole branch, and one with `#` for that replay and any variants of it."""
+    """The replays that an id selects.
+
+    An id with no `#` stands for the whole branch, and one with `#` for that replay and any variants of it.
+    """
 
     wanted: ReplayId
     run: BranchRun
@@ -34,14 +37,15 @@ class Selection:
         return self.run.problems(self.replays)
 
     def again(self) -> "Selection":
-        """With the tool fixtures as they are now."""
+        """Run the branch again, with the tool fixtures as they are now."""
         return replace(self, run=self.run.runner.run(self.run.branch))
 
 
 def find_fixture(project: Project, wanted: ReplayId, for_a_test: bool = False) -> Fixture:
-    """The timeline's path may start at the working folder, or at the project's.
+    """Find the fixture that a replay id names.
 
-    An ordinary test may replay any timeline in the project, with an agent of its own.
+    The timeline's path may start at the working folder, or at the project's. An ordinary test may replay any timeline
+    in the project, with an agent of its own.
     """
     for path in (absolute(wanted.timeline), absolute(project.root / wanted.timeline)):
         is_ours = path.is_relative_to(project.root) if for_a_test else project.holds_fixtures(path.parent)

@@ -35,14 +35,14 @@ class FreshAnswers:
                 self._unasked.add(recorded.head)
 
     def ask(self, world: World, base_head: int) -> None:
-        """The world now stands where the base did at that head."""
+        """Ask the queries that are due at a head of the base. The world now stands where the base did at that head."""
         for recorded, question in self._due.get(base_head, ()):
             asker = Asker([here := replace(question, head=world.head)], None, world.head)
             asker(world)
             self._answered[recorded.head] = recorded, world.head, asker.answers[here]
 
     def refreshed(self, head: int, line: Line) -> Line | None:
-        """None for a result whose request the branch doesn't make."""
+        """Return a line with its query's fresh answer, or None for a result whose request the branch doesn't make."""
         if head not in self._answered:
             return None if head in self._unasked else line
         recorded, asked_at, answer = self._answered[head]

@@ -23,7 +23,9 @@ _LONGEST_PROVED = 20_000
 
 
 class Record:
-    """Each part is worked out when it is asked for. `limit` bounds every list, and each says what it left out.
+    """The JSON record of one replay.
+
+    Each part is worked out when it is asked for. `limit` bounds every list, and each says what it left out.
 
     Values are masked here, while the keys and paths that mark a secret are still around them.
     """
@@ -90,7 +92,7 @@ class Record:
             }
 
     def _each(self, stated: Json) -> Json:
-        """An inserted observation's paths start at itself."""
+        """Mask a list item by item, since an inserted observation's paths start at itself."""
         return list(map(self._mask, stated)) if type(stated) is list else stated
 
     def events(self) -> JsonObject:
@@ -183,7 +185,7 @@ class Record:
         return {"head": exchange.head, **self._mask({"tool": call.tool, "args": call.args}), "argsHash": call.args_hash}
 
     def _parts(self, change: Change) -> list[Change]:
-        """An evaluator's state is one value, which is shown place by place."""
+        """Split a change to an evaluator's state, which is one value, so that it is shown place by place."""
         if self._run.project.rulebook:
             return [change]
         old, new = (self._mask({"state": side}) for side in (change.base, change.branch))

@@ -112,7 +112,10 @@ class BranchRun:
         return list(dict.fromkeys(found))
 
     def _distinct_requirements(self, replays: list[Replay]) -> Iterator[Requirement]:
-        """What several trials need is asked for once, and a command that could mean two calls says which."""
+        """Yield the replays' requirements, each once however many trials need it.
+
+        A command that could mean two calls says which.
+        """
         calls = {needed.call.key for replay in self.replays for needed in replay.requirements}
         tools, seen = Counter(tool for tool, _ in calls), set()
         for needed in (needed for replay in replays for needed in replay.requirements):
@@ -140,7 +143,7 @@ class BranchRunner:
     def __init__(
         self, project: Project, timeline: Timeline, sidecar: BranchSidecar | None = None, *, alone: Tools | None = None
     ) -> None:
-        """`alone` is for replaying an agent with no world, and gives its tools."""
+        """Set up a runner for a timeline. `alone` is for replaying an agent with no world, and gives its tools."""
         self.project, self.timeline, self.sidecar, self.alone = project, timeline, sidecar, alone
 
     def where(self, branch: Branch, intervention: int | None = None) -> Location:
@@ -160,12 +163,15 @@ class BranchRunner:
         return Base(trace, replay_timeline(open_world(project, self.timeline), self.timeline, [add]))
 
     def open(self, branch: Branch, load: Loader = load_tool_fixtures) -> BranchRun:
-        """With no replays yet. Raises if the branch can't be set up."""
+        """Set up a branch's run, with no replays yet. Raises if the branch can't be set up."""
         script = Script(self.timeline, self.project.kind_field, branch, self.sidecar)
         return BranchRun(self, branch, self._with_rules(script), script, [], load(self.project))
 
     def run(self, branch: Branch, load: Loader = load_tool_fixtures) -> BranchRun:
-        """Raises only if the base fails. Whatever else goes wrong is a replay whose status is `error`."""
+        """Replay every trial and variant of a branch.
+
+        Raises only if the base fails. Whatever else goes wrong is a replay whose status is `error`.
+        """
         first, base = ReplayId(self.timeline.name, branch.name), self.base.trace
         try:
             run = self.open(branch, load)

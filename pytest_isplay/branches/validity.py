@@ -118,7 +118,7 @@ def _recorded_after_divergence(replay: Replay) -> int:
 
 
 def agree(one: Replay, other: Replay, tolerance: float = 0) -> bool:
-    """In every event, and in the outcome."""
+    """Whether two replays agree in every event, and in the outcome."""
     if tolerance:
         other = replace(other, snapshot=tolerated(one.snapshot, other.snapshot, tolerance))
     return [e.key for e in one.trace.events] == [e.key for e in other.trace.events] and _same_outcome(one, other)

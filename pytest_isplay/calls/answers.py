@@ -22,10 +22,13 @@ _FORM: Final = 'Write a response, as in {"status_code": 402, "json": {"error": "
 
 
 class Answers:
-    """By tool. One answer serves every call of the line, and a list has one for each call in turn."""
+    """The answers that a line gives, by tool.
+
+    One answer serves every call of the line, and a list has one for each call in turn.
+    """
 
     def __init__(self, given: JsonObject) -> None:
-        """Raises an InputError without a place."""
+        """Check the answers. Raises an InputError without a place."""
         self._given, self._used = given, Counter[str]()
         for tool, answer in given.items():
             if answer == []:
@@ -78,7 +81,10 @@ def _check_name(tool: str, method: str, target: str) -> None:
 
 
 def _check_answer(answer: Json, name: str) -> None:
-    """Like a stub, it may be just the JSON body, unless that reads as a response with a slip in it."""
+    """Raise an InputError unless an answer can serve as an HTTP response.
+
+    Like a stub, it may be just the JSON body, unless that reads as a response with a slip in it.
+    """
     if is_response(answer):
         check_response(answer, name)
     elif type(answer) is dict:

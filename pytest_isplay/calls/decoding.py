@@ -24,7 +24,7 @@ _USERS_CODE: Final = ("model_validate", "__post_init__", "__attrs_attrs__", "__p
 
 
 def decoded(tool: Tool, result: JsonObject) -> Any:
-    """From the payload of a `tool.result`. Raises an InputError without a place."""
+    """Rebuild a tool's return value from the payload of a `tool.result`. Raises an InputError without a place."""
     if "unrecorded" in result and "output" not in result:
         cause = f"the result of `{tool.name}` wasn't recorded"
         raise InputError(Diagnostic(cause, details=(str(result["unrecorded"]),), remedy="Then record the run again."))
@@ -44,7 +44,10 @@ def decoded(tool: Tool, result: JsonObject) -> Any:
 
 
 def obstacle_to_replay(tool: Tool, value: Any, result: JsonObject) -> Diagnostic | None:
-    """As far as that can be told without running users' code, which a live agent would notice."""
+    """Say why a result won't replay, if it won't.
+
+    It goes only as far as can be told without running users' code, which a live agent would notice.
+    """
     if tool.decode or "output" not in result:
         return None
     try:
@@ -152,7 +155,10 @@ def _key(text: str) -> Any:
 
 
 def _validated(validate: Any, value: Json) -> Any:
-    """Fields are recorded by name, at any depth. pydantic takes `by_name` from 2.11 on."""
+    """Validate a value by its fields' names, which is how they are recorded at any depth.
+
+    pydantic takes `by_name` from 2.11 on.
+    """
     return validate(value, **({"by_name": True} if "by_name" in inspect.signature(validate).parameters else {}))
 
 

@@ -72,7 +72,7 @@ class Encoder:
         return UNREAD if isinstance(error, _GeneratorError) else mark(type(value).__name__)
 
     def payload(self, payload: Any, kind: str) -> Json:
-        """One field with no JSON form doesn't cost the others theirs."""
+        """Encode a payload field by field, so that one with no JSON form doesn't cost the others theirs."""
         if not _has_fields(payload):
             return self.value(payload, f"the payload of `{kind}`")
         fields = dict.copy(payload).items()  # Another thread may be changing it.
@@ -95,7 +95,7 @@ class Encoder:
         return result
 
     def plain(self, value: Any, name: str, mend: str = "") -> Json:
-        """Raises an InputError, whatever the value's own code raises."""
+        """Convert a value to plain JSON. Raises an InputError, whatever the value's own code raises."""
         try:
             plain = to_json(value, name, self._limits, vet=self._vet)
             if len(one_line(plain)) > self._limits.line_bytes:
@@ -112,7 +112,7 @@ class Encoder:
         return plain
 
     def _vet(self, part: Any) -> None:
-        """The agent must find each value as it left it."""
+        """Refuse a value that reading would use up or load, since the agent must find each as it left it."""
         if isinstance(part, GeneratorType):
             raise _GeneratorError
         if is_lazy(part):
@@ -140,7 +140,10 @@ def _encoded(tool: Tool, value: Any) -> Any:
 
 
 def _hints(value: Any, plain: Json, path: list[str]) -> Iterator[tuple[str, list[str]]]:
-    """Where 21.0 became 21, and which fields of a pydantic model were never set. Both show in an agent's prompt."""
+    """Yield where 21.0 became 21, and which fields of a pydantic model were never set.
+
+    Both show in an agent's prompt.
+    """
     if isinstance(value, float) and type(plain) is int:
         yield "floats", path
     elif type(plain) is list and isinstance(value, list | tuple):

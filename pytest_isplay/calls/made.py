@@ -24,7 +24,7 @@ class MadeCall:
     output: Json = None
 
     def settle(self, result: Json) -> None:
-        """With the payload of its `tool.result`."""
+        """Take the call's status and output from the payload of its `tool.result`."""
         if type(result) is dict and result:
             self.status, self.output = result.get("status", "ok"), thaw(result.get("output"))
 
@@ -63,7 +63,10 @@ def repeated_replies(asked: Sequence[MadeCall]) -> set[int]:
 
 @dataclass(frozen=True)
 class CallChanges:
-    """Between two runs, leaving out the model's calls and the order, which is chance for parallel ones."""
+    """The calls that were removed and added between two runs.
+
+    It leaves out the model's calls and the order, which is chance for parallel ones.
+    """
 
     removed: list[MadeCall]
     added: list[MadeCall]

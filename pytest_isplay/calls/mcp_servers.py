@@ -91,7 +91,7 @@ def _http_transport(plain: Callable[..., None]) -> Callable[..., None]:
 
 
 class _NoServer:
-    """In place of a server's process, and of both of its pipes."""
+    """A stand-in for a server's process, and for both of its pipes."""
 
     returncode = 0
 

@@ -44,7 +44,7 @@ class Recorder(Run, ABC):
 
     @abstractmethod
     def _write(self, observation: JsonObject, *, of_model: bool = False) -> None:
-        """Under the lock."""
+        """Write one observation. The caller holds the lock."""
 
     def _run(self, invocation: Invocation, call: Begun | None) -> Any:
         __tracebackhide__ = True
@@ -122,7 +122,10 @@ class Recorder(Run, ABC):
                 self._note(RESULT, call, result)
 
     def _accept_failure(self, lane: object) -> None:
-        """No retry is coming. A client that a replay can't tell so makes each attempt again, and needs an answer."""
+        """Record a lane's last failure as its call's result, since no retry is coming.
+
+        A client that a replay can't tell so makes each attempt again, and needs an answer.
+        """
         if (call := self._may_retry.pop(lane, None)) is None:
             return
         invocation, result = call.invocation, call.last_failure

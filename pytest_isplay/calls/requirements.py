@@ -45,11 +45,11 @@ class Requirement:
 
     @property
     def recorded(self) -> Location | None:
-        """Of the nearest recorded call."""
+        """The location of the nearest recorded call."""
         return next((near.where for near in self.nearest if near.candidate == "recorded call"), None)
 
     def with_args_hash(self) -> "Requirement":
-        """Its command names the call, where the tool's name might lead to another."""
+        """Have the command name the call by its hash, where the tool's name might lead to another."""
         if not self.options or "--args-hash" in self.options:
             return self
         return replace(self, options=(*self.options, "--args-hash", self.call.args_hash))

@@ -39,12 +39,12 @@ class Replay:
 
     @cached_property
     def metrics(self) -> Metrics:
-        """Of the events so far, if the replay didn't finish."""
+        """The replay's metrics, which are of the events so far if it didn't finish."""
         return metrics_of(self.base, self.trace, self.branch.checkpoint)
 
     @cached_property
     def comparability(self) -> Comparability | None:
-        """None while it is paused, and if it failed."""
+        """How far the replay can be compared with its base. None while it is paused, and if it failed."""
         if self.status != "ok":
             return None
         return "non_comparable" if self.out_of_steps else comparability_of(self.base, self.trace, self.branch)

@@ -74,7 +74,7 @@ def current(*, may_run: bool = False) -> Session | None:
 
 
 def unguarded(session: Session | None) -> Within:
-    """Around code that really runs: a recording's block, or the body of a call that may run live."""
+    """Lift the guard around code that really runs: a recording's block, or the body of a call that may run live."""
     return Within(Scope(None, session))
 
 

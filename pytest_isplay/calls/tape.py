@@ -21,7 +21,10 @@ _LONG_LINE: Final = 16 * 2**10
 
 
 class Tape:
-    """For one thread at a time. It holds no file open, so a call that outlives its block still gets its result in."""
+    """A recording's file, which is masked and written line by line.
+
+    It is for one thread at a time. It holds no file open, so a call that outlives its block still gets its result in.
+    """
 
     def __init__(self, path: Path, redactor: Redactor, limits: Limits, overwrite: bool) -> None:
         self._path, self._redactor, self._limits = path, redactor, limits
@@ -34,7 +37,10 @@ class Tape:
             raise WriteError.of("exists already", remedy, Location(os.fspath(path))) from None
 
     def append(self, observation: JsonObject, *, of_model: bool = False, shorten: bool = False) -> None:
-        """If this raises, the file is as it was. `shorten` is for a model's calls and results."""
+        """Mask an observation, and write it as the next line.
+
+        If this raises, the file is as it was. `shorten` is for a model's calls and results.
+        """
         observation = self._shortener.shortened(observation) if shorten else observation
         count = self._masker.count
         masked = masked_line(observation, self._masker, of_model=of_model)

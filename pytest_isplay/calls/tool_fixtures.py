@@ -42,7 +42,7 @@ class Miss:
 
 
 def load_tool_fixtures(project: Project) -> list[ToolFixtureFile]:
-    """All of them, or an InputError that names each faulty one."""
+    """Load all of a project's tool fixtures, or raise an InputError that names each faulty one."""
     tools, fixtures = Tools(project.config.tools), []
     problems: list[Diagnostic] = []
     cited = cache(lambda source: cited_trace(project, source, tools))
@@ -59,7 +59,7 @@ def load_tool_fixtures(project: Project) -> list[ToolFixtureFile]:
 
 
 def cited_trace(project: Project, source: str, tools: Tools) -> Trace | None:
-    """None unless the source is a file in the project."""
+    """Read the trace that a source cites, or return None unless the source is a file in the project."""
     written = PureWindowsPath(source)
     path = project.root / written.as_posix()
     if written.anchor or ".." in written.parts or not os.path.isfile(path):  # noqa: PTH113 - it never raises
@@ -133,7 +133,7 @@ def argument_difference(theirs: Json, call: Call, tools: Tools) -> str:
 
 
 def best(matching: Iterable[ToolFixtureFile]) -> list[ToolFixtureFile]:
-    """Those of the narrowest scope, and among them of the strongest provenance."""
+    """Return the tool fixtures of the narrowest scope, and among them of the strongest provenance."""
     ranks = {fixture: _rank(fixture.content) for fixture in matching}
     top = min(ranks.values(), default=None)
     return [fixture for fixture, rank in ranks.items() if rank == top]

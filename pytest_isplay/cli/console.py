@@ -33,7 +33,10 @@ class NeedsPytest(Exception):  # noqa: N818 - a request, not an error
 
 
 class Console:
-    """A command gets this with `@click.pass_obj`. It reports a problem by raising an IsplayError."""
+    """What a command uses to load its project and to print.
+
+    A command gets this with `@click.pass_obj`. It reports a problem by raising an IsplayError.
+    """
 
     def __init__(self) -> None:
         self.as_json, self.stdout = False, sys.stdout
@@ -65,7 +68,7 @@ class Console:
         return self.hosted if self.hosted and self.hosted.file == project.file else project
 
     def surroundings(self, path: Path) -> Project:
-        """For a command that also works outside a project."""
+        """Return a path's project, or else one with the defaults, for a command that also works outside a project."""
         if project_file_above(absolute(path)):
             return self.project(path, replays=False)
         self.secrets, self._root = Secrets(Redactor()), Path.cwd()

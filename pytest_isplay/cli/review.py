@@ -64,7 +64,10 @@ def review(console: Console, paths: Sequence[Path], ids: Sequence[str]) -> None:
 
 
 class _Runs:
-    """Each is a new pytest, so it has the project's fixtures, marks and hooks, and the code as it now is."""
+    """The runs of pytest that a review makes.
+
+    Each is a new pytest, so it has the project's fixtures, marks and hooks, and the code as it now is.
+    """
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths, self._interrupted = [str(path.absolute()) for path in paths], False

@@ -60,7 +60,10 @@ def verify(console: Console, /, arguments: Sequence[str], **options: Any) -> Non
 
 @contextmanager
 def scratch_file(name: str) -> Iterator[Path]:
-    """For pytest to write as it ends. Until then there is nothing that a kill could leave behind."""
+    """Give a temporary path for pytest to write as it ends.
+
+    Until then there is nothing that a kill could leave behind.
+    """
     path = Path(tempfile.gettempdir(), f"isplay-{uuid.uuid4().hex}{name}")
     try:
         yield path

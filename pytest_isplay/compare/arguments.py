@@ -13,14 +13,14 @@ _LONGEST_INLINE: Final = 200
 
 
 def difference_in_words(theirs: Json, ours: Json) -> str:
-    """Long values get a line each, so that a terminal can show where the two part."""
+    """Say how two values differ. Long values get a line each, so that a terminal can show where the two part."""
     found = list(islice(aligned_mismatches(Mismatch((), theirs, ours)), _MOST_DIFFERENCES + 1))
     told = [*map(_told, found[:_MOST_DIFFERENCES]), *("and more" for _ in found[_MOST_DIFFERENCES:])]
     return ("\n" if sum(map(len, told)) > _LONGEST_INLINE else "; ").join(told)
 
 
 def edit_digest(theirs: Json, ours: Json) -> str:
-    """Equal for the same edit, wherever in a list or a text it was made."""
+    """Return a digest that is equal for the same edit, wherever in a list or a text it was made."""
     edits = {
         canonical([[key for key in path if type(key) is str], _core(left, right)])
         for path, left, right in aligned_mismatches(Mismatch((), theirs, ours))

@@ -44,7 +44,10 @@ class ChangeLister:
         self._stored_names: set[str] = set()
 
     def changes(self, expected: JsonObject, actual: JsonObject, found: Sequence[Difference]) -> tuple[Change, ...]:
-        """`found` are the differences between the two. None goes without a change, and equal changes are one."""
+        """List the changes from an expected file to an output.
+
+        `found` are the differences between the two. No difference goes without a change, and equal changes are one.
+        """
         changes: dict[str, Change] = {}
         self._stored_names = set(NAME.findall(canonical(expected)))
         expected, actual = comparable(expected, actual, needs_steps=True)
@@ -87,7 +90,11 @@ class ChangeLister:
                 yield each._replace(head=head if type(head) is int else None, source=(difference, new))
 
     def _steps(self, old: Rebuilt, new: Rebuilt) -> Iterator[_Found]:
-        """At every head, since a later bug could hide behind the first difference. Only edited places are compared."""
+        """Yield the differences between two lists of steps.
+
+        It looks at every head, since a later bug could hide behind the first difference. Only edited places are
+        compared.
+        """
         for head in sorted(old.edits.keys() | new.edits.keys()):
             left, right = old.advance(head), new.advance(head)
             edits = old.edits.get(head, []), new.edits.get(head, [])
@@ -102,7 +109,10 @@ class ChangeLister:
                     yield each._replace(head=max(head, 0))
 
     def _nested(self, path: Path, left: Json, right: Json, document: Json) -> Iterator[_Found]:
-        """`document` is what `path` leads into, if its shape can tell which keys are data."""
+        """Yield the masked differences between two values at a path.
+
+        `document` is what `path` leads into, if its shape can tell which keys are data.
+        """
         keys, mask = tuple(map(str, path)), self._redactor.mask_at
         old, new = (side if side is MISSING else mask(keys, side) for side in (left, right))
         above = _pattern(path, document)
@@ -134,7 +144,10 @@ class ChangeLister:
 
 
 def _pattern(path: Path, value: Json, *, within: bool = False) -> Path:
-    """`within` says that the path doesn't start with a section's name."""
+    """Return a path with `*` for each key that is data.
+
+    `within` says that the path doesn't start with a section's name.
+    """
     pattern = []
     for depth, key in enumerate(map(str, path)):
         is_data = isinstance(value, list) or _LIKE_AN_ID.search(key) or _holds_records(value)
@@ -144,7 +157,7 @@ def _pattern(path: Path, value: Json, *, within: bool = False) -> Path:
 
 
 def _holds_records(value: Json) -> bool:
-    """Objects with like fields, each under its name or id."""
+    """Whether a value holds objects with like fields, each under its name or id."""
     if not (isinstance(value, dict) and value):
         return False
     sample = [item for _, item in zip(range(_SAMPLED_RECORDS), value.values(), strict=False)]
@@ -161,7 +174,10 @@ def _abridged(text: str) -> str:
 
 
 def _bounded(changes: list[Change]) -> Iterator[Change]:
-    """Past many values at one pattern, one change stands for the rest, but for those that are unlike them."""
+    """Yield the changes, with a limit for each pattern.
+
+    Past many values at one pattern, one change stands for the rest, but for those that are unlike them.
+    """
     odd = unlike_the_rest(changes) if len(changes) > _MOST_OF_A_PATTERN else set()
     seen: Counter[tuple[str, ...]] = Counter()
     rest: dict[tuple[str, ...], list[Change]] = {}

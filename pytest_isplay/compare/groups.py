@@ -44,7 +44,7 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
     @property
     def family(self) -> tuple[str, ...]:
-        """Equal for changes that differ at most in their values."""
+        """A key that is equal for changes that differ at most in their values."""
         return self.verb, self.pattern, self.kind
 
     @property
@@ -61,7 +61,7 @@ class Group:
 
     @cached_property
     def id(self) -> str:
-        """It depends on the place and the values, so it names only what was shown under it."""
+        """The group's short id. It depends on the place and the values, so it names only what was shown under it."""
         return hex_digest(sorted({change.digest for change in self.changes}))[:10]
 
     @cached_property
@@ -74,7 +74,7 @@ class Group:
 
     @cached_property
     def pointer(self) -> str:
-        """With `*` for a position or a key that varies."""
+        """The pointer to the changes, with `*` for a position or a key that varies."""
         first = self.changes[0]
         if len(self.changes) == first.places == 1:
             return first.pointer
@@ -110,7 +110,7 @@ class Group:
 
     @property
     def said(self) -> str:
-        """Of one file."""
+        """The change in words, as said of one file."""
         return self.what + self._value
 
     @property
@@ -120,7 +120,10 @@ class Group:
 
 
 def grouped(changes: Iterable[Change]) -> list[Group]:
-    """Each change is in one group. What is unlike the rest comes first and then the rarest, since a bug hides there."""
+    """Sort changes into groups.
+
+    Each change is in one group. What is unlike the rest comes first and then the rarest, since a bug hides there.
+    """
     in_order = sorted(changes, key=lambda change: change.file)
     odd = unlike_the_rest(in_order)
     families = _split(in_order, lambda change: (change.family, change in odd))
@@ -140,7 +143,10 @@ def unlike_the_rest(changes: Iterable[Change]) -> set[Change]:
 
 
 def _parts(family: list[Change]) -> Iterator[list[Change]]:
-    """Equal values are a group. Values that are each file's own data are one group too, apart from a usual one."""
+    """Split a family of changes into groups.
+
+    Equal values are a group. Values that are each file's own data are one group too, apart from a usual one.
+    """
     equal = _split(family, lambda change: change.digest)
     usual = max(equal, key=len)
     is_a_choice = len(equal) <= _MOST_CHOICES and len(usual) > 1

@@ -27,7 +27,7 @@ class StepDifference(NamedTuple):
 
 
 def tolerated(expected: Json, actual: Json, tolerance: float) -> Json:
-    """`actual`, but with what `expected` has wherever that is close enough. So an exact comparison can follow."""
+    """Return `actual`, with what `expected` has wherever that is close enough, so an exact comparison can follow."""
     if not tolerance or same(expected, actual):
         return actual
     kinds = {type(expected), type(actual)}
@@ -50,7 +50,7 @@ def tolerated(expected: Json, actual: Json, tolerance: float) -> Json:
 
 
 def first_differing_step(expected: Json, actual: Json, tolerance: float) -> StepDifference | None:
-    """Raises ValueError unless both are the `steps` of an output."""
+    """Find the first head at which the states differ. Raises ValueError unless both are the `steps` of an output."""
     old, new = Rebuilt(expected), Rebuilt(actual)
     for head in sorted(old.edits.keys() | new.edits.keys()):
         left, right = (side.advance(head).get("state", MISSING) for side in (old, new))
@@ -84,7 +84,7 @@ class RowDifference:
 
 @dataclass
 class ValueDifference:
-    """In a part that isn't rows, such as `state`. An absent side is MISSING."""
+    """A difference in a part that isn't rows, such as `state`. An absent side is MISSING."""
 
     section: str
     expected: Json
@@ -164,7 +164,7 @@ def _key_columns(relation: Relation | None) -> list[str] | None:
 def row_differences(
     section: str, relation: str, expected: list[Json], actual: list[Json], identity: Sequence[str] | None = None
 ) -> Iterator[RowDifference]:
-    """One difference, or none."""
+    """Yield one difference between two lists of rows, or none if they hold the same rows."""
     if same(expected, actual):
         return
     missing, unexpected = _without(expected, actual), _without(actual, expected)

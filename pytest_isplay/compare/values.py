@@ -28,7 +28,10 @@ def shown(value: Json) -> str:
 
 
 def mismatches(whole: Mismatch) -> Iterator[Mismatch]:
-    """Each place that differs. Equal parts are passed over whole, which deepdiff would walk: too slow when large."""
+    """Yield each place that differs.
+
+    Equal parts are passed over whole, which deepdiff would walk: too slow when large.
+    """
     path, left, right = whole
     if same(left, right):
         return
@@ -45,7 +48,7 @@ def first_mismatch(left: Json, right: Json) -> Mismatch | None:
 
 
 def aligned_mismatches(whole: Mismatch) -> Iterator[Mismatch]:
-    """Each place that differs, with lists lined up. A position is that on the right, unless the item is gone."""
+    """Yield each place that differs, with lists lined up. A position is that on the right, unless the item is gone."""
     path, left, right = whole
     if same(left, right):
         return
@@ -61,7 +64,10 @@ def aligned_mismatches(whole: Mismatch) -> Iterator[Mismatch]:
 
 
 def explained_mismatches(left: Json, right: Json) -> list[Mismatch]:
-    """As deepdiff explains them, if they are small. It is never the judge: where it sees nothing, we look."""
+    """List the places that differ, as deepdiff explains them if the values are small.
+
+    deepdiff is never the judge: where it sees nothing, we look.
+    """
     found = _deepdiff(left, right) if _is_small([left, right]) else ()
     in_order = sorted(found, key=lambda mismatch: [(isinstance(s, str), s) for s in mismatch.path])
     return in_order or list(aligned_mismatches(Mismatch((), left, right)))

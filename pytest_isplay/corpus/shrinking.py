@@ -9,9 +9,9 @@ Item = TypeVar("Item")
 
 
 def shrink(items: Sequence[Item], reproduces: Callable[[list[Item]], bool]) -> list[Item]:
-    """Some of the items, in order, that still reproduce, and of which no single one can go. All of them must.
+    """Return some of the items, in order, that still reproduce, and of which no single one can go.
 
-    It drops ever smaller runs, so k items that matter among n take about 2k log n tries.
+    The whole list must reproduce. It drops ever smaller runs, so k items that matter among n take about 2k log n tries.
     """
     kept, size = list(items), len(items)
     while kept:

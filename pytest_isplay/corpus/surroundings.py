@@ -14,7 +14,7 @@ _VERDICTS = ("xfail", "skip")
 
 @dataclass(frozen=True)
 class Surroundings:
-    """Equal for timelines that get the same pytest fixtures."""
+    """A timeline's conftest files and marks, which are equal for timelines that get the same pytest fixtures."""
 
     conftest: Path | None = None
     """The nearest folder that has one."""

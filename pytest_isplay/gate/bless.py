@@ -72,7 +72,7 @@ def _bless(scenario: Scenario, mode: Mode) -> Outcome:
 
 
 def _compare_only(scenario: Scenario, mode: Mode, file: File) -> Outcome:
-    """What a plain run checks. The checks of the sidecar have their own items."""
+    """Check what a plain run checks. The checks of the sidecar have their own items."""
     checks = (entry.check for entry in table(scenario.project, mode) if entry.plain and entry.item == GOLDEN)
     if (checked := first_failure(scenario, mode, checks)).failed:
         return checked
@@ -138,6 +138,9 @@ def _against_file(scenario: Scenario, mode: Mode, file: File, actual: JsonObject
 
 
 def sighting(scenario: Scenario, file: File, actual: JsonObject) -> str:
-    """Equal for as long as neither the expected file nor the output changes, beyond the project's tolerance."""
+    """Return a digest of the expected file and the output.
+
+    It stays equal for as long as neither changes, beyond the project's tolerance.
+    """
     expected = read_expected(file.path, file.name, scenario.project.limits) if file.path.exists() else None
     return digest([expected, tolerated(expected, actual, scenario.project.config.tolerance)])

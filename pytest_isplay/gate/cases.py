@@ -27,7 +27,10 @@ _NO_ROWS = (
 
 
 def fixture_cases(scenario: Scenario, mode: Mode) -> list[Case]:
-    """Only sidecars are read here. The timeline and the rules wait until an item runs."""
+    """List the cases that a fixture is collected as.
+
+    Only sidecars are read here. The timeline and the rules wait until an item runs.
+    """
     if mode.bless:
         note_originals(scenario, mode)
     only_recordings = scenario.project.has_only_recordings
@@ -132,7 +135,10 @@ def _orphans(name: str, files: list[File], cause: str, remedy: str) -> Case:
 
 
 def _unchecked_sidecars(scenario: Scenario) -> list[Case]:
-    """With only an agent, nothing would look at these: the rules may have been lost."""
+    """Return a failing case for the sidecars that nothing checks, if there are any.
+
+    With only an agent, nothing would look at them: the rules may have been lost.
+    """
     assert scenario.fixture is not None
     queries = None if scenario.project.config.policies else scenario.fixture.queries
     files = [file for file in (scenario.fixture.expected(), queries) if file and file.path.exists()]

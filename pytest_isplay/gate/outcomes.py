@@ -119,7 +119,7 @@ def verdict(code: Code, problems: Iterable[Diagnostic], note: str = "", evidence
 
 
 def as_refusal(outcome: Outcome) -> Outcome:
-    """Under bless, every failure is the gate's refusal, except those that come after it."""
+    """Mark a failure under bless as the gate's refusal, unless it comes after the gate."""
     after_the_gate = outcome.code in ("mismatch", "expected_unreadable", "write_failed")
     return replace(outcome, refused=outcome.failed and not after_the_gate)
 

@@ -47,7 +47,10 @@ class SharedReplay:
 
 
 class Scenario:
-    """Of a fixture, of a timeline that has no files, or of a fixture with its timeline replaced."""
+    """A timeline in its project, with the replay that its checks share.
+
+    It is of a fixture, of a timeline that has no files, or of a fixture with its timeline replaced.
+    """
 
     def __init__(
         self,
@@ -59,7 +62,9 @@ class Scenario:
         gated: bool = False,
         secrets: Secrets | None = None,
     ) -> None:
-        """`keeps_history` saves a replay for whoever will ask for `history`. Scenarios may share their `secrets`.
+        """Set up a scenario, without replaying it.
+
+        `keeps_history` saves a replay for whoever will ask for `history`. Scenarios may share their `secrets`.
 
         If it is `gated`, its redactor knows every row that came and went.
         """
@@ -170,7 +175,7 @@ class Scenario:
 
     @cached_property
     def judged(self) -> Judged:
-        """For a project with policies."""
+        """The policies' judgement of the timeline, for a project that has policies."""
         self.project.load()
         policy, outcome = self.project.policy, self.snapshot if self.project.has_evaluator else {}
         assert policy is not None
@@ -236,7 +241,7 @@ class Scenario:
 
     @cached_property
     def history(self) -> History:
-        """For rules only. Unless the replay kept it, this costs a second one."""
+        """The replay's history, for rules only. Unless the replay kept it, this costs a second one."""
         assert self.project.rulebook is not None
         self.replay(history=True)
         return self.history
@@ -252,7 +257,10 @@ class Scenario:
 
     @property
     def redactor(self) -> Redactor:
-        """For whatever is said about this timeline: it knows the secrets in all of its files and replays."""
+        """The redactor for whatever is said about this timeline.
+
+        It knows the secrets in all of its files and replays.
+        """
         return self.secrets.redactor
 
     def explore(self) -> Redactor:

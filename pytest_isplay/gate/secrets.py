@@ -34,11 +34,11 @@ class Secrets:
         self._unlearnt: list[Iterable[Json]] = []
 
     def note(self, values: Iterable[Json]) -> None:
-        """They are gone through only if the redactor is asked for."""
+        """Keep values to learn secrets from. They are gone through only if the redactor is asked for."""
         self._unlearnt.append(values)
 
     def learn(self, value: Json) -> None:
-        """At once, for what is too large to keep."""
+        """Learn a value's secrets at once, for what is too large to keep."""
         self._redactor.learn(value)
 
     @property
@@ -50,7 +50,7 @@ class Secrets:
 
 
 def in_timeline_file(path: Path, limits: Limits) -> Iterator[Json]:
-    """Whichever lines can be read, in it and in what it includes, even if the timeline doesn't parse."""
+    """Yield whichever lines can be read, in a timeline and in what it includes, even if it doesn't parse."""
     with suppress(InputError):
         refuse_long_lines(path, "", limits)
         for file in with_included(path):
@@ -81,7 +81,7 @@ def in_files(project: Project, fixture: Fixture) -> Iterator[Json]:
 
 
 def in_history(history: "History") -> Iterator[Json]:
-    """A fact's text leaves out its columns' names."""
+    """Yield the rows of each change with their columns' names, which a fact's text leaves out."""
     shapes, rejections = history.rulebook.shapes, history.rejections.values()
     changes = [*(step.changes for step in history.transitions), *(rejection.attempted for rejection in rejections)]
     for change in filter(None, changes):
@@ -89,7 +89,7 @@ def in_history(history: "History") -> Iterator[Json]:
 
 
 def in_branch(replay: "Replay") -> Iterator[Json]:
-    """What it brings beyond its base."""
+    """Yield the values that a branch brings beyond its base."""
     yield from (new.observation for new in replay.trace.lines if new.interventions or new.fixture or not new.base_head)
     for operation in (step for intervention in replay.branch.interventions for step in intervention.patch or ()):
         yield {"payload": in_context(segments(str(operation.get("path"))), operation.get("value"))}

@@ -45,7 +45,7 @@ class Entry(NamedTuple):
 
 
 def table(project: Project, mode: Mode) -> list[Entry]:
-    """In the gate's order."""
+    """List the project's checks, in the gate's order."""
     config = project.config
     unshadowed = config.evaluator and not (config.shadow or mode.cross_engines)
     entries = [

@@ -60,6 +60,6 @@ def replay(world: World, timeline: Timeline, watchers: Sequence[Watcher] = ()) -
 
 
 def replay_anew(project: Project, timeline: Timeline, watchers: Sequence[Watcher] = ()) -> JsonObject:
-    """In a new world. One of rules makes nothing for the cycle collector to find."""
+    """Replay a timeline in a new world. A world of rules makes nothing for the cycle collector to find."""
     with collector_paused() if project.rulebook else nullcontext():
         return replay(open_world(project, timeline), timeline, watchers)

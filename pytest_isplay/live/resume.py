@@ -66,7 +66,10 @@ def resume_live(selection: Selection, author: str | None, saved: Callable[[ToolF
 
 
 def _first_runnable(selection: Selection) -> tuple[object, Requirement] | None:
-    """With its place, which a replay that makes progress never comes to twice."""
+    """Find the first requirement that may run live, with its place.
+
+    A replay that makes progress never comes to the same place twice.
+    """
     for replay in selection.replays:
         for requirement in replay.requirements if replay.status == "paused" else ():
             if not obstacle(selection.run.runner.project, requirement):

@@ -70,7 +70,10 @@ def with_inputs(run: LiveRun) -> Iterator[Noted]:
 
 
 def _turns_of_a_chat(run: LiveRun) -> dict[int, int]:
-    """If each of the user's messages has one answer, give the place after the answer to the message before it."""
+    """Map each later message of the user's to the place after the answer to the message before it.
+
+    The map is empty unless each message has one answer.
+    """
     base, kind_field = run.parts.base, run.parts.base.kind_field
     messages = [head for head, seen in enumerate(base.observations, 1) if kind_of(seen, kind_field) == MESSAGE]
     outputs = ((at, line.observation) for at, line in enumerate(run.lines, 1))

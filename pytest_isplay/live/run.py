@@ -207,7 +207,7 @@ class LiveRun(Recorder):
         self.lines.append(Noted(observation, of_model=of_model))
 
     def results(self) -> Iterator[tuple[JsonObject, Answer]]:
-        """The payload of each."""
+        """Yield the payload of each new result, with its answer."""
         for line in self.lines:
             if not line.old_head and kind_of(line.observation, self._kind_field) == RESULT:
                 payload = line.observation["payload"]
@@ -215,7 +215,7 @@ class LiveRun(Recorder):
                     yield payload, answer
 
     def old_head_of(self, line: Noted) -> int | None:
-        """Also for a call or a result that the old recording has too."""
+        """Return a line's head in the old recording, also for a call or a result that the old recording has too."""
         kind = kind_of(line.observation, self._kind_field)
         if line.old_head or kind not in (CALL, RESULT):
             return line.old_head

@@ -50,7 +50,7 @@ class Sources:
         self.resolver = Resolver(parts.base, parts.script, fixtures, project.name, self._id)
 
     def answer(self, invocation: Invocation, call: Call) -> Answer:
-        """Raises Unanswered, or an InputError."""
+        """Answer a call. Raises Unanswered, or an InputError."""
         answer, base = self._answer(invocation, call), self.resolver.pool.base
         recorded = map(base.payload, range(1, len(base.lines) + 1))
         for tool in invocation.offers(recorded) if answer.source == "live" else ():

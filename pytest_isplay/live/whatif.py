@@ -35,7 +35,7 @@ _PROVENANCES: Final = {"live": "live_readonly", "stub": "simulator"}
 
 @dataclass(frozen=True)
 class WhatIf:
-    """One of the last three is given."""
+    """A change to one tool's results. One of the last three fields is given."""
 
     tool: str
     name: str = UNSAVED
@@ -119,7 +119,10 @@ def _texts(value: Json, path: FieldPath = ()) -> list[tuple[FieldPath, str]]:
 
 
 def new_tool_fixtures(project: Project, run: LiveRun, replay: ReplayId, author: str | None) -> list[ToolFixtureFile]:
-    """For what the model, harmless tools and stubs answered. With them, the branch replays like any other."""
+    """Draft tool fixtures for what the model, harmless tools and stubs answered.
+
+    With them, the branch replays like any other.
+    """
     made: dict[tuple[str, str], ToolFixtureFile] = {}
     for result, answer in run.results():
         call = run.tools.call(result["tool"], result["args"])
@@ -156,7 +159,10 @@ def sidecar_with(project: Project, fixture: Fixture, branch: Branch) -> tuple[Fi
 
 
 def _aims(branch: Branch) -> set[str]:
-    """Equal for the branches of one name and tool that `WhatIf` makes."""
+    """Return what a branch's interventions aim at.
+
+    That is equal for the branches of one name and tool that `WhatIf` makes.
+    """
     return {
         canonical([(each.id or "").startswith(branch.name), each.kind, each.where]) for each in branch.interventions
     }

@@ -55,7 +55,7 @@ def _ecmascript(number: float) -> str:
 
 
 def comparison_key(value: Json) -> str:
-    """Equal for equal plain values, and far cheaper than their canonical form. Never store it."""
+    """Return a key that is equal for equal plain values, and far cheaper than their canonical form. Never store it."""
     try:
         return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()  # Its bytes would keep kilobytes each.
     except TypeError:  # Nested deeper than orjson goes.

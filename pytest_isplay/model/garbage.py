@@ -9,7 +9,10 @@ from functools import cache
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For making many objects that all stay in use: searching them for garbage would double the time."""
+    """Pause the garbage collector, while making many objects that all stay in use.
+
+    Searching them for garbage would double the time.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -12,7 +12,10 @@ Progress: TypeAlias = frozenset[FieldPath]
 
 
 class PathGlobs:
-    """A list index is a segment. Within a segment, `*` and `?` work as in a file name."""
+    """Globs that match paths in a plain value.
+
+    A list index is a segment. Within a segment, `*` and `?` work as in a file name.
+    """
 
     def __init__(self, globs: Iterable[FieldPath] = ()) -> None:
         self.globs = tuple(map(tuple, globs))
@@ -24,7 +27,7 @@ class PathGlobs:
 
     @classmethod
     def pointers(cls, texts: Sequence[str]) -> Self:
-        """From RFC 6901 pointers. Raises ValueError for anything else."""
+        """Make globs from RFC 6901 pointers. Raises ValueError for anything else."""
         if wrong := [text for text in texts if not is_pointer(text)]:
             raise ValueError(f"`{wrong[0]}` isn't a JSON pointer, which starts with / and writes ~ as ~0")
         return cls(map(segments, texts))

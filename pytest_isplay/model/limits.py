@@ -23,7 +23,7 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class PythonLimits(Limits, frozen=True):
-    """For a user's evaluator, whose integers aren't bound to 64 bits as those of rules are."""
+    """The limits for a user's evaluator, whose integers aren't bound to 64 bits as those of rules are."""
 
     long_integers: ClassVar[bool] = True
 

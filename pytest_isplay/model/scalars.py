@@ -185,7 +185,7 @@ def rounded(total: int | Fraction) -> Number:
 
 
 def aggregate(function: str, values: Collection[Value]) -> Value | None:
-    """`count`, `sum`, `min` or `max` of one value for each match; None where that doesn't hold."""
+    """Return the `count`, `sum`, `min` or `max` of one value for each match, or None where that doesn't hold."""
     if function == "count":
         return len(values)
     if function == "sum":

@@ -15,7 +15,10 @@ from pytest_isplay.sandbox.user_code import USER_FAILURES, user_failure
 
 
 def added_checks(node: pytest.Collector | pytest.Item) -> dict[str, Check]:
-    """By item name: `check[name]`, which can't collide with one of ours, now or later."""
+    """Gather the checks that plugins add, by item name.
+
+    The name is `check[name]`, which can't collide with one of ours, now or later.
+    """
     checks: dict[str, Check] = {}
     if node.config.hook.pytest_isplay_checks.get_hookimpls():
         for offered in node.ihook.pytest_isplay_checks(config=node.config):

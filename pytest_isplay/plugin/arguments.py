@@ -14,7 +14,10 @@ from pytest_isplay.project.project import Project
 
 
 class _WholePath(str):
-    """pytest ends an argument's path at the first `[` or `::`, even in the name of a file."""
+    """An argument that keeps its path whole when pytest splits it.
+
+    pytest ends an argument's path at the first `[` or `::`, even in the name of a file.
+    """
 
     __slots__ = ()
 
@@ -37,7 +40,7 @@ class _WholePath(str):
 
 @contextmanager
 def named_files(config: pytest.Config) -> Iterator[None]:
-    """Around collection."""
+    """Have collection take the timelines and sidecars that the command line names, or say why it can't."""
     state, arguments, reasons = RunState.of(config), [], []
     for argument in config.args:
         name, separator, selection = split_argument(argument)

@@ -68,9 +68,10 @@ class ProjectFile(CaseFile):
 
 
 class FixtureFolder(pytest.Directory):
-    """Like pytest's `Dir`, but it passes over sidecars and unwanted timelines without calling any hook.
+    """The collector of a fixture folder.
 
-    pytest collects a folder again for each file named in it, so it also keeps what it found.
+    It is like pytest's `Dir`, but passes over sidecars and unwanted timelines without calling any hook. pytest collects
+    a folder again for each file named in it, so it also keeps what it found.
     """
 
     def __init__(self, *, project: Project, **kwargs: Any) -> None:
@@ -102,7 +103,10 @@ class FixtureFolder(pytest.Directory):
             yield from hook.pytest_collect_file(file_path=path, parent=self)
 
     def _is_ignored(self, entry: os.DirEntry[str], path: Path) -> bool:
-        """`norecursedirs` doesn't apply in a folder that is only for fixtures: `build/` may well hold scenarios."""
+        """Whether collection passes over an entry.
+
+        `norecursedirs` doesn't apply in a folder that is only for fixtures: `build/` may well hold scenarios.
+        """
         config, name = self.config, entry.name
         exempt = (
             _is_folder(entry) and not name.startswith(".") and self._project.root not in self._project.fixture_roots

@@ -78,7 +78,10 @@ class CaseFile(pytest.File):
         return name in self.config.option.keyword or any(arg.endswith(f"::{name}") for arg in self.config.args)
 
     def _printable(self, name: str) -> str:
-        """A name from a sidecar goes to the terminal and, as PYTEST_CURRENT_TEST, into the environment."""
+        """Mask a name, and make it safe to print.
+
+        A name from a sidecar goes to the terminal and, as PYTEST_CURRENT_TEST, into the environment.
+        """
         if "[" not in name:
             return name
         text, encoding = (
@@ -132,7 +135,10 @@ class CaseItem(pytest.Item):
         self.outcome = self.outcome and replace(self.outcome, actual=None)  # It is large, and has been reported.
 
     def _excuse_passing(self) -> None:
-        """`#@mark xfail` says that some check of the timeline fails. Only if none does is the first one an XPASS."""
+        """Take the timeline's xfail marks off an item that may pass.
+
+        `#@mark xfail` says that some check of the timeline fails. Only if none does is the first one an XPASS.
+        """
         marks = [decorator.mark for decorator in self.file.marks if decorator.name == "xfail"]
         if not marks:
             return
@@ -144,7 +150,10 @@ class CaseItem(pytest.Item):
             forget_xfail(self)
 
     def _once(self, outcome: Outcome) -> Outcome:
-        """One edit to a prompt fails every recording, and one new field every fixture. The first explains it."""
+        """Shorten a failure whose cause an earlier item has shown.
+
+        One edit to a prompt fails every recording, and one new field every fixture. The first explains it.
+        """
         if outcome.changes:
             return self.config.stash.setdefault(_SHOWN, Shown()).once(outcome, self.nodeid)
         first = self.config.stash.setdefault(_FIRST_WITH_CAUSE, {}).setdefault(outcome.shared_cause, self.nodeid)

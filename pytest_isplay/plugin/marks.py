@@ -14,7 +14,7 @@ _FORMS = "Write `#@mark slow`, `#@mark xfail REASON`, or literal arguments: `#@m
 
 
 def marks_of(fixture: Fixture) -> Iterator[pytest.MarkDecorator]:
-    """Raises an InputError."""
+    """Yield the marks that a timeline's `#@mark` lines give. Raises an InputError."""
     for word, rest, number in marks_in(fixture.path):
         where, (name, bracket, _) = Location(fixture.name, number), word.partition("(")
         if not name.isidentifier() or name.startswith("_") or name in ("parametrize", "skipif"):

@@ -27,7 +27,7 @@ Place: TypeAlias = tuple[str, str]
 
 
 class Message(msgspec.Struct, omit_defaults=True):
-    """All but the result is there only if the run asked for it."""
+    """What an item's report carries for the reporters. All but the result is there only if the run asked for it."""
 
     result: CheckResult | None = None
     notes: list[str] = []
@@ -69,7 +69,7 @@ def send(item: pytest.Item, report: pytest.TestReport, notes: list[str]) -> None
 
 
 def received(config: pytest.Config) -> list[tuple[pytest.TestReport, Message]]:
-    """Each report that has a message or has failed, in order."""
+    """List each report that has a message or has failed, in order, with its message."""
     return [(report, _message(getattr(report, "isplay", "{}"))) for report in Inbox.of(config).reports]
 
 
@@ -83,7 +83,7 @@ def folder_of(project: Project, config: pytest.Config) -> str:
 
 
 def _result(item: CaseItem, report: pytest.TestReport) -> CheckResult:
-    """Its status is pytest's last word on the item, whatever the check said."""
+    """Build an item's masked result. Its status is pytest's last word on the item, whatever the check said."""
     outcome, project = item.outcome, item.file.project
     reason: Reason | None = "not_applicable" if report.skipped else None
     if outcome is None or outcome.status != report.outcome:  # A mark, a timeout or a crash had the last word.

@@ -67,7 +67,7 @@ def translate_short_flags(config: pytest.Config, parser: pytest.Parser, args: li
 
 
 def _with_files_read(args: Sequence[str]) -> list[str]:
-    """`@args.txt` stands for its lines."""
+    """Replace each `@args.txt` among the arguments with that file's lines."""
     reader = argparse.ArgumentParser(add_help=False, fromfile_prefix_chars="@")
     return [
         word
@@ -77,12 +77,15 @@ def _with_files_read(args: Sequence[str]) -> list[str]:
 
 
 def was_typed(config: pytest.Config, *prefixes: str) -> bool:
-    """On the command line itself, and not left in `addopts` or PYTEST_ADDOPTS."""
+    """Whether an option is on the command line itself, and not left in `addopts` or PYTEST_ADDOPTS."""
     return any(word.startswith(prefixes) for word in _with_files_read(config.invocation_params.args))
 
 
 def may_write(config: pytest.Config, *flags: str) -> bool:
-    """A run that is meant to judge mustn't rewrite what it judges by, because of a flag that someone forgot."""
+    """Whether these flags may make the run write.
+
+    A run that is meant to judge mustn't rewrite what it judges by, because of a flag that someone forgot.
+    """
     option = config.option
     return not (os.environ.get("CI") or option.isplay_verify or option.isplay_cross_engines) or was_typed(
         config, *flags
@@ -131,7 +134,7 @@ def shows_coverage(config: pytest.Config) -> bool:
 
 
 def measures_coverage(config: pytest.Config) -> bool:
-    """A bundle and a report show it too."""
+    """Whether the run measures coverage, which a bundle and a report show too."""
     option = config.option
     return shows_coverage(config) or bool((option.isplay_bundle or option.isplay_report) and not option.collectonly)
 

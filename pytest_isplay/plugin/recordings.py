@@ -43,7 +43,10 @@ class Recording:
 
 
 def parametrize(metafunc: pytest.Metafunc, project: Project) -> None:
-    """With no recording the test still runs, and fails: pytest would only skip it."""
+    """Parametrize a test with the project's recordings.
+
+    With no recording the test still runs, and fails: pytest would only skip it.
+    """
     fixtures = [*(project.fixtures() if project.exists else ()), *map(project.fixture, project.recordings())]
     if found := [fixture for fixture in fixtures if _may_be_a_run(project, fixture)]:
         scenarios = [Scenario(project, fixture) for fixture in found]

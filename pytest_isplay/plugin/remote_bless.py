@@ -22,7 +22,7 @@ _KEY = "isplay_token"
 
 
 class Tokens:
-    """On the controller."""
+    """The controller's plugin, which leaves token files for each worker to find."""
 
     def __init__(self) -> None:
         self._left: dict[object, list[Path]] = {}
@@ -47,7 +47,7 @@ class Tokens:
 
 
 class TokenCheck:
-    """On a worker."""
+    """A worker's plugin, which turns bless off in a project where it can't find the controller's token."""
 
     @pytest.hookimpl(tryfirst=True)  # Before xdist tells the controller, which then takes the tokens away.
     def pytest_collection_finish(self, session: pytest.Session) -> None:

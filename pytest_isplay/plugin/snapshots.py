@@ -22,7 +22,7 @@ from pytest_isplay.world.ids import revealed
 
 
 class _Serialized(str):
-    """syrupy hands back only the text, so what is needed to compare it travels along."""
+    """A snapshot's text with what is needed to compare it, since syrupy hands back only the text."""
 
     __slots__ = ("ids", "scenario", "snapshot")
     ids: dict[str, str]
@@ -55,7 +55,10 @@ def _comparison(world: ReplayedWorld, options: Mapping[str, Any]) -> Comparison:
 
 
 def _sifted(value: Any, path: tuple[Any, ...], options: Mapping[str, Any]) -> Json:
-    """syrupy's own serializers would also sort columns, and cut off what is nested deep."""
+    """Apply syrupy's `exclude`, `include` and `matcher` to a value.
+
+    syrupy's own serializers would also sort columns, and cut off what is nested deep.
+    """
     exclude, include, matcher = map(options.get, ("exclude", "include", "matcher"))
     value = matcher(data=value, path=path) if matcher else value
     if isinstance(value, dict):
@@ -70,7 +73,7 @@ def _sifted(value: Any, path: tuple[Any, ...], options: Mapping[str, Any]) -> Js
 
 
 class _Unreported:
-    """In place of the snapshot while the gate runs a test again. It equals anything, and stores nothing."""
+    """A stand-in for the snapshot while the gate runs a test again. It equals anything, and stores nothing."""
 
     __hash__ = None  # type: ignore[assignment]
 

@@ -95,7 +95,10 @@ class RunState:
         return replace(self.mode, added_checks=added_checks(node))
 
     def mind_testpaths(self, config: pytest.Config, file: Path) -> None:
-        """With `testpaths`, a run could be green without having seen the fixtures, or the project's own items."""
+        """Note the fixture folders that `testpaths` leaves out, or add them if one of our options asks.
+
+        Otherwise a run could be green without having seen the fixtures, or the project's own items.
+        """
         project, searched = self.project(file), [config.rootpath / argument for argument in config.args]
         if not file.is_relative_to(config.rootpath):
             return
@@ -115,7 +118,7 @@ class RunState:
             terminalreporter.line(note, yellow=True)
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """Within a project, don't follow a link round and round."""
+        """Ignore a link that leads round and round within a project."""
         if leads_back(collection_path) and any(collection_path.is_relative_to(file.parent) for file in self._projects):
             return True
         return None
@@ -153,7 +156,7 @@ class RunState:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        """Only now is it certain which items will run."""
+        """Load and prepare the selected items' projects. Only now is it certain which items will run."""
         by_project: dict[Project, list[CaseItem]] = {}
         for item in session.items:
             if isinstance(item, CaseItem):
@@ -216,7 +219,10 @@ class RunState:
 
 
 def _loads(project: Project, items: list[CaseItem]) -> bool:
-    """If not, one item reports it. That is decided before any runs, so that every xdist worker picks the same."""
+    """Load a project, and return whether that worked.
+
+    If not, one item reports it. That is decided before any runs, so that every xdist worker picks the same.
+    """
     try:
         project.load()
     except LoadError as error:

@@ -44,7 +44,7 @@ def refuse_misspelt(line: str) -> None:
 
 
 def included_path(includer: Path, argument: str) -> Path:
-    """From the folder of the file that includes it. Links aren't followed."""
+    """Return an included file's path, from the folder of the file that includes it. Links aren't followed."""
     written = argument[1:-1] if argument[:1] in ("'", '"') and argument.endswith(argument[0]) else argument
     return Path(os.path.normpath(includer.parent / written.replace("\\", "/")))
 

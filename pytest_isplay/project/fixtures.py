@@ -62,7 +62,7 @@ class Folder:
 
     @cached_property
     def branch_files(self) -> dict[str, list[str]]:
-        """For each timeline's stem, the branches that have an expected file."""
+        """The branches that have an expected file, by their timeline's stem."""
         found: dict[str, list[str]] = {}
         for stem, suffix in self._sidecars:
             if suffix == ".expected.json" and "@" in stem and stem not in self.timelines:

@@ -11,7 +11,7 @@ from pytest_isplay.project.fixtures import Fixture, Folder
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
-    """Without following links, as pytest has it."""
+    """Make a path absolute without following links, as pytest does."""
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 

@@ -20,7 +20,10 @@ from pytest_isplay.sandbox.scope import users_code
 
 
 class ProjectModules:
-    """Two projects may each have a `mappers.py`, so only one of them has that name in `sys.modules` at a time."""
+    """The Python modules of one project.
+
+    Two projects may each have a `mappers.py`, so only one of them has that name in `sys.modules` at a time.
+    """
 
     _active: ClassVar["ProjectModules | None"] = None
     _set_aside: ClassVar[dict[Path, dict[str, ModuleType]]] = {}
@@ -35,7 +38,7 @@ class ProjectModules:
 
     @cached_property
     def _names(self) -> set[str]:
-        """The top-level ones that it could provide."""
+        """The top-level module names that the project could provide."""
         files = (
             path.relative_to(folder)
             for folder in self._folders
@@ -50,7 +53,11 @@ class ProjectModules:
         }
 
     def activate(self) -> None:
-        """Before its code runs: that may import inside a function, or find its own module by name, as pickle does."""
+        """Put this project's modules and folders in place of any other project's.
+
+        Call it before the project's code runs: that may import inside a function, or find its own module by name, as
+        pickle does.
+        """
         if ProjectModules._active is self:
             return
         ProjectModules._active = self
@@ -115,7 +122,10 @@ class ProjectModules:
 
     @contextmanager
     def _first(self) -> Iterator[None]:
-        """While it imports, its names also win over modules of no project. Those are put back afterwards."""
+        """Let the project's names also win over modules of no project while it imports.
+
+        Those are put back afterwards.
+        """
         loaded = self._names & sys.modules.keys()
         clashing = {name for name in loaded if not any(_lies_in(folder, sys.modules[name]) for folder in self._folders)}
         theirs, aside = _take(clashing), self._set_aside[self._root]

@@ -51,10 +51,13 @@ def find_project(path: str | os.PathLike[str] = ".") -> Project:
 
 
 class Project(Layout):
-    """Each part loads on first use, and raises LoadError if it can't."""
+    """A project's settings, rules and code. Each part loads on first use, and raises LoadError if it can't."""
 
     def __init__(self, file: Path, *, exists: bool = True) -> None:
-        """One that doesn't exist has the default settings and no rules, for files that lie in no project."""
+        """Read the project file.
+
+        A project that doesn't exist has the default settings and no rules, for files that lie in no project.
+        """
         self._error: LoadError | None = None
         config, self._document = Config(), Document(file.name, "", {})
         try:
@@ -86,7 +89,7 @@ class Project(Layout):
         return self._document.locate(*(("app",) if self.config.app and keys == ("evaluator",) else keys))
 
     def redactor(self) -> Redactor:
-        """A fresh one. A redactor learns, and one fixture's secrets mustn't change another's result."""
+        """Make a fresh redactor. A redactor learns, and one fixture's secrets mustn't change another's result."""
         return Redactor(self.config.redact)
 
     def read_timeline(self, path: Path, name: str = "") -> Timeline:
@@ -143,7 +146,10 @@ class Project(Layout):
 
     @cached_property
     def has_only_recordings(self) -> bool:
-        """An agent or policies, and no evaluator. False too if that can't be told, so that an item says why."""
+        """Whether it has an agent or policies, and no evaluator.
+
+        False too if that can't be told, so that an item says why.
+        """
         try:
             return bool(self.config.agent or self.config.policies) and not self.has_evaluator
         except LoadError:
@@ -151,7 +157,7 @@ class Project(Layout):
 
     @cached_property
     def rulebook(self) -> Rulebook | None:
-        """None with a user's evaluator."""
+        """The project's loaded rules, or None with a user's evaluator."""
         self.check_config()
         return None if self.config.evaluator else self.rulebook_from(self.own_rule_files)
 
@@ -220,7 +226,7 @@ class Project(Layout):
 
     @cached_property
     def factories(self) -> dict[Role, Callable[..., Any]]:
-        """Users' own. The evaluator that `app` stands for is ours."""
+        """The factories of users' own evaluator and shadow. The evaluator that `app` stands for is ours."""
         own = None if self.config.app else self.config.evaluator
         references: dict[Role, str | None] = {"evaluator": own, "shadow": self.config.shadow}
         return {role: self.callable_at(reference, role) for role, reference in references.items() if reference}
@@ -236,11 +242,14 @@ class Project(Layout):
 
     @property
     def has_second_evaluator(self) -> bool:
-        """A shadow that is the evaluator under any name is none."""
+        """Whether it has a shadow. One that is the evaluator under any name is none."""
         return bool(self.config.shadow) and self.factories["shadow"] != self.factories.get("evaluator")
 
     def code_of(self, role: Role) -> Callable[..., Any] | None:
-        """Importing an agent may make wrapped calls, so its replay does that first."""
+        """Return the user's callable for a role.
+
+        Importing an agent may make wrapped calls, so its replay does that first.
+        """
         if role == "agent":
             return self.callable_at(self.config.agent or "", role)
         return self.factories.get(role)

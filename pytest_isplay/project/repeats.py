@@ -23,7 +23,7 @@ class Shortener:
         self._recent: deque[JsonObject] = deque(maxlen=_CONVERSATIONS)
 
     def shortened(self, observation: JsonObject) -> JsonObject:
-        """A `tool.call` or a `tool.result`, in the order in which they are written."""
+        """Shorten a `tool.call` or a `tool.result`. They must come in the order in which they are written."""
         payload = observation["payload"]
         if "status" in payload:
             own = {key: value for key, value in payload.items() if key != "args"}
@@ -57,7 +57,7 @@ def _shared(earlier: JsonObject, args: JsonObject) -> dict[str, int]:
 
 
 class Expander:
-    """For the reader, so that nothing after it meets a shortened line."""
+    """The reader's expander of repeated arguments, so that nothing after it meets a shortened line."""
 
     def __init__(self) -> None:
         self._indexed = 0

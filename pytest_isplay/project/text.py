@@ -19,7 +19,7 @@ def read_bytes(path: Path, name: str) -> bytes:
 
 
 def encoded_like(original: bytes, text: str) -> bytes:
-    """For editing a file in place, in its own encoding."""
+    """Encode a text in the original's own encoding, for editing a file in place."""
     encoding = json.detect_encoding(original)
     if original.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):  # Those codecs write the machine's order.
         return f"\ufeff{text}".encode(f"{encoding}-be")
@@ -27,7 +27,7 @@ def encoded_like(original: bytes, text: str) -> bytes:
 
 
 def decode(content: bytes, name: str) -> str:
-    """UTF-8, 16 or 32, without its byte-order mark."""
+    """Decode UTF-8, 16 or 32, without its byte-order mark."""
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:

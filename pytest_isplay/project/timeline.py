@@ -47,7 +47,7 @@ class Timeline:
 
     @classmethod
     def of(cls, name: str, observations: list[JsonObject], rejected: Mapping[int, str] | None = None) -> "Timeline":
-        """`rejected` gives the `rejected_by` of some heads."""
+        """Make a timeline from observations. `rejected` gives the `rejected_by` of some heads."""
         rejected, heads = rejected or {}, list(range(1, len(observations) + 1))
         lines = [
             one_line({**observation, "rejected_by": rejected[head]} if head in rejected else observation)
@@ -63,11 +63,11 @@ class Timeline:
 
     @property
     def whole_text(self) -> str:
-        """For searching. What parses to this timeline again is its own `lines`."""
+        """The text of all its files, for searching. What parses to this timeline again is its own `lines`."""
         return "\n".join(chain.from_iterable(self.files.values()))
 
     def emptied(self) -> "Timeline":
-        """With no observations yet, to `take` some."""
+        """Return a copy with no observations yet, to `take` some."""
         return Timeline(self.name, self.lines, rejections=self.rejections, included_lines=self.included_lines)
 
     def take(self, source: "Timeline", head: int) -> None:
@@ -107,7 +107,7 @@ def read_timeline(path: Path, name: str, kind_field: str, limits: Limits, root: 
 
 
 def refuse_long_lines(path: Path, name: str, limits: Limits) -> None:
-    """Before reading the whole file, which might not fit in memory."""
+    """Refuse a line that is too long before reading the whole file, which might not fit in memory."""
     with suppress(OSError):  # Reading it says what is wrong.
         if path.stat().st_size <= limits.line_bytes:
             return
@@ -119,7 +119,10 @@ def refuse_long_lines(path: Path, name: str, limits: Limits) -> None:
 
 @collector_paused()
 def parse_timeline(text: str, name: str, kind_field: str, limits: Limits, root: Path = _HERE) -> Timeline:
-    """`name` leads from `root`, the project's folder, to where the text is or would be."""
+    """Parse a timeline's text, with the files that it includes.
+
+    `name` leads from `root`, the project's folder, to where the text is or would be.
+    """
     reader = _Reader(Timeline(name, text.split("\n")), kind_field, limits, root)
     reader.read(name, reader.timeline.lines, ())
     reader.timeline.rejections = frozenset().union(*reader.timeline.declared.values())
@@ -136,7 +139,7 @@ class _Reader:
     expander: Expander = field(default_factory=Expander)
 
     def read(self, name: str, lines: list[str], via: tuple[Location, ...]) -> None:
-        """`via` is the `#@include` lines that led to this file."""
+        """Add one file's lines to the timeline. `via` is the `#@include` lines that led to this file."""
         timeline, kind_field, limits = self.timeline, self.kind_field, self.limits
         for number, line in enumerate(lines, 1):
             try:

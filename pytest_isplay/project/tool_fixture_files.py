@@ -62,7 +62,7 @@ class ToolFixture(Strict, frozen=True, rename="camel", kw_only=True):
 
     @property
     def wanted_hash(self) -> Any:
-        """None unless it matches by `argsHash`."""
+        """The hash that it matches, or None unless it matches by `argsHash`."""
         return self.matcher["argsHash"] if _only_key(self.matcher) == "argsHash" else None
 
     @property

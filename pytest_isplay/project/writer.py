@@ -20,7 +20,7 @@ from pytest_isplay.redact.redactor import Finding, Redactor
 
 
 class WriteError(IsplayError):
-    """Nothing was written."""
+    """An error after which nothing has been written."""
 
 
 class SecretError(WriteError):
@@ -155,6 +155,6 @@ SCRATCH = ".isplay"
 
 
 def save_scratch(project: Project, files: Mapping[str, str], redactor: Redactor) -> None:
-    """The names start at the project's folder."""
+    """Write scratch files, with the folder's `.gitignore`. The names start at the project's folder."""
     named = {**files, f"{SCRATCH}/.gitignore": "*\n"}
     write_files({project.root / name: content for name, content in named.items()}, project.root, redactor)

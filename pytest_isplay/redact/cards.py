@@ -37,7 +37,7 @@ def is_card_number(text: str) -> bool:
 
 
 def may_hold_a_card(text: str) -> bool:
-    """True wherever `card_spans` may find anything."""
+    """Whether `card_spans` may find anything in a text."""
     return any(_candidates(text))
 
 

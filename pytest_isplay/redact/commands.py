@@ -28,7 +28,7 @@ _PROSE = r"(?:flag|option|argument|parameter|is|was|to|or|and|for|with|instead|w
 
 
 def has_secret_flag(text: str) -> bool:
-    """True wherever `command_spans` or `argument_spans` may find anything."""
+    """Whether `command_spans` or `argument_spans` may find anything in a text."""
     flags = _FLAG.findall(text)
     return bool(flags) and any(map(_may_take_a_secret, flags))
 

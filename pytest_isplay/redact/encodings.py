@@ -33,7 +33,7 @@ class Encoded(NamedTuple):
 
 
 def encoded_parts(text: str) -> list[Encoded]:
-    """In order, and not overlapping."""
+    """List a text's base64 and percent-encoded parts, in order and not overlapping."""
     parts = list(_base64_parts(text))
     if "%" not in text:
         return parts

@@ -65,7 +65,7 @@ def _url_spans(text: str, folded: str) -> Iterator[Occurrence]:
 
 
 def _private_keys(text: str) -> Iterator[Occurrence]:
-    """Each key up to its END line, or as far as its lines go. A BEGIN line by itself is no secret."""
+    """Yield each private key, up to its END line or as far as its lines go. A BEGIN line by itself is no secret."""
     begin, key_line = re.compile(_BEGIN), re.compile(_KEY_LINE)
     end = 0
     while opening := begin.search(text, end):

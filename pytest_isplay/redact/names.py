@@ -115,7 +115,7 @@ def words_of(name: str) -> str:
 
 
 def secrecy_before(text: str, end: int) -> Secrecy:
-    """That of the name which ends here in a text."""
+    """Return the secrecy of the name that ends here in a text."""
     return _secrecy_of_tail(text[max(0, end - 64) : end])
 
 

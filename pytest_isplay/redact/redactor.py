@@ -70,7 +70,7 @@ class Redactor:
         return list(dict.fromkeys(found))
 
     def suspects(self, values: Iterable[Json]) -> Iterator[tuple[int, Json]]:
-        """Those that may hold a secret, numbered from 1. One look clears many values at a time."""
+        """Yield the values that may hold a secret, numbered from 1. One look clears many values at a time."""
         rest, start = iter(values), 1
         while batch := list(islice(rest, _BATCH)):
             if not self._scanner.is_clean(batch, self._scanner.fields.start):
@@ -78,7 +78,7 @@ class Redactor:
             start += len(batch)
 
     def text_findings(self, text: str) -> list[tuple[int, Finding]]:
-        """The same for text that needn't parse, each with its line number and an empty path."""
+        """Find the disallowed secrets in text that needn't parse, each with its line number and an empty path."""
         spans = self._scanner.spans(text, by_field_name=True)
         spans += [span for part in parts_to_decode(text, spans) for span in self._encoded_spans(part)]
         found, line, reached = [], 1, 0
@@ -98,12 +98,15 @@ class Redactor:
         return self._masker.text(text)
 
     def mask(self, value: Json) -> Json:
-        """The same for a plain value, which it learns first. The result shares the unmasked parts."""
+        """Mask each secret in a plain value, allowed ones too. It learns the value first.
+
+        The result shares the unmasked parts.
+        """
         self.learn(value)
         return self._masker.value(value)
 
     def mask_at(self, path: Sequence[str], value: Json) -> Json:
-        """As it would be masked at that place."""
+        """Mask a value as it would be masked at that place."""
         masked = follow(self.mask(in_context(path, value)), tuple(path))
         return REDACTED if masked is MISSING else masked
 

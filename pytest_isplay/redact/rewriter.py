@@ -27,7 +27,10 @@ _LARGEST_COUNT = 999  # Under `password`, a larger whole number is a PIN.
 
 
 class Rewriter:
-    """Whatever holds no masked secret comes back as the very same object."""
+    """A walk over a value that replaces its secrets.
+
+    Whatever holds no masked secret comes back as the very same object.
+    """
 
     def __init__(
         self, scanner: Scanner, visit: Visitor, *, by_field_name: bool = False, encodings: int = DEEPEST
@@ -102,7 +105,7 @@ class Rewriter:
         return members if changed else value
 
     def _as_at(self, place: FieldPath, least: Secrecy) -> tuple[Progress, Secrecy]:
-        """How a walk from the top would arrive there."""
+        """Return the progress and the secrecy with which a walk from the top would arrive at a place."""
         progress, level = self._scanner.fields.start, Secrecy.NONE
         for depth, segment in enumerate(place):
             progress = advance(progress, segment)
@@ -154,7 +157,7 @@ class Rewriter:
         return text
 
     def _recoded(self, text: str, spans: list[Occurrence], path: FieldPath, progress: Progress) -> str:
-        """Each encoded part that holds a secret is decoded, masked and encoded again."""
+        """Decode, mask and encode again each encoded part that holds a secret."""
         pieces, reached = [], 0
         for part in parts_to_decode(text, spans):
             masked = self._decoded._string(part.decoded, path, progress, Secrecy.NONE)

@@ -56,7 +56,7 @@ class Scanner:
         return disjoint(spans, text) if spans else spans
 
     def is_clean(self, value: Json, fields: Progress, *, by_field_name: bool = False) -> bool:
-        """True only if the value holds no secret, judging by one look at its JSON text."""
+        """Whether one look at a value's JSON text shows that it holds no secret."""
         try:
             dump = orjson.dumps(value).decode()
         except orjson.JSONEncodeError:

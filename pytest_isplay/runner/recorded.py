@@ -102,7 +102,7 @@ def _content_problem(timeline: Timeline, recorded: Recorded, answer: Answer, tol
 def refreshed_lines(
     timeline: Timeline, results: list[Recorded], answers: Mapping[Question, Answer], project: Project
 ) -> dict[int, str]:
-    """By line number, the lines whose digests are stale though their rows are right, with fresh digests."""
+    """Return the lines whose digests are stale though their rows are right, with fresh digests, by line number."""
     lines = {}
     for recorded in results:
         if isinstance(recorded.question, Diagnostic):

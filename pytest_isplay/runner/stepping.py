@@ -64,7 +64,7 @@ def _row_changes(world: RulesWorld) -> JsonObject:
 
 
 def _state_changes(before: Json, after: Json) -> list[JsonObject]:
-    """Each with `before`, `after`, or both."""
+    """List the places where the state changed, each with `before`, `after`, or both."""
     return [
         {"path": f"/state{change.pointer}"}
         | {side: value for side, value in (("before", change.left), ("after", change.right)) if value is not MISSING}

@@ -27,7 +27,7 @@ class Connect(NamedTuple):
 
     @classmethod
     def to_database(cls, host: str, port: int, name: str) -> "Connect":
-        """`host` may be the path of a Unix socket."""
+        """Describe a connection to a database. `host` may be the path of a Unix socket."""
         address = Address(host) if host.startswith(("/", "@")) else Address(host, port)
         return cls(address, Database(Address("localhost" if address.is_local else host.lower(), port), name))
 

@@ -66,7 +66,10 @@ def _remembered(holder: Any, *_: object, **__: object) -> Iterable[Access]:
 
 
 def _send(sock: Any, *_: object, **__: object) -> Iterable[Access]:
-    """Neither a debugger's traffic nor the end of a TLS session is the replay's doing."""
+    """Return what a send on a socket reaches.
+
+    Neither a debugger's traffic nor the end of a TLS session is the replay's doing.
+    """
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     if hasattr(threading.current_thread(), "is_pydev_daemon_thread") or not (found := list(sending(sock))):
         return ()

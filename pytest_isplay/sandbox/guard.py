@@ -26,7 +26,7 @@ class Guard:
     """What it stops fails the replay, whatever users' code makes of the error."""
 
     def __init__(self, policy: Policy, root: Path, advice: str, mailbox: Path | None = None) -> None:
-        """`advice` says how this kind of code gets a test double."""
+        """Set up an open guard. `advice` says how this kind of code gets a test double."""
         self.policy, self._root, self._advice = policy, root, advice
         self.is_open, self.background = True, Background()
         self._permitted: set[Access] = set()

@@ -30,10 +30,13 @@ _LOCALES = ("de_DE.UTF-8", "fr_FR.UTF-8", "en_US.UTF-8", "C", "C.UTF-8")
 
 
 class Machine:
-    """An aspect of it is one of the five above, or a variable as `$NAME`."""
+    """The machine as users' code sees it. An aspect of it is one of the five above, or a variable as `$NAME`."""
 
     def __init__(self, elsewhere: Collection[str], scratch: Path) -> None:
-        """Before any of users' code is imported. `elsewhere` lists the aspects that are to differ."""
+        """Prepare the changes to the machine, before any of users' code is imported.
+
+        `elsewhere` lists the aspects that are to differ.
+        """
         self._elsewhere = elsewhere
         self.touched: dict[str, bool] = {}
         """Each with whether users' code asked for it itself, and not a library on its behalf."""
@@ -95,7 +98,10 @@ class Machine:
 
 
 def _other_locale() -> str:
-    """It takes effect too. Few machines have all of these."""
+    """Switch to another locale if there is one, and return the name of that in effect.
+
+    Few machines have all of those that are tried.
+    """
     usual = locale.setlocale(locale.LC_CTYPE)
     for name in _LOCALES:
         with suppress(locale.Error):
@@ -105,7 +111,7 @@ def _other_locale() -> str:
 
 
 class _Backwards:
-    """In place of what `os.scandir` returns."""
+    """A stand-in for what `os.scandir` returns, which gives the entries in reverse."""
 
     def __init__(self, entries: Iterable[os.DirEntry[str]]) -> None:
         self._entries = list(entries)
@@ -155,7 +161,7 @@ def may_vary(name: str, value: str) -> bool:
 
 
 def other_value(value: str) -> str:
-    """Of the same form, so that it still parses."""
+    """Return another value of the same form, so that it still parses."""
     if re.fullmatch(r"UTC|(Africa|America|Asia|Australia|Etc|Europe|Pacific|US)/[\w/+-]+", value):
         return "Asia/Kathmandu" if value == "Pacific/Chatham" else "Pacific/Chatham"
     if digits := re.search(r"\d(?=\D*$)", value):

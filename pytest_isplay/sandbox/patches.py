@@ -23,7 +23,7 @@ class Patches:
     """A context manager that threads may share. It imports nothing: a module is patched once something imports it."""
 
     def __init__(self, *patches: Patch, within: "Patches | None" = None) -> None:
-        """`within` is another list, which is held as long as this one is."""
+        """Gather patches without applying them. `within` is another list, which is held as long as this one is."""
         self._within = within
         self._by_module: dict[str, list[Patch]] = {}
         for patch in patches:

@@ -31,7 +31,7 @@ class Allow:
 
 @dataclass
 class Policy:
-    """That of one replay."""
+    """What one replay may reach."""
 
     allow: Allow
     granted: Callable[[], Iterable[Access]] = tuple

@@ -51,7 +51,10 @@ def _connect(plain: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _needs_no_watching(write: Write) -> bool:
-    """An authorizer slows a connection down, so test databases get none."""
+    """Whether a connection may go without an authorizer.
+
+    An authorizer slows a connection down, so test databases get none.
+    """
     guard = current_guard()
     if fixture_is_being_set_up() or not Path(write.path).exists():  # Connecting creates it.
         attempt(write)
@@ -77,7 +80,7 @@ def _authorize(write: Write, action: int, first: str, second: str | None, schema
 
 
 def unwatched_connection(database: Any) -> Iterator[Write]:
-    """For the audit hook: a connection that is made around the patch counts as a write."""
+    """Yield a write for a connection that is made around the patch. The audit hook calls this."""
     caller = sys._getframe(2)
     if caller.f_code.co_filename != __file__ and (write := writing_to(database)):
         yield write

@@ -68,7 +68,7 @@ class _Carried:
     """A function that runs under a guard, or under none, in another process."""
 
     def __init__(self, function: Callable[..., Any], culprit: str = "") -> None:
-        """With a `culprit`, nobody else hears of the function's crash."""
+        """Bind a function to the current guard. With a `culprit`, nobody else hears of the function's crash."""
         self._function, self._culprit, self._guard = function, culprit, current_guard()
         if self._guard:
             self._guard.open_mailbox()
@@ -117,7 +117,10 @@ def _job(pool: Any, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _spare_the_worker(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """A ThreadPool's worker dies of what is no `Exception`, as a pause isn't, and the pool then waits for ever."""
+    """Run a job, and turn what is no `Exception` into a RuntimeError.
+
+    A ThreadPool's worker dies of what is no `Exception`, as a pause isn't, and the pool then waits for ever.
+    """
     __tracebackhide__ = True
     try:
         return function(*args, **kwargs)

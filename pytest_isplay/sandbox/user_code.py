@@ -57,7 +57,7 @@ def user_failure(culprit: str, error: BaseException) -> Diagnostic:
 
 
 def users_frames(error: BaseException) -> TracebackType | None:
-    """Its traceback without ours. pytest would print the arguments of our own frames, unmasked."""
+    """Return an error's traceback without our frames, whose arguments pytest would print unmasked."""
     entries, entry, kept = [], error.__traceback__, None
     while entry:
         entries.append(entry)
@@ -84,7 +84,10 @@ def source_line(file: str, number: int, root: str | Path) -> str:
 
 
 def _frames() -> Iterator[FrameType]:
-    """A library may connect on a thread or in a task of its own, for which the user's code is waiting."""
+    """Yield the frames of every thread and asyncio task, this thread's first.
+
+    A library may connect on a thread or in a task of its own, for which the user's code is waiting.
+    """
     for innermost in (sys._getframe(), *sys._current_frames().values()):
         for frame, _ in traceback.walk_stack(innermost):
             if frame.f_code.co_name == "run_forever" and "asyncio" in frame.f_code.co_filename:

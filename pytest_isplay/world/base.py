@@ -34,7 +34,7 @@ class Effect:
 
     @property
     def id(self) -> str:
-        """The same in every replay, so it serves as an idempotency key."""
+        """An id that is the same in every replay, so it serves as an idempotency key."""
         names, row, occurrence = self._asked
         return hex_digest([self.tool, dict(zip(names, row, strict=True)), occurrence])[:32]
 
@@ -96,7 +96,7 @@ class World(ABC):
         return self._advance(plain)
 
     def _expect(self, rejections: Iterable[str]) -> None:  # noqa: B027 - rules raise nothing
-        """From now on, an exception whose class has one of these names is a rejection."""
+        """Take an exception whose class has one of these names for a rejection, from now on."""
 
     def _follow(self, precedent: Precedent, last_head: int | None = None) -> None:  # noqa: B027 - rules need none
         """Keep to what the expected file has settled. This comes before anything is appended or read."""
@@ -106,7 +106,7 @@ class World(ABC):
 
     @abstractmethod
     def _advance(self, observation: JsonObject) -> Step:
-        """`append`, for an observation that is known to be plain and valid. It isn't changed."""
+        """Apply an observation that is known to be plain and valid, as `append` does. The observation isn't changed."""
 
     @abstractmethod
     def facts(self, relation: str) -> list[JsonObject]:

@@ -98,7 +98,7 @@ class IdFinder:
             self.credentials.add(self._ids.get(text, text))
 
     def add_saved(self, value: Json) -> None:
-        """Under `token`, take a saved number or code for an id too, however little random it looks."""
+        """Take a saved number or code for an id too under `token`, however little random it looks."""
         is_code = type(value) in (int, str) and re.fullmatch(rf"[\w-]{{{_SHORTEST},}}", str(value))
         if self._secrets and is_code and not self.matches(str(value)):
             self._add_token(value)
@@ -109,7 +109,7 @@ class IdFinder:
             self._ids.setdefault(str(uuid.UUID(text)), self._ids[text])
 
     def learn_tokens(self, parts: Iterable[tuple[FieldPath, Json]], texts: Iterable[str]) -> None:
-        """Under `token`, take for an id what looks random, and then whatever would still be refused as a secret."""
+        """Take what looks random for an id under `token`, and then whatever would still be refused as a secret."""
         if self._secrets is None:
             return
         for text in sorted(texts):

@@ -29,7 +29,10 @@ class Ordering(NamedTuple):
 
 
 def order_ids(value: Json, read: Reader, earlier: Iterable[Tie], constants: Container[str] = ()) -> Ordering:
-    """By first place in the value. The `earlier` ties can only be narrowed, and a constant's text breaks a tie."""
+    """Order the ids by their first place in a value.
+
+    The `earlier` ties can only be narrowed, and a constant's text breaks a tie.
+    """
     graph = _Graph(read)
     for number, tie in enumerate(earlier):
         for bundle in tie:
@@ -100,7 +103,7 @@ class _Graph:
         return canonical(self._read(value)[0] if type(value) is str else value)
 
     def refined(self, colours: _Colours) -> _Colours:
-        """Nodes keep sharing a colour only while their neighbours do."""
+        """Refine the colours, so that nodes keep sharing one only while their neighbours do."""
         count = 0
         while count < (count := len(set(colours.values()))) < len(colours):
             colours = _ranked({node: (colours[node], self._neighbours(node, colours)) for node in colours})

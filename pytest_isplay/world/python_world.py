@@ -169,7 +169,10 @@ class PythonWorld(World):
         return self.ids.real(observation)
 
     def _weigh(self) -> None:
-        """By head, and not by counting reads, so that every replay of a timeline decides at the same line."""
+        """Weigh the state now and then, and refuse one that costs too much to read for `invariants`.
+
+        It goes by head, and not by counting reads, so that every replay of a timeline decides at the same line.
+        """
         reads_each = self._tracks and self._pace.thinned_after(self.head) is None
         if self.head % HEADS_PER_WEIGHING or not (reads_each or self._settings.has_invariants):
             return
@@ -225,7 +228,7 @@ class PythonWorld(World):
         return self._arranged(self._glimpse(("state",), self._read_state(), fork))
 
     def _glimpse(self, place: FieldPath, value: Json, fork: Ids | None) -> Json:
-        """For a value that only some replays ask for."""
+        """Number and settle a value that only some replays ask for."""
         return self._settled(self._numbered([(place, value)], fork)[0], fork)
 
     def _shown(self, value: Json) -> Json:
@@ -263,7 +266,10 @@ class PythonWorld(World):
         return self._state_now(self.ids and self.ids.fork())
 
     def state_before(self, observation: JsonObject) -> Json:
-        """As the next observation will find it, with the clock at that one's time and the names that it would give."""
+        """Return the state as the next observation will find it.
+
+        The clock is at that observation's time, and the names are those that it would give.
+        """
         self._start_tracking()
         now, is_named_next = self.now, self._pace.reads(self.head + 1) and not self._pace.reads(self.head)
         try:

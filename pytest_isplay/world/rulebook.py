@@ -21,7 +21,7 @@ from pytest_isplay.world.mappers import Mapper
 
 
 class Shape:
-    """Of one relation, guard or query."""
+    """The column names and the row order of one relation, guard or query."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         plain = tuple(column.type in ("text", "int", "float") for column in columns)
@@ -37,7 +37,10 @@ class Shape:
 
 @cache
 def _namer(plain: tuple[bool, ...]) -> Callable[[tuple[str, ...]], Callable[[Row], JsonObject]]:
-    """A dict display is three times as fast as `dict(zip(...))`, and a snapshot is little else."""
+    """Compile a function that names a row's columns.
+
+    A dict display is three times as fast as `dict(zip(...))`, and a snapshot is little else.
+    """
     members = (f"names[{at}]: {'' if is_plain else 'thaw'}(row[{at}])" for at, is_plain in enumerate(plain))
     return eval(f"lambda names: lambda row: {{{', '.join(members)}}}", {"thaw": thaw})  # type: ignore[no-any-return]
 

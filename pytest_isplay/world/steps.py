@@ -29,7 +29,10 @@ def survives_thinning(head: int) -> bool:
 
 
 class Pace:
-    """At which heads the state is read. It goes by the state's size, and never by time or by who looks."""
+    """The choice of heads at which the state is read.
+
+    It goes by the state's size, and never by time or by who looks.
+    """
 
     def __init__(self, precedent: Precedent, most_bytes: int, last_head: int | None = None) -> None:
         self._precedent, self._most_bytes, self._last_head = precedent, most_bytes, last_head
@@ -72,7 +75,7 @@ def thinned(steps: Json, after: int, last_head: int) -> list[JsonObject]:
 
 
 def edits(before: Json, after: Json, path: Path = ()) -> Iterator[JsonObject]:
-    """To be applied in order."""
+    """Yield the edits that turn one value into another, to be applied in order."""
     if same(before, after):
         return
     if type(before) is dict and type(after) is dict and not _stays_whole(before, after):
@@ -90,14 +93,17 @@ def edits(before: Json, after: Json, path: Path = ()) -> Iterator[JsonObject]:
 
 
 def _unlike(before: JsonObject, after: JsonObject) -> set[str]:
-    """The keys that may differ. `==` takes `true` for `1`, which one look at all of the rest rules out."""
+    """Return the keys that may differ. `==` takes `true` for `1`, which one look at all of the rest rules out."""
     alike = [key for key, item in after.items() if key in before and before[key] == item]
     is_sure = same(list(map(before.get, alike)), list(map(after.get, alike)))
     return (before.keys() | after.keys()).difference(alike if is_sure else ())
 
 
 def _stays_whole(before: JsonObject, after: JsonObject) -> bool:
-    """A value stays beside the members that mark it as a secret, or as none."""
+    """Whether an object is set whole, and not edited member by member.
+
+    A value stays beside the members that mark it as a secret, or as none.
+    """
     changed = (not same(before.get(key, MISSING), after[key]) for key in swayed_by_siblings(after))
     return bool(label_secrecy(after)) or any(changed)
 
@@ -116,7 +122,7 @@ class Rebuilt:
     """The state that some steps lead to, head by head. `document` is `{"state": ...}`, and changes in place."""
 
     def __init__(self, steps: Json) -> None:
-        """Raises ValueError, as `advance` does, for steps that bless can't have written."""
+        """Group the steps by head. Raises ValueError, as `advance` does, for steps that bless can't have written."""
         if type(steps) is not list or not all(type(edit) is dict and type(edit.get("head")) is int for edit in steps):
             raise ValueError("these aren't steps")
         self.document: JsonObject = {}

@@ -137,10 +137,13 @@ def decompressed(content: bytes, headers: Mapping[str, str]) -> bytes:
 
 
 class HttpCall(Invocation, ABC):
-    """Making it gives the client's own response if it was sent, and else a `Response` for the adapter to convert."""
+    """An HTTP request as a tool's call.
+
+    Making it gives the client's own response if it was sent, and else a `Response` for the adapter to convert.
+    """
 
     def __init__(self, request: HttpRequest, send: Callable[[], Any], send_instead: Callable[[bytes], Any]) -> None:
-        """`send_instead` sends it with another body."""
+        """Wrap a request as a tool's call. `send_instead` sends it with another body."""
         self.send_instead = send_instead
         self.request, count = request, request.headers.get(_RETRY_COUNT)
         attempt: Literal["only", "first", "again", "untold"] = "untold" if request.api else "only"

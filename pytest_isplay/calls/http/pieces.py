@@ -69,7 +69,7 @@ def _pieces(value: Json, path: FieldPath, labels: tuple[tuple[str, Json], ...]) 
 
 
 def _texts(pieces: list[_Piece]) -> list[list[_Piece]]:
-    """Each way in which pieces may make one text, the narrowest first.
+    """List each way in which pieces may make one text, the narrowest first.
 
     An id or an index may tell apart texts that take turns, or may only count the events.
     """

@@ -26,7 +26,7 @@ class HttpRequest:
     _is_credential = staticmethod(is_credential)
 
     def __init__(self, method: str, url: str, headers: Mapping[str, str], content: bytes | None) -> None:
-        """The names of the headers are in lower case. `content` is None if it wasn't read."""
+        """Parse a request. The names of the headers are in lower case. `content` is None if it wasn't read."""
         self.method, self._url, self.headers, self._content = method, url, headers, content
         self._parts, self.json = urlsplit(url), parsed(content or b"")
         self._target = f"{method} {unquote(self._parts.path)}"
@@ -56,7 +56,7 @@ class HttpRequest:
 
     @property
     def is_telemetry(self) -> bool:
-        """Traces go out on a timer, with ids of their own."""
+        """Whether the request is telemetry. Traces go out on a timer, with ids of their own."""
         return telemetry.is_telemetry(self._target, self.headers)
 
     @property
@@ -103,7 +103,7 @@ class HttpRequest:
         return body_of(self._content, self.headers.get("content-type", "")) if self._content else MISSING
 
     def credentials(self) -> list[str]:
-        """To be taken out of a response that repeats them."""
+        """List the request's credentials, to be taken out of a response that repeats them."""
         # The body of any other request is stored, so its secrets are learnt when it is masked.
         fields = self._body if self.asks_for_a_token and type(self._body) is dict else {}
         return credentials_in(self._url, {**self.headers, **{name: str(value) for name, value in fields.items()}})
@@ -135,7 +135,7 @@ def _text(value: object) -> str:
 
 
 def with_plain_ids(body: JsonObject) -> JsonObject:
-    """The ids of messages and tool calls are random, so they are numbered: the same conversation is the same call."""
+    """Number the random ids of messages and tool calls, so that the same conversation is the same call."""
     numbers: dict[str, str] = {}
 
     def numbered(value: Json) -> Json:

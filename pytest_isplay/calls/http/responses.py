@@ -37,7 +37,10 @@ _SPELLINGS: Final = [
 def stored(
     status: int, headers: Mapping[str, str], content: bytes, credentials: Iterable[str], *, exact: bool
 ) -> JsonObject:
-    """Unless `exact`, which a model's reply isn't, JSON may come back spelt otherwise."""
+    """Return a response in the form that is stored, without the request's credentials.
+
+    Unless `exact`, which a model's reply isn't, JSON may come back spelt otherwise.
+    """
     # A model isn't told its key, so where it says a word that serves as a dummy key, that is chance.
     is_said = not exact and status < 400
     credentials = [each for each in credentials if not is_said or looks_like_credential(each, Secrecy.LIKELY)]
@@ -158,7 +161,7 @@ def from_attribute(attribute: JsonObject) -> Any:
 
 
 def parts_of(response: JsonObject) -> list[Json]:
-    """Its body, or what each of its events, frames or lines holds."""
+    """Return a response's body, or what each of its events, frames or lines holds."""
     if "events" in response:
         return [event.get("data") for event in unpacked(response["events"])]
     if "base64" in response:

@@ -11,9 +11,10 @@ from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject, fol
 
 
 def read_events(text: str, *, as_json: bool) -> list[JsonObject]:
-    """Each has `data` if that is JSON and wanted so, and else `text`. A last one that the text ends in has `ending`.
+    """Parse a stream of server-sent events.
 
-    That is what stood for its blank line. If it is half an object, it is left out: no mask would find its secrets.
+    Each has `data` if that is JSON and wanted so, and else `text`. A last one that the text ends in has `ending`, which
+    is what stood for its blank line. If it is half an object, it is left out: no mask would find its secrets.
     """
     events = []
     blocks = re.sub(r"\r\n?", "\n", text).split("\n\n")

@@ -69,7 +69,7 @@ def _unknown_sources(project: Project, timelines: list[Timeline]) -> Iterator[Di
 
 
 def _with_rivals(project: Project, timelines: list[Timeline]) -> dict[Interleavings, int]:
-    """With the length of each timeline."""
+    """Return the interleavings of each timeline that has rivals, with that timeline's length."""
     config, rulebook = project.config, project.rulebook
     agent_of = {source: agent for agent in config.composition.commute for source in config.agents[agent].sources}
     every = [(Interleavings(project, timeline, agent_of), timeline) for timeline in timelines] if rulebook else []

@@ -10,7 +10,7 @@ from pytest_isplay.rules.tree import Aggregate, Body, Not, Package, Read, Rule, 
 
 
 class ConfigurationError(LoadError):
-    """`[agents]` or `[composition]` names something that isn't there."""
+    """An error for a name in `[agents]` or `[composition]` that isn't there."""
 
 
 class CrossRead(NamedTuple):
@@ -23,7 +23,10 @@ class CrossRead(NamedTuple):
 
 
 class Composition:
-    """Files that belong to no agent are common: every agent may read what they define, and they may read anything."""
+    """A project's rule files, divided among its agents.
+
+    Files that belong to no agent are common: every agent may read what they define, and they may read anything.
+    """
 
     def __init__(self, project: Project) -> None:
         self._project, self._agents = project, dict(sorted(project.config.agents.items()))
@@ -39,7 +42,10 @@ class Composition:
         self.reads = list(self._cross_reads())
 
     def _definers_of(self, relation: str) -> dict[str, Span]:
-        """Each agent that declares it or has a rule for it, with the first place. An effect goes with its intent."""
+        """Map each agent that declares a relation or has a rule for it to the first such place.
+
+        An effect goes with its intent.
+        """
         name, found = _intent_for(relation), dict[str, Span]()
         for span in (self._package.relations[name].span, *(rule.span for rule in self._package.writers[name])):
             if agent := self._agent_of.get(span.where.file):

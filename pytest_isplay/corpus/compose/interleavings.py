@@ -38,7 +38,7 @@ class Race:
 
 
 class Interleavings:
-    """Of one timeline. `agent_of` gives the agent for each `source` that is to commute."""
+    """The other orders of one timeline. `agent_of` gives the agent for each `source` that is to commute."""
 
     def __init__(self, project: Project, timeline: Timeline, agent_of: Mapping[str, str]) -> None:
         self._project, self._timeline = project, timeline
@@ -53,7 +53,10 @@ class Interleavings:
 
     @property
     def replays(self) -> bool:
-        """If it doesn't as it stands, other orders fail too, and that says nothing about the agents."""
+        """Whether the timeline replays as it stands.
+
+        If it doesn't, other orders fail too, and that says nothing about the agents.
+        """
         return not _is_error(self._ending(tuple(range(1, len(self._timeline.observations) + 1))))
 
     @property
@@ -75,7 +78,10 @@ class Interleavings:
         return first in self._agent and second in self._agent and self._agent[first] != self._agent[second]
 
     def _swaps(self) -> Iterator[tuple[Order, int, int]]:
-        """First one for each pair of rivals, so that a search which is cut short has looked everywhere."""
+        """Yield each swap to try, as an order and two rivals in it.
+
+        First comes one for each pair of rivals, so that a search which is cut short has looked everywhere.
+        """
         seen: set[Order] = set()
         waiting: deque[Order] = deque()
         for order, first, second in self._meetings():
@@ -93,7 +99,10 @@ class Interleavings:
                         waiting.append(other)
 
     def _meetings(self) -> Iterator[tuple[Order, int, int]]:
-        """Each pair of rivals side by side, nearest first: before the others' lines between them, and after."""
+        """Yield orders that put each pair of rivals side by side, nearest first.
+
+        The pair comes before the others' lines between them, and after.
+        """
         heads, last = list(self._agent), len(self._timeline.observations)
         for distance in range(1, len(heads)):
             for first, second in zip(heads, heads[distance:], strict=False):
@@ -129,7 +138,7 @@ def _swapped(order: Order, first: int, second: int) -> Order:
 
 
 def _differ(one: frozenset[str], other: frozenset[str]) -> bool:
-    """Two orders that both err differ only in which error comes first."""
+    """Whether two endings differ. Two orders that both err differ only in which error comes first."""
     return one != other and not (_is_error(one) and _is_error(other))
 
 

@@ -84,7 +84,7 @@ def check_generated(project: Project) -> Outcome:
 
 @contextmanager
 def _no_logs() -> Iterator[None]:
-    """A framework logs every refused request and every crash, which would bury the findings."""
+    """Turn logging off. A framework logs every refused request and every crash, which would bury the findings."""
     previous = logging.root.manager.disable
     logging.disable()
     try:
@@ -115,7 +115,10 @@ def _search(project: Project, sources: list[Source], findings: Findings) -> tupl
 
 
 def _at_random(project: Project, sources: list[Source], numbers: range) -> Iterator[Trial]:
-    """Only fixtures with the same conftest files and marks are mixed."""
+    """Yield trials that are random mutations of the fixtures.
+
+    Only fixtures with the same conftest files and marks are mixed.
+    """
     package = project.rulebook.package if project.rulebook else None
     observations = (line for source in sources for line in source.timeline.observations)
     values, seed = Substitutes(observations, package, project.kind_field), project.config.generate.seed

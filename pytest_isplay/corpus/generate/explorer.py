@@ -34,7 +34,10 @@ class _Parent:
 
 
 class Explorer(Mutator):
-    """For a project with rules. No scenario raises an error or breaks an invariant."""
+    """A mutator that builds on scenarios which did something new, for a project with rules.
+
+    No scenario raises an error or breaks an invariant.
+    """
 
     _values: WideSubstitutes
 
@@ -51,7 +54,7 @@ class Explorer(Mutator):
         self._doings: set[Hashable] = set()
 
     def scenarios(self, count: int) -> Iterator[list[Line]]:
-        """The fixtures themselves come first, since a query may be all that is missing."""
+        """Yield sound scenarios. The fixtures themselves come first, since a query may be all that is missing."""
         mutations = self._mutations()
         for number in range(count):
             if number < min(len(self._corpus), (count + 1) // 2):
@@ -75,7 +78,10 @@ class Explorer(Mutator):
         return str(kind_of(line.observation, self._kind_field))
 
     def _sound(self, lines: list[Line]) -> list[Line]:
-        """As far as they go without a failure. They become a parent if a step is of a new sort, or newly frequent."""
+        """Return the lines as far as they go without a failure.
+
+        They become a parent if a step is of a new sort, or newly frequent.
+        """
         doings, sound = Counter[Hashable](), list[Line]()
 
         def watch(world: World, step: Step | None) -> bool:
@@ -99,12 +105,12 @@ class Explorer(Mutator):
         del lines[1 + self._dice.below(len(lines)) :]
 
     def _repeat_often(self, lines: list[Line]) -> None:
-        """For whatever is counted."""
+        """Repeat one line several times, for whatever is counted."""
         at = self._dice.below(len(lines))
         lines[at:at] = [lines[at]] * (1 + self._dice.below(_MOST_REPEATS))
 
     def _repeat_with_fresh_id(self, lines: list[Line]) -> None:
-        """The story of one id, told again of another."""
+        """Tell the story of one id again, of another."""
         if not (slots := [s for s in self._values.slots(self._dice.pick(lines).observation) if s.sort == "str"]):
             return
         slot = self._dice.pick(slots)
@@ -116,7 +122,7 @@ class Explorer(Mutator):
             lines += [line] if twins else []
 
     def _answer(self, lines: list[Line]) -> None:
-        """A result for a call that is under way, with the output of some result of that tool."""
+        """Add a result for a call that is under way, with the output of some result of that tool."""
         if not self._parent.unsettled:
             return
         effect, status = self._dice.pick(self._parent.unsettled), self._dice.pick(list(RESULT_STATUSES))
@@ -128,7 +134,7 @@ class Explorer(Mutator):
         lines.append(self._made_up("tool.result", {**(self._dice.pick(alike) if alike else {}), **result}, {}))
 
     def _invent(self, lines: list[Line]) -> None:
-        """A line that fits a pattern of the rules, even of a kind that no fixture has."""
+        """Insert a line that fits a pattern of the rules, even of a kind that no fixture has."""
         if not self._patterns:
             return
         rule, pattern = self._dice.pick(self._patterns)

@@ -74,7 +74,7 @@ class Families:
         return member
 
     def constants(self) -> Iterator[tuple[Hashable, Json]]:
-        """Each scalar that the rules compare a family with."""
+        """Yield each scalar that the rules compare a family with, beside that family."""
         return ((self.of(member), value) for member, value in self._constants if not isinstance(value, list | dict))
 
     def _relate(self, rule: Rule, member: Hashable, expr: Expr) -> None:
@@ -139,7 +139,10 @@ def respelt(text: str, old: Json, new: Json) -> str | None:
 
 
 def times_around(text: str, distances: Iterable[float]) -> Iterator[str]:
-    """So many days before and after it and, if it has a clock, so many hours, minutes and seconds."""
+    """Yield the times so many days before and after this one.
+
+    If it has a clock, so many hours, minutes and seconds are tried too.
+    """
     is_date = len(text) == _DATE_LENGTH
     for distance in distances:
         for unit in ("days",) if is_date else ("days", "hours", "minutes", "seconds"):
@@ -150,7 +153,7 @@ def times_around(text: str, distances: Iterable[float]) -> Iterator[str]:
 
 
 def fresh_id(text: str, taken: Collection[Json]) -> str:
-    """`c-2` for `c-1`, and `ada-2` for `ada`."""
+    """Make a like id that isn't taken: `c-2` for `c-1`, and `ada-2` for `ada`."""
     match = re.fullmatch(r"(.*?)(\d{1,9})(\D*)", text)
     before, number, after = match.groups() if match else (f"{text}-", "1", "")
     return next(new for step in count(1) if (new := f"{before}{int(number) + step}{after}") not in taken)

@@ -59,7 +59,9 @@ def expects_500(line: JsonObject) -> bool:
 
 
 class Refuter:
-    """`real_input` makes it a failure for a user's evaluator to raise. Nothing says what made-up input it must take.
+    """A search for the failure that a timeline shows.
+
+    `real_input` makes it a failure for a user's evaluator to raise. Nothing says what made-up input it must take.
 
     A web application must take any.
     """
@@ -70,7 +72,10 @@ class Refuter:
         """The evaluator's outgoing calls in the last replay, by head."""
 
     def failure(self, timeline: Timeline, *, every_head: bool = True) -> Refutation | None:
-        """The shadow is slow. At the last head alone, it still recomputes all that the engine has derived."""
+        """Replay a timeline, and return its failure if it has one.
+
+        The shadow is slow. At the last head alone, it still recomputes all that the engine has derived.
+        """
         if self._project.rulebook is None:
             timeline = timeline if self._real_input else replace(timeline, precedent=_GENERATED)
             is_judged = self._real_input or self._project.invariants or self._project.config.app
@@ -85,7 +90,7 @@ class Refuter:
         return failure.is_like(self.failure(timeline))
 
     def shrunk(self, failure: Refutation, timeline: Timeline, progress: Progress = lambda *_: None) -> list[int]:
-        """The heads that it takes."""
+        """Shrink a timeline to the heads that a failure takes."""
         replayed, last, saved = 0, len(timeline.observations), saved_names(timeline.observations)
 
         def recurs(heads: list[int]) -> bool:
@@ -139,7 +144,10 @@ class Refuter:
         return None
 
     def _against_policy(self, timeline: Timeline, outcome: JsonObject) -> Refutation | None:
-        """That a policy can't read a made-up line is no fault of the application's."""
+        """Find a policy that the timeline breaks.
+
+        That a policy can't read a made-up line is no fault of the application's.
+        """
         if not outcome:
             return None
         lines = enumerate(timeline.observations, 1)
@@ -154,7 +162,7 @@ class Refuter:
         return None
 
     def _against_shadow(self, timeline: Timeline) -> Refutation | None:
-        """Where a user's evaluator raises, the timeline ends for both."""
+        """Compare a user's evaluator with its shadow. Where one raises, the timeline ends for both."""
         if not self._project.has_second_evaluator:
             return None
         heads = _heads_to_compare(timeline, every_head=True)
@@ -186,7 +194,10 @@ def _stopped(error: StoppedError, head: int) -> Refutation:
 
 
 def _crash(project: Project, problem: Diagnostic, error: BaseException, head: int) -> Refutation:
-    """One type of exception from one line of the user's is one bug. The kept fixture shows the whole traceback."""
+    """Describe a crash as a refutation.
+
+    One type of exception from one line of the user's is one bug. The kept fixture shows the whole traceback.
+    """
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_plumbing(frame.filename)]

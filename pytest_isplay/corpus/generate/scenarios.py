@@ -29,7 +29,7 @@ class Line:
 
 
 def opening_of(fixture: Timeline) -> Timeline:
-    """As much of it as scenarios are made from."""
+    """Return as much of a fixture as scenarios are made from."""
     return excerpt(fixture, range(1, min(len(fixture.observations), _MOST_OBSERVATIONS) + 1))
 
 
@@ -38,12 +38,15 @@ def lines_of(fixture: Timeline) -> list[Line]:
 
 
 def unbound(observation: JsonObject) -> JsonObject:
-    """`$expect` holds only in the fixture as written."""
+    """Return an observation without its `$expect`, which holds only in the fixture as written."""
     return {key: value for key, value in observation.items() if key != EXPECT}
 
 
 class _Dice:
-    """Of `random`'s methods, only `random()` is promised to give the same numbers in every version of Python."""
+    """Seeded random choices that are the same everywhere.
+
+    Of `random`'s methods, only `random()` is promised to give the same numbers in every version of Python.
+    """
 
     def __init__(self, seed: int) -> None:
         self._next = random.Random(str(seed)).random
@@ -61,7 +64,7 @@ class Mutator:
         self._corpus = list(map(lines_of, corpus))
 
     def scenarios(self, count: int) -> Iterator[list[Line]]:
-        """Each fixture takes its turn as the start."""
+        """Yield mutated scenarios. Each fixture takes its turn as the start."""
         mutations = self._mutations()
         for number in range(count):
             lines = self._window(self._corpus[number % len(self._corpus)])
@@ -74,7 +77,7 @@ class Mutator:
         return [self._drop, self._repeat, self._move, self._splice, *of_values]
 
     def _window(self, lines: list[Line]) -> list[Line]:
-        """Of a long fixture, its opening, which sets things up, and a stretch from anywhere after that."""
+        """Cut a long fixture to its opening, which sets things up, and a stretch from anywhere after that."""
         opening = LONGEST // 4
         start = opening + self._dice.below(max(len(lines) - LONGEST, 0) + 1)
         return lines[:opening] + lines[start : start + LONGEST - opening]
@@ -100,12 +103,12 @@ class Mutator:
         lines[at] = self._with(lines[at], self._choose(lines[at], lines))
 
     def _repeat_altered(self, lines: list[Line]) -> None:
-        """A later line that corrects an earlier one, after whatever rested on that."""
+        """Add a later line that corrects an earlier one, after whatever rested on that."""
         line = self._dice.pick(lines)
         lines.append(self._with(line, self._choose(line, lines)))
 
     def _alter_throughout(self, lines: list[Line]) -> None:
-        """One value for another on every line, so that the lines which agreed still do."""
+        """Put one value for another on every line, so that the lines which agreed still do."""
         if change := self._choose(self._dice.pick(lines), lines):
             slot, value = change
             for at in range(len(lines)):

@@ -71,7 +71,10 @@ def in_time_order(lines: list[Line], clock: str) -> list[Line]:
 
 
 class _Slipper:
-    """Each method yields one sort of slip of the line at an index: how it slipped, and the whole scenario."""
+    """The maker of one fixture's slips.
+
+    Each method yields one sort of slip of the line at an index: how it slipped, and the whole scenario.
+    """
 
     def __init__(self, project: Project, source: Source) -> None:
         self.source, self.lines = source, lines_of(source.timeline)[:LONGEST]
@@ -103,7 +106,7 @@ class _Slipper:
             yield "sent by a stranger", self._with(at, anonymous)
 
     def later(self, at: int) -> _Slips:
-        """The lines after it are as much later."""
+        """Send a line later, and the lines after it as much later."""
         if not (clock := self._config.clock) or "." in clock or not at:
             return
         times = [_time(line, clock) for line in self.lines]
@@ -134,7 +137,7 @@ class _Slipper:
                 yield f"with `{'.'.join(path)}` {words}", self._with(at, with_leaf(line, path, bad))
 
     def _fields(self, line: JsonObject) -> Iterator[FieldPath]:
-        """A job's arguments come from no client, so they stay as they are."""
+        """Yield the paths of a line's fields. A job's arguments come from no client, so they stay as they are."""
         config = self._config
         for path in _paths(line):
             if config.app or "payload" in line:

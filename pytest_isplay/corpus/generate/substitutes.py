@@ -45,7 +45,7 @@ class Substitutes:
                     beside.setdefault(other.field, set()).add(other.sort)
 
     def slots(self, observation: JsonObject) -> list[Slot]:
-        """Those of the payload, and those of the envelope that a rule reads."""
+        """List the slots of an observation's payload, and those of its envelope that a rule reads."""
         found = []
         kind, flat = kind_of(observation, self._kind_field), "payload" not in observation
         for path, value in leaves(observation):
@@ -65,7 +65,7 @@ class Substitutes:
         return changed
 
     def choices(self, observation: JsonObject, scenario: list[JsonObject]) -> list[tuple[Slot, list[list[Json]]]]:
-        """Each slot that can change, with one or more lists of what to."""
+        """List each slot that can change, with one or more lists of what to."""
         found = []
         nearby = [slot for other in scenario for slot in self.slots(other)]
         for slot in self.slots(observation):

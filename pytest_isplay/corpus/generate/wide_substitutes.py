@@ -16,7 +16,7 @@ from pytest_isplay.world.rules_world import RulesWorld
 
 class WideSubstitutes(Substitutes):
     def __init__(self, corpus: Iterable[JsonObject], project: Project, distances: Collection[float]) -> None:
-        """`distances` are how far apart two numbers or times are worth trying."""
+        """Gather the corpus's values. `distances` are how far apart two numbers or times are worth trying."""
         assert project.rulebook is not None
         self._project, self._mapped, self._distances = project, project.rulebook.mappers, distances
         self._known: dict[str, list[Slot]] = {}
@@ -31,7 +31,7 @@ class WideSubstitutes(Substitutes):
         return self._known[key]
 
     def _in_prose(self, observation: JsonObject, plain: list[Slot]) -> Iterator[Slot]:
-        """Each field of a mapper's atoms, at the place in the observation that it seems to come from."""
+        """Yield each field of a mapper's atoms, at the place in the observation that it seems to come from."""
         for name, fields in self._atoms(observation):
             for path, value in leaves(fields):
                 field: Field = (name, False, path)

@@ -38,7 +38,10 @@ def outcome(project: Project, timeline: Timeline, questions: Sequence[Question])
 
 
 def contrasts(before: JsonObject, after: JsonObject, questions: Sequence[Question]) -> Iterator[Contrast]:
-    """Between two outcomes, the most telling first. None if the first is an error, since no fixture could hold it."""
+    """Yield the contrasts between two outcomes, the most telling first.
+
+    There are none if the first is an error, since no fixture could hold it.
+    """
     if "error" in before or same(before, after):
         return
     if "error" in after:
@@ -62,7 +65,7 @@ def contrasts(before: JsonObject, after: JsonObject, questions: Sequence[Questio
 
 
 def _entries(section: str, content: Json) -> dict[str, list[JsonObject]]:
-    """By name, as a `row` and whatever else the section says of it."""
+    """Group a section's entries by name, each as a `row` and whatever else the section says of it."""
     if section == "facts":
         return {name: [{"row": row} for row in rows] for name, rows in content.items()}
     named: dict[str, list[JsonObject]] = {}

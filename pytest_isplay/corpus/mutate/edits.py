@@ -28,7 +28,10 @@ class Declaration:
 
     @property
     def editable(self) -> bool:
-        """No fixture may break an invariant, so none could notice a weaker one."""
+        """Whether the declaration is one to edit.
+
+        No fixture may break an invariant, so none could notice a weaker one.
+        """
         kind = self.node.data
         return kind in ("rule", "change", "query") or (kind == "constraint" and self.node.children[0] == "guard")
 
@@ -38,12 +41,12 @@ class Declaration:
 
     @property
     def name(self) -> str:
-        """Of the guard, the query, or the relation that it writes."""
+        """The name of the guard, the query, or the relation that it writes."""
         return str(self.head if isinstance(self.head, Token) else self.head.children[0])
 
     @property
     def title(self) -> str:
-        """Its words up to that name, as in `rule assert paid`."""
+        """The declaration's words up to its name, as in `rule assert paid`."""
         first = self.head if isinstance(self.head, Token) else self.head.children[0]
         return self.source.span(self.node, first).text
 
@@ -69,7 +72,7 @@ class Edit:
 
 
 def edits_of(declaration: Declaration) -> list[Edit]:
-    """In the order of the text."""
+    """List a declaration's edits, in the order of the text."""
     if not declaration.editable:
         return []
     editor = _Editor(declaration)
@@ -87,7 +90,10 @@ class _Editor:
         return Edit(declaration, "rule", span.where, f"{span.text} ...", "", "", declaration.node)
 
     def within(self, node: Node, part: Node) -> Iterator[Edit]:
-        """`part` is the innermost field, condition, head or `allow` around the node, which is what a diff shows."""
+        """Yield the edits below a node.
+
+        `part` is the innermost field, condition, head or `allow` around the node, which is what a diff shows.
+        """
         for child in (child for child in node.children if isinstance(child, Tree)):
             shown = child if node.data in ("body", "pattern") or node is self._declaration.node else part
             yield from self._of(child, node, shown)

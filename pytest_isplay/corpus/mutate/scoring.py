@@ -30,7 +30,7 @@ class Score:
 
     @property
     def percent(self) -> float:
-        """Rounded down, so that 100 means every one. Of no edits it is 0."""
+        """The percentage of edits that were killed, rounded down so that 100 means every one. Of no edits it is 0."""
         return 1000 * len(self.killed) // max(self.counted, 1) / 10
 
 
@@ -65,7 +65,10 @@ def excuse_for(edit: Edit) -> str:
 
 
 def read_excuses(source: SourceFile, edits: Sequence[Edit]) -> dict[Edit, str]:
-    """Each one's reason. A comment is about the declaration on its line, or else the next one."""
+    """Read the reason for each edit that a comment excuses.
+
+    A comment is about the declaration on its line, or else the next one.
+    """
     reasons: dict[Edit, str] = {}
     problems = []
     for line, text in _comments(source):

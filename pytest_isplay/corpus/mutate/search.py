@@ -40,7 +40,7 @@ _STRANGER = "a stranger"
 
 @dataclass(frozen=True, eq=False)
 class Witness:
-    """Masked, and fit to be blessed."""
+    """A timeline that tells some edits from the rules, masked and fit to be blessed."""
 
     timeline: Timeline
     shows: dict[Edit, Contrast]
@@ -64,7 +64,10 @@ class Search:
         """How many scenarios were left when the budget ended."""
 
     def witnesses(self, seed: int, scenarios: int, progress: Progress) -> list[Witness]:
-        """Each survivor is in one of them at most. The budget is in replays, so that every machine stops alike."""
+        """Search for timelines that tell the surviving edits from the rules.
+
+        Each survivor is in one of them at most. The budget is in replays, so that every machine stops alike.
+        """
         pending, found = dict(self._survivors), list[Witness]()
         for done, observations in enumerate(self._likeliest_first(seed, scenarios)):
             if self._replays >= scenarios * _REPLAYS_PER_SCENARIO:
@@ -82,7 +85,10 @@ class Search:
         return _fewest(found)
 
     def _likeliest_first(self, seed: int, count: int) -> Iterator[list[JsonObject]]:
-        """A fixture that pays a claim which was never filed is hard to read, and breaks with any stricter rule."""
+        """Yield scenarios, those with the fewest stray ids first.
+
+        A fixture that pays a claim which was never filed is hard to read, and breaks with any stricter rule.
+        """
         unlikely = []
         for lines in Explorer(self._project, self._corpus, self._values, seed).scenarios(count):
             if self._strays(observations := [line.observation for line in lines]):
@@ -114,7 +120,7 @@ class Search:
         return compare
 
     def _questions(self, query: Rule, observations: list[JsonObject]) -> Iterator[Question]:
-        """At the last head: one caller with several parameters, and then each other caller."""
+        """Yield questions at the last head: one caller with several parameters, and then each other caller."""
         pools = []
         for param in query.params:
             kin = self._values.of_family((query, Var(param.name)), observations)
@@ -126,7 +132,10 @@ class Search:
             yield Question.of(query.name, params, caller, len(observations))
 
     def _witness(self, edit: Edit, contrast: Contrast, observations: list[JsonObject]) -> Witness | None:
-        """None if the gate would refuse it, or if masking it hides the difference."""
+        """Shrink the observations to a witness of an edit.
+
+        Returns None if the gate would refuse it, or if masking it hides the difference.
+        """
         project, own = self._project, self._survivors[edit]
         strays = self._strays(observations)
         kept = shrink(observations, lambda some: self._strays(some) <= strays and self._shows(own, contrast, some))
@@ -152,7 +161,10 @@ def _distances(survivors: Mapping[Edit, Project]) -> list[float]:
 
 
 def _fewest(found: list[Witness]) -> list[Witness]:
-    """Without those that the others make needless. An edit stays with its own witness, or else goes to the shortest."""
+    """Drop the witnesses that the others make needless.
+
+    An edit stays with its own witness, or else goes to the shortest.
+    """
     kept = sorted(found, key=lambda witness: len(witness.timeline.observations))
     for witness in reversed(kept.copy()):
         if all(any(edit in other.shows for other in kept if other is not witness) for edit in witness.shows):
@@ -166,7 +178,10 @@ _PROBE = "_edited_comparison"
 
 
 def deciding_values(versions: Versions, edit: Edit, timeline: Timeline) -> str:
-    """Such as `n is 18001 and cost is 18000`. Empty unless the edit is of one of a body's own comparisons."""
+    """Say which values decide an edited comparison, such as `n is 18001 and cost is 18000`.
+
+    The text is empty unless the edit is of one of a body's own comparisons.
+    """
     declaration = edit.declaration
     body = declaration.node.children[-1]
     if edit.part.data != "comparison" or not any(condition is edit.part for condition in body.children):

@@ -11,7 +11,7 @@ from pytest_isplay.world.rulebook import Rulebook
 
 
 class Versions:
-    """The project must have rules, and they must load."""
+    """The edited versions of a project. The project must have rules, and they must load."""
 
     def __init__(self, project: Project) -> None:
         assert project.rulebook is not None
@@ -25,7 +25,7 @@ class Versions:
         self.original: Project = _Version(self, {})
 
     def rewriting(self, declaration: Declaration, text: str) -> Project:
-        """Raises LoadError."""
+        """Return the project with one declaration rewritten. Raises LoadError."""
         return _Version(self, {declaration: text})
 
     def with_all(self, edits: Iterable[Edit]) -> Project:
@@ -41,7 +41,10 @@ class _Version(Project):
             self.rulebook = self.rulebook_from(self.own_rule_files)
 
     def rulebook_from(self, files: Iterable[Path]) -> Rulebook:
-        """A branch that swaps rules gets the edit too. Each declaration is a text, so only the new one is parsed."""
+        """Load rule files with this version's edits.
+
+        A branch that swaps rules gets the edit too. Each declaration is a text, so only the new one is parsed.
+        """
         original, texts = self._versions.rulebook, {}
         for path in files:
             name = self.name_of(path)

@@ -13,7 +13,10 @@ from pytest_isplay.rules.tree import Const
 
 
 class Draft:
-    """The redactor must know the secrets of wherever the lines came from: the line that gave one away may be gone."""
+    """The masked lines of a fixture that isn't written yet.
+
+    The redactor must know the secrets of wherever the lines came from: the line that gave one away may be gone.
+    """
 
     def __init__(
         self,
@@ -31,7 +34,10 @@ class Draft:
         self.secrets = self._masker.count
 
     def versions(self, name: str) -> Iterator[Timeline]:
-        """With origins, and then without, since one more key can upset an evaluator that takes flat events."""
+        """Yield the timeline with origins, and then without.
+
+        One more key can upset an evaluator that takes flat events.
+        """
         placed = [
             {**observation, "origin": observation.get("origin", origin)}
             for observation, origin in zip(self._observations, self._origins, strict=True)
@@ -40,6 +46,6 @@ class Draft:
             yield self._project.parse_timeline(self._header + timeline_text(observations), name)
 
     def pattern(self, pattern: FactPattern) -> FactPattern:
-        """With the same masks as the lines."""
+        """Give a pattern the same masks as the lines."""
         terms = (term and Const(freeze(self._masker.mask(thaw(term.value)))) for term in pattern.terms)
         return replace(pattern, terms=tuple(terms))

@@ -43,7 +43,7 @@ class FactIncident:
         return Prover(history).prove(sighting.name, sighting.row, sighting.head)
 
     def anywhere(self, package: Package) -> "FactIncident":
-        """With `_` for each value that is a `$head`, since no shorter timeline could give that one."""
+        """Put `_` for each value that is a `$head`, since no shorter timeline could give that one."""
         moving, relation = _position_columns(package), self.pattern.relation
         terms = (None if (relation, at) in moving else term for at, term in enumerate(self.pattern.terms))
         return FactIncident(replace(self.pattern, terms=tuple(terms)))
@@ -58,7 +58,7 @@ class ViolationIncident:
 
     @property
     def rejections(self) -> tuple[str, ...]:
-        """A log has no `rejected_by` to say that an exception of this name is one."""
+        """The exception names to take for rejections, since a log has no `rejected_by` to say so."""
         return (self.name,)
 
     def sighted(self, world: World, step: Step | None) -> Sighting | None:

@@ -127,7 +127,10 @@ class _Promoter:
         return PromotionError(Diagnostic(cause, Location(log.name), "", tuple(details), remedy))
 
     def reproduces(self, timeline: Timeline, incident: Incident) -> bool:
-        """With no error on the way, or the fixture would be red for the wrong reason."""
+        """Whether a timeline gives the incident with no error on the way.
+
+        After an error the fixture would be red for the wrong reason.
+        """
         lookout = _Lookout(incident, lambda: self._count(None))
         try:
             with open_world(self._project, timeline) as world:

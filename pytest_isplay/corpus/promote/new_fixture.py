@@ -34,7 +34,10 @@ class Promoted:
 
 
 class NewFixture:
-    """Its name is checked at once, before any long replay. `secrets` must hold the log's by then."""
+    """A fixture that is about to be written.
+
+    Its name is checked at once, before any long replay. `secrets` must hold the log's by then.
+    """
 
     def __init__(self, project: Project, path: Path, secrets: Secrets, header: str = "") -> None:
         self._project, self._secrets, self._header = project, secrets, header

@@ -31,7 +31,7 @@ class Done:
 
 class Review:
     def __init__(self, run: Run, name_of: Callable[[str], str], tell: Callable[[Sequence[Diagnostic]], str]) -> None:
-        """`name_of` gives an absolute path as it is shown."""
+        """Take a first look at what there is to review. `name_of` gives an absolute path as it is shown."""
         self._run, self._name_of, self._tell = run, name_of, tell
         self._accepted: set[tuple[str, str]] = set()
         self._not_renamed: set[str] = set()
@@ -54,7 +54,7 @@ class Review:
         return Change(name, "renamed", "", "", what, digest[:16])
 
     def groups(self) -> list[Group]:
-        """Renames come first, since they decide what else there is."""
+        """List the groups to review. Renames come first, since they decide what else there is."""
         offered = {change: each for change, each in self._renames.items() if change.digest not in self._not_renamed}
         moving = {str(path) for rename in offered.values() for move in rename.moves.items() for path in move}
         others = [change for sheet in self.sheets.values() if sheet.path not in moving for change in sheet.changes]
@@ -75,7 +75,7 @@ class Review:
         return next((each for each in found if each[2]), found[0])
 
     def reject(self, group: Group) -> None:
-        """After a rename, its files are offered for what they then are: an orphan, and a new file."""
+        """Turn a group down. A rename's files are then offered for what they are: an orphan, and a new file."""
         self._not_renamed.update(change.digest for change in group.changes if change.verb == "renamed")
 
     def waiting(self) -> list[str]:

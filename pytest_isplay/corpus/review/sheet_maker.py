@@ -32,7 +32,7 @@ class SheetMaker:
         self._orphaned: dict[Project, dict[File, JsonObject]] = {}
 
     def sheet(self, scenario: Scenario, check: str, outcome: Outcome) -> Sheet | None:
-        """Only a mismatch and a missing expected file have one."""
+        """Make the sheet for an outcome. Only a mismatch and a missing expected file have one."""
         project, actual, where = scenario.project, outcome.actual, outcome.problems[0].where
         if actual is None or where is None or scenario.fixture is None:
             return None
@@ -54,7 +54,10 @@ class SheetMaker:
         )
 
     def _wants_example(self, project: Project, change: Change) -> bool:
-        """An example costs a replay, unless an evaluator's change has its head. A group needs only one."""
+        """Whether to find an example of a change.
+
+        An example costs a replay, unless an evaluator's change has its head. A group needs only one.
+        """
         if project.config.evaluator and change.head is not None:
             return True
         known = self._explained.setdefault(change.family, set())
@@ -85,7 +88,7 @@ def _orphaned_outputs(project: Project) -> Iterator[tuple[File, JsonObject]]:
 
 
 def orphan_sheets(project: Project, outcome: Outcome, timeline: str) -> list[Sheet]:
-    """A misnamed sidecar gets none: it wants another name, not deleting."""
+    """Make a sheet for each orphan. A misnamed sidecar gets none: it wants another name, not deleting."""
     sheets = []
     for problem in outcome.problems:
         if problem.where and is_sidecar(name := problem.where.file):
@@ -102,7 +105,7 @@ def whole_file(project: Project, name: str, verb: Verb, what: str, content: str)
 
 
 def _diff(old: list[str], new: list[str]) -> list[str]:
-    """Each line starts with `-`, `+` or a space, and `...` stands for equal lines."""
+    """Diff two lists of lines. Each line starts with `-`, `+` or a space, and `...` stands for equal lines."""
     bare = ([line.removesuffix(",") for line in side] for side in (old, new))  # A comma follows from the next line.
     lines, done = list[str](), 0
     for tag, source, target in lined_up(next(bare), next(bare), _MOST_LINES):

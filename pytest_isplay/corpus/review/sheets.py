@@ -32,7 +32,7 @@ class Sheet(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Failure(msgspec.Struct, frozen=True):
-    """Of an item that has no sheet."""
+    """The failure of an item that has no sheet."""
 
     item: str
     path: str

@@ -170,7 +170,10 @@ def _needs(project: Project, judged: Judged) -> Iterator[tuple[_Need, Collection
 def _in_pattern(
     pattern: Pattern, atoms: dict[str, list[Atom]], tools: Collection[str]
 ) -> Iterator[tuple[str, str, set[str]]]:
-    """Each text that it needs, with those that stand in that place. One that is missing explains all after it."""
+    """Yield each text that a pattern needs, with those that stand in that place.
+
+    One that is missing explains all after it.
+    """
     own = atoms.get(pattern.kind, [])
     fields = [
         (in_envelope, path, term)

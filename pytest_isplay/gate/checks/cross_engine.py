@@ -27,7 +27,10 @@ _OUR_FAULT = "This is a fault in pytest-isplay, not in your rules. Please report
 def first_disagreement(
     project: Project, timeline: Timeline, heads: Collection[int], questions: Collection[Question] = ()
 ) -> Diagnostic | None:
-    """At head 0 or one of `heads`. An error of the engine's own is raised."""
+    """Find where the engine and the shadow first disagree, at head 0 or one of `heads`.
+
+    An error of the engine's own is raised.
+    """
     with (
         open_rules(project, timeline=timeline) as product,
         closing(Follower(product.rulebook, timeline, heads, questions)) as follower,
@@ -80,7 +83,7 @@ class Follower:
         return lines
 
     def _catch_up(self, product: RulesWorld) -> None:
-        """It sat some steps out, so it starts from the engine."""
+        """Start the shadow from the engine's state, since it sat some steps out."""
         evaluator = product.evaluator
         stored = {name: evaluator.rows(name) for name in product.rulebook.package.stored}
         self._shadow.catch_up(stored, self._missed, evaluator.effects())
@@ -89,7 +92,7 @@ class Follower:
 
 
 def _same_event(product: RulesWorld) -> Event:
-    """Mappers run once, so that a flaky one is reported as flaky."""
+    """Return the engine's last event. Mappers run once, so that a flaky one is reported as flaky."""
     if product.last_event is None:
         raise product.last_fault or EvaluationError()
     return product.last_event

@@ -46,7 +46,10 @@ def bless_command(scenario: Scenario) -> tuple[str | Location, ...]:
 
 
 def compare_with(scenario: Scenario, file: File, actual: JsonObject, *, explain: bool = True) -> Outcome:
-    """`explain` says whether the rows are those of the scenario's own timeline."""
+    """Compare an output with an expected file.
+
+    `explain` says whether the rows are those of the scenario's own timeline.
+    """
     try:
         expected = read_expected(file.path, file.name, scenario.project.limits)
     except InputError as error:
@@ -86,7 +89,10 @@ def _heads(found: list[Difference]) -> Iterator[int]:
 
 
 def _first_line(scenario: Scenario, found: list[Difference], expected: JsonObject) -> list[str]:
-    """Only `steps` can tell. The heads of a branch, which has `metrics`, aren't those of the timeline's lines."""
+    """Say at which line the replay first differs.
+
+    Only `steps` can tell. The heads of a branch, which has `metrics`, aren't those of the timeline's lines.
+    """
     head, timeline = min(_heads(found), default=None), scenario.timeline
     if head is None or "steps" not in expected or "metrics" in expected or head > len(timeline.observations):
         return []
@@ -96,7 +102,7 @@ def _first_line(scenario: Scenario, found: list[Difference], expected: JsonObjec
 
 
 def _first_head(scenario: Scenario, found: list[Difference], *, explain: bool) -> int:
-    """The first at which a row differs, or else the first that explains one."""
+    """Return the first head at which a row differs, or else the first that explains one."""
     last = len(scenario.timeline.observations)
     if heads := [head for head in _heads(found) if head <= last]:
         return min(heads)
@@ -107,7 +113,7 @@ def _first_head(scenario: Scenario, found: list[Difference], *, explain: bool) -
 
 
 def changes(scenario: Scenario, expected: JsonObject, actual: JsonObject, *, explain: bool = False) -> list[str]:
-    """Empty exactly if the two are equal."""
+    """Describe how two outputs differ. The list is empty exactly if they are equal."""
     explain = explain and scenario.project.rulebook is not None
     return told(scenario, differences_of(scenario, expected, actual), expected, explain=explain)
 
@@ -154,7 +160,7 @@ def _unusable_steps(difference: ValueDifference) -> str:
 
 
 def _worth_explaining(found: list[Difference]) -> list[tuple[RowDifference, Json]]:
-    """Rows that went missing come first, whichever section they are in."""
+    """Pick the rows to explain. Those that went missing come first, whichever section they are in."""
     missing, others = [], []
     for difference in found:
         if isinstance(difference, RowDifference):
@@ -205,7 +211,7 @@ def _why(scenario: Scenario, difference: RowDifference, entry: JsonObject) -> li
 
 
 def fact_of(scenario: Scenario, difference: RowDifference, entry: JsonObject) -> tuple[str, Row, int] | list[str]:
-    """Its relation, row and head, or the lines that say why it has none."""
+    """Return the relation, row and head of an entry's fact, or the lines that say why it has none."""
     assert scenario.project.rulebook is not None
     last = len(scenario.timeline.observations)
     name, row, head = {

@@ -37,7 +37,7 @@ def check_recorded(scenario: Scenario, _: Mode) -> Outcome:
 
 
 def check_sidecar(scenario: Scenario, mode: Mode) -> Outcome:
-    """Every check at once, for the gate."""
+    """Run every check of the query sidecar at once, for the gate."""
     if isinstance(scenario.sidecar, InputError):
         return failed("query_check_failed", *scenario.sidecar.diagnostics)
     outcomes = [check_query(scenario, check, filling=mode.bless) for check in scenario.query_checks]
@@ -45,7 +45,10 @@ def check_sidecar(scenario: Scenario, mode: Mode) -> Outcome:
 
 
 def check_query(scenario: Scenario, check: QueryCheck, *, filling: bool) -> Outcome:
-    """`filling` says that bless is about to state whatever the check leaves open."""
+    """Run one check of the query sidecar.
+
+    `filling` says that bless is about to state whatever the check leaves open.
+    """
     sidecar, rulebook, answers = scenario.sidecar, scenario.project.rulebook, scenario.run.answers
     assert isinstance(sidecar, QuerySidecar)
     try:

@@ -40,7 +40,10 @@ def check_rollback(scenario: Scenario, mode: Mode) -> Outcome:
 
 
 def _affordable(scenario: Scenario, rejections: Mapping[int, str]) -> set[int]:
-    """Each costs two readings of the state, which for a large one would be quadratic. Every sort is still tried."""
+    """Choose the heads of the rejections to check.
+
+    Each costs two readings of the state, which for a large one would be quadratic. Every sort is still tried.
+    """
     heads, observations = list(rejections), scenario.timeline.observations
     count = min(len(heads), max(_FEWEST_SPREAD, _BYTES_OF_STATE // len(one_line(scenario.snapshot["state"]))))
     sorts = {(rejections[head], kind_of(observations[head - 1], scenario.project.kind_field)): head for head in heads}

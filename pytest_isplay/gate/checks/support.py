@@ -58,7 +58,7 @@ def _listed(items: list[Json]) -> str:
 
 
 def _spelt(rulebook: Rulebook, texts: list[str] | None) -> list[str] | None:
-    """In the spelling and order that evidence uses, so that layout doesn't matter and a typo is an error."""
+    """Spell and order facts as evidence does, so that layout doesn't matter and a typo is an error."""
     if texts is None:
         return None
     return sorted(

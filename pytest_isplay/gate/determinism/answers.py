@@ -48,7 +48,7 @@ def _with_rules(project: Project, *files: str) -> Project:
 
 
 def _state_at_start(project: Project) -> Json:
-    """None with rules, or if the evaluator can't give one before its first observation."""
+    """Return the evaluator's state before its first observation. None with rules, or if it can't give one."""
     if project.config.evaluator:
         with suppress(IsplayError), open_world(project) as world:
             assert isinstance(world, PythonWorld)
@@ -58,7 +58,7 @@ def _state_at_start(project: Project) -> Json:
 
 @cache
 def _pristine_state(project: Project) -> Json:
-    """Before any replay in this process. None too if it varies by itself."""
+    """Return the starting state as it was before any replay in this process. None too if it varies by itself."""
     state = _state_at_start(project)
     return state if same(state, _state_at_start(project)) else None
 

@@ -29,7 +29,10 @@ _RESEEDED_RUNS = 16
 
 
 def check_repeats(scenario: Scenario, mode: Mode) -> Outcome:
-    """The cheap part, for users' code: pytest's own replays, and that of the one fresh process that is running."""
+    """Run the cheap part of the determinism check, for users' code.
+
+    It compares pytest's own replays, and that of the one fresh process that is running.
+    """
     first = first_output(scenario)
     if mode.is_doomed:
         with closing(_again_here(scenario, first)) as laters:
@@ -72,7 +75,10 @@ def _unchecked(replies: Mapping[Perturbation, Reply]) -> str:
 
 
 def check_agent_repeats(scenario: Scenario, mode: Mode, run: "BranchRun") -> Outcome:
-    """For a branch that an agent recomputes. Replaying what it observed would only repeat the first run."""
+    """Check that an agent does the same again, in a branch that it recomputes.
+
+    Replaying what it observed would only repeat the first run.
+    """
     request = replace(request_for(scenario), branch=run.branch.name)
     mode.processes.start(run, lambda: dict.fromkeys(PERTURBATIONS, request), users_code=True)
     replies, varied = mode.processes.replies(), "a second run of the agent in the same process"
@@ -111,7 +117,10 @@ def _not_there(problem: Diagnostic, varied: Perturbation) -> Diagnostic:
 
 
 def _leftover_state(scenario: Scenario, reply: Reply) -> Diagnostic | None:
-    """Replaying again can't show this if the writes are idempotent, but the next fixture would inherit them."""
+    """Report the state that earlier replays leave to a new evaluator.
+
+    Replaying again can't show this if the writes are idempotent, but the next fixture would inherit them.
+    """
     if (found := scenario.contrast(*reply.starts, LABELS)) is None:
         return None
     mismatch, details = found

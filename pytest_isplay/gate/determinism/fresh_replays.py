@@ -53,7 +53,10 @@ def _requests(scenario: Scenario, mode: Mode) -> dict[Perturbation, Request]:
 
 
 def check_survives(scenario: Scenario, mode: Mode) -> Outcome:
-    """Users' code runs in the fresh processes first, where a hang or an exit can't take pytest with it."""
+    """Start the fresh processes on a timeline, and check that users' code gets through it.
+
+    Users' code runs in the fresh processes first, where a hang or an exit can't take pytest with it.
+    """
     if users_code := scenario.project.runs_python:
         mode.processes.launch(PERTURBATIONS[:3], users_code=True)
         prime(scenario, mode.processes)
@@ -74,12 +77,18 @@ def _scouted(scenario: Scenario, mode: Mode) -> Reply:
 
 
 def check_scout_survives(scenario: Scenario, mode: Mode) -> Outcome:
-    """A hang or an exit shows there, where it can't take pytest with it."""
+    """Check that the scout gets through the timeline.
+
+    A hang or an exit shows there, where it can't take pytest with it.
+    """
     return endings(scenario, scout(scenario, mode))
 
 
 def start_upcoming(mode: Mode) -> None:
-    """With rules alone they needn't idle while pytest moves on. Its own item says what is wrong with it."""
+    """Start the fresh processes on the next timeline.
+
+    With rules alone they needn't idle while pytest moves on. The timeline's own item says what is wrong with it.
+    """
     scenario = mode.upcoming
     if scenario and scenario.fixture and not (scenario.project.runs_python or mode.refresh):
         with suppress(IsplayError, OSError):
@@ -102,7 +111,7 @@ def first_output(scenario: Scenario) -> JsonObject:
 
 
 def audit_by(auditor: Perturbation, scenario: Scenario, mode: Mode) -> Reply:
-    """For rules alone. An audit that didn't finish is an error."""
+    """Return the reply of the process that audits, for rules alone. An audit that didn't finish is an error."""
     check_survives(scenario, mode)
     replies = mode.processes.replies(first_output(scenario))
     if problems := endings(scenario, replies).problems or replies[auditor].problems:

@@ -21,7 +21,10 @@ _CACHE = re.compile(r"cache|memo", re.IGNORECASE)
 
 
 class Leftovers:
-    """All of users' modules are put back. Of a library's, only what is safe to forget: its caches and plain data."""
+    """What replays leave behind in modules, and the means to undo it.
+
+    All of users' modules are put back. Of a library's, only what is safe to forget: its caches and plain data.
+    """
 
     def __init__(self) -> None:
         self.names: set[str] = set()
@@ -84,7 +87,10 @@ def _noted(holders: Iterable[tuple[str, Any]]) -> list[tuple[str, Any, Any]]:
 
 
 def _may_be_a_cache(value: Any) -> bool:
-    """A cache starts out empty, where a table of constants doesn't. Libraries' memoized functions are pure."""
+    """Whether a value is an empty container, and so may be a cache.
+
+    A cache starts out empty, where a table of constants doesn't. Libraries' memoized functions are pure.
+    """
     return type(value) in (*_CONTAINERS, OrderedDict, defaultdict) and not value
 
 

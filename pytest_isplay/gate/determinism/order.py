@@ -22,7 +22,10 @@ _REMEDY = "Keep that on the evaluator's instance, or reset it for each replay, i
 
 
 def prime(scenario: Scenario, processes: FreshProcesses) -> None:
-    """Once for a folder, one process replays others first. A timeline that is blessed alone won't stay alone."""
+    """Have one process replay other timelines first, once for a folder.
+
+    A timeline that is blessed alone won't stay alone.
+    """
     if scenario.fixture is None or scenario.fixture.folder.path in processes.primed:
         return
     processes.primed.add(scenario.fixture.folder.path)
@@ -33,7 +36,10 @@ def prime(scenario: Scenario, processes: FreshProcesses) -> None:
 
 
 def _blessed_neighbours(scenario: Scenario) -> Iterator[Timeline]:
-    """Last first. They run under this one's marks, so those with marks of their own stay out."""
+    """Yield the folder's other blessed timelines, last first.
+
+    They run under this one's marks, so those with marks of their own stay out.
+    """
     assert scenario.fixture is not None
     project, folder = scenario.project, scenario.fixture.folder
     for stem, names in reversed(folder.timelines.items()):
@@ -51,9 +57,10 @@ def order_problem(
     first: JsonObject,
     replies: dict[Perturbation, Reply],
 ) -> Diagnostic | None:
-    """If only the two processes with another past disagree, new ones tell whether that past is why.
+    """Find out whether the output depends on what ran before.
 
-    A reply that undoing has spoilt is replaced.
+    If only the two processes with another past disagree, new ones tell whether that past is why. A reply that undoing
+    has spoilt is replaced.
     """
     odd = {varied for varied, reply in replies.items() if not agrees(scenario, first, reply.output)}
     if not odd <= {FORGETFUL, PRIMED}:

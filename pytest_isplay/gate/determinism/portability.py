@@ -33,7 +33,10 @@ class OtherMachines:
         self._touched, self._shell = usual.touched, {f"${name}": value for name, value in processes.shell.items()}
 
     def problem(self, agreed: Iterable[Perturbation]) -> Diagnostic | None:
-        """`agreed` are the processes that have given the same output, of which one may have been elsewhere."""
+        """Find an aspect of the machine that the output depends on.
+
+        `agreed` are the processes that have given the same output, of which one may have been elsewhere.
+        """
         aspects = aspects_to_vary(self._processes, self._usual)
         if any(varied.elsewhere == aspects for varied in agreed):
             return None
@@ -56,7 +59,10 @@ class OtherMachines:
         )
 
     def _is_own(self, variable: str) -> bool:
-        """A library of settings reads every variable, and keeps those that the project's code names."""
+        """Whether users' code reads a variable itself, or names it.
+
+        A library of settings reads every variable, and keeps those that the project's code names.
+        """
         word = re.compile(rf"\b{re.escape(variable[1:])}\b", re.IGNORECASE)
         return self._touched[variable] or any(map(word.search, sources_of(self._scenario.project)))
 
@@ -66,7 +72,10 @@ class OtherMachines:
         return variation(self._scenario, self._first, [Later.of(again, "a later replay in a fresh process")])
 
     def _culprit(self, aspects: list[str]) -> Diagnostic | None:
-        """All at once, and then by halves. A replay that fails without something merely needs it."""
+        """Find the aspects that change the output, by varying all at once and then by halves.
+
+        A replay that fails without something merely needs it.
+        """
         if not aspects:
             return None
         reply = self._processes.ask(replace(ELSEWHERE, elsewhere=tuple(aspects)), self._request)

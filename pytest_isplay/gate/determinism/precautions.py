@@ -23,7 +23,10 @@ _STOPPED = "an import or a fixture reaches the world under a change that the gat
 
 class Precautions:
     def __init__(self, varied: Perturbation, usual: Collection[str]) -> None:
-        """`usual` is what imports and fixtures have reached in a process on the unchanged machine."""
+        """Start listening for what this process reaches.
+
+        `usual` is what imports and fixtures have reached in a process on the unchanged machine.
+        """
         self._varied, self._usual = varied, set(usual)
         self._reached: set[str] = set()
         self._stopped, self._imports_ahead = "", False
@@ -44,7 +47,10 @@ class Precautions:
             self._imports_ahead = False
 
     def judged(self, reply: Reply) -> Reply:
-        """Once something was stopped, no reply counts: users' code may have swallowed the error."""
+        """Return a reply with what was reached, or a failure in its place if something was stopped.
+
+        No reply counts after that: users' code may have swallowed the error.
+        """
         if self._stopped:
             reply = Reply(problems=(Diagnostic(_STOPPED),), began=False, stopped=self._stopped)
         return replace(reply, reached=sorted(self._reached))

@@ -26,7 +26,10 @@ _SECONDS_TO_TIDY_UP = 60
 
 
 class Launcher:
-    """Of a plain Python process, which serves where none of users' code runs. The plugin has one for pytest."""
+    """A launcher of plain Python processes, which serve where none of users' code runs.
+
+    The plugin has one for pytest.
+    """
 
     module = f"{__package__}.worker"
 
@@ -36,11 +39,11 @@ class Launcher:
         """The names of the variables that the run was started with. Plugins and conftest files set the others."""
 
     def settings(self, number: int) -> JsonObject:
-        """For the process with that number."""
+        """Return the settings for the process with that number."""
         return {}
 
     def host(self) -> JsonObject:
-        """For the request that is being made."""
+        """Return what the request that is being made says about its test."""
         return {}
 
     def ended(self, number: int) -> None:
@@ -137,7 +140,10 @@ Key = tuple[Perturbation, bool]
 
 
 def _seat(key: Key) -> object:
-    """Those that stand for other machines take turns, so that they need only one more test database."""
+    """Return the seat that a process takes.
+
+    Those that stand for other machines take turns, so that they need only one more test database.
+    """
     return "elsewhere" if key[0].elsewhere else key
 
 
@@ -194,7 +200,7 @@ class FreshProcesses:
         process.close()
 
     def _key(self, varied: Perturbation) -> Key:
-        """For users' code."""
+        """Return the key of the process that replays users' code under a perturbation."""
         return self._instead.get(varied, (varied,))[0], True
 
     def start(

@@ -140,7 +140,10 @@ class Reply:
 
     @classmethod
     def of(cls, line: bytes, likely: JsonObject | None = None) -> Self:
-        """An output that is spelt just as `likely` is, is that very object. A copy may be large."""
+        """Parse a reply.
+
+        An output that is spelt just as `likely` is, is that very object, since a copy may be large.
+        """
         rest, _, spelling = line[:-1].partition(b"\t")
         fields, output = json.loads(rest), likely if spelling == _spelling(likely) else json.loads(spelling)
         diagnostics = {name: tuple(map(_diagnostic, fields[name])) for name in ("problems", "faults")}
@@ -148,7 +151,7 @@ class Reply:
 
 
 def packed(output: JsonObject) -> Any:
-    """For a reply that is yet to be sent: the output in a fraction of its memory."""
+    """Pack an output into a fraction of its memory, for a reply that is yet to be sent."""
     return orjson.Fragment(_spelling(output))
 
 

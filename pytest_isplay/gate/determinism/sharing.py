@@ -16,13 +16,16 @@ _MAKERS = ("tempfile", "django.db.backends.base.creation")
 
 class Sharing:
     def __init__(self, worker: str, home: Path) -> None:
-        """`worker` is its id, as under xdist."""
+        """Start watching what this process reaches. `worker` is its id, as under xdist."""
         self._worker, self._own_paths, self._own_servers = worker, {str(home.resolve())}, set[Address]()
         self._shares = False
         witnesses.append(self._see)
 
     def is_apart(self) -> bool:
-        """Only pytest-django is known to give each process a database. A library in C may share another unseen."""
+        """Whether this process is known to share nothing with the others.
+
+        Only pytest-django is known to give each process a database. A library in C may share another unseen.
+        """
         if self._shares or "pytest_isplay.web.django_database" not in sys.modules:
             return False
         from pytest_isplay.web.django_database import are_only_for
@@ -49,6 +52,9 @@ class Sharing:
 
 
 def _is_made_anew() -> bool:
-    """Django's migrations run within its creation of the database, so only the innermost frames count."""
+    """Whether what is being reached gets a name of its own, as a temporary file or a new database does.
+
+    Django's migrations run within its creation of the database, so only the innermost frames count.
+    """
     modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe()))
     return any(module in _MAKERS for module in takewhile(lambda module: module != "django.core.management", modules))

@@ -135,14 +135,20 @@ def _may_read_the_real_clock(project: Project) -> bool:
 
 
 def _spellings(day: date) -> str:
-    """As in `date(2026, 3, 2)`, or in seconds since 1970, of which the first five digits change about once a day."""
+    """Return a regular expression for a day, as in `date(2026, 3, 2)` or in seconds since 1970.
+
+    The first five digits of those seconds change about once a day.
+    """
     start = int(datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp())
     seconds = "|".join(str(start // 100_000 + step) for step in (-1, 0, 1))
     return rf"{day.year}\D{{0,9}}0?{day.month}\D{{0,7}}0?{day.day}(?!\d)|\b({seconds})\d{{5}}"
 
 
 def _is_written_down(scenario: Scenario, trace: _Trace) -> bool:
-    """Then it is a constant that happens to be this machine's too. A date that was blessed before is one as well."""
+    """Whether the timeline or the project's sources hold a trace's text.
+
+    Then it is a constant that happens to be this machine's too. A date that was blessed before is one as well.
+    """
     texts = [one_line(scenario.timeline.observations), *sources_of(scenario.project)]
     with suppress(OSError):
         texts += (

@@ -96,7 +96,10 @@ def _failed_only_there(problem: Diagnostic, varied: str, source: str) -> Diagnos
 
 
 def _places(whole: Mismatch, glob: tuple[str, ...], config: Config) -> Iterator[tuple[str, _Cure]]:
-    """As `volatile` would name them: with `*` for an index, and for a key that varies itself."""
+    """Yield each place that varies, with its cure.
+
+    Places are named as `volatile` would name them: with `*` for an index, and for a key that varies itself.
+    """
     path, left, right = whole
     if same(left, right):
         return

@@ -70,7 +70,7 @@ class Worker:
         handle: Callable[[Request, Callable[[Request], Reply]], Reply],
         precautions: "Precautions",
     ) -> None:
-        """For users' code. `handle` gets each request, with the function that answers it."""
+        """Answer requests to replay users' code. `handle` gets each request, with the function that answers it."""
         for request in self._taken_up():
             project = project_at(Path(request.project))
             self.watchdog.seconds = project.limits.hang_seconds
@@ -84,7 +84,10 @@ class Worker:
             self._send(replace(reply, touched=self._machine.touched, leftovers=sorted(self._leftovers.names)).line())
 
     def serve_rules(self) -> None:
-        """Nothing can hang, and garbage is collected between requests, while nobody waits."""
+        """Answer requests to replay rules alone.
+
+        Nothing can hang, and garbage is collected between requests, while nobody waits.
+        """
         project_at = cache(Project)
         gc.disable()
         with self.clock():
@@ -106,7 +109,10 @@ class Worker:
             self.leave()
 
     def clock(self) -> AbstractContextManager[object]:
-        """Only around users' code, or TLS and containers would break."""
+        """Return a context that shifts the clock.
+
+        Enter it only around users' code, or TLS and containers would break.
+        """
         return shifted(self.varied.days_ahead) if self.varied.days_ahead else nullcontext()
 
     @contextmanager
@@ -123,13 +129,16 @@ class Worker:
         _exit(status)
 
     def _end_with_parent(self, sleep: Callable[[float], None] = time.sleep) -> None:
-        """A killed pytest can't end us, nor what users' code has started."""
+        """Wait for the parent to die, and then leave.
+
+        A killed pytest can't end us, nor what users' code has started.
+        """
         while os.getppid() == self._parent:
             sleep(0.5)
         self.leave()
 
     def leave(self) -> NoReturn:
-        """Without waiting for any thread that users' code left running."""
+        """Exit without waiting for any thread that users' code left running."""
         shutil.rmtree(self.home, ignore_errors=True)  # A killed pytest can't, and may not be seen to be gone yet.
         if os.getppid() != self._parent:
             os.killpg(0, signal.SIGKILL)

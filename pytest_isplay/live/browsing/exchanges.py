@@ -37,7 +37,7 @@ class Exchange:
 
     @property
     def cookies(self) -> list[str]:
-        """Each as `name=value`."""
+        """The request's cookies, each as `name=value`."""
         pairs = (pair.strip() for header in self.request.headers.get_list("cookie") for pair in header.split(";"))
         return [pair.replace('"', "") for pair in pairs if pair]
 

@@ -120,7 +120,10 @@ def _relocated(text: str, origin: str) -> str:
 
 
 class _Server(ThreadingHTTPServer):
-    """Its threads only pass requests on, since the application and its database belong to the replay's thread."""
+    """The HTTP server that a browser talks to.
+
+    Its threads only pass requests on, since the application and its database belong to the replay's thread.
+    """
 
     def __init__(self, port: int, most_bytes: int) -> None:
         super().__init__((_HOSTS[0], port), _Handler)

@@ -43,10 +43,16 @@ class _Line:
 
 
 class Transcript:
-    """It grows by one exchange at a time. A later one may give an earlier line a `$save` or an `as`."""
+    """The timeline that a browser's exchanges make.
+
+    It grows by one exchange at a time. A later one may give an earlier line a `$save` or an `as`.
+    """
 
     def __init__(self, project: Project, path: Path, included: Placeholders, after: datetime | None) -> None:
-        """`included` has the values of the timeline that this one goes on from, which ends at the time `after`."""
+        """Start an empty transcript.
+
+        `included` has the values of the timeline that this one goes on from, which ends at the time `after`.
+        """
         self._project, self._path, self._clock, self._last_at = project, path, after, after
         self.exchanges: list[Exchange] = []
         self.files: dict[Path, bytes] = {}
@@ -79,7 +85,10 @@ class Transcript:
         self._holders |= {f"{name}={value}": client for name, value in exchange.output.get("cookies", {}).items()}
 
     def lines(self, taken: frozenset[str] = frozenset()) -> Iterator[JsonObject]:
-        """`taken` has the names of the included timeline's clients, whose cookies these don't have."""
+        """Yield the timeline's observations.
+
+        `taken` has the names of the included timeline's clients, whose cookies these don't have.
+        """
         names: dict[_Client, str] = {}
         for line in self._lines:
             stated: JsonObject = {self._project.kind_field: line.kind}
@@ -92,7 +101,10 @@ class Transcript:
             yield stated | line.fields | ({SAVE: line.saves} if line.saves else {})
 
     def _client(self, exchange: Exchange, authorization: str) -> _Client:
-        """The longest cookie that is known decides, since two people may both have `lang=en`."""
+        """Find the client that made a request.
+
+        The longest cookie that is known decides, since two people may both have `lang=en`.
+        """
         held = sorted(exchange.cookies, key=len, reverse=True) + ([authorization] if authorization else [])
         client = next((self._holders[each] for each in held if each in self._holders), _Client())
         client.is_known = bool(held)

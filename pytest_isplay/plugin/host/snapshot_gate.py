@@ -88,12 +88,15 @@ class SnapshotGate:
         return outcome
 
     def note(self, comparison: Comparison) -> None:
-        """From a test that runs unreported."""
+        """Keep a comparison from a test that runs unreported."""
         if self._first_run:
             self._compared.append(comparison)
 
     def verdict(self, item: pytest.Item, comparison: Comparison, snapshot: JsonObject) -> tuple[Outcome, Scenario]:
-        """From the real run. Rules need no rerun, since replaying them uses nothing up."""
+        """Return the gate's verdict on a comparison from the real run.
+
+        Rules need no rerun, since replaying them uses nothing up.
+        """
         gated = self._compared.pop(0) if self._compared else comparison
         outcome, scenario = gated.verdict or self._examine(item, gated), gated.scenario
         comparison.constants = gated.constants

@@ -36,7 +36,7 @@ JOB = pytest.StashKey[Job | None]()
 
 
 def run_unreported(item: pytest.Item, job: Job | None, keep: object) -> list[pytest.TestReport]:
-    """The fixtures of the node `keep`, and of those above it, stay set up."""
+    """Run an item without reporting it. The fixtures of the node `keep`, and of those above it, stay set up."""
     item.stash[JOB], sections = job, len(item._report_sections)
     try:
         return runtestprotocol(item, log=False, nextitem=keep)  # type: ignore[arg-type]
@@ -45,7 +45,7 @@ def run_unreported(item: pytest.Item, job: Job | None, keep: object) -> list[pyt
 
 
 def result_of(job: Job, reports: list[pytest.TestReport]) -> Any:
-    """Raises what the work raised, or a LoadError if pytest didn't get that far."""
+    """Return a job's result. Raises what the work raised, or a LoadError if pytest didn't get that far."""
     if job.error:
         raise job.error
     if job.done:
@@ -75,7 +75,7 @@ def save_nothing(config: pytest.Config) -> None:
 
 class SilentRun:
     def __init__(self, main: Callable[[], None], *, with_tests: bool = False) -> None:
-        """`main` takes the place of the tests. Without `with_tests`, their modules aren't even imported."""
+        """Have `main` take the place of the tests. Without `with_tests`, their modules aren't even imported."""
         self._main, self._with_tests = main, with_tests
         self.items: dict[str, pytest.Item] = {}
         self._job, self._reports = Job(list), list[pytest.TestReport]()

@@ -12,7 +12,7 @@ from pytest_isplay.plugin.attachments import attached
 
 
 class Orders(msgspec.Struct, frozen=True):
-    """By default, every marked test is replayed."""
+    """What a run is to do with its marked tests. By default, every one is replayed."""
 
     record: bool = False
     settled: frozenset[str] = frozenset()

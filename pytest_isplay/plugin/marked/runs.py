@@ -30,7 +30,7 @@ Command = tuple[str | Location, ...]
 
 
 class _Pause(Paused, pytest.fail.Exception):  # type: ignore[misc, name-defined]
-    """pytest's fixtures and anyio's runner survive no other BaseException."""
+    """A pause that is pytest's failure too, since its fixtures and anyio's runner survive no other BaseException."""
 
 
 class MarkedRun(ABC):

@@ -201,7 +201,10 @@ class _Test:
 
     @contextmanager
     def judged(self, judge: Callable[[MarkedRun], Iterable[Diagnostic]] = lambda _: ()) -> Iterator[None]:
-        """Around a phase. What the run stopped is reported in place of the test's failure, which follows from it."""
+        """Judge one phase of the test.
+
+        What the run stopped is reported in place of the test's failure, which follows from it.
+        """
         __tracebackhide__ = True
         has_failed, problems = self._has_failed, list[Diagnostic]()
         try:

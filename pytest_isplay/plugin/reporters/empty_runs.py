@@ -55,11 +55,14 @@ class EmptyRuns:
                 self._notes += (f"note: {self._left_out(file)}" for file in unmet)
 
     def _name(self, file: Path) -> str:
-        """The same on a worker with a checkout of its own."""
+        """Name a file from the rootdir, so that it is the same on a worker with a checkout of its own."""
         return os.path.relpath(file, self._config.rootpath)
 
     def _expects_fixtures(self) -> bool:
-        """With our option in `addopts`, one may still run a single module of tests."""
+        """Whether this run is meant to find fixtures.
+
+        With our option in `addopts`, one may still run a single module of tests.
+        """
         config = self._config
         narrowed = config.args_source is pytest.Config.ArgsSource.ARGS and not was_typed(
             config, "--isplay-", *SHORT_FLAGS

@@ -25,7 +25,7 @@ class EvidenceFiles:
     def __init__(
         self, config: pytest.Config, bundle_sender: BundleSender, files: Mapping[str, Callable[[Bundle], str]]
     ) -> None:
-        """`files` gives, for each name on the command line, what renders it."""
+        """Check that the files can be written. `files` gives, for each name on the command line, what renders it."""
         self._here, self._bundle_sender, self._files = config.invocation_params.dir, bundle_sender, files
         self._lines: list[str] = []
         try:
@@ -35,7 +35,7 @@ class EvidenceFiles:
             raise pytest.UsageError(Terminal().problems(error.diagnostics)) from None
 
     def pytest_sessionstart(self) -> None:
-        """If this process dies, an earlier run's evidence mustn't pass for this one's."""
+        """Delete an earlier run's evidence, which mustn't pass for this one's if this process dies."""
         for name in self._files:
             if (path := real(self._here / name)).is_file():
                 with suppress(OSError):
