@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from pytest_isplay.calls.events import Exchange, Line, Trace
-from pytest_isplay.calls.interventions import Applied, Script
+from pytest_isplay.calls.interventions import Applied, BranchScript
 from pytest_isplay.calls.pool import fits_masks, has_mask
 from pytest_isplay.calls.replies import MODEL
 from pytest_isplay.calls.run import CRASH, MESSAGE, REPLY, is_output
@@ -25,7 +25,7 @@ class Parts:
     `base` is traced without a world, so every call in it is a `tool.call`.
     """
 
-    def __init__(self, base: Trace, script: Script) -> None:
+    def __init__(self, base: Trace, script: BranchScript) -> None:
         self.base, self.script = base, script
         self.outputs = [head for head, seen in enumerate(base.observations, 1) if is_output(seen, base.kind_field)]
         self.actions = {*self.outputs, *(exchange.head for exchange in base.calls())}

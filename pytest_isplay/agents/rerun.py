@@ -10,7 +10,7 @@ from pytest_isplay.agents.playback import Playback
 from pytest_isplay.calls.capture import Capture, is_action
 from pytest_isplay.calls.events import Line, recorded_trace
 from pytest_isplay.calls.http.masking import masked_line
-from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.interventions import BranchScript
 from pytest_isplay.calls.resolver import Resolver
 from pytest_isplay.calls.result import Replay
 from pytest_isplay.calls.run import Run
@@ -31,7 +31,9 @@ from pytest_isplay.world.awaiting import Awaiter
 class Rerun:
     """Fills in a Replay, all but its trace: the caller makes that from `lines`, with or without a world."""
 
-    def __init__(self, project: Project, replay: Replay, script: Script, fixtures: Sequence[ToolFixtureFile]) -> None:
+    def __init__(
+        self, project: Project, replay: Replay, script: BranchScript, fixtures: Sequence[ToolFixtureFile]
+    ) -> None:
         self._project, self._replay = project, replay
         base = replay.base
         if base.tools is not replay.trace.tools:  # Then a world has made it, and it holds effects.

@@ -38,7 +38,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Draft:
+class BranchDraft:
     result: JsonObject
     """As in the payload of a `tool.result`."""
     scope: str = "replay"
@@ -93,7 +93,7 @@ def copied(selection: Selection, target: Target, source: str) -> JsonObject:
     return next((result for result in results if result.get("status") != "unknown"), results[0])
 
 
-def drafted(project: Project, target: Target, draft: Draft) -> ToolFixtureFile:
+def drafted(project: Project, target: Target, draft: BranchDraft) -> ToolFixtureFile:
     """Build and check a draft's tool fixture, without writing it."""
     content = _content(project, target, draft)
     identity = hex_digest(
@@ -104,7 +104,7 @@ def drafted(project: Project, target: Target, draft: Draft) -> ToolFixtureFile:
     return checked_tool_fixture(File(project.root / name, name), Document(name, indented(content) + "\n", content))
 
 
-def add_tool_fixture(selection: Selection, target: Target, draft: Draft) -> ToolFixtureFile:
+def add_tool_fixture(selection: Selection, target: Target, draft: BranchDraft) -> ToolFixtureFile:
     project, tools = selection.run.runner.project, selection.replays[0].trace.tools
     if draft.project_id not in (None, project.name):
         cause = f"this project is `{project.name}`, so a tool fixture for `{draft.project_id}` could never match"
@@ -121,7 +121,7 @@ def add_tool_fixture(selection: Selection, target: Target, draft: Draft) -> Tool
     return fixture
 
 
-def _content(project: Project, target: Target, draft: Draft) -> JsonObject:
+def _content(project: Project, target: Target, draft: BranchDraft) -> JsonObject:
     replay, call, metadata = target.replay, target.call, {"scope": draft.scope, **draft.metadata}
     if draft.provenance == "live_explicit":
         metadata["approvedAt"] = datetime.now(UTC).isoformat(timespec="seconds")

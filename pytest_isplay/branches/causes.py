@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from pytest_isplay.branches.diffs import Change
+from pytest_isplay.branches.diffs import BranchChange
 from pytest_isplay.branches.runs import BranchRun
 from pytest_isplay.calls.events import Trace
 from pytest_isplay.calls.result import Replay
@@ -92,7 +92,7 @@ def _deciding(replay: Replay, in_base: set[int], in_branch: set[int]) -> set[int
     }
 
 
-def causal_links(run: BranchRun, replay: Replay, changes: list[Change]) -> Iterator[Link]:
+def causal_links(run: BranchRun, replay: Replay, changes: list[BranchChange]) -> Iterator[Link]:
     """Needs rules. The first link costs a replay of each side."""
     if not (run.runner.project.rulebook and run.project.rulebook and run.script):
         return

@@ -24,7 +24,7 @@ _OUTPUTS = ("effects", "outputs", "violations", "contradictions")
 
 
 @dataclass(frozen=True)
-class Change:
+class BranchChange:
     """A change in a relation or a part of the output. An absent side is MISSING."""
 
     section: str
@@ -70,30 +70,30 @@ class Diffs:
         return pairs
 
     @cached_property
-    def state(self) -> list[Change]:
+    def state(self) -> list[BranchChange]:
         old, new = self._snapshots
         if "state" in old:
-            return [] if same(old["state"], new["state"]) else [Change("state", old["state"], new["state"])]
+            return [] if same(old["state"], new["state"]) else [BranchChange("state", old["state"], new["state"])]
         before, after = old.get("facts", {}), new.get("facts", {})
         rows = {name: _without_common(before.get(name, []), after.get(name, [])) for name in {*before, *after}}
         old, new = ({"facts": {name: pair[side] for name, pair in rows.items()}} for side in (0, 1))
         return [change for found in differences(old, new, self._relations) for change in _changes(found)]
 
     @cached_property
-    def output(self) -> list[Change]:
+    def output(self) -> list[BranchChange]:
         """The changes in the output, without heads, which any dropped or inserted line would shift."""
-        changes: list[Change] = []
+        changes: list[BranchChange] = []
         for section in _OUTPUTS:
             old, new = ([_headless(entry) for entry in side.get(section, ())] for side in self._snapshots)
             changes += _sequence_changes(section, old, new)
         return changes + (_sequence_changes("messages", *map(messages, self._sides)) if self.finished else [])
 
     @cached_property
-    def metric(self) -> list[Change]:
+    def metric(self) -> list[BranchChange]:
         if not self.finished:
             return []
         old, new = (_counts(side, snapshot) for side, snapshot in zip(self._sides, self._snapshots, strict=True))
-        return [Change(name, old[name], new[name]) for name in old if old[name] != new[name]]
+        return [BranchChange(name, old[name], new[name]) for name in old if old[name] != new[name]]
 
 
 def messages(trace: Trace) -> list[Json]:
@@ -123,16 +123,16 @@ def _without_common(old: list[Json], new: list[Json]) -> tuple[list[Json], list[
     return [before[key] for key in before if key not in after], [after[key] for key in after if key not in before]
 
 
-def _changes(found: Difference) -> Iterator[Change]:
+def _changes(found: Difference) -> Iterator[BranchChange]:
     assert isinstance(found, RowDifference)
-    yield from (Change(found.relation, old, new) for old, new in found.changed)
-    yield from (Change(found.relation, base=row) for row in found.missing)
-    yield from (Change(found.relation, branch=row) for row in found.unexpected)
+    yield from (BranchChange(found.relation, old, new) for old, new in found.changed)
+    yield from (BranchChange(found.relation, base=row) for row in found.missing)
+    yield from (BranchChange(found.relation, branch=row) for row in found.unexpected)
 
 
-def _sequence_changes(section: str, old: list[Json], new: list[Json]) -> list[Change]:
+def _sequence_changes(section: str, old: list[Json], new: list[Json]) -> list[BranchChange]:
     pairs = _unequal(range(len(old)), range(len(new)), map(comparison_key, old), map(comparison_key, new))
-    return [Change(section, MISSING if a is None else old[a], MISSING if b is None else new[b]) for a, b in pairs]
+    return [BranchChange(section, MISSING if a is None else old[a], MISSING if b is None else new[b]) for a, b in pairs]
 
 
 def _unequal(

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pytest_isplay.calls.events import Line, with_payload
-from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.interventions import BranchScript
 from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.runner.asking import Answer, Asker, Question
@@ -14,7 +14,7 @@ _ANSWER_KEYS = ("rows", "denied", "query_digest", "result_digest")
 
 
 class FreshAnswers:
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: BranchScript) -> None:
         self._kind_field = script.kind_field
         self._due: dict[int, list[tuple[Recorded, Question]]] = {}
         self._answered: dict[int, tuple[Recorded, int, Answer]] = {}

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 from pytest_isplay.branches.analysis import analyse
-from pytest_isplay.branches.diffs import Change, Diffs
+from pytest_isplay.branches.diffs import BranchChange, Diffs
 from pytest_isplay.branches.runs import BranchRun
 from pytest_isplay.calls.events import Exchange, Trace
 from pytest_isplay.calls.requirements import Requirement
@@ -184,15 +184,15 @@ class Record:
         call = exchange.call
         return {"head": exchange.head, **self._mask({"tool": call.tool, "args": call.args}), "argsHash": call.args_hash}
 
-    def _parts(self, change: Change) -> list[Change]:
+    def _parts(self, change: BranchChange) -> list[BranchChange]:
         """Split a change to an evaluator's state, which is one value, so that it is shown place by place."""
         if self._run.project.rulebook:
             return [change]
         old, new = (self._mask({"state": side}) for side in (change.base, change.branch))
-        places = [Change(place.pointer, place.left, place.right) for place in mismatches(Mismatch((), old, new))]
-        return places or [Change("/state", "[REDACTED]", "[REDACTED]")]
+        places = [BranchChange(place.pointer, place.left, place.right) for place in mismatches(Mismatch((), old, new))]
+        return places or [BranchChange("/state", "[REDACTED]", "[REDACTED]")]
 
-    def _change(self, change: Change) -> JsonObject:
+    def _change(self, change: BranchChange) -> JsonObject:
         sides = {"base": change.base, "branch": change.branch}
         present = {name: self._mask(value) for name, value in sides.items() if value is not MISSING}
         return {"change": _verb("base" in present, "branch" in present), "section": change.section, **present}

@@ -11,7 +11,7 @@ from pytest_isplay.agents.rerun import Rerun, is_agents
 from pytest_isplay.branches.splice import AgentSplice, Splice, actions_of
 from pytest_isplay.calls.events import Line, Trace, recorded_trace
 from pytest_isplay.calls.ids import ReplayId
-from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.interventions import BranchScript
 from pytest_isplay.calls.metrics import DECIMALS
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.resolver import Fork, Resolver
@@ -48,7 +48,7 @@ class BranchRun:
     branch: Branch
     project: Project
     """With the branch's rules, if it swaps them."""
-    script: Script | None
+    script: BranchScript | None
     """None if the interventions can't be applied."""
     replays: list[Replay]
     fixtures: list[ToolFixtureFile] = field(default_factory=list)
@@ -164,7 +164,7 @@ class BranchRunner:
 
     def open(self, branch: Branch, load: Loader = load_tool_fixtures) -> BranchRun:
         """Set up a branch's run, with no replays yet. Raises if the branch can't be set up."""
-        script = Script(self.timeline, self.project.kind_field, branch, self.sidecar)
+        script = BranchScript(self.timeline, self.project.kind_field, branch, self.sidecar)
         return BranchRun(self, branch, self._with_rules(script), script, [], load(self.project))
 
     def run(self, branch: Branch, load: Loader = load_tool_fixtures) -> BranchRun:
@@ -208,7 +208,7 @@ class BranchRunner:
                 replay.errors += error.at(run.where).diagnostics
             yield replay
 
-    def _with_rules(self, script: Script) -> Project:
+    def _with_rules(self, script: BranchScript) -> Project:
         swaps = [index for index, applied in enumerate(script.applied) if applied.action == "rules"]
         if self.alone or not swaps:
             return self.project

@@ -8,7 +8,7 @@ from msgspec import structs
 from pytest_isplay.agents.rerun import Rerun
 from pytest_isplay.branches.queries import FreshAnswers
 from pytest_isplay.calls.events import CALL, Exchange, Line, recorded_trace
-from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.interventions import BranchScript
 from pytest_isplay.calls.resolver import Resolver, Unanswered
 from pytest_isplay.calls.result import Replay, step_limit
 from pytest_isplay.calls.run import is_output
@@ -30,7 +30,7 @@ class _Stop(Exception):  # noqa: N818 - an outcome, not an error
 class Splice:
     """Fills in a Replay. It raises Fork, and an IsplayError if the world or a tool fixture fails."""
 
-    def __init__(self, replay: Replay, script: Script, resolver: Resolver, world: World) -> None:
+    def __init__(self, replay: Replay, script: BranchScript, resolver: Resolver, world: World) -> None:
         self._replay, self._script, self._resolver, self._world = replay, script, resolver, world
         world._expect(script.base.rejections)
         world._follow(structs.replace(script.base.precedent, is_branch=True))

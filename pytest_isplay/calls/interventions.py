@@ -24,7 +24,7 @@ class Applied:
     intervention: Intervention
 
 
-class Script:
+class BranchScript:
     """The base with the interventions in it. Which of its results arrive is for a Resolver to say.
 
     Raises an InputError, placed in the sidecar, for an intervention that can't be applied.

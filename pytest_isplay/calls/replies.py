@@ -35,7 +35,7 @@ class ToolCall:
 
 
 @dataclass
-class Reply:
+class ModelReply:
     text: str = ""
     tool_calls: list[ToolCall] = field(default_factory=list)
     usage: Usage = Usage()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pytest_isplay.calls.events import HINTS, RESULT, Exchange, Line, Trace, with_payload
 from pytest_isplay.calls.ids import ReplayId
-from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.interventions import BranchScript
 from pytest_isplay.calls.opaque import types_only
 from pytest_isplay.calls.pool import Pool
 from pytest_isplay.calls.requirements import NearMiss, Requirement, nearest_recorded
@@ -47,7 +47,7 @@ class Resolver:
     def __init__(
         self,
         base: Trace,
-        script: Script,
+        script: BranchScript,
         fixtures: Sequence[ToolFixtureFile],
         project: str,
         replay: ReplayId,

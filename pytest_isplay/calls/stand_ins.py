@@ -13,7 +13,7 @@ from pytest_isplay.calls.http.call import CLIENTS, TIMED_OUT, HttpCall
 from pytest_isplay.calls.http.requests import HttpRequest
 from pytest_isplay.calls.http.responses import is_response
 from pytest_isplay.calls.ids import ReplayId
-from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.interventions import BranchScript
 from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.resolver import Fork, Resolver, Unanswered, choose_variant
 from pytest_isplay.calls.run import Run
@@ -122,7 +122,7 @@ class StandIns(Run):
     def _resolver(self) -> Resolver:
         project, timeline = self._project, self._timeline
         base = recorded_trace(timeline.observations, self._tools, project.kind_field)
-        script = Script(timeline, project.kind_field, AS_RECORDED, None)
+        script = BranchScript(timeline, project.kind_field, AS_RECORDED, None)
         return Resolver(base, script, load_tool_fixtures(project), project.name, ReplayId(timeline.name))
 
     def call(self, invocation: Invocation) -> Any:

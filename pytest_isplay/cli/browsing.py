@@ -21,7 +21,7 @@ from pytest_isplay.report.result import problem_json
 from pytest_isplay.report.text.terminal import printable
 
 if TYPE_CHECKING:
-    from pytest_isplay.live.browsing.draft import Draft
+    from pytest_isplay.live.browsing.draft import TimelineDraft
 
 
 class _Screen:
@@ -109,7 +109,7 @@ def _check_target(project: Project, path: Path, *, force: bool) -> None:
         raise UsageError.of("exists already", "Move it away, or choose another name.", where)
 
 
-def _report(console: Console, drafts: Sequence[tuple["Draft", dict[str, int]]]) -> None:
+def _report(console: Console, drafts: Sequence[tuple["TimelineDraft", dict[str, int]]]) -> None:
     lines, summaries, problems = [], [], list[Diagnostic]()
     for draft, left_out in drafts:
         name, size = draft.project.name_of(draft.path), len(draft.transcript.exchanges)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from pytest_isplay.branches.authoring import Draft, add_tool_fixture, copied, find_target
+from pytest_isplay.branches.authoring import BranchDraft, add_tool_fixture, copied, find_target
 from pytest_isplay.cli import branch_output as output
 from pytest_isplay.cli.console import EXISTING_FILE, Console, json_option
 from pytest_isplay.cli.query import parse_params, query_options
@@ -134,7 +134,7 @@ def add(
     console.secrets.note([result])
     metadata = {key: text for key, text in (("source", source), ("approvedBy", approved_by)) if text}
     author = author or output.current_user()
-    draft = Draft(result, scope, provenance or "analyst_fixture", author, variant, project, metadata)
+    draft = BranchDraft(result, scope, provenance or "analyst_fixture", author, variant, project, metadata)
     written = add_tool_fixture(selection, target, draft)
     lines = [f"wrote {console.terminal.path(written.file.name)}"]
     if not (project or home.config.name):

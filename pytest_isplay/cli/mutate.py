@@ -8,7 +8,7 @@ import click
 
 from pytest_isplay.cli.console import Console, json_option
 from pytest_isplay.corpus.mutate.corpus import Corpus
-from pytest_isplay.corpus.mutate.edits import Edit
+from pytest_isplay.corpus.mutate.edits import RuleEdit
 from pytest_isplay.corpus.mutate.pins import pinned_folder, write_pins
 from pytest_isplay.corpus.mutate.scoring import Score, excuse_for, score
 from pytest_isplay.corpus.mutate.search import Search, Witness, deciding_values
@@ -29,8 +29,8 @@ class _Findings:
     seed: int
     scenarios: int
     untried: int = 0
-    witnesses: dict[Edit, Witness] = field(default_factory=dict)
-    sentences: dict[Edit, str] = field(default_factory=dict)
+    witnesses: dict[RuleEdit, Witness] = field(default_factory=dict)
+    sentences: dict[RuleEdit, str] = field(default_factory=dict)
     files: dict[Witness, list[str]] = field(default_factory=dict)
 
 
@@ -136,10 +136,10 @@ def _search(found: _Findings, versions: Versions, corpus: Corpus, console: Conso
 
 
 def _as_json(found: _Findings) -> JsonObject:
-    def about(edit: Edit) -> JsonObject:
+    def about(edit: RuleEdit) -> JsonObject:
         return {"file": edit.where.file, "line": edit.where.line, "kind": edit.kind, "old": edit.old, "new": edit.new}
 
-    def survivor(edit: Edit) -> JsonObject:
+    def survivor(edit: RuleEdit) -> JsonObject:
         witness = found.witnesses.get(edit)
         return about(edit) | {
             "difference": found.sentences.get(edit),

@@ -17,7 +17,7 @@ from pytest_isplay.cli.testing import run_pytest
 from pytest_isplay.compare.groups import Group
 from pytest_isplay.corpus.review.ledger import Review
 from pytest_isplay.corpus.review.lifeline import held_in
-from pytest_isplay.corpus.review.sheets import Exchange, Findings, Sheet
+from pytest_isplay.corpus.review.sheets import ReviewFile, ReviewResult, Sheet
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, UsageError
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.report.text.changes import overview
@@ -72,11 +72,11 @@ class _Runs:
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths, self._interrupted = [str(path.absolute()) for path in paths], False
 
-    def __call__(self, accepted: Sequence[Sheet]) -> Findings:
+    def __call__(self, accepted: Sequence[Sheet]) -> ReviewResult:
         with tempfile.TemporaryDirectory(prefix="isplay-") as scratch, held_in(Path(scratch)) as lifeline:
             file, log = Path(scratch, "review.json"), Path(scratch, "log")
             bare = [msgspec.structs.replace(sheet, changes=[], diff=[], examples={}) for sheet in accepted]
-            file.write_text(json.dumps(msgspec.to_builtins(Exchange(bare, lifeline=lifeline))), encoding="utf-8")
+            file.write_text(json.dumps(msgspec.to_builtins(ReviewFile(bare, lifeline=lifeline))), encoding="utf-8")
             # A path may name an orphan that has been moved or deleted since.
             paths = [path if Path(path).exists() else str(Path(path).parent) for path in self._paths]
             options = {"review": file, "bless": bool(accepted), "all": bool(accepted)}
@@ -87,7 +87,7 @@ class _Runs:
                     run_pytest(Console(), [*_WHATEVER_ADDOPTS_SAYS, *paths], options, quiet=True)
             finally:
                 signal.signal(signal.SIGINT, previous)
-            if findings := msgspec.convert(json.loads(file.read_bytes()), Exchange).findings:
+            if findings := msgspec.convert(json.loads(file.read_bytes()), ReviewFile).findings:
                 return findings
             self.stop_if_interrupted()
             report = log.read_text(encoding="utf-8", errors="replace").strip()

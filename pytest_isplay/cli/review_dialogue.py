@@ -12,7 +12,7 @@ from rich.text import Text
 
 from pytest_isplay.compare.groups import Change, Group
 from pytest_isplay.corpus.review.ledger import Review
-from pytest_isplay.corpus.review.sheets import Findings, Sheet
+from pytest_isplay.corpus.review.sheets import ReviewResult, Sheet
 from pytest_isplay.model.diagnostics import and_more, counted
 from pytest_isplay.report.text.review import closing_lines, done_lines
 from pytest_isplay.report.text.terminal import Terminal
@@ -25,7 +25,7 @@ _STYLES = {"-": "red", "+": "green", ".": "dim"}
 
 
 class Runs(Protocol):
-    def __call__(self, accepted: Sequence[Sheet], /) -> Findings: ...
+    def __call__(self, accepted: Sequence[Sheet], /) -> ReviewResult: ...
     def stop_if_interrupted(self) -> None: ...
 
 
@@ -35,7 +35,7 @@ class Dialogue:
         self._screen = rich.console.Console(highlight=False, soft_wrap=True)
         self._review = Review(self._run, terminal.path, terminal.problems)
 
-    def _run(self, accepted: Sequence[Sheet]) -> Findings:
+    def _run(self, accepted: Sequence[Sheet]) -> ReviewResult:
         with self._screen.status(
             f"Passing {counted(len(accepted), 'file')} through the gate" if accepted else "Replaying"
         ):

@@ -18,7 +18,7 @@ from pytest_isplay.calls.messages.bodies import (
 from pytest_isplay.calls.messages.entries import Entry, ModelCall, Omitted, as_list, as_object, decoded, type_of
 from pytest_isplay.calls.messages.shapes import as_chat_message, is_anthropic_part, is_item, uses_chat_tools
 from pytest_isplay.importers.dialogue import contents_of
-from pytest_isplay.importers.hook import Run
+from pytest_isplay.importers.hook import LoggedRun
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import called, is_told, with_bodies
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, and_more
@@ -49,11 +49,11 @@ class Conversation:
     is_request: bool = False
     """Whether the body is just what the model was sent."""
 
-    def run(self, record: Record) -> Run:
+    def run(self, record: Record) -> LoggedRun:
         choices = choices_in(self.response)
         items = self.items + (choices[0] if choices else [])
         entries = self.entries()
-        return Run(
+        return LoggedRun(
             [*entries, *map(Omitted, self.missed(record, entries))],
             record.where,
             _dialects(list(map(as_object, items)), self.body),

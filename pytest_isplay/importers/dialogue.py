@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from itertools import chain
 
 from pytest_isplay.calls.messages.entries import Entry, LoggedCall, LoggedResult, Omitted, Text, arguments_of
-from pytest_isplay.importers.spans import Request, ToolRun
+from pytest_isplay.importers.spans import ToolRun, TracedRequest
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.limits import DEFAULT_LIMITS
 
@@ -64,7 +64,7 @@ class Dialogue:
                     self._add(remark)
         self._was_answered = self._was_answered and not history
 
-    def receive(self, request: Request) -> None:
+    def receive(self, request: TracedRequest) -> None:
         if request.call:
             request.call.said = request.reply
             self._entries.append(request.call)

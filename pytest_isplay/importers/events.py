@@ -10,7 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from pytest_isplay.calls.messages.entries import LoggedEvent, Omitted, as_text, decoded
-from pytest_isplay.importers.hook import Run
+from pytest_isplay.importers.hook import LoggedRun
 from pytest_isplay.importers.logfile import Lines, Record, opened, read_records, unzipped
 from pytest_isplay.importers.spool import Spool
 from pytest_isplay.model.diagnostics import InputError, Location, counted, did_you_mean
@@ -70,7 +70,7 @@ class Events:
             return _rows(path, name, limits, self.kind_field)
         return read_records(path, name, limits, are_events=True)
 
-    def runs(self, records: Iterator[Record | Omitted]) -> Iterator[Run | Omitted]:
+    def runs(self, records: Iterator[Record | Omitted]) -> Iterator[LoggedRun | Omitted]:
         """Yield runs in the order of their first events. Until the log ends, they wait on disk."""
         tickets: defaultdict[str, list[int]] = defaultdict(list)
         first = None
@@ -94,7 +94,7 @@ class Events:
                 raise InputError.of(f"no event has `{self.split_by}`", remedy, first.where)
             for key, own in tickets.items():
                 events = list(map(spool.get, own))
-                yield Run(events, events[0].where, label=key)
+                yield LoggedRun(events, events[0].where, label=key)
 
     def _kind(self, event: Json, where: Location) -> str:
         if not isinstance(event, dict):

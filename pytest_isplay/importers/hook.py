@@ -15,7 +15,7 @@ PROJECT: Final = "isplay"
 hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
-class Run(NamedTuple):
+class LoggedRun(NamedTuple):
     entries: Iterable[Entry]
     where: Location
     dialects: Sequence[str] | None = None
@@ -29,7 +29,7 @@ class Run(NamedTuple):
 class Format(NamedTuple):
     name: str
     recognises: Callable[[Json], object]
-    runs: Callable[[Iterator[Record]], Iterable[Run | Omitted]]
+    runs: Callable[[Iterator[Record]], Iterable[LoggedRun | Omitted]]
     takes_strays: bool = False
     """Whether `runs` also gets the records that no format recognises, to count or refuse them itself."""
 

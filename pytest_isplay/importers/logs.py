@@ -9,7 +9,7 @@ from pytest_isplay.calls.capture import Capture
 from pytest_isplay.calls.http.masking import masked_line
 from pytest_isplay.calls.messages.entries import Entry, LoggedCall, LoggedResult, ModelCall, Omitted, Text, from_python
 from pytest_isplay.importers.conversation import DIALECTS
-from pytest_isplay.importers.hook import Run
+from pytest_isplay.importers.hook import LoggedRun
 from pytest_isplay.importers.spool import Spool
 from pytest_isplay.importers.transcript import Transcript
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
@@ -62,7 +62,7 @@ class Importer:
     model_calls: bool = False
 
     def convert(
-        self, runs: Iterable[Run | Omitted], format_name: str, name: str, report: Callable[[int, None], None]
+        self, runs: Iterable[LoggedRun | Omitted], format_name: str, name: str, report: Callable[[int, None], None]
     ) -> ImportedLog:
         """Convert a log. Raises InputError unless all of it can be read, and it gives at least one timeline."""
         log = ImportedLog()
@@ -87,7 +87,7 @@ class Importer:
         log.formats = log.formats or {DIALECTS[0]}
         return log
 
-    def _check_format(self, run: Run, format_name: str, log: ImportedLog) -> None:
+    def _check_format(self, run: LoggedRun, format_name: str, log: ImportedLog) -> None:
         seen = [format_name] if run.dialects is None else run.dialects
         fitting = seen or DIALECTS[:3]
         if self.wanted and self.wanted not in fitting:
@@ -95,7 +95,7 @@ class Importer:
             raise InputError.of(cause, remedy, run.where)
         log.formats.update([self.wanted] if self.wanted else seen[:1])
 
-    def _add(self, log: ImportedLog, run: Run) -> None:
+    def _add(self, log: ImportedLog, run: LoggedRun) -> None:
         told = list(run.entries)
         entries = [entry for entry in told if self.model_calls or not isinstance(entry, ModelCall)]
         log.model_calls += sum(isinstance(entry, ModelCall) for entry in told)

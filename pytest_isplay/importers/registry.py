@@ -16,7 +16,7 @@ from pytest_isplay.importers import hook
 from pytest_isplay.importers.conversation import DIALECTS
 from pytest_isplay.importers.events import Events, files_in
 from pytest_isplay.importers.formats.message_lists import MESSAGES, under_key
-from pytest_isplay.importers.hook import Format, Run
+from pytest_isplay.importers.hook import Format, LoggedRun
 from pytest_isplay.importers.logfile import Record, read_records
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import InputError, LoadError, Location
@@ -96,7 +96,7 @@ def _from_a_package(given: object) -> Format:
         with users_code(culprit, InputError):
             return its_recognises(value)
 
-    def runs(records: Iterator[Record]) -> Iterator[Run]:
+    def runs(records: Iterator[Record]) -> Iterator[LoggedRun]:
         where = Location("")
 
         def watched() -> Iterator[Record]:
@@ -110,7 +110,7 @@ def _from_a_package(given: object) -> Format:
                 for messages in its_runs(rest := watched()):
                     if not isinstance(messages, list):
                         raise InputError.of(f"{culprit} yielded no list", "Yield a list of messages for each run.")
-                    yield Run(list(entries_of(to_json(messages, "a run"))), where)
+                    yield LoggedRun(list(entries_of(to_json(messages, "a run"))), where)
             if next(rest, None):
                 raise InputError.of(f"{culprit} stopped before this record", "Have its `runs` read every record.")
         except InputError as error:
@@ -127,7 +127,7 @@ class Reader:
     messages_key: str | None = None
     events: Events | None = None
 
-    def read(self, path: Path) -> tuple[Iterable[Run | Omitted], str]:
+    def read(self, path: Path) -> tuple[Iterable[LoggedRun | Omitted], str]:
         """Give the runs, which are read as they are asked for, and the name of their format."""
         if self.events:
             files, others = files_in(path, self.name_of(path)) if path.is_dir() else ([path], [])

@@ -55,7 +55,7 @@ class TraceSpan:
 
 
 @dataclass(eq=False)
-class Request:
+class TracedRequest:
     """One call of a model or an agent."""
 
     history: list[Entry] = field(default_factory=list)
@@ -70,7 +70,7 @@ class ToolRun:
     """Its output is None if the span doesn't record one."""
 
 
-Meaning: TypeAlias = Request | ToolRun | Omitted | None
+Meaning: TypeAlias = TracedRequest | ToolRun | Omitted | None
 Convention: TypeAlias = Callable[[TraceSpan], Meaning]
 
 
@@ -106,12 +106,12 @@ def tool_message(output: Json) -> JsonObject | None:
     return message if message and message["role"] == "tool" and "parts" not in message else None
 
 
-def traced_agent(sent: Json, received: Json) -> Request:
+def traced_agent(sent: Json, received: Json) -> TracedRequest:
     """Read a trace's outermost span, which stands in where those of the model hold no content."""
     state = as_object(decoded(received)).get("messages")
     if state and holds_messages(state):
-        return Request(reply=list(entries_of(merged(sent_items(decoded(sent)) or [], state))))
-    return Request(history_in(sent), reply_in(received))
+        return TracedRequest(reply=list(entries_of(merged(sent_items(decoded(sent)) or [], state))))
+    return TracedRequest(history_in(sent), reply_in(received))
 
 
 def hex_id(value: Json) -> str:

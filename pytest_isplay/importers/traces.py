@@ -9,12 +9,12 @@ from pytest_isplay.calls.messages.bodies import without_reply
 from pytest_isplay.calls.messages.entries import Alternative, Entry, LoggedCall, LoggedResult, ModelCall, Omitted, Text
 from pytest_isplay.calls.replies import Usage
 from pytest_isplay.importers.dialogue import Dialogue, contents_of
-from pytest_isplay.importers.hook import Run
-from pytest_isplay.importers.spans import WHOLE_TRACE, Convention, Meaning, Request, ToolRun, TraceSpan
+from pytest_isplay.importers.hook import LoggedRun
+from pytest_isplay.importers.spans import WHOLE_TRACE, Convention, Meaning, ToolRun, TracedRequest, TraceSpan
 from pytest_isplay.importers.spool import Spool
 
 
-def trace_runs(spans: Iterable[TraceSpan | Omitted], convention: Convention) -> Iterator[Run | Omitted]:
+def trace_runs(spans: Iterable[TraceSpan | Omitted], convention: Convention) -> Iterator[LoggedRun | Omitted]:
     """Yield runs in order of time. A trace may be spread over the whole log, so its spans wait on disk."""
     tickets: defaultdict[str, list[int]] = defaultdict(list)
     starts: dict[str, tuple[bool, int]] = {}
@@ -28,7 +28,9 @@ def trace_runs(spans: Iterable[TraceSpan | Omitted], convention: Convention) -> 
             starts[span.trace] = min(start, starts.get(span.trace, start))
         for trace in sorted(tickets, key=lambda trace: starts[trace][1]):
             own = _joined(list(map(spool.get, tickets[trace])))
-            yield Run(trace_entries(own, convention), own[0].where, if_empty="trace without messages or tool calls")
+            yield LoggedRun(
+                trace_entries(own, convention), own[0].where, if_empty="trace without messages or tool calls"
+            )
 
 
 def _joined(pieces: list[TraceSpan]) -> list[TraceSpan]:
@@ -53,11 +55,11 @@ def trace_entries(spans: list[TraceSpan], convention: Convention) -> list[Entry]
     by_id = {span.id: span for span in spans if span.id}
     dialogues: defaultdict[TraceSpan | None, Dialogue] = defaultdict(lambda: Dialogue(entries))
     dialogue_of = {}
-    asked_at: dict[Request, int] = {}
+    asked_at: dict[TracedRequest, int] = {}
     for place, (span, meaning) in enumerate(meanings.items(), 1):
         enclosing, tool = _enclosing(span, by_id, meanings)
         dialogue_of[span] = dialogues[tool]
-        if isinstance(meaning, Request):
+        if isinstance(meaning, TracedRequest):
             if any(isinstance(entry, Alternative) for entry in meaning.reply):
                 meaning.reply = _taken(meaning.reply, map(meanings.__getitem__, spans[place:]))
             for outer in enclosing:
@@ -66,7 +68,7 @@ def trace_entries(spans: list[TraceSpan], convention: Convention) -> list[Entry]
     moments: list[tuple[int, Callable[[], None]]] = []
     for span, dialogue in dialogue_of.items():
         end, meaning = max(span.start, span.end), meanings[span]
-        if isinstance(meaning, Request):
+        if isinstance(meaning, TracedRequest):
             # Some frameworks end the model's span only once the tools that it asked for have run.
             asks = any(isinstance(entry, LoggedCall) for entry in meaning.reply)
             moments.append((span.start, partial(dialogue.send, without_reply(meaning.history, meaning.reply))))
@@ -80,21 +82,21 @@ def trace_entries(spans: list[TraceSpan], convention: Convention) -> list[Entry]
 
 def _enclosing(
     span: TraceSpan, by_id: dict[str, TraceSpan], meanings: dict[TraceSpan, Meaning]
-) -> tuple[list[Request], TraceSpan | None]:
+) -> tuple[list[TracedRequest], TraceSpan | None]:
     """Give the requests around a span up to the nearest tool, and that tool: an agent in it has its own dialogue."""
-    passed, requests = {span}, list[Request]()
+    passed, requests = {span}, list[TracedRequest]()
     root = by_id.get(WHOLE_TRACE)
     parent = by_id.get(span.parent, root)
     while parent and parent not in passed:
         if isinstance(meaning := meanings[parent], ToolRun):
             return requests, parent
         passed.add(parent)
-        requests += [meaning] if isinstance(meaning, Request) else []
+        requests += [meaning] if isinstance(meaning, TracedRequest) else []
         parent = by_id.get(parent.parent, root)
     return requests, None
 
 
-def _give_way(outer: Request, inner: Request) -> None:
+def _give_way(outer: TracedRequest, inner: TracedRequest) -> None:
     """Drop from an agent's or a framework's span what the model's span inside it says too."""
     if _says_something(inner.history):  # Some frameworks trace the system prompt only with the agent.
         outer.history = [] if any(map(_is_prompt, inner.history)) else list(filter(_is_prompt, outer.history))
@@ -128,7 +130,11 @@ def _taken(reply: list[Entry], later: Iterable[Meaning]) -> list[Entry]:
     recalled: list[Entry] = []
     for meaning in later:
         recalled += (
-            meaning.history if isinstance(meaning, Request) else [meaning.call] if isinstance(meaning, ToolRun) else []
+            meaning.history
+            if isinstance(meaning, TracedRequest)
+            else [meaning.call]
+            if isinstance(meaning, ToolRun)
+            else []
         )
     ids, contents = _ids(recalled), contents_of(recalled)
     # Some instrumentation writes each item of one reply as a message, and then all of them are recalled.

@@ -29,7 +29,7 @@ from pytest_isplay.calls.messages.shapes import content_entries, is_item
 from pytest_isplay.calls.replies import MODEL
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.importers.dialogue import Dialogue
-from pytest_isplay.importers.spans import Request
+from pytest_isplay.importers.spans import TracedRequest
 from pytest_isplay.model.limits import Limits
 from pytest_isplay.model.values import Json, JsonObject, follow, thaw
 from pytest_isplay.world.base import kind_of
@@ -114,7 +114,7 @@ class _Reader:
         whole = assembled_by_shape(parts_of(thaw(output["response"])))
         summary = {"role": "assistant", "content": output.get("text"), "tool_calls": thaw(output.get("tool_calls"))}
         said = whole.entries() if whole else list(entries_of([summary]))
-        self._dialogue.receive(Request([], said))
+        self._dialogue.receive(TracedRequest([], said))
         return self._lines()
 
     def _lines(self) -> Iterator[JsonObject]:

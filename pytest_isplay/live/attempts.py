@@ -12,7 +12,7 @@ from pytest_isplay.branches.runs import BranchRunner
 from pytest_isplay.calls.capture import Capture
 from pytest_isplay.calls.events import Trace, recorded_trace
 from pytest_isplay.calls.ids import ReplayId
-from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.interventions import BranchScript
 from pytest_isplay.calls.made import CallChanges, MadeCall, calls_in, usage_of
 from pytest_isplay.calls.replies import Usage
 from pytest_isplay.calls.run import is_output
@@ -26,7 +26,7 @@ from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.importers.traffic import with_conversation
 from pytest_isplay.live.rewriting import renewed_text, with_inputs
 from pytest_isplay.live.run import LiveRun
-from pytest_isplay.live.sources import Plan
+from pytest_isplay.live.sources import LivePlan
 from pytest_isplay.live.whatif import WhatIf, is_from_whatif, new_tool_fixtures, sidecar_with
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, LoadError, Location
 from pytest_isplay.model.values import Json, JsonObject
@@ -100,12 +100,12 @@ def _answers(trace: Trace, other: Trace) -> list[Json]:
 
 
 def open_live(
-    scenario: Scenario, branch: Branch, tools: Tools, fixtures: list[ToolFixtureFile], plan: Plan, capture: Capture
+    scenario: Scenario, branch: Branch, tools: Tools, fixtures: list[ToolFixtureFile], plan: LivePlan, capture: Capture
 ) -> LiveRun:
     """Get ready to run a timeline live, as it is or in a branch."""
     project, timeline = scenario.project, scenario.timeline
     base = recorded_trace(timeline.observations, tools, project.kind_field)
-    parts = Parts(base, Script(timeline, project.kind_field, branch))
+    parts = Parts(base, BranchScript(timeline, project.kind_field, branch))
     for head in () if branch.name else sorted(parts.actions & timeline.included.keys()):
         cause = f"{timeline.name} includes this call or output, so it can't be recorded again"
         raise InputError(timeline.problem(head, cause, "Include only inputs."))
@@ -130,7 +130,7 @@ def renew(scenario: Scenario, tools: Tools, *, from_the_start: bool) -> Attempt:
     """Run the agent on the timeline's inputs and, if that run replays, rewrite the timeline."""
     assert scenario.fixture is not None
     project, name = scenario.project, scenario.fixture.name
-    plan, capture = Plan(("model",) if from_the_start else ()), Capture.of(scenario.timeline, project.config)
+    plan, capture = LivePlan(("model",) if from_the_start else ()), Capture.of(scenario.timeline, project.config)
     run = open_live(scenario, AS_RECORDED, tools, load_tool_fixtures(project), plan, capture.renewed(project.config))
     with _driven(scenario, run) as attempt:
         if attempt.problems:
@@ -173,7 +173,7 @@ def try_out(scenario: Scenario, change: WhatIf, tools: Tools, *, save: bool, aut
         return _try_out_read(scenario, change, tools)
     own, fixtures = ReplayId(timeline.name, branch.name), load_tool_fixtures(project)
     kept = [fixture for fixture in fixtures if not is_from_whatif(fixture, own)]
-    run = open_live(scenario, branch, tools, kept, Plan(), Capture.of(timeline, project.config))
+    run = open_live(scenario, branch, tools, kept, LivePlan(), Capture.of(timeline, project.config))
     with _driven(scenario, run) as attempt:
         if attempt.problems:
             return attempt
@@ -200,7 +200,7 @@ def try_out(scenario: Scenario, change: WhatIf, tools: Tools, *, save: bool, aut
 
 def _try_out_read(scenario: Scenario, change: WhatIf, tools: Tools) -> Attempt:
     """Change the results of a tool that nobody wrapped, where the model is told them. That makes no branch."""
-    project, timeline, plan = scenario.project, scenario.timeline, Plan(edit_request=change.in_request)
+    project, timeline, plan = scenario.project, scenario.timeline, LivePlan(edit_request=change.in_request)
     branch, capture = Branch(change.name), Capture.of(timeline, project.config)
     run = open_live(scenario, branch, tools, load_tool_fixtures(project), plan, capture)
     with _driven(scenario, run) as attempt:

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NoReturn
 
-from pytest_isplay.branches.authoring import Draft, Target, add_tool_fixture
+from pytest_isplay.branches.authoring import BranchDraft, Target, add_tool_fixture
 from pytest_isplay.branches.lookup import Selection
 from pytest_isplay.branches.runs import BranchRun
 from pytest_isplay.calls.encoding import Encoder
@@ -57,7 +57,9 @@ def resume_live(selection: Selection, author: str | None, saved: Callable[[ToolF
         masker = NumberedMasker(project.redactor(), taken)
         result = masked_line(line, masker, of_model=requirement.effect_class == "model")["payload"]
         scope = "branch" if branch.trials > 1 or requirement.replay.variants else "replay"
-        draft = Draft(result, scope=scope, provenance="live_readonly", author=author, metadata={"source": reference})
+        draft = BranchDraft(
+            result, scope=scope, provenance="live_readonly", author=author, metadata={"source": reference}
+        )
         saved(
             add_tool_fixture(selection, Target(requirement.replay, requirement.call, requirement.effect_class), draft)
         )

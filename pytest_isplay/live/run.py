@@ -26,7 +26,7 @@ from pytest_isplay.calls.wrapped import Invocation
 from pytest_isplay.harness import door
 from pytest_isplay.harness.conditions import conditions_for
 from pytest_isplay.live.harmless import HarmlessOnly
-from pytest_isplay.live.sources import Answer, Plan, Sources
+from pytest_isplay.live.sources import Answer, LivePlan, Sources
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, LoadError, Location, UsageError
 from pytest_isplay.model.values import Json, JsonObject, thaw
@@ -57,7 +57,7 @@ class LiveRun(Recorder):
     replays: ClassVar[bool] = True  # So that no thread escapes it, and no `record` block replaces it.
 
     def __init__(
-        self, project: Project, parts: Parts, fixtures: Sequence[ToolFixtureFile], capture: Capture, plan: Plan
+        self, project: Project, parts: Parts, fixtures: Sequence[ToolFixtureFile], capture: Capture, plan: LivePlan
     ) -> None:
         super().__init__(project.config, capture)
         self.read_at: dict[int, int] = {}

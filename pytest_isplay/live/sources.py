@@ -30,7 +30,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Plan:
+class LivePlan:
     """What a live run does beyond the harmless calls that its old recording can't answer."""
 
     anew: tuple[str, ...] = ()
@@ -44,7 +44,7 @@ class Plan:
 
 
 class Sources:
-    def __init__(self, project: Project, parts: Parts, fixtures: Sequence[ToolFixtureFile], plan: Plan) -> None:
+    def __init__(self, project: Project, parts: Parts, fixtures: Sequence[ToolFixtureFile], plan: LivePlan) -> None:
         self._project, self._tools, self._plan = project, parts.base.tools, plan
         self._id = ReplayId(parts.script.base.name, parts.script.branch.name)
         self.resolver = Resolver(parts.base, parts.script, fixtures, project.name, self._id)

@@ -8,7 +8,7 @@ from typing import Final
 import msgspec
 from jsonpointer import set_pointer
 
-from pytest_isplay.branches.authoring import Draft, Target, drafted
+from pytest_isplay.branches.authoring import BranchDraft, Target, drafted
 from pytest_isplay.calls.events import RESULT
 from pytest_isplay.calls.http.responses import is_response
 from pytest_isplay.calls.ids import ReplayId
@@ -129,7 +129,9 @@ def new_tool_fixtures(project: Project, run: LiveRun, replay: ReplayId, author: 
         runs_again = answer.source == "live" and run.tools.effect_class(call.tool) == "none"
         if answer.source in _PROVENANCES and not runs_again and not answer.exchange and call.key not in made:
             source = _SOURCE if answer.source == "live" else f"{_SOURCE}, from the tool's stub"
-            draft = Draft(result, provenance=_PROVENANCES[answer.source], author=author, metadata={"source": source})
+            draft = BranchDraft(
+                result, provenance=_PROVENANCES[answer.source], author=author, metadata={"source": source}
+            )
             made[call.key] = drafted(project, Target(replay, call, run.tools.effect_class(call.tool)), draft)
     return list(made.values())
 

@@ -8,7 +8,7 @@ import pytest
 from pytest_isplay.agents.parts import Parts
 from pytest_isplay.calls.capture import is_action
 from pytest_isplay.calls.events import recorded_trace
-from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.interventions import BranchScript
 from pytest_isplay.calls.made import calls_in, usage_of
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.gate.scenario import Scenario
@@ -29,7 +29,7 @@ class Recording:
         project = scenario.project
         timeline = Timeline.of(path.name, [line for _, line in scenario.conversation])
         base = recorded_trace(timeline.observations, Tools(project.config.tools), project.kind_field)
-        parts = Parts(base, Script(timeline, project.kind_field, AS_RECORDED))
+        parts = Parts(base, BranchScript(timeline, project.kind_field, AS_RECORDED))
         self.path, self.calls = path, calls_in(base)
         self.usage = usage_of(self.calls)
         self.inputs = [line.observation for line in parts.inputs()]

@@ -11,7 +11,7 @@ import pytest
 
 from pytest_isplay.corpus.review.lifeline import is_cut
 from pytest_isplay.corpus.review.sheet_maker import SheetMaker, orphan_sheets
-from pytest_isplay.corpus.review.sheets import Exchange, Failure, Findings, Sheet
+from pytest_isplay.corpus.review.sheets import Failure, ReviewFile, ReviewResult, Sheet
 from pytest_isplay.gate.mode import Case, Mode
 from pytest_isplay.gate.outcomes import Outcome
 from pytest_isplay.plugin.attachments import attach, attached
@@ -26,10 +26,10 @@ _SHEETS = pytest.StashKey[list[Sheet]]()
 class Reviewing:
     def __init__(self, config: pytest.Config) -> None:
         self._file = Path(config.option.isplay_review)
-        exchange = msgspec.convert(json.loads(self._file.read_bytes()), Exchange)
+        exchange = msgspec.convert(json.loads(self._file.read_bytes()), ReviewFile)
         accepted, self._is_abandoned = exchange.accepted, partial(is_cut, exchange.lifeline)
         self._accepted = {(Path(sheet.timeline), sheet.check): sheet for sheet in accepted}
-        self._sheet_maker, self._findings = SheetMaker(), dict[str, Findings]()
+        self._sheet_maker, self._findings = SheetMaker(), dict[str, ReviewResult]()
         if accepted:
             config.args[:] = dict.fromkeys(sheet.timeline for sheet in accepted if Path(sheet.timeline).exists())
 
@@ -71,11 +71,11 @@ class Reviewing:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self._findings[report.nodeid] = Findings(failures=[Failure(report.nodeid, "", report.longreprtext)])
+            self._findings[report.nodeid] = ReviewResult(failures=[Failure(report.nodeid, "", report.longreprtext)])
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         path, sheets = attached(report, _SENT, tuple[str, list[Sheet]]) or ("", [])
-        found = self._findings.setdefault(report.nodeid, Findings())
+        found = self._findings.setdefault(report.nodeid, ReviewResult())
         if report.failed and sheets:
             found.sheets = sheets
         elif report.failed:
@@ -86,10 +86,10 @@ class Reviewing:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if is_worker(session.config) or session.exitstatus == pytest.ExitCode.USAGE_ERROR or self._is_abandoned():
             return
-        whole = Findings()
+        whole = ReviewResult()
         for _, found in sorted(self._findings.items()):
             whole.sheets += found.sheets
             whole.failures += found.failures
             whole.settled += found.settled
         whole.cut_short = session.exitstatus not in (0, 1, pytest.ExitCode.NO_TESTS_COLLECTED)
-        self._file.write_text(json.dumps(msgspec.to_builtins(Exchange(findings=whole))), encoding="utf-8")
+        self._file.write_text(json.dumps(msgspec.to_builtins(ReviewFile(findings=whole))), encoding="utf-8")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pytest_isplay.model.pointers import in_context
 from pytest_isplay.model.values import FieldPath, Json
-from pytest_isplay.redact.splicing import Edit, respelt
+from pytest_isplay.redact.splicing import Replacement, respelt
 
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]|[^\s\ufeff,:"\[\]{}]+')
 _CHARACTER = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\?.", re.DOTALL)
@@ -48,7 +48,7 @@ class _Editor:
         self._text, self._mask = text, mask
         self._encode = json.JSONEncoder(ensure_ascii=text.isascii()).encode
 
-    def edits(self, node: _Node, masked: Json, path: FieldPath) -> Iterator[Edit]:
+    def edits(self, node: _Node, masked: Json, path: FieldPath) -> Iterator[Replacement]:
         opening = self._text[node.start]
         if opening == "{" and isinstance(masked, dict):
             yield from self._members(node, masked, path)
@@ -57,17 +57,17 @@ class _Editor:
                 yield from self.edits(child, masked[index], (*path, str(index)))
         elif opening == '"' and isinstance(masked, str):
             if self._value(node) != masked:
-                yield Edit(node.start + 1, node.end - 1, self._string(node, masked))
+                yield Replacement(node.start + 1, node.end - 1, self._string(node, masked))
         elif opening in '{["' or isinstance(masked, str):
-            yield Edit(node.start, node.end, self._encode(masked))
+            yield Replacement(node.start, node.end, self._encode(masked))
 
-    def _members(self, node: _Node, masked: dict[str, Json], path: FieldPath) -> Iterator[Edit]:
+    def _members(self, node: _Node, masked: dict[str, Json], path: FieldPath) -> Iterator[Replacement]:
         pairs = zip(node.children[::2], node.children[1::2], strict=True)
         members = [(self._value(key), key, item) for key, item in pairs]
         visible = {name: key for name, key, _ in members}
         has_moved = any(new != old and new in visible for old, new in zip(visible, masked, strict=False))
         if has_moved or len(visible) != len(masked):  # A stream's columns may come and go.
-            yield Edit(node.start, node.end, self._encode(masked))
+            yield Replacement(node.start, node.end, self._encode(masked))
             return
         masked_members = dict(zip(visible, masked.items(), strict=True))
         for name, key, item in members:

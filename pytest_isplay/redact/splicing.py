@@ -11,13 +11,13 @@ from pytest_isplay.redact.spans import MASK
 _WRITTEN = re.compile(r"(\[REDACTED(?::[0-9]+)?\]|[A-Za-z0-9+/_=-]{20,})")
 
 
-class Edit(NamedTuple):
+class Replacement(NamedTuple):
     start: int
     end: int
     text: str
 
 
-def edits(plain: str, masked: str) -> Iterator[Edit]:
+def edits(plain: str, masked: str) -> Iterator[Replacement]:
     """The replacements that turn a text into its masked form, in order."""
     parts = list(filter(None, _WRITTEN.split(masked)))
     reached, new = 0, ""
@@ -34,10 +34,10 @@ def edits(plain: str, masked: str) -> Iterator[Edit]:
             new += part
             continue
         if new:
-            yield Edit(reached, start, new)
+            yield Replacement(reached, start, new)
         reached, new = start + len(part), ""
     if new or reached < len(plain):
-        yield Edit(reached, len(plain), new)
+        yield Replacement(reached, len(plain), new)
 
 
 def respelt(units: Sequence[str], masked: str, decode: Callable[[str], str], encode: Callable[[str], str]) -> str:

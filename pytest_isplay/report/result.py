@@ -20,7 +20,7 @@ Reason = Literal[
 
 
 class Problem(Shape, frozen=True):
-    """`file` starts at the project's folder."""
+    """A diagnostic as it is stored. `file` starts at the project's folder."""
 
     file: str | None
     line: Ordinal | None

@@ -11,7 +11,7 @@ _SHELLS = ("sh", "bash", "dash", "zsh")
 _SHELL_SYNTAX = re.compile(r"[;&|<>`$()\n]|^\s*\w+=")
 
 
-class Database(NamedTuple):
+class DatabaseId(NamedTuple):
     server: Address
     """`localhost` however this machine is reached, so that equal databases are equal."""
     name: str
@@ -21,7 +21,7 @@ class Connect(NamedTuple):
     """A new connection, or a send on one that is open."""
 
     address: Address
-    database: Database | None = None
+    database: DatabaseId | None = None
     source: Address | None = None
     """This end of an open socket."""
 
@@ -29,7 +29,7 @@ class Connect(NamedTuple):
     def to_database(cls, host: str, port: int, name: str) -> "Connect":
         """Describe a connection to a database. `host` may be the path of a Unix socket."""
         address = Address(host) if host.startswith(("/", "@")) else Address(host, port)
-        return cls(address, Database(Address("localhost" if address.is_local else host.lower(), port), name))
+        return cls(address, DatabaseId(Address("localhost" if address.is_local else host.lower(), port), name))
 
 
 class Write(NamedTuple):

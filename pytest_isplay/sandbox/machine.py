@@ -29,7 +29,7 @@ _OTHER_USER = "someone-else"
 _LOCALES = ("de_DE.UTF-8", "fr_FR.UTF-8", "en_US.UTF-8", "C", "C.UTF-8")
 
 
-class Machine:
+class VariedMachine:
     """The machine as users' code sees it. An aspect of it is one of the five above, or a variable as `$NAME`."""
 
     def __init__(self, elsewhere: Collection[str], scratch: Path) -> None:

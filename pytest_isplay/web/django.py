@@ -27,7 +27,10 @@ _QUIET_MAIL: Final = Patches(
 
 
 class Django(Wsgi):
-    """Its requests are handled as its test client's are, with no CSRF check."""
+    """The Django project that pytest-django has set up.
+
+    Its requests are handled as its test client's are, with no CSRF check.
+    """
 
     def __init__(self) -> None:
         super().__init__(self._handle)

@@ -29,7 +29,7 @@ _NO_FLUSH: Final = Patches(
 _slates: list[None] = []
 
 
-class Database(Sql):
+class DjangoDatabase(Sql):
     mark = "%s"
 
     def __init__(self, alias: str) -> None:
@@ -114,15 +114,15 @@ def are_only_for(worker: str) -> bool:
     )
 
 
-def test_databases() -> list[Database]:
+def test_databases() -> list[DjangoDatabase]:
     """Return those that pytest-django has set up, and that this test may use."""
     usable = (
         alias for alias in connections if is_for_tests(alias) and not hasattr(connections[alias].cursor, "wrapped")
     )
-    return [Database(alias) for alias in usable if not connections[alias].settings_dict["TEST"]["MIRROR"]]
+    return [DjangoDatabase(alias) for alias in usable if not connections[alias].settings_dict["TEST"]["MIRROR"]]
 
 
-def read(databases: Iterable[Database]) -> Tables:
+def read(databases: Iterable[DjangoDatabase]) -> Tables:
     """Read the tables of every alias. Those of any but the default one are named `alias.table`."""
     return {
         name if database.alias == DEFAULT_DB_ALIAS else f"{database.alias}.{name}": table
@@ -142,7 +142,7 @@ def restored() -> Iterator[None]:
         yield
 
 
-def _restore(database: Database, start: Tables) -> None:
+def _restore(database: DjangoDatabase, start: Tables) -> None:
     with transaction.atomic(database.alias):
         database.restore(start)
 

@@ -123,9 +123,9 @@ def serving(
         stack.enter_context(sqlite.ON_THE_REPLAYS_CLOCK)
         database = None
         if config.database:
-            from pytest_isplay.web.sqlalchemy import Database
+            from pytest_isplay.web.sqlalchemy import SqlAlchemyDatabase
 
-            database = Database(arguments[config.database], project.root, awaiter)
+            database = SqlAlchemyDatabase(arguments[config.database], project.root, awaiter)
             stack.enter_context(database.isolated())
         application = application_of(project.application or arguments[config.app or ""], awaiter)
         stack.enter_context(application.running())

@@ -25,7 +25,7 @@ _OTHER_SCHEMAS = """
 """
 
 
-class Database(Sql):
+class SqlAlchemyDatabase(Sql):
     """A temporary SQLite database is really written, and then restored. Any other is never committed to."""
 
     mark = "?"

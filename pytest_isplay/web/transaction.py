@@ -29,7 +29,7 @@ class OneTransaction:
         self._dialects: set[sa.Dialect] = set()
 
     def begin(self, held: sa.Connection | None) -> None:
-        """`held` is a connection on which the fixture has a transaction of its own."""
+        """Open the one transaction. `held` is a connection on which the fixture has a transaction of its own."""
         owner = held or self._undo.enter_context(self._engine.connect())
         self._driver: Any = owner.connection.dbapi_connection
         self._info, theirs = owner.info, held.get_transaction() if held else None

@@ -20,7 +20,7 @@ from pytest_isplay.world.base import QueryDenied, kind_of, payload_of
 from pytest_isplay.world.mappers import Mapper
 
 
-class Shape:
+class RowShape:
     """The column names and the row order of one relation, guard or query."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
@@ -57,9 +57,9 @@ class Rulebook:
         self.kind_field, self.limits = kind_field, limits
         self.package = package = load_package(files, {kind: mapper.emits for kind, mapper in self.mappers.items()})
         self.query_digest: Callable[[str], str] = cache(partial(query_digest, package))
-        self.shapes = {name: Shape(relation.columns) for name, relation in package.relations.items()}
-        self.violation_shapes = {name: Shape(rule.columns) for name, rule in package.constraints.items()}
-        self.violation_shapes["malformed"] = Shape(())
+        self.shapes = {name: RowShape(relation.columns) for name, relation in package.relations.items()}
+        self.violation_shapes = {name: RowShape(rule.columns) for name, rule in package.constraints.items()}
+        self.violation_shapes["malformed"] = RowShape(())
         self.watched = frozenset(
             name
             for name, relation in package.relations.items()

@@ -11,7 +11,7 @@ from pytest_isplay.model.evaluator import EffectRecord, Evaluator, Event, Transi
 from pytest_isplay.model.garbage import collector_paused
 from pytest_isplay.model.values import JsonObject, Row, thaw
 from pytest_isplay.world.base import FORMAT, Effect, Step, Violation, World
-from pytest_isplay.world.rulebook import Rulebook, Shape
+from pytest_isplay.world.rulebook import RowShape, Rulebook
 
 Entry = tuple[int, str, Row]
 _MALFORMED = Transition([("malformed", ())], {}, (), ())
@@ -66,7 +66,7 @@ class RulesWorld(World):
             for effect, shape in self._in_order(transition.opened)
         ]
 
-    def _in_order(self, effects: Iterable[EffectRecord]) -> list[tuple[EffectRecord, Shape]]:
+    def _in_order(self, effects: Iterable[EffectRecord]) -> list[tuple[EffectRecord, RowShape]]:
         shaped = [(effect, self.rulebook.shapes["intent." + effect.tool]) for effect in effects]
         if len(shaped) > 1:
             shaped.sort(key=lambda pair: (pair[0].head, pair[0].tool, pair[1].order(pair[0].row)))
@@ -82,7 +82,7 @@ class RulesWorld(World):
         self, name: str, params: Mapping[str, Any] | None = None, *, caller: str | None = None
     ) -> list[JsonObject]:
         values = self.rulebook.admit(name, params or {}, caller)
-        return Shape(self.rulebook.package.queries[name].columns).listed(self.evaluator.query(name, values))
+        return RowShape(self.rulebook.package.queries[name].columns).listed(self.evaluator.query(name, values))
 
     def _query_digest(self, name: str) -> str:
         return self.rulebook.query_digest(name)
@@ -113,7 +113,7 @@ def _sorted_atoms(atoms: list[tuple[int, str, JsonObject]]) -> list[tuple[int, s
     return sorted(atoms, key=lambda atom: (atom[0], atom[1], canonical(atom[2])))
 
 
-def _listed(entries: list[Entry], label: str, shapes: Mapping[str, Shape]) -> list[JsonObject]:
+def _listed(entries: list[Entry], label: str, shapes: Mapping[str, RowShape]) -> list[JsonObject]:
     as_they_are = all(shapes[name].sorts_itself for name in {name for _, name, _ in entries})
     ordered = sorted(entries, key=None if as_they_are else lambda entry: (*entry[:2], row_order(entry[2])))
     return [{"head": head, label: name, "row": shapes[name].named(row)} for head, name, row in ordered]

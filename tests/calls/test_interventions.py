@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.interventions import BranchScript
 from pytest_isplay.model.canonical import digest
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.limits import DEFAULT_LIMITS
@@ -26,7 +26,7 @@ def applied(tmp_path):
         (path := tmp_path / "s.json").write_text(f'{{"branches": [{", ".join([own, *map(json.dumps, others)])}]}}')
         sidecar = read_branch_sidecar(File(path, "s.json"), DEFAULT_LIMITS)
         timeline = parse_timeline(timeline_text(BASE), "t", "kind", DEFAULT_LIMITS)
-        lines = [line.observation for line in Script(timeline, "kind", sidecar.branches[0], sidecar).lines()]
+        lines = [line.observation for line in BranchScript(timeline, "kind", sidecar.branches[0], sidecar).lines()]
         assert timeline.observations == BASE
         return lines
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pytest_isplay.calls.interventions import Script
+from pytest_isplay.calls.interventions import BranchScript
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.limits import DEFAULT_LIMITS
 from pytest_isplay.project.branch_sidecar import read_branch_sidecar
@@ -19,7 +19,7 @@ def patched(tmp_path):
         (path := tmp_path / "s.json").write_text(json.dumps({"branches": [branch]}))
         sidecar = read_branch_sidecar(File(path, "s.json"), DEFAULT_LIMITS)
         timeline = parse_timeline(timeline_text([{"kind": "a", "payload": payload}]), "t", "kind", DEFAULT_LIMITS)
-        (line,) = Script(timeline, "kind", sidecar.branches[0], sidecar).lines()
+        (line,) = BranchScript(timeline, "kind", sidecar.branches[0], sidecar).lines()
         return line.observation["payload"]
 
     return patch

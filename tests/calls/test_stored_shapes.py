@@ -7,7 +7,7 @@ import pytest
 
 from pytest_isplay.calls.http.streams import packed, read_events, unpacked, written
 from pytest_isplay.calls.messages.responses import read_reply
-from pytest_isplay.calls.replies import Reply, ToolCall, Usage
+from pytest_isplay.calls.replies import ModelReply, ToolCall, Usage
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.limits import DEFAULT_LIMITS
 from pytest_isplay.project.repeats import Shortener
@@ -69,19 +69,19 @@ PAY = [ToolCall("c", "pay", {"cents": 5})]
 REPLIES = {
     "chat": (
         [delta(id="c", function={"name": "pay", "arguments": '{"ce'}), delta(function={"arguments": 'nts": 5}'}), None],
-        Reply("", PAY),
+        ModelReply("", PAY),
     ),
     "responses": (
         [{"type": "response.output_text.delta", "delta": word} for word in ("cut ", "short")],
-        Reply("cut short"),
+        ModelReply("cut short"),
     ),
     "anthropic": (
         [{"content": [{"type": "thinking"}], "usage": {"input_tokens": 1, "cache_read_input_tokens": 9}}],
-        Reply(usage=Usage(10, 0)),
+        ModelReply(usage=Usage(10, 0)),
     ),
     "gemini": (
         [[{"candidates": [{"content": {"parts": [{"text": "hm", "thought": True}, {"text": "yes"}]}}]}]],
-        Reply("yes"),
+        ModelReply("yes"),
     ),
 }
 

@@ -5,7 +5,7 @@ from typing import Any, Final, NamedTuple
 
 from pytest_isplay.calls.messages.bodies import choices_in, entries_of, reply_of
 from pytest_isplay.calls.messages.entries import Entry, LoggedCall, Omitted, Text, arguments_of, as_list
-from pytest_isplay.calls.replies import Api, Reply, ToolCall, Usage
+from pytest_isplay.calls.replies import Api, ModelReply, ToolCall, Usage
 from pytest_isplay.model.limits import DEFAULT_LIMITS, Limits
 from pytest_isplay.model.values import Json, JsonObject, follow
 
@@ -35,17 +35,17 @@ def assembled_by_shape(parts: list[Json]) -> WholeResponse | None:
     return None
 
 
-def read_reply(api: Api, parts: list[Json]) -> Reply:
+def read_reply(api: Api, parts: list[Json]) -> ModelReply:
     """Summarise a response. Of several choices, it is the first."""
     whole = assembled(api, parts)
     return summary_of(whole.entries(), whole.usage, whole.model, DEFAULT_LIMITS)
 
 
-def summary_of(said: list[Entry], usage: Usage, model: str | None, limits: Limits) -> Reply:
+def summary_of(said: list[Entry], usage: Usage, model: str | None, limits: Limits) -> ModelReply:
     """Give a reply's text, and the calls that it asks the agent to make."""
     asked = (entry for entry in said if isinstance(entry, LoggedCall) and not entry.is_hosted)
     calls = [ToolCall(call.id or None, call.tool, arguments_of(call, limits)) for call in asked]
-    return Reply("".join(entry.text for entry in said if isinstance(entry, Text)), calls, usage, model)
+    return ModelReply("".join(entry.text for entry in said if isinstance(entry, Text)), calls, usage, model)
 
 
 def has_failed(parts: list[Json]) -> bool:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pytest_isplay.corpus.generate.fields import fresh_id
-from pytest_isplay.corpus.generate.scenarios import Line, Mutator
+from pytest_isplay.corpus.generate.scenarios import GeneratedLine, Mutator
 from pytest_isplay.corpus.generate.wide_substitutes import WideSubstitutes
 from pytest_isplay.harness.loop import play
 from pytest_isplay.harness.worlds import open_world
@@ -28,7 +28,7 @@ _DEFAULTS: dict[str, Json] = {"int": 1, "float": 1, "bool": True}
 
 @dataclass
 class _Parent:
-    lines: list[Line]
+    lines: list[GeneratedLine]
     unsettled: list[JsonObject] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)
 
@@ -53,7 +53,7 @@ class Explorer(Mutator):
         self._parents, self._parent = list[_Parent](), _Parent([])
         self._doings: set[Hashable] = set()
 
-    def scenarios(self, count: int) -> Iterator[list[Line]]:
+    def scenarios(self, count: int) -> Iterator[list[GeneratedLine]]:
         """Yield sound scenarios. The fixtures themselves come first, since a query may be all that is missing."""
         mutations = self._mutations()
         for number in range(count):
@@ -70,19 +70,19 @@ class Explorer(Mutator):
             if lines := self._sound([line for line in lines[:_LONGEST] if self._kind(line) != "query.result"]):
                 yield lines
 
-    def _mutations(self) -> list[Callable[[list[Line]], None]]:
+    def _mutations(self) -> list[Callable[[list[GeneratedLine]], None]]:
         more = [self._cut, self._answer, self._invent, self._repeat_with_fresh_id, self._repeat_often]
         return [*super()._mutations(), self._alter, *more]
 
-    def _kind(self, line: Line) -> str:
+    def _kind(self, line: GeneratedLine) -> str:
         return str(kind_of(line.observation, self._kind_field))
 
-    def _sound(self, lines: list[Line]) -> list[Line]:
+    def _sound(self, lines: list[GeneratedLine]) -> list[GeneratedLine]:
         """Return the lines as far as they go without a failure.
 
         They become a parent if a step is of a new sort, or newly frequent.
         """
-        doings, sound = Counter[Hashable](), list[Line]()
+        doings, sound = Counter[Hashable](), list[GeneratedLine]()
 
         def watch(world: World, step: Step | None) -> bool:
             assert isinstance(world, RulesWorld)
@@ -101,15 +101,15 @@ class Explorer(Mutator):
                 self._parents.append(_parent(sound, world.snapshot()))
         return sound
 
-    def _cut(self, lines: list[Line]) -> None:
+    def _cut(self, lines: list[GeneratedLine]) -> None:
         del lines[1 + self._dice.below(len(lines)) :]
 
-    def _repeat_often(self, lines: list[Line]) -> None:
+    def _repeat_often(self, lines: list[GeneratedLine]) -> None:
         """Repeat one line several times, for whatever is counted."""
         at = self._dice.below(len(lines))
         lines[at:at] = [lines[at]] * (1 + self._dice.below(_MOST_REPEATS))
 
-    def _repeat_with_fresh_id(self, lines: list[Line]) -> None:
+    def _repeat_with_fresh_id(self, lines: list[GeneratedLine]) -> None:
         """Tell the story of one id again, of another."""
         if not (slots := [s for s in self._values.slots(self._dice.pick(lines).observation) if s.sort == "str"]):
             return
@@ -121,7 +121,7 @@ class Explorer(Mutator):
                 line = self._with(line, (twin, other))
             lines += [line] if twins else []
 
-    def _answer(self, lines: list[Line]) -> None:
+    def _answer(self, lines: list[GeneratedLine]) -> None:
         """Add a result for a call that is under way, with the output of some result of that tool."""
         if not self._parent.unsettled:
             return
@@ -133,7 +133,7 @@ class Explorer(Mutator):
         ]
         lines.append(self._made_up("tool.result", {**(self._dice.pick(alike) if alike else {}), **result}, {}))
 
-    def _invent(self, lines: list[Line]) -> None:
+    def _invent(self, lines: list[GeneratedLine]) -> None:
         """Insert a line that fits a pattern of the rules, even of a kind that no fixture has."""
         if not self._patterns:
             return
@@ -145,7 +145,7 @@ class Explorer(Mutator):
         at = self._dice.pick([len(lines), self._dice.below(len(lines))])
         lines.insert(at, self._made_up(pattern.kind, payload, envelope))
 
-    def _value_for(self, rule: Rule, pattern: Pattern, term: Term, lines: list[Line]) -> Json:
+    def _value_for(self, rule: Rule, pattern: Pattern, term: Term, lines: list[GeneratedLine]) -> Json:
         if isinstance(term, Const):
             return thaw(term.value)
         if values := self._values.of_family((rule, term), (line.observation for line in lines)):
@@ -154,12 +154,12 @@ class Explorer(Mutator):
         columns += (column for var, column in zip(rule.head, rule.columns, strict=True) if var == term)
         return _DEFAULTS.get(columns[0].type if columns else "", f"{term.written.strip('_') or 'any'}-1")
 
-    def _made_up(self, kind: str, payload: JsonObject, envelope: JsonObject) -> Line:
+    def _made_up(self, kind: str, payload: JsonObject, envelope: JsonObject) -> GeneratedLine:
         fields = payload if self._flat else {"payload": payload}
-        return Line({self._kind_field: kind, **envelope, **fields}, _MADE_UP, altered=True)
+        return GeneratedLine({self._kind_field: kind, **envelope, **fields}, _MADE_UP, altered=True)
 
 
-def _parent(lines: list[Line], snapshot: JsonObject) -> _Parent:
+def _parent(lines: list[GeneratedLine], snapshot: JsonObject) -> _Parent:
     rows = [*snapshot["facts"].values(), *(violation["row"] for violation in snapshot["violations"])]
     numbers = {value: None for _, value in leaves(rows) if type(value) is int}
     return _Parent(lines, [effect for effect in snapshot["effects"] if effect["status"] not in SETTLED], list(numbers))

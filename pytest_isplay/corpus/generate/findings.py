@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pytest_isplay.corpus.generate.refuter import Refutation, Refuter
 from pytest_isplay.corpus.generate.saves import saved_names, usable
-from pytest_isplay.corpus.generate.scenarios import Line
+from pytest_isplay.corpus.generate.scenarios import GeneratedLine
 from pytest_isplay.corpus.generate.slips import Source
-from pytest_isplay.corpus.promote.drafts import Draft
+from pytest_isplay.corpus.promote.drafts import FixtureDraft
 from pytest_isplay.corpus.shrinking import shrink
 from pytest_isplay.gate.checks.invariants import broken_policies
 from pytest_isplay.gate.scenario import Scenario
@@ -33,7 +33,7 @@ class Trial:
 
     number: int
     source: Source
-    lines: list[Line]
+    lines: list[GeneratedLine]
     slip: str | None = None
 
 
@@ -71,11 +71,11 @@ class Findings:
         """Where the next finding is saved."""
         return f"{SCRATCH}/{_numbered('counterexample', len(self.evidence) + 1)}.jsonl"
 
-    def _timeline(self, lines: list[Line]) -> Timeline:
+    def _timeline(self, lines: list[GeneratedLine]) -> Timeline:
         timeline = Timeline.of(self._file, [line.observation for line in lines])
         return replace(timeline, rejections=self._rejections)
 
-    def _tidied(self, failure: Refutation, lines: list[Line]) -> list[Line]:
+    def _tidied(self, failure: Refutation, lines: list[GeneratedLine]) -> list[GeneratedLine]:
         """Drop each save and answer that the failure doesn't need. One that comes to nothing would fail a fixture."""
         entries = [
             (at, key, name)
@@ -85,7 +85,7 @@ class Findings:
             for name in line.observation.get(key, ())
         ]
 
-        def with_only(some: list[tuple[int, str, str]]) -> list[Line]:
+        def with_only(some: list[tuple[int, str, str]]) -> list[GeneratedLine]:
             copies = [line.observation.copy() for line in lines]
             for at, key, name in set(entries).difference(some):
                 copies[at][key] = {other: value for other, value in copies[at][key].items() if other != name}
@@ -99,7 +99,7 @@ class Findings:
 
         return with_only(shrink(entries, recurs))
 
-    def _redactor_for(self, lines: list[Line], generated: Timeline) -> Redactor:
+    def _redactor_for(self, lines: list[GeneratedLine], generated: Timeline) -> Redactor:
         """An altered line may hold a value from any fixture."""
         project, files = self._project, {line.origin.file for line in lines}
         for timeline in self._unexplored.copy():
@@ -114,7 +114,7 @@ class Findings:
         origins = [f"{line.origin}, altered" if line.altered else str(line.origin) for line in lines]
         header = trial.source.surroundings.header
         versions = list(
-            Draft(project, [line.observation for line in lines], origins, redactor, header).versions(where.file)
+            FixtureDraft(project, [line.observation for line in lines], origins, redactor, header).versions(where.file)
         )
         timeline = next((version for version in versions if self._refuter.recurs(failure, version)), versions[0])
         which = trial.slip or f"scenario {trial.number} of seed {project.config.generate.seed}"

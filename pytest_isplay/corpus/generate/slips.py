@@ -10,7 +10,7 @@ from typing import Final, TypeAlias
 from pytest_isplay.calls.answers import TIMEOUT
 from pytest_isplay.corpus.generate.fields import sort_of, with_leaf
 from pytest_isplay.corpus.generate.saves import saved_names, usable
-from pytest_isplay.corpus.generate.scenarios import LONGEST, Line, lines_of
+from pytest_isplay.corpus.generate.scenarios import LONGEST, GeneratedLine, lines_of
 from pytest_isplay.corpus.surroundings import Surroundings
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.scalars import is_number
@@ -40,10 +40,10 @@ class Slip:
     source: Source
     what: str
     """Such as `fixtures/paid.jsonl:3 sent twice`."""
-    lines: list[Line]
+    lines: list[GeneratedLine]
 
 
-_Slips: TypeAlias = Iterator[tuple[str, list[Line]]]
+_Slips: TypeAlias = Iterator[tuple[str, list[GeneratedLine]]]
 
 
 def slips_of(project: Project, sources: Sequence[Source]) -> Iterator[Slip]:
@@ -58,9 +58,9 @@ def slips_of(project: Project, sources: Sequence[Source]) -> Iterator[Slip]:
                         yield Slip(slipper.source, f"{line.origin} {how}", lines)
 
 
-def in_time_order(lines: list[Line], clock: str) -> list[Line]:
+def in_time_order(lines: list[GeneratedLine], clock: str) -> list[GeneratedLine]:
     """Take the time off each request that would set the clock back, which no client can do."""
-    ordered, now = list[Line](), None
+    ordered, now = list[GeneratedLine](), None
     for line in lines:
         stated = _time(line, clock)
         if stated and now and stated < now:
@@ -150,12 +150,16 @@ class _Slipper:
     def _is_request(self, line: JsonObject) -> bool:
         return bool(self._config.app) and kind_of(line, self._config.kind_field) not in self._config.jobs
 
-    def _gets_to(self, at: int, lines: list[Line]) -> bool:
+    def _gets_to(self, at: int, lines: list[GeneratedLine]) -> bool:
         """Whether a replay would run that line. If not, it would only repeat the fixture's opening."""
         return usable([line.observation for line in lines[: at + 1]], self._saved) > at
 
-    def _with(self, at: int, observation: JsonObject) -> list[Line]:
-        return [*self.lines[:at], Line(observation, self.lines[at].origin, altered=True), *self.lines[at + 1 :]]
+    def _with(self, at: int, observation: JsonObject) -> list[GeneratedLine]:
+        return [
+            *self.lines[:at],
+            GeneratedLine(observation, self.lines[at].origin, altered=True),
+            *self.lines[at + 1 :],
+        ]
 
 
 def _negative(value: Json) -> Json:
@@ -197,12 +201,12 @@ def _without(line: JsonObject, path: FieldPath) -> JsonObject:
     return changed
 
 
-def _time(line: Line, clock: str) -> datetime | None:
+def _time(line: GeneratedLine, clock: str) -> datetime | None:
     with suppress(InputError):  # It may be a placeholder.
         return time_of(line.observation, clock)
     return None
 
 
-def _at(line: Line, clock: str, time: datetime) -> Line:
+def _at(line: GeneratedLine, clock: str, time: datetime) -> GeneratedLine:
     spelt = int(time.timestamp()) if is_number(line.observation.get(clock)) else time.isoformat().replace("+00:00", "Z")
-    return Line({**line.observation, clock: spelt}, line.origin, altered=True)
+    return GeneratedLine({**line.observation, clock: spelt}, line.origin, altered=True)

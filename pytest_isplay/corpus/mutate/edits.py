@@ -55,7 +55,7 @@ class Declaration:
 
 
 @dataclass(frozen=True, eq=False)
-class Edit:
+class RuleEdit:
     declaration: Declaration
     kind: Kind
     where: Location
@@ -71,7 +71,7 @@ class Edit:
         return f"`{self.old}` -> " + (f"`{self.new}`" if self.new else "nothing")
 
 
-def edits_of(declaration: Declaration) -> list[Edit]:
+def edits_of(declaration: Declaration) -> list[RuleEdit]:
     """List a declaration's edits, in the order of the text."""
     if not declaration.editable:
         return []
@@ -84,12 +84,12 @@ class _Editor:
     def __init__(self, declaration: Declaration) -> None:
         self._declaration, self._source = declaration, declaration.source
 
-    def whole(self) -> Edit:
+    def whole(self) -> RuleEdit:
         declaration = self._declaration
         span = self._source.span(declaration.node, declaration.head)
-        return Edit(declaration, "rule", span.where, f"{span.text} ...", "", "", declaration.node)
+        return RuleEdit(declaration, "rule", span.where, f"{span.text} ...", "", "", declaration.node)
 
-    def within(self, node: Node, part: Node) -> Iterator[Edit]:
+    def within(self, node: Node, part: Node) -> Iterator[RuleEdit]:
         """Yield the edits below a node.
 
         `part` is the innermost field, condition, head or `allow` around the node, which is what a diff shows.
@@ -99,7 +99,7 @@ class _Editor:
             yield from self._of(child, node, shown)
             yield from self.within(child, shown)
 
-    def _of(self, node: Node, parent: Node, part: Node) -> Iterator[Edit]:
+    def _of(self, node: Node, parent: Node, part: Node) -> Iterator[RuleEdit]:
         match node.data, node.children:
             case "body", conditions:
                 yield from (self._without(condition, node, parent) for condition in conditions)
@@ -115,21 +115,21 @@ class _Editor:
                 wildcard = ["_"] if parent.data in ("field", "call") and parent is not self._declaration.head else []
                 yield from (self._edit("constant", part, _range(node), other) for other in (*others, *wildcard))
 
-    def _without(self, condition: Node, body: Node, owner: Node) -> Edit:
+    def _without(self, condition: Node, body: Node, owner: Node) -> RuleEdit:
         rest = [self._declaration.written(other) for other in body.children if other is not condition]
         start, end = _range(body)
         if not rest and owner.data in ("rule", "change"):  # Its `:-` or its comma goes too.
             start = _range(owner.children[-2])[1]
         return replace(self._edit("condition", condition, (start, end), ", ".join(rest)), new="")
 
-    def _edit(self, kind: Kind, part: Node, changed: tuple[int, int], replacement: str) -> Edit:
+    def _edit(self, kind: Kind, part: Node, changed: tuple[int, int], replacement: str) -> RuleEdit:
         def rewritten(node: Node) -> str:
             (start, end), text = _range(node), self._source.text
             return text[start : changed[0]] + replacement + text[changed[1] : end]
 
         span, declaration = self._source.span(part), self._declaration
         new = on_one_line(rewritten(part))
-        return Edit(declaration, kind, span.where, span.text, new, rewritten(declaration.node), part)
+        return RuleEdit(declaration, kind, span.where, span.text, new, rewritten(declaration.node), part)
 
 
 def _other_constants(sort: str, token: Token) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
-from pytest_isplay.corpus.mutate.edits import Edit
+from pytest_isplay.corpus.mutate.edits import RuleEdit
 from pytest_isplay.corpus.mutate.search import Witness
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
@@ -25,7 +25,7 @@ def pinned_folder(project: Project) -> Path:
 
 
 def write_pins(
-    project: Project, witnesses: Sequence[Witness], sentences: Mapping[Edit, str], redactor: Redactor
+    project: Project, witnesses: Sequence[Witness], sentences: Mapping[RuleEdit, str], redactor: Redactor
 ) -> dict[Witness, list[str]]:
     """The files of each, its timeline first. They are all written, or none is, and none is overwritten."""
     folder, contents, names = pinned_folder(project), dict[Path, str](), dict[Witness, list[str]]()
@@ -41,7 +41,7 @@ def write_pins(
     return names
 
 
-def _stem(edit: Edit, redactor: Redactor) -> str:
+def _stem(edit: RuleEdit, redactor: Redactor) -> str:
     """Such as `proposal_sound_n_at_most_cost`."""
     scenario = edit.declaration.title.removeprefix("rule ").removeprefix("guard ")
     # Of a call or a pattern, its name is enough.
@@ -51,7 +51,7 @@ def _stem(edit: Edit, redactor: Redactor) -> str:
 
 
 def _files(
-    project: Project, witness: Witness, sentences: Mapping[Edit, str], redactor: Redactor
+    project: Project, witness: Witness, sentences: Mapping[RuleEdit, str], redactor: Redactor
 ) -> Iterator[tuple[str, str]]:
     questions = list(dict.fromkeys(shown.question for shown in witness.shows.values() if shown.question))
     output = replay_output(project, witness.timeline, questions)

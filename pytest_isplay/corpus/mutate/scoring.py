@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_isplay.corpus.mutate.corpus import Corpus
-from pytest_isplay.corpus.mutate.edits import Edit, edits_of
+from pytest_isplay.corpus.mutate.edits import RuleEdit, edits_of
 from pytest_isplay.corpus.mutate.versions import Versions
 from pytest_isplay.corpus.promote.narrowing import Progress
 from pytest_isplay.model.diagnostics import Diagnostic, LoadError, Location, UsageError
@@ -17,10 +17,10 @@ from pytest_isplay.rules.parser import STRING, SourceFile
 
 @dataclass
 class Score:
-    killed: dict[Edit, str] = field(default_factory=dict)
+    killed: dict[RuleEdit, str] = field(default_factory=dict)
     """With the item that noticed."""
-    survivors: dict[Edit, Project] = field(default_factory=dict)
-    excused: dict[Edit, str] = field(default_factory=dict)
+    survivors: dict[RuleEdit, Project] = field(default_factory=dict)
+    excused: dict[RuleEdit, str] = field(default_factory=dict)
     """With the reason."""
     unloadable: int = 0
 
@@ -35,7 +35,7 @@ class Score:
 
 
 def score(versions: Versions, files: Collection[Path], corpus: Corpus, progress: Progress) -> Score:
-    edits, excuses, result = list[Edit](), dict[Edit, str](), Score()
+    edits, excuses, result = list[RuleEdit](), dict[RuleEdit, str](), Score()
     for path in files:
         own = [edit for declaration in versions.declarations[path] for edit in edits_of(declaration)]
         excuses |= read_excuses(versions.sources[path], own)
@@ -60,16 +60,16 @@ def score(versions: Versions, files: Collection[Path], corpus: Corpus, progress:
 _EXCUSE = re.compile(r"#\s*excuse\s+(?=`)(.*)", re.IGNORECASE)
 
 
-def excuse_for(edit: Edit) -> str:
+def excuse_for(edit: RuleEdit) -> str:
     return f"# excuse {edit}: REASON"
 
 
-def read_excuses(source: SourceFile, edits: Sequence[Edit]) -> dict[Edit, str]:
+def read_excuses(source: SourceFile, edits: Sequence[RuleEdit]) -> dict[RuleEdit, str]:
     """Read the reason for each edit that a comment excuses.
 
     A comment is about the declaration on its line, or else the next one.
     """
-    reasons: dict[Edit, str] = {}
+    reasons: dict[RuleEdit, str] = {}
     problems = []
     for line, text in _comments(source):
         node = next((node for node in source.declarations if node.meta.end_line >= line), None)
@@ -85,7 +85,7 @@ def read_excuses(source: SourceFile, edits: Sequence[Edit]) -> dict[Edit, str]:
     return reasons
 
 
-def _pattern(edit: Edit) -> str:
+def _pattern(edit: RuleEdit) -> str:
     return r"\s*".join(map(re.escape, re.findall(rf"{STRING}|\S", str(edit)))) + r"\s*:?\s*(.*)"
 
 

@@ -15,9 +15,9 @@ from pytest_isplay.corpus.generate.substitutes import Introductions
 from pytest_isplay.corpus.generate.wide_substitutes import WideSubstitutes
 from pytest_isplay.corpus.mutate.batches import Batches
 from pytest_isplay.corpus.mutate.contrast import Contrast, contrasts, outcome
-from pytest_isplay.corpus.mutate.edits import Edit
+from pytest_isplay.corpus.mutate.edits import RuleEdit
 from pytest_isplay.corpus.mutate.versions import Versions
-from pytest_isplay.corpus.promote.drafts import Draft
+from pytest_isplay.corpus.promote.drafts import FixtureDraft
 from pytest_isplay.corpus.promote.narrowing import Progress
 from pytest_isplay.corpus.shrinking import shrink
 from pytest_isplay.gate.scenario import Scenario
@@ -43,13 +43,13 @@ class Witness:
     """A timeline that tells some edits from the rules, masked and fit to be blessed."""
 
     timeline: Timeline
-    shows: dict[Edit, Contrast]
+    shows: dict[RuleEdit, Contrast]
     """The edit that it was shrunk for comes first."""
 
 
 class Search:
     def __init__(
-        self, versions: Versions, survivors: Mapping[Edit, Project], corpus: Sequence[Timeline], secrets: Secrets
+        self, versions: Versions, survivors: Mapping[RuleEdit, Project], corpus: Sequence[Timeline], secrets: Secrets
     ) -> None:
         self._project, self._package = versions.original, versions.rulebook.package
         self._survivors, self._secrets = survivors, secrets
@@ -98,8 +98,8 @@ class Search:
         yield from sorted(unlikely, key=self._strays)
 
     def _differing(
-        self, edits: Mapping[Edit, Project], observations: list[JsonObject], *, batched: bool = False
-    ) -> dict[Edit, Contrast]:
+        self, edits: Mapping[RuleEdit, Project], observations: list[JsonObject], *, batched: bool = False
+    ) -> dict[RuleEdit, Contrast]:
         compare = self._comparer(observations)
         if batched:
             changing = (batch for batch, edited in self._batches.of(edits) if not edited or any(compare(edited)))
@@ -131,7 +131,7 @@ class Search:
         for params, caller in (*product(choices, [first]), *product(choices[:1], others)):
             yield Question.of(query.name, params, caller, len(observations))
 
-    def _witness(self, edit: Edit, contrast: Contrast, observations: list[JsonObject]) -> Witness | None:
+    def _witness(self, edit: RuleEdit, contrast: Contrast, observations: list[JsonObject]) -> Witness | None:
         """Shrink the observations to a witness of an edit.
 
         Returns None if the gate would refuse it, or if masking it hides the difference.
@@ -140,7 +140,7 @@ class Search:
         strays = self._strays(observations)
         kept = shrink(observations, lambda some: self._strays(some) <= strays and self._shows(own, contrast, some))
         redactor = Scenario(project, timeline=Timeline.of(_NAME, observations), secrets=self._secrets).explore()
-        *_, timeline = Draft(project, kept, [None] * len(kept), redactor).versions(_NAME)
+        *_, timeline = FixtureDraft(project, kept, [None] * len(kept), redactor).versions(_NAME)
         # One fixture could pin edits of several rules, but would then be about nothing in particular.
         related = {other: edited for other, edited in self._survivors.items() if other.declaration is edit.declaration}
         shows = self._differing({edit: own, **related}, timeline.observations)
@@ -153,7 +153,7 @@ class Search:
         return bool(observations) and any(each.about == contrast.about for each in found)
 
 
-def _distances(survivors: Mapping[Edit, Project]) -> list[float]:
+def _distances(survivors: Mapping[RuleEdit, Project]) -> list[float]:
     """The numbers in the edited conditions, before and after."""
     tokens = (re.findall(rf"{STRING}|\b\d{{1,15}}(?:\.\d+)?\b", f"{edit.old} {edit.new}") for edit in survivors)
     numerals = {token for some in tokens for token in some if token[0] != '"'}
@@ -177,7 +177,7 @@ def _fewest(found: list[Witness]) -> list[Witness]:
 _PROBE = "_edited_comparison"
 
 
-def deciding_values(versions: Versions, edit: Edit, timeline: Timeline) -> str:
+def deciding_values(versions: Versions, edit: RuleEdit, timeline: Timeline) -> str:
     """Say which values decide an edited comparison, such as `n is 18001 and cost is 18000`.
 
     The text is empty unless the edit is of one of a body's own comparisons.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from pytest_isplay.corpus.mutate.edits import Declaration, Edit
+from pytest_isplay.corpus.mutate.edits import Declaration, RuleEdit
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.text import read_text
 from pytest_isplay.rules.parser import SourceFile, parse_rules
@@ -28,7 +28,7 @@ class Versions:
         """Return the project with one declaration rewritten. Raises LoadError."""
         return _Version(self, {declaration: text})
 
-    def with_all(self, edits: Iterable[Edit]) -> Project:
+    def with_all(self, edits: Iterable[RuleEdit]) -> Project:
         """Make several edits, each of another declaration. Raises LoadError."""
         return _Version(self, {edit.declaration: edit.text for edit in edits})
 

@@ -12,7 +12,7 @@ from pytest_isplay.rules.fact_pattern import FactPattern
 from pytest_isplay.rules.tree import Const
 
 
-class Draft:
+class FixtureDraft:
     """The masked lines of a fixture that isn't written yet.
 
     The redactor must know the secrets of wherever the lines came from: the line that gave one away may be gone.

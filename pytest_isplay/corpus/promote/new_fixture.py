@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_isplay.corpus.generate.refuter import Refuter
-from pytest_isplay.corpus.promote.drafts import Draft
+from pytest_isplay.corpus.promote.drafts import FixtureDraft
 from pytest_isplay.corpus.promote.incidents import FactIncident, Incident
 from pytest_isplay.corpus.promote.narrowing import Progress, PromotionError, promote, reproduces
 from pytest_isplay.corpus.shrinking import excerpt
@@ -87,11 +87,11 @@ class NewFixture:
         where = failure.problem.where or Location(log.name)
         return Promoted(failure.problem.cause, where, lines.line_numbers, draft.secrets, files)
 
-    def _draft(self, lines: Timeline) -> Draft:
+    def _draft(self, lines: Timeline) -> FixtureDraft:
         redactor = Scenario(self._project, timeline=lines, secrets=self._secrets).explore()
-        return Draft(self._project, lines.observations, lines.line_numbers, redactor)
+        return FixtureDraft(self._project, lines.observations, lines.line_numbers, redactor)
 
-    def _proven(self, draft: Draft, lines: Timeline, gives_it: Callable[[Timeline], bool]) -> Timeline:
+    def _proven(self, draft: FixtureDraft, lines: Timeline, gives_it: Callable[[Timeline], bool]) -> Timeline:
         for version in filter(gives_it, draft.versions(self._fixture.name)):
             return version
         cause = f"lines {', '.join(map(str, lines.line_numbers))} give the incident, but not once they are masked"

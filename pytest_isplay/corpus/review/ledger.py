@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from pytest_isplay.compare.groups import Change, Group, grouped
 from pytest_isplay.corpus.review.moves import Rename, delete, renames
-from pytest_isplay.corpus.review.sheets import Example, Failure, Findings, Sheet
+from pytest_isplay.corpus.review.sheets import Example, Failure, ReviewResult, Sheet
 from pytest_isplay.model.canonical import hex_digest
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
 from pytest_isplay.project.originals import version_of
 
-Run: TypeAlias = Callable[[Sequence[Sheet]], Findings]
+Run: TypeAlias = Callable[[Sequence[Sheet]], ReviewResult]
 """A test run that blesses those sheets' files or, given none, only looks."""
 _CUT_SHORT = Failure("pytest", "", "the run ended before every fixture had its turn")
 

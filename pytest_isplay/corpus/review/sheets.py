@@ -40,7 +40,7 @@ class Failure(msgspec.Struct, frozen=True):
     text: str
 
 
-class Findings(msgspec.Struct):
+class ReviewResult(msgspec.Struct):
     sheets: list[Sheet] = []
     failures: list[Failure] = []
     settled: list[str] = []
@@ -48,10 +48,10 @@ class Findings(msgspec.Struct):
     cut_short: bool = False
 
 
-class Exchange(msgspec.Struct):
+class ReviewFile(msgspec.Struct):
     """The file between the command and its pytest. With nothing accepted, the run only looks."""
 
     accepted: list[Sheet] = []
-    findings: Findings | None = None
+    findings: ReviewResult | None = None
     lifeline: str = ""
     """The file that the command holds for as long as it lives."""

@@ -21,7 +21,7 @@ from pytest_isplay.gate.determinism.protocol import Perturbation, Reply, Request
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
 from pytest_isplay.sandbox.clock import shifted
-from pytest_isplay.sandbox.machine import Machine
+from pytest_isplay.sandbox.machine import VariedMachine
 
 if TYPE_CHECKING:
     from pytest_isplay.gate.determinism.precautions import Precautions
@@ -57,7 +57,7 @@ class Worker:
         self.varied = Perturbation(**self.settings["varied"])
         self.watchdog, self._steps = Watchdog(self._log), 1
         (self.home / "work").mkdir()
-        self._machine, self._leftovers = Machine(self.varied.elsewhere, self.home / "work"), Leftovers()
+        self._machine, self._leftovers = VariedMachine(self.varied.elsewhere, self.home / "work"), Leftovers()
         self._machine.patches.__enter__()  # For the life of the process.
         faulthandler.enable(self._log)
         os._exit = self._traced_exit

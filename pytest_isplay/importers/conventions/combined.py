@@ -2,7 +2,7 @@
 
 from pytest_isplay.calls.messages.entries import Omitted
 from pytest_isplay.importers.conventions import genai, openinference, openllmetry
-from pytest_isplay.importers.spans import Meaning, Request, ToolRun, TraceSpan
+from pytest_isplay.importers.spans import Meaning, ToolRun, TracedRequest, TraceSpan
 
 _CONVENTIONS = (genai.read, openllmetry.read, openinference.read)
 """Where they disagree, the first is believed."""
@@ -18,8 +18,8 @@ def meaning_of(span: TraceSpan) -> Meaning:
         return runs[0]
     if isinstance(meanings[0], Omitted):
         return meanings[0]
-    request = Request()
-    for other_request in (meaning for meaning in meanings if isinstance(meaning, Request)):
+    request = TracedRequest()
+    for other_request in (meaning for meaning in meanings if isinstance(meaning, TracedRequest)):
         request.history, request.reply = request.history or other_request.history, request.reply or other_request.reply
         is_fuller = other_request.call and other_request.call.request
         request.call = other_request.call if is_fuller else request.call or other_request.call

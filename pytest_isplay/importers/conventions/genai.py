@@ -19,7 +19,7 @@ from pytest_isplay.calls.messages.entries import (
 from pytest_isplay.calls.messages.shapes import content_entries, message_entries
 from pytest_isplay.calls.replies import Usage
 from pytest_isplay.importers.models import count_of
-from pytest_isplay.importers.spans import Meaning, Request, TraceSpan, traced_tool
+from pytest_isplay.importers.spans import Meaning, TracedRequest, TraceSpan, traced_tool
 from pytest_isplay.model.values import Json, JsonObject
 
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments", "gen_ai.tool.args")
@@ -38,7 +38,7 @@ def read(span: TraceSpan) -> Meaning:
     attributes = span.attributes | as_object(dict(span.events).get(_DETAILS_EVENT))
     request = _from_attributes(attributes)
     for fallback in (_from_events(span.events), _from_adk(attributes)):
-        request = Request(request.history or fallback.history, request.reply or fallback.reply)
+        request = TracedRequest(request.history or fallback.history, request.reply or fallback.reply)
     if operation == "call_llm":
         request.reply = request.reply or _from_any_agent(attributes.get("gen_ai.output"))
     if operation in _INFERENCES or (operation is None and any(key in attributes for key in _MODELS)):
@@ -58,12 +58,12 @@ def _tool_run(span: TraceSpan) -> Meaning:
     return traced_tool(span, call, first_of(attributes, *_OUTPUTS))
 
 
-def _from_attributes(attributes: JsonObject) -> Request:
+def _from_attributes(attributes: JsonObject) -> TracedRequest:
     history = list(span_messages(decoded(attributes.get("gen_ai.input.messages")), "user"))
     instructions = attributes.get("gen_ai.system_instructions")
     parts = decoded(instructions)
     system = content_entries("system", parts if isinstance(parts, list) else instructions)
-    return Request([*(entry for entry in system if entry not in history), *history], _output(attributes))
+    return TracedRequest([*(entry for entry in system if entry not in history), *history], _output(attributes))
 
 
 def _output(attributes: JsonObject) -> list[Entry]:
@@ -89,9 +89,9 @@ def _from_any_agent(output: Json) -> list[Entry]:
     return [Text("assistant", as_text(output))] if as_text(output) else []
 
 
-def _from_events(events: list[tuple[str, JsonObject]]) -> Request:
+def _from_events(events: list[tuple[str, JsonObject]]) -> TracedRequest:
     """Read the events that held a message each, before version 1.37 of the conventions."""
-    request = Request()
+    request = TracedRequest()
     for name, attributes in events:
         body = attributes | as_object(decoded(attributes.get("gen_ai.event.content")))
         if role := _MESSAGE_EVENTS.get(name):
@@ -104,10 +104,10 @@ def _from_events(events: list[tuple[str, JsonObject]]) -> Request:
     return request
 
 
-def _from_adk(attributes: JsonObject) -> Request:
+def _from_adk(attributes: JsonObject) -> TracedRequest:
     """Read Gemini's request and response, which Google's Agent Development Kit records whole."""
     sent, received = (decoded(attributes.get(f"gcp.vertex.agent.llm_{half}")) for half in ("request", "response"))
-    return Request(history_in(sent), reply_in(received))
+    return TracedRequest(history_in(sent), reply_in(received))
 
 
 def span_messages(messages: Json, default_role: str) -> Iterator[Entry]:

@@ -17,7 +17,7 @@ from pytest_isplay.calls.replies import Usage
 from pytest_isplay.importers.conventions.flattened import items_under, under
 from pytest_isplay.importers.conventions.genai import span_messages
 from pytest_isplay.importers.models import count_of, is_request, with_bodies
-from pytest_isplay.importers.spans import Meaning, Request, TraceSpan, traced_agent, traced_tool
+from pytest_isplay.importers.spans import Meaning, TracedRequest, TraceSpan, traced_agent, traced_tool
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import Json, JsonObject
 
@@ -40,7 +40,9 @@ def read(span: TraceSpan) -> Meaning:
         hidden: list[Entry] = [Omitted("content that the trace hides")] * (len(attributes) < len(span.attributes))
         # Of a stream it keeps only the message that was put together.
         response = None if _parameters(attributes).get("stream") else _as_sent(decoded(received))
-        return Request(hidden + _history(attributes), _reply(attributes), with_bodies(call, decoded(sent), response))
+        return TracedRequest(
+            hidden + _history(attributes), _reply(attributes), with_bodies(call, decoded(sent), response)
+        )
     if kind in ("AGENT", "CHAIN") and not span.parent:
         return traced_agent(sent, received)
     return Omitted(f"{kind} span") if kind else None

@@ -12,7 +12,7 @@ from pytest_isplay.calls.messages.entries import (
 )
 from pytest_isplay.importers.conventions.flattened import items_under
 from pytest_isplay.importers.conventions.genai import span_messages
-from pytest_isplay.importers.spans import Meaning, Request, ToolRun, TraceSpan, traced_tool
+from pytest_isplay.importers.spans import Meaning, ToolRun, TracedRequest, TraceSpan, traced_tool
 from pytest_isplay.model.values import Json
 
 _PARTS = ("text", "input_text", "output_text", "image", "image_url", "input_image", "tool_use", "tool_result")
@@ -25,7 +25,7 @@ def read(span: TraceSpan) -> Meaning:
     completions = list(map(_message, items_under(span.attributes, "gen_ai.completion")))
     thoughts: list[Entry] = [Omitted("thinking") for each in completions if as_object(each).get("role") == "thinking"]
     choices = (span_messages([each], "assistant") for each in completions if as_object(each).get("role") != "thinking")
-    return Request(list(history), thoughts + reply_of(choices))
+    return TracedRequest(list(history), thoughts + reply_of(choices))
 
 
 def _message(flat: Json) -> Json:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pytest_isplay.calls.messages.entries import Omitted, as_list, as_object
 from pytest_isplay.importers.conventions.combined import meaning_of
 from pytest_isplay.importers.formats.otlp import is_sdk_span, sdk_span
-from pytest_isplay.importers.hook import Format, Run, hookimpl
+from pytest_isplay.importers.hook import Format, LoggedRun, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.traces import trace_runs
 from pytest_isplay.model.values import Json
@@ -20,7 +20,7 @@ def _spans(value: Json) -> list[Json]:
     return as_list(as_object(value).get("spans"))
 
 
-def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
+def _runs(records: Iterator[Record]) -> Iterator[LoggedRun | Omitted]:
     spans = (
         sdk_span(raw, where) if is_sdk_span(raw) else Omitted("unreadable span")
         for value, where in records

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pytest_isplay.calls.messages.entries import Entry, ModelCall, Omitted, Text, as_object, as_text, first_of, type_of
 from pytest_isplay.calls.messages.shapes import is_message, message_entries
-from pytest_isplay.importers.hook import Format, Run, hookimpl
+from pytest_isplay.importers.hook import Format, LoggedRun, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import called
 from pytest_isplay.model.diagnostics import Location
@@ -38,13 +38,13 @@ def _session_id(record: JsonObject) -> str:
     return as_text(first_of(record, "sessionId", "session_id"))
 
 
-def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
+def _runs(records: Iterator[Record]) -> Iterator[LoggedRun | Omitted]:
     session = None
     for value, where in records:
         record = as_object(value)
         if _is_turn(record):
             if session and not session.goes_on_in(record):
-                yield Run(session.entries, session.where)
+                yield LoggedRun(session.entries, session.where)
                 session = None
             session = session or _Session(where)
             session.add(record)
@@ -53,7 +53,7 @@ def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
         if session:
             session.uuids.add(as_text(record.get("uuid")))
     if session:
-        yield Run(session.entries, session.where)
+        yield LoggedRun(session.entries, session.where)
 
 
 class _Session:

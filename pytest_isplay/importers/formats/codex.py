@@ -17,7 +17,7 @@ from pytest_isplay.calls.messages.entries import (
     first_of,
     type_of,
 )
-from pytest_isplay.importers.hook import Format, Run, hookimpl
+from pytest_isplay.importers.hook import Format, LoggedRun, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import called
 from pytest_isplay.model.diagnostics import Location
@@ -39,7 +39,7 @@ def isplay_log_format() -> Format:
     return Format("codex", lambda value: type_of(value) in _RECORDS and "payload" in value, _runs, takes_strays=True)
 
 
-def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
+def _runs(records: Iterator[Record]) -> Iterator[LoggedRun | Omitted]:
     session = None
     for value, where in records:
         kind, payload = type_of(value), as_object(as_object(value).get("payload"))
@@ -61,10 +61,10 @@ class _Session:
         self._total: Json = None
         self._typed: set[str] = set()
 
-    def run(self) -> Run:
+    def run(self) -> LoggedRun:
         """Give the run. What the user typed has an event too, however much it looks like the program's."""
         typed = {Text("system", text): Text("user", text) for text in self._typed}
-        return Run(
+        return LoggedRun(
             [typed.get(entry, entry) if isinstance(entry, Text) else entry for entry in self.entries], self.where
         )
 

@@ -10,7 +10,7 @@ import msgspec
 from pytest_isplay.calls.http.requests import HttpRequest
 from pytest_isplay.calls.messages.entries import Omitted, as_list, as_object, as_text, decoded
 from pytest_isplay.importers.formats.vcr import run_of
-from pytest_isplay.importers.hook import Format, Run, hookimpl
+from pytest_isplay.importers.hook import Format, LoggedRun, hookimpl
 from pytest_isplay.importers.logfile import Record, read_records
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.limits import Limits
@@ -95,7 +95,7 @@ def is_of_model_calls(path: Path, limits: Limits) -> bool:
         return False
 
 
-def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
+def _runs(records: Iterator[Record]) -> Iterator[LoggedRun | Omitted]:
     for har, where in records:
         try:
             entries = har_entries(har)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pytest_isplay.calls.messages.bodies import choices_in
 from pytest_isplay.calls.messages.entries import Omitted, as_list, as_object, as_text
 from pytest_isplay.importers.conversation import Conversation
-from pytest_isplay.importers.hook import Format, Run, hookimpl
+from pytest_isplay.importers.hook import Format, LoggedRun, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import Json, JsonObject
@@ -16,7 +16,7 @@ def isplay_log_format() -> Format:
     return Format("inspect", lambda value: "task" in as_object(as_object(value).get("eval")), _runs)
 
 
-def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
+def _runs(records: Iterator[Record]) -> Iterator[LoggedRun | Omitted]:
     for log, where in records:
         if not log.get("samples"):
             raise InputError.of("this log of Inspect's has no samples", "Run it without --no-log-samples.", where)
@@ -30,7 +30,7 @@ def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
                     usages[as_text(as_object(choice[0]).get("id"))] = _usage(output)
             usages.pop("", None)
             items = [each | usages.get(as_text(each.get("id")), {}) for each in map(as_object, messages)]
-            yield Run(Conversation(items).entries(), where)
+            yield LoggedRun(Conversation(items).entries(), where)
             yield from (Omitted("score") for _ in as_object(sample.get("scores")))
             if sample.get("error"):
                 yield Omitted("error of a sample")

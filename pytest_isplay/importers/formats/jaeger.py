@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pytest_isplay.calls.messages.entries import Omitted, as_list, as_object, as_text
 from pytest_isplay.importers.conventions.combined import meaning_of
-from pytest_isplay.importers.hook import Format, Run, hookimpl
+from pytest_isplay.importers.hook import Format, LoggedRun, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import count_of
 from pytest_isplay.importers.spans import TraceSpan, hex_id
@@ -23,7 +23,7 @@ def _raw_spans(value: Json) -> Iterator[JsonObject]:
         yield from map(as_object, as_list(as_object(trace).get("spans")))
 
 
-def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
+def _runs(records: Iterator[Record]) -> Iterator[LoggedRun | Omitted]:
     return trace_runs((_span(raw, where) for value, where in records for raw in _raw_spans(value)), meaning_of)
 
 

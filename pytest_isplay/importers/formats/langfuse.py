@@ -24,14 +24,14 @@ from pytest_isplay.calls.messages.entries import (
 )
 from pytest_isplay.calls.replies import Usage
 from pytest_isplay.importers.conventions.combined import meaning_of
-from pytest_isplay.importers.hook import Format, Run, hookimpl
+from pytest_isplay.importers.hook import Format, LoggedRun, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import count_of
 from pytest_isplay.importers.spans import (
     WHOLE_TRACE,
     Meaning,
-    Request,
     ToolRun,
+    TracedRequest,
     TraceSpan,
     nanoseconds,
     tool_message,
@@ -70,7 +70,7 @@ def _rows(value: Json) -> Iterator[JsonObject]:
     yield from (each for each in as_list(outer.get("observations")) if isinstance(each, dict))
 
 
-def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
+def _runs(records: Iterator[Record]) -> Iterator[LoggedRun | Omitted]:
     return trace_runs(
         (span for value, where in records for row in _rows(value) for span in _spans(row, where)), _meaning
     )
@@ -110,7 +110,7 @@ def _meaning(span: TraceSpan) -> Meaning:
         history, response = prompt_in(_as_chat(sent)), as_object(decoded(received))
         # Of the Responses API it may keep only the input, but the response repeats the instructions.
         prompt = system_entries(response if response.get("object") == "response" else {})
-        return Request(
+        return TracedRequest(
             [*(entry for entry in prompt if entry not in history), *history], reply_in(_as_chat(received)), call
         )
     # It keeps the attributes of an OpenTelemetry span. They name a tool better, and mark those that it took for spans.

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pytest_isplay.calls.messages.bodies import choices_in, prompt_in, reply_in
 from pytest_isplay.calls.messages.entries import LoggedCall, Omitted, as_list, as_object, as_text, decoded, first_of
 from pytest_isplay.calls.messages.shapes import as_chat_message
-from pytest_isplay.importers.hook import Format, Run, hookimpl
+from pytest_isplay.importers.hook import Format, LoggedRun, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import called
-from pytest_isplay.importers.spans import Meaning, Request, TraceSpan, nanoseconds, traced_agent, traced_tool
+from pytest_isplay.importers.spans import Meaning, TracedRequest, TraceSpan, nanoseconds, traced_agent, traced_tool
 from pytest_isplay.importers.traces import trace_runs
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json, JsonObject
@@ -33,7 +33,7 @@ def _listed(value: Json) -> list[JsonObject]:
     return list(map(as_object, as_list(outer.get("runs", outer.get("items", value)))))
 
 
-def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
+def _runs(records: Iterator[Record]) -> Iterator[LoggedRun | Omitted]:
     posted: dict[str, str] = {}
     return trace_runs(
         (span for value, where in records for run in _listed(value) for span in _spans(run, where, posted)), _meaning
@@ -83,7 +83,7 @@ def _meaning(span: TraceSpan) -> Meaning:
         named = {"model": metadata.get("ls_model_name"), "usage": run}
         model = called(*messages, received, as_object(received).get("llm_output"), named, sent)
         model.failed, prompts = span.failed, as_list(as_object(sent).get("prompts"))
-        return Request(prompt_in(prompts[0] if len(prompts) == 1 else sent), reply_in(received), model)
+        return TracedRequest(prompt_in(prompts[0] if len(prompts) == 1 else sent), reply_in(received), model)
     if span.is_patch and not kind:
         return Omitted("patch of a run that the log lacks")
     return Omitted(f"{kind or 'unknown'} run") if span.parent else traced_agent(sent, received)

@@ -13,7 +13,7 @@ from pytest_isplay.calls.messages.bodies import (
 )
 from pytest_isplay.calls.messages.entries import as_list, as_object, decoded, first_of
 from pytest_isplay.importers.conversation import RESPONSES, Conversation, is_responses_body, messages_in, refusal
-from pytest_isplay.importers.hook import Format, Run, hookimpl
+from pytest_isplay.importers.hook import Format, LoggedRun, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import MISSING, Json, JsonObject, follow
@@ -37,7 +37,7 @@ def under_key(key: str) -> Format:
     )
 
 
-def _runs(records: Iterator[Record]) -> Iterator[Run]:
+def _runs(records: Iterator[Record]) -> Iterator[LoggedRun]:
     """Yield a run for each record, or one in all if the records are its messages."""
     loose: list[Record] = []
     has_runs = False
@@ -97,7 +97,7 @@ def _response(body: JsonObject) -> Json:
     return next((each for each in given if each and isinstance(each, str)), None)
 
 
-def _keyed_runs(key: str, records: Iterator[Record]) -> Iterator[Run]:
+def _keyed_runs(key: str, records: Iterator[Record]) -> Iterator[LoggedRun]:
     for record in records:
         if isinstance(conversation := _keyed(record.value, key), str):
             raise _refusal(record, conversation)

@@ -13,10 +13,10 @@ from pytest_isplay.calls.messages.entries import (
     scope_of,
     type_of,
 )
-from pytest_isplay.importers.hook import Format, Run, hookimpl
+from pytest_isplay.importers.hook import Format, LoggedRun, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import called
-from pytest_isplay.importers.spans import Meaning, Request, TraceSpan, nanoseconds, traced_tool
+from pytest_isplay.importers.spans import Meaning, TracedRequest, TraceSpan, nanoseconds, traced_tool
 from pytest_isplay.importers.traces import trace_runs
 from pytest_isplay.model.diagnostics import Location
 from pytest_isplay.model.values import Json, JsonObject
@@ -36,7 +36,7 @@ def _items(value: Json) -> list[JsonObject]:
     return list(map(as_object, as_list(as_object(value).get("data", value))))
 
 
-def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
+def _runs(records: Iterator[Record]) -> Iterator[LoggedRun | Omitted]:
     spans = (_span(item, where) for value, where in records for item in _items(value) if item.get("object") != "trace")
     return trace_runs(spans, _meaning)
 
@@ -69,6 +69,6 @@ def _meaning(span: TraceSpan) -> Meaning:
     model = called(data, received)
     model.failed = span.failed
     if data.get("input") is None and received is None:
-        return Request([], [Omitted(f"messages of a {kind} span, which the SDK didn't export")], model)
+        return TracedRequest([], [Omitted(f"messages of a {kind} span, which the SDK didn't export")], model)
     sent = {"instructions": as_object(received).get("instructions"), "input": data.get("input")}
-    return Request(history_in(sent), reply_in(received), model)
+    return TracedRequest(history_in(sent), reply_in(received), model)

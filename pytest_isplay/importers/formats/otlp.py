@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pytest_isplay.calls.messages.entries import Omitted, as_list, as_object, as_text, decoded, first_of, member
 from pytest_isplay.importers.conventions.combined import meaning_of
-from pytest_isplay.importers.hook import Format, Run, hookimpl
+from pytest_isplay.importers.hook import Format, LoggedRun, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import count_of
 from pytest_isplay.importers.spans import TraceSpan, hex_id, nanoseconds
@@ -34,7 +34,7 @@ def _export(value: Json) -> Json:
     return value if member(inner, "resourceSpans") is None else inner
 
 
-def _runs(records: Iterator[Record]) -> Iterator[Run | Omitted]:
+def _runs(records: Iterator[Record]) -> Iterator[LoggedRun | Omitted]:
     return trace_runs((span for record in records for span in _spans(*record)), meaning_of)
 
 

@@ -16,7 +16,7 @@ from pytest_isplay.calls.messages.entries import ModelCall, Omitted, as_list, as
 from pytest_isplay.calls.messages.responses import WholeResponse, assembled, assembled_by_shape
 from pytest_isplay.calls.replies import Usage
 from pytest_isplay.importers import spans
-from pytest_isplay.importers.hook import Format, Run, hookimpl
+from pytest_isplay.importers.hook import Format, LoggedRun, hookimpl
 from pytest_isplay.importers.logfile import Record
 from pytest_isplay.importers.models import count_of
 from pytest_isplay.importers.traces import trace_entries
@@ -41,7 +41,7 @@ def _recognises(value: Json) -> bool:
     return "interactions" in keys and keys <= {"interactions", "version"}
 
 
-def _runs(records: Iterator[Record]) -> Iterator[Run]:
+def _runs(records: Iterator[Record]) -> Iterator[LoggedRun]:
     for cassette, where in records:
         # YAML that is cut off at the end of a line still parses.
         if "requests" in cassette:  # As LangChain's tests save it.
@@ -57,7 +57,7 @@ def _runs(records: Iterator[Record]) -> Iterator[Run]:
         yield run_of(interactions, where, "interaction {} of this cassette", remedy)
 
 
-def run_of(interactions: list[Json], where: Location, each: str, remedy: str) -> Run:
+def run_of(interactions: list[Json], where: Location, each: str, remedy: str) -> LoggedRun:
     """Read HTTP exchanges in vcrpy's shape. Each is a span, so that the histories are joined as a trace's are."""
     meanings: list[spans.Meaning] = []
     latest = None
@@ -66,7 +66,7 @@ def run_of(interactions: list[Json], where: Location, each: str, remedy: str) ->
             meaning = _meaning(as_object(interaction))
         except ValueError as error:
             raise InputError.of(f"{each.format(number)} can't be read: {error}", remedy, where) from None
-        if isinstance(meaning, spans.Request) and meaning.call:
+        if isinstance(meaning, spans.TracedRequest) and meaning.call:
             if latest and latest[1].failed and latest[1].request == meaning.call.request:
                 meanings[latest[0]] = Omitted("failed request that was retried")
             latest = len(meanings), meaning.call
@@ -77,7 +77,7 @@ def run_of(interactions: list[Json], where: Location, each: str, remedy: str) ->
         remedy = "Only chat APIs are read: OpenAI's, Anthropic's, Gemini's, Bedrock's and Ollama's."
         raise InputError(Diagnostic("holds no call of a model that can be read", where, "", details, remedy))
     steps = [spans.TraceSpan("", "", where, start=place) for place in range(len(meanings))]
-    return Run(trace_entries(steps, lambda step: meanings[step.start]), where)
+    return LoggedRun(trace_entries(steps, lambda step: meanings[step.start]), where)
 
 
 def _meaning(interaction: JsonObject) -> spans.Meaning:
@@ -106,7 +106,7 @@ def _meaning(interaction: JsonObject) -> spans.Meaning:
     with suppress(ValueError, OverflowError):
         call.at = parsedate_to_datetime(headers.get("date", ""))
     reply = [Omitted(f"response with the status {status}")] if call.failed else whole.entries()
-    return spans.Request(history_in(content.decode(errors="replace")), list(reply), call)
+    return spans.TracedRequest(history_in(content.decode(errors="replace")), list(reply), call)
 
 
 def _headers(message: JsonObject) -> dict[str, str]:

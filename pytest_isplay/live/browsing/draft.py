@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_isplay.gate.scenario import Scenario
-from pytest_isplay.live.browsing.transcript import Transcript
+from pytest_isplay.live.browsing.transcript import SessionTranscript
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
 from pytest_isplay.model.values import JsonObject, thaw
 from pytest_isplay.project.originals import Originals
@@ -17,10 +17,10 @@ from pytest_isplay.world.python_world import PythonWorld
 
 
 @dataclass
-class Draft:
+class TimelineDraft:
     project: Project
     path: Path
-    transcript: Transcript
+    transcript: SessionTranscript
     included: Timeline | None = None
     originals: Originals = field(default_factory=Originals)
 

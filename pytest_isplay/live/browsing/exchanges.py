@@ -26,7 +26,7 @@ _STATIC_USES: Final = ("style", "script", "image", "font", "manifest")
 
 
 @dataclass
-class Exchange:
+class WebExchange:
     at: datetime
     request: httpx.Request
     """It has been read."""

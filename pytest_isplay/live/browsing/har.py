@@ -8,10 +8,10 @@ import httpx
 
 from pytest_isplay.importers.formats.har import HarContent, HarEntry, HarPair, har_entries
 from pytest_isplay.importers.logfile import read_records
-from pytest_isplay.live.browsing.draft import Draft
-from pytest_isplay.live.browsing.exchanges import Exchange, why_dropped
-from pytest_isplay.live.browsing.origins import Origin, Use, origin_like
-from pytest_isplay.live.browsing.transcript import Transcript
+from pytest_isplay.live.browsing.draft import TimelineDraft
+from pytest_isplay.live.browsing.exchanges import WebExchange, why_dropped
+from pytest_isplay.live.browsing.origins import Use, ValueSource, origin_like
+from pytest_isplay.live.browsing.transcript import SessionTranscript
 from pytest_isplay.model.diagnostics import InputError, Location
 from pytest_isplay.project.project import Project
 from pytest_isplay.sandbox.addresses import Address
@@ -19,7 +19,7 @@ from pytest_isplay.web.responses import output_of
 from pytest_isplay.world.placeholders import Placeholders
 
 
-def import_har(project: Project, file: Path, path: Path) -> tuple[Draft, Counter[str]]:
+def import_har(project: Project, file: Path, path: Path) -> tuple[TimelineDraft, Counter[str]]:
     """Give the timeline, not yet written, and how many requests of each kind were left out."""
     exchanges, left_out = _of_the_application(_read(project, file))
     if not exchanges:
@@ -29,9 +29,9 @@ def import_har(project: Project, file: Path, path: Path) -> tuple[Draft, Counter
         left_out["cookies, which the HAR lacks, so all requests are one client's"] = len(exchanges)
         for exchange in exchanges:
             exchange.request.headers["cookie"] = "one=browser"
-    draft = Draft(project, path, Transcript(project, path, Placeholders(), None))
+    draft = TimelineDraft(project, path, SessionTranscript(project, path, Placeholders(), None))
 
-    def in_the_replays_mail(use: Use) -> Origin | None:
+    def in_the_replays_mail(use: Use) -> ValueSource | None:
         origin = origin_like(use, draft.replay()[1]) if draft.transcript.exchanges else None
         if origin is None:
             left_out["the origin of a token, which no earlier response or mail has"] += 1
@@ -43,7 +43,7 @@ def import_har(project: Project, file: Path, path: Path) -> tuple[Draft, Counter
     return draft, left_out
 
 
-def _read(project: Project, file: Path) -> list[Exchange]:
+def _read(project: Project, file: Path) -> list[WebExchange]:
     name = project.name_of(file)
     try:
         return [_exchange(entry) for har, _ in read_records(file, name, project.limits) for entry in har_entries(har)]
@@ -52,7 +52,7 @@ def _read(project: Project, file: Path) -> list[Exchange]:
         raise InputError.of(f"this isn't a HAR that can be read: {error}", remedy, Location(name)) from None
 
 
-def _exchange(entry: HarEntry) -> Exchange:
+def _exchange(entry: HarEntry) -> WebExchange:
     asked, answered, sent = entry.request, entry.response, entry.request.post_data or HarContent()
     headers, body = _headers(asked.headers, sent), dict[str, Any](content=sent.decoded())
     if sent.params and not sent.text:
@@ -62,7 +62,7 @@ def _exchange(entry: HarEntry) -> Exchange:
     response = httpx.Response(
         answered.status, headers=_headers(answered.headers, answered.content), content=answered.content.decoded()
     )
-    return Exchange(entry.started_date_time, request, output_of(response)[1])
+    return WebExchange(entry.started_date_time, request, output_of(response)[1])
 
 
 def _headers(pairs: list[HarPair], content: HarContent) -> httpx.Headers:
@@ -74,7 +74,7 @@ def _headers(pairs: list[HarPair], content: HarContent) -> httpx.Headers:
     return headers
 
 
-def _of_the_application(exchanges: list[Exchange]) -> tuple[list[Exchange], Counter[str]]:
+def _of_the_application(exchanges: list[WebExchange]) -> tuple[list[WebExchange], Counter[str]]:
     """Keep the requests to one host: that on this machine, or else that which was sent the most changes."""
     reasons = [why_dropped(each.request) or ("" if each.output["status"] > 0 else "unanswered") for each in exchanges]
     wanted = [each for each, reason in zip(exchanges, reasons, strict=True) if not reason]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Final, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
-from pytest_isplay.live.browsing.exchanges import Exchange
+from pytest_isplay.live.browsing.exchanges import WebExchange
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.model.values import Json, JsonObject, leaves, same
 from pytest_isplay.world.script import saved_by
@@ -39,7 +39,7 @@ class Use(NamedTuple):
         return is_token(text) or (len(text) >= 6 and bool(re.search(r"\d", text)) and " " not in text)
 
 
-class Origin(NamedTuple):
+class ValueSource(NamedTuple):
     line: int
     """Which of the exchanges, from 0."""
     capture: Json
@@ -50,7 +50,7 @@ def is_token(text: str) -> bool:
     return any(tokens_in(text)) or re.search(UUID, text) is not None
 
 
-def origin_of(use: Use, earlier: Sequence[Exchange]) -> Origin | None:
+def origin_of(use: Use, earlier: Sequence[WebExchange]) -> ValueSource | None:
     """Prefer the request that made a thing to a page that lists it, where its place may differ in a replay."""
     if not (use.is_opaque or use.in_path or _ID_KEY.search(use.hint) or type(use.value) is int):
         return None
@@ -61,15 +61,15 @@ def origin_of(use: Use, earlier: Sequence[Exchange]) -> Origin | None:
             if str(found) == str(use.value):
                 capture = _whole(use, path, found)
                 if capture and (use.is_opaque or _is_its_id(use, exchange, path)):
-                    return Origin(index, capture)
+                    return ValueSource(index, capture)
                 if capture and path == "body.id" and exchange.request.method != "GET":
-                    unrelated.append(Origin(index, capture))
+                    unrelated.append(ValueSource(index, capture))
             elif type(found) is str and (capture := _within(use, exchange.output, path, found)):
-                return Origin(index, capture)
+                return ValueSource(index, capture)
     return unrelated[0] if len(unrelated) == 1 and (use.in_path or _ID_KEY.search(use.hint)) else None
 
 
-def origin_like(use: Use, replayed: Sequence[JsonObject]) -> Origin | None:
+def origin_like(use: Use, replayed: Sequence[JsonObject]) -> ValueSource | None:
     """Find a mailed link of the same shape in a replay's outputs, for a value whose own mail isn't known."""
     found = []
     for index, output in reversed(list(enumerate(replayed))):
@@ -78,7 +78,7 @@ def origin_like(use: Use, replayed: Sequence[JsonObject]) -> Origin | None:
                 if is_token(str(other.value)) and (capture := _within(other, output, path, str(text))):
                     distance = abs(len(str(other.value)) - len(str(use.value)))
                     if other.hint == use.hint or (distance <= 2 and not use.in_path):
-                        found.append((other.hint != use.hint, Origin(index, capture)))
+                        found.append((other.hint != use.hint, ValueSource(index, capture)))
     return min(found, key=lambda each: each[0])[1] if found else None
 
 
@@ -101,7 +101,7 @@ def _savable(output: JsonObject) -> Iterator[tuple[str, str | int]]:
             yield ".".join(path), value
 
 
-def _is_its_id(use: Use, exchange: Exchange, path: str) -> bool:
+def _is_its_id(use: Use, exchange: WebExchange, path: str) -> bool:
     key = path.rpartition(".")[2]
     if not (_ID_KEY.search(key) and use.stem):
         return False

@@ -17,9 +17,9 @@ import httpx
 from pytest_isplay.calls.stand_ins import StandIns
 from pytest_isplay.harness.loop import play
 from pytest_isplay.harness.worlds import open_world
-from pytest_isplay.live.browsing.draft import Draft
-from pytest_isplay.live.browsing.exchanges import Exchange, why_dropped
-from pytest_isplay.live.browsing.transcript import Transcript
+from pytest_isplay.live.browsing.draft import TimelineDraft
+from pytest_isplay.live.browsing.exchanges import WebExchange, why_dropped
+from pytest_isplay.live.browsing.transcript import SessionTranscript
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, UsageError
 from pytest_isplay.model.values import JsonObject, thaw
 from pytest_isplay.project.project import Project
@@ -46,7 +46,7 @@ class Screen(Protocol):
     def problems(self, problems: Iterable[Diagnostic]) -> None: ...
 
 
-def serve(project: Project, path: Path, port: int, included: Timeline | None, screen: Screen) -> Draft:
+def serve(project: Project, path: Path, port: int, included: Timeline | None, screen: Screen) -> TimelineDraft:
     """Serve until Ctrl-C. Each request is in the file before it is answered."""
     began, clock = datetime.now(UTC).replace(microsecond=0), project.config.clock or "at"
     with _listening(port, project.limits.line_bytes) as server:
@@ -55,8 +55,8 @@ def serve(project: Project, path: Path, port: int, included: Timeline | None, sc
         with world:
             if included:
                 play(world, included)
-            transcript = Transcript(project, path, world.script.placeholders, world.now if included else None)
-            session = _Session(world, Draft(project, path, transcript, included), server.origin, screen)
+            transcript = SessionTranscript(project, path, world.script.placeholders, world.now if included else None)
+            session = _Session(world, TimelineDraft(project, path, transcript, included), server.origin, screen)
             with suppress(KeyboardInterrupt):
                 for value, placeholder in world.script.placeholders.fakes.items():
                     screen.say(f"{placeholder} is {value}")
@@ -69,7 +69,7 @@ def serve(project: Project, path: Path, port: int, included: Timeline | None, sc
 
 
 class _Session:
-    def __init__(self, world: PythonWorld, draft: Draft, origin: str, screen: Screen) -> None:
+    def __init__(self, world: PythonWorld, draft: TimelineDraft, origin: str, screen: Screen) -> None:
         assert isinstance(world.evaluator, WebEvaluator)
         assert isinstance(world.script.calls, StandIns)
         self._world, self._evaluator, self.draft = world, world.evaluator, draft
@@ -95,7 +95,7 @@ class _Session:
             output, response = {"status": 500}, httpx.Response(500, text="The terminal of `isplay serve` says why.")
         if is_kept:
             with Within(Scope()):  # This is no part of the replay.
-                self.draft.transcript.add(Exchange(at, request, output, self._answers))
+                self.draft.transcript.add(WebExchange(at, request, output, self._answers))
                 self.draft.write()
             self._show(output)
         if self._problems:

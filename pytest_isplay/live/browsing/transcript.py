@@ -9,8 +9,8 @@ from pathlib import Path, PureWindowsPath
 from typing import Final
 from urllib.parse import unquote, unquote_plus
 
-from pytest_isplay.live.browsing.exchanges import Exchange, fields_of
-from pytest_isplay.live.browsing.origins import Origin, Use, hint_for, is_token, origin_of
+from pytest_isplay.live.browsing.exchanges import WebExchange, fields_of
+from pytest_isplay.live.browsing.origins import Use, ValueSource, hint_for, is_token, origin_of
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.project import Project
 from pytest_isplay.world.placeholders import Placeholders
@@ -42,7 +42,7 @@ class _Line:
     saves: JsonObject = field(default_factory=dict)
 
 
-class Transcript:
+class SessionTranscript:
     """The timeline that a browser's exchanges make.
 
     It grows by one exchange at a time. A later one may give an earlier line a `$save` or an `as`.
@@ -54,10 +54,10 @@ class Transcript:
         `included` has the values of the timeline that this one goes on from, which ends at the time `after`.
         """
         self._project, self._path, self._clock, self._last_at = project, path, after, after
-        self.exchanges: list[Exchange] = []
+        self.exchanges: list[WebExchange] = []
         self.files: dict[Path, bytes] = {}
         """The uploads that aren't text."""
-        self.find_elsewhere: Callable[[Use], Origin | None] = lambda _: None
+        self.find_elsewhere: Callable[[Use], ValueSource | None] = lambda _: None
         """Asked about a token that no output has."""
         self._lines: list[_Line] = []
         self._included, self._names = included, dict[object, str]()
@@ -68,7 +68,7 @@ class Transcript:
         """What clients came up with themselves. An output that repeats it isn't its origin."""
         self._secrets = SecretFinder(project.config.redact)
 
-    def add(self, exchange: Exchange) -> None:
+    def add(self, exchange: WebExchange) -> None:
         fields = fields_of(exchange.request, is_django=self._project.config.app == "django")
         client = self._client(exchange, fields.get("headers", {}).get("Authorization", ""))
         identity = _identity_in(fields)
@@ -100,7 +100,7 @@ class Transcript:
                 stated[self._project.config.clock or "at"] = line.at.isoformat().replace("+00:00", "Z")
             yield stated | line.fields | ({SAVE: line.saves} if line.saves else {})
 
-    def _client(self, exchange: Exchange, authorization: str) -> _Client:
+    def _client(self, exchange: WebExchange, authorization: str) -> _Client:
         """Find the client that made a request.
 
         The longest cookie that is known decides, since two people may both have `lang=en`.
@@ -122,7 +122,7 @@ class Transcript:
             spelt["Authorization"] = f"{scheme}{space}{self._named(Use(token, 'token')) or token}"
         return spelt | {name: self._spelt(value, name) for name, value in headers.items()}
 
-    def _kind(self, exchange: Exchange) -> str:
+    def _kind(self, exchange: WebExchange) -> str:
         path, mark, query = exchange.request.url.raw_path.decode().partition("?")
         segments = path.split("/")
         uses = (Use(unquote(each), hint_for(segments[:at]), in_path=True) for at, each in enumerate(segments))
@@ -159,7 +159,7 @@ class Transcript:
             saves[self._names[key]] = origin.capture
         return f"{{{{{self._names[key]}}}}}"
 
-    def _elsewhere(self, use: Use) -> Origin | None:
+    def _elsewhere(self, use: Use) -> ValueSource | None:
         is_password = _PASSWORD.search(use.hint) and not use.in_path
         return self.find_elsewhere(use) if is_token(str(use.value)) and not is_password else None
 

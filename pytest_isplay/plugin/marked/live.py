@@ -14,7 +14,7 @@ from pytest_isplay.gate.checks.invariants import broken_policies
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.live.attempts import Attempt, note_secrets, open_live
 from pytest_isplay.live.rewriting import renewed_text, with_inputs
-from pytest_isplay.live.sources import Plan
+from pytest_isplay.live.sources import LivePlan
 from pytest_isplay.live.whatif import WhatIf
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.evaluator import HARMLESS_CLASSES
@@ -33,12 +33,12 @@ class Live(MarkedRun):
         project, timeline, change = scenario.project, scenario.timeline, orders.whatif and WhatIf(**orders.whatif)
         branch, capture = AS_RECORDED, Capture.of(timeline, project.config)
         if change and change.results(timeline.observations, project.kind_field):
-            branch, plan = change.branch(timeline, project.kind_field), Plan()
+            branch, plan = change.branch(timeline, project.kind_field), LivePlan()
         elif change:
-            branch, plan = structs.replace(branch, name=change.name), Plan(edit_request=change.in_request)
+            branch, plan = structs.replace(branch, name=change.name), LivePlan(edit_request=change.in_request)
         else:
             capture = (Capture() if orders.from_the_start else capture).renewed(project.config)
-            plan = Plan(HARMLESS_CLASSES if orders.from_the_start else (), orders.named, command=command)
+            plan = LivePlan(HARMLESS_CLASSES if orders.from_the_start else (), orders.named, command=command)
         branch = structs.replace(branch, max_steps=10 * len(timeline.observations) + _FIRST_STEPS)
         tools, fixtures = Tools(project.config.tools), load_tool_fixtures(project)
         self._run = open_live(scenario, branch, tools, fixtures, plan, capture)

@@ -18,7 +18,10 @@ _MOST_DIFFERENCES = 10
 
 
 def precedence(check: Check) -> tuple[int, str]:
-    """Of two results of one check, the lesser stands: a failure before a pass, and a pass before a skip."""
+    """Rank the result of a check.
+
+    Of two results of one check, the lesser stands: a failure before a pass, and a pass before a skip.
+    """
     word = check.reason if check.status == "skipped" and check.reason else check.status
     return _PRECEDENCE.index(word), canonical(msgspec.to_builtins(check))
 
@@ -67,7 +70,10 @@ def _grouped(members: Iterable[Member], key: Callable[[Member], str]) -> list[li
 
 
 def check_same_corpus(shards: Mapping[str, Sequence[ProjectResult]]) -> None:
-    """Raises InputError unless all of them, given by name, come from the same packages and the same files."""
+    """Check that bundles can be merged.
+
+    Raises InputError unless all of them, given by name, come from the same packages and the same files.
+    """
     (first_name, first), *others = shards.items()
     for name, other in others:
         if found := list(differences(first, other)):
@@ -114,7 +120,10 @@ def _project_differences(left: ProjectResult, right: ProjectResult, folder: str)
 def with_checks(
     projects: list[ProjectResult], results: Iterable[tuple[tuple[str, str], Check, str | None]]
 ) -> list[ProjectResult]:
-    """Each result has a project's path with a file (none for the project's own), a check, and an output's digest."""
+    """Put the results of checks into the projects.
+
+    Each result has a project's path with a file (none for the project's own), a check, and an output's digest.
+    """
     checks: dict[tuple[str, str], list[Check]] = {}
     goldens: dict[tuple[str, str], list[tuple[object, str]]] = {}
     for place, check, output_digest in results:

@@ -12,7 +12,10 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}(?=[>;,])")
 
 
 def portable(messages: Json, root: Path) -> Json:
-    """For text at any depth. Paths in the project start at its folder, and those of libraries at their package."""
+    """Take this machine's folders out of a value.
+
+    For text at any depth. Paths in the project start at its folder, and those of libraries at their package.
+    """
     if isinstance(messages, dict):
         return {key: portable(value, root) for key, value in messages.items()}
     if isinstance(messages, list):

@@ -59,7 +59,10 @@ class Coverable(Shape, frozen=True):
 
 
 class ProjectResult(Shape, frozen=True):
-    """`path` starts at the deepest folder that holds every project. `name` is null unless it is configured."""
+    """One project's part of a bundle.
+
+    `path` starts at the deepest folder that holds every project. `name` is null unless it is configured.
+    """
 
     path: str
     name: str | None

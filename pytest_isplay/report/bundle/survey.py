@@ -38,7 +38,10 @@ def orphan_name(file: str) -> str:
 
 
 def survey(project: Project, path: str, fixtures: Iterable[Fixture], mode_in: Callable[[Path], Mode]) -> ProjectResult:
-    """`mode_in` gives this run's mode in a folder, with the checks that are added there."""
+    """List the projects of a run, with every check that they have.
+
+    `mode_in` gives this run's mode in a folder, with the checks that are added there.
+    """
     mask, listed = project.redactor().mask_text, {fixture.name: fixture for fixture in fixtures}
     checks = _unrun(lambda mode: project_cases(project, mode), mode_in(project.root), mask)
     checks += [unrun(mask(orphan_name(file)), "not_selected") for file in sorted(map(project.name_of, project.orphans))]
@@ -89,7 +92,10 @@ def _unrun(cases: Callable[[Mode], list[Case]], mode: Mode, mask: Callable[[str]
 
 
 def _load_failure(project: Project) -> list[Check]:
-    """pytest reports it on the first item, which differs from shard to shard. Here it is the project's."""
+    """Give the check that says why a project doesn't load.
+
+    pytest reports it on the first item, which differs from shard to shard. Here it is the project's.
+    """
     try:
         project.load()
     except LoadError as error:

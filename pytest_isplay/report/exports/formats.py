@@ -135,7 +135,7 @@ class Projection(Shape, frozen=True):
 
 
 class Projections(OfTimeline, frozen=True):
-    """`incomplete` says, by query, why some of its answers may be missing."""
+    """The export of queries' answers. `incomplete` says, by query, why some of its answers may be missing."""
 
     projections: list[Projection]
     incomplete: dict[str, str]
@@ -163,7 +163,7 @@ class Node(Shape, frozen=True):
 
 
 class Graph(OfTimeline, frozen=True):
-    """`roots` are the nodes of the final facts, and of every violation."""
+    """The export of proofs as one graph. `roots` are the nodes of the final facts, and of every violation."""
 
     roots: list[str]
     nodes: list[Node]

@@ -40,7 +40,10 @@ def timeline_digest(timeline: Timeline) -> str:
 
 
 def files_digest(project: Project, files: Iterable[File]) -> str:
-    """Of JSON files, by name and parsed value. A missing or unreadable one doesn't count."""
+    """Give one digest for several files.
+
+    Of JSON files, by name and parsed value. A missing or unreadable one doesn't count.
+    """
     values: JsonObject = {}
     for file in files:
         with suppress(InputError):

@@ -16,7 +16,10 @@ _Checks = Mapping[str, tuple[int, str]]
 
 
 def changes_json(bundle: Bundle, numbers: Mapping[tuple[str, str], int]) -> JsonObject:
-    """`numbers` gives each fixture's place in the page's index, by project and file."""
+    """Give the overview's groups of changes.
+
+    `numbers` gives each fixture's place in the page's index, by project and file.
+    """
     checks = {
         change.within(project.path).file: (numbers[project.path, file], check.name)
         for project in bundle.projects

@@ -31,7 +31,10 @@ from pytest_isplay.world.base import kind_of, payload_of
 
 
 def conversation(scenario: Scenario, classes: EffectClasses) -> JsonObject | None:
-    """None unless the timeline is a run of the project's agent, or has calls. All but `turns` is of the whole run."""
+    """Give an agent's run as turns, with its totals.
+
+    None unless the timeline is a run of the project's agent, or has calls. All but `turns` is of the whole run.
+    """
     if not any(_is_agents(scenario, observation) for observation in scenario.timeline.observations):
         return None
     reader = _Turns(scenario)

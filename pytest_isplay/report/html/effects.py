@@ -22,7 +22,10 @@ from pytest_isplay.world.base import payload_of
 
 
 class EffectClasses:
-    """From the project file, the intents, the wrapped functions, and what a request's name tells."""
+    """The class of each of a timeline's tools.
+
+    From the project file, the intents, the wrapped functions, and what a request's name tells.
+    """
 
     def __init__(self, scenario: Scenario) -> None:
         self._scenario, project = scenario, scenario.project

@@ -26,7 +26,7 @@ _SCRIPTS = (
 
 
 def page_text(bundle: Bundle, addenda: Addenda) -> str:
-    """When room runs short, failures get it first."""
+    """Render the report. When room runs short, failures get it first."""
     entries = [
         (project.path, file, checks)
         for project in bundle.projects

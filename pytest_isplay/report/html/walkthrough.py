@@ -131,7 +131,10 @@ def _masked_change(redactor: Redactor, change: JsonObject) -> JsonObject:
 
 
 def _add_proofs(scenario: Scenario, history: History, steps: list[JsonObject]) -> JsonObject:
-    """Each step's `added` and `broken` become pairs of a fact and its proof's node, while there is room for those."""
+    """Add proofs to the steps.
+
+    Each step's `added` and `broken` become pairs of a fact and its proof's node, while there is room for those.
+    """
     prover, seen = Prover(history), set[int]()
     entries, proofs = [], []
     for step in steps:
@@ -187,7 +190,7 @@ _MOST_CHARACTERS = 3_000_000
 
 
 class States:
-    """When room runs short, it keeps those nearest to the head `focus`."""
+    """The state at each head, for the page. When room runs short, it keeps those nearest to the head `focus`."""
 
     def __init__(self, secrets: Secrets, heads: Container[int], focus: int) -> None:
         self._secrets, self._heads, self._focus = secrets, heads, focus
@@ -197,7 +200,7 @@ class States:
         self._texts: dict[int, str] = {}
 
     def see(self, state: Json) -> None:
-        """To be given the state at every head, from 0."""
+        """Note a state. To be given the state at every head, from 0."""
         self._secrets.learn(state)
         self.head = head = self.head + 1
         if head and head in self._heads:

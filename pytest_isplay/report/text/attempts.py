@@ -40,7 +40,7 @@ def attempt_json(attempt: Attempt, redactor: Redactor) -> JsonObject:
 
 
 def summary_lines(runs: list[JsonObject], paths: dict[str, str], *, renews: bool) -> Iterator[str]:
-    """`paths` gives each timeline's as the user would type it."""
+    """Yield the summary of live runs. `paths` gives each timeline's as the user would type it."""
     mutating = [run for run in runs if any(run["changed_mutating_calls"].values())]
     others = [run for run in runs if any(run["changed_calls"].values()) and run not in mutating]
     for title, key, listed in (("Mutating", "changed_mutating_calls", mutating), ("Other", "changed_calls", others)):

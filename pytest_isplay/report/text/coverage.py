@@ -10,7 +10,7 @@ _PLURALS = {"rule": "rules", "guard": "guards", "query": "queries"}
 
 
 def coverage_lines(coverage: JsonObject, path: Callable[[str], str]) -> Iterator[str]:
-    """For one project. `path` turns a name within it into one to print."""
+    """Yield the report of rule coverage. For one project. `path` turns a name within it into one to print."""
     heading = "" if (folder := path(".")) == "." else f"{folder}: "
     if coverage["unavailable"]:
         yield f"{heading}no rule coverage: {coverage['unavailable']}"

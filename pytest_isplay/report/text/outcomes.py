@@ -13,7 +13,7 @@ _MOST_HINTS = 10
 
 
 def failure_text(outcome: Outcome, terminal: Terminal, save: Callable[[str], str]) -> str:
-    """`save` puts long output in a file, and says where."""
+    """Give the report of a failed check. `save` puts long output in a file, and says where."""
     blocks = [terminal.problems(outcome.problems)]
     if outcome.refused:
         blocks[0] = f"refused: {outcome.code}\n{blocks[0]}"

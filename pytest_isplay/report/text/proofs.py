@@ -70,7 +70,10 @@ class _Tree:
 def proofs_json(
     proofs: Sequence[Proof], timeline: Timeline, more: Callable[[Proof], JsonObject] = lambda _: {}
 ) -> JsonObject:
-    """`roots` holds the id of each proof's last step, and `nodes` each step once, by id, however many share it."""
+    """Give proofs as JSON.
+
+    `roots` holds the id of each proof's last step, and `nodes` each step once, by id, however many share it.
+    """
     ids: dict[int, str] = {}
     steps: dict[object, tuple[str, Proof]] = {}
     for step in walk(*proofs):
