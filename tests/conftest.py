@@ -1,10 +1,12 @@
 import compileall
+import gc
 import importlib
 import os
 import pkgutil
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +14,8 @@ import pytest_isplay
 
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = ["tests.support.http"]
+
+CHILDREN = Path(__file__).parent / "support/children"
 
 # Tests run copies of these projects. Running them here would leave their modules in this process.
 collect_ignore = [
@@ -24,6 +28,9 @@ collect_ignore = [
     "refunds",
     "services",
 ]
+
+gc.set_threshold(100_000)  # Each run in this process leaves thousands of objects, and one search serves for many.
+compileall.compile_dir(pytest_isplay.__path__[0], quiet=1)  # Once for all processes, even with PYTHONDONTWRITEBYTECODE.
 
 # pytester forgets whatever an in-process run imports. Importing it all first keeps classes identical across runs.
 for module in pkgutil.walk_packages(pytest_isplay.__path__, "pytest_isplay."):
@@ -39,6 +46,10 @@ def pytest_itemcollected(item):
         item.add_marker("slow")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # What there is by now stays to the end.
+
+
 @pytest.fixture(autouse=True)
 def no_replay_stays_open():
     """It would guard, and fail, every later test."""
@@ -52,27 +63,32 @@ def no_replay_stays_open():
 
 @pytest.fixture(scope="session")
 def bytecode(tmp_path_factory):
-    """Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile us and every plugin."""
-    compileall.compile_dir(pytest_isplay.__path__[0], quiet=1)
+    """Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile every plugin."""
+    if not sys.dont_write_bytecode:
+        return
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-p", "pytest_isplay.plugin.state"]
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
     subprocess.run(command, cwd=tmp_path_factory.mktemp("empty"), env=environment, capture_output=True, check=False)
 
 
 @pytest.fixture
 def box(pytester, monkeypatch, request, bytecode):
     from tests.support.harness import Box
+    from tests.support.plugins import options_for, remember_installed
     from tests.support.stand_in import stand_in
 
     if not request.node.get_closest_marker("fresh_processes"):
         stand_in(monkeypatch)
     for name in ("CI", "GITHUB_ACTIONS", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT", "PYTEST_XDIST_TESTRUNUID"):
         monkeypatch.delenv(name, raising=False)  # They describe this run, not the one under test.
-    # Each would load in every fresh process too. test_coexistence.py turns them back on.
-    unwanted = ["randomly", "anyio", "asyncio", "langsmith_plugin", "hypothesispytest", "pytest_cov", "timeout"]
     is_service = request.node.path.name.endswith(("services.py", "test_django.py", "test_docs.py"))
-    unwanted += [] if is_service else ["respx", "django"]
-    monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in unwanted))
+    options = options_for("django") if is_service else options_for()
+    if request.node.get_closest_marker("stand_in"):
+        options += " -p with_stand_in"
+        monkeypatch.syspath_prepend(CHILDREN)
+    monkeypatch.setenv("PYTEST_ADDOPTS", options)
+    monkeypatch.setenv("PYTHONPATH", str(CHILDREN), prepend=os.pathsep)
+    remember_installed(monkeypatch)
     return Box(pytester)
 
 

@@ -1,0 +1,11 @@
+"""A plugin that gives another pytest process the stand-in for its fresh processes."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+
+def pytest_sessionstart():
+    # By its path, since the project under test may have a package `tests` of its own.
+    runpy.run_path(str(Path(__file__).parents[1] / "stand_in.py"))["stand_in"](pytest.MonkeyPatch())

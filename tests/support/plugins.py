@@ -1,0 +1,50 @@
+"""Which plugins a run under test loads. Finding and importing them would otherwise take half of a short run."""
+
+import importlib.metadata
+from functools import cache, cached_property
+
+_RARELY_WANTED = (
+    "anyio",
+    "asyncio",
+    "django",
+    "hypothesispytest",
+    "langsmith_plugin",
+    "platformdirs",
+    "pytest_cov",
+    "randomly",
+    "requests_mock",
+    "respx",
+    "time_machine",
+    "timeout",
+    "unraisableexception",  # It ends each run by collecting all garbage.
+    "xdist.looponfail",
+)
+
+
+def options_for(*wanted):
+    """Turn off all but ours, syrupy, xdist and those that are named."""
+    return " ".join(f"-p no:{name}" for name in _RARELY_WANTED if name not in wanted)
+
+
+class _Distribution(importlib.metadata.PathDistribution):
+    """One that reads its files once."""
+
+    entry_points = cached_property(importlib.metadata.Distribution.entry_points.fget)
+    files = cached_property(importlib.metadata.Distribution.files.fget)
+    metadata = cached_property(importlib.metadata.Distribution.metadata.fget)
+
+
+_distributions = importlib.metadata.distributions
+
+
+@cache
+def _installed():
+    return [_Distribution(each._path) for each in _distributions()]
+
+
+def remember_installed(monkeypatch):
+    """Let the runs in this process share one search for plugins."""
+    installed = _installed()
+    monkeypatch.setattr(
+        importlib.metadata, "distributions", lambda **query: _distributions(**query) if query else iter(installed)
+    )
