@@ -74,7 +74,7 @@ def bytecode(tmp_path_factory):
 @pytest.fixture
 def box(pytester, monkeypatch, request, bytecode):
     from tests.support.harness import Box
-    from tests.support.plugins import options_for, remember_installed
+    from tests.support.plugins import STAND_IN, options_for, start_quickly
     from tests.support.stand_in import stand_in
 
     if not request.node.get_closest_marker("fresh_processes"):
@@ -84,11 +84,11 @@ def box(pytester, monkeypatch, request, bytecode):
     is_service = request.node.path.name.endswith(("services.py", "test_django.py", "test_docs.py"))
     options = options_for("django") if is_service else options_for()
     if request.node.get_closest_marker("stand_in"):
-        options += " -p with_stand_in"
+        options = " ".join([options, *STAND_IN])
         monkeypatch.syspath_prepend(CHILDREN)
     monkeypatch.setenv("PYTEST_ADDOPTS", options)
     monkeypatch.setenv("PYTHONPATH", str(CHILDREN), prepend=os.pathsep)
-    remember_installed(monkeypatch)
+    start_quickly(monkeypatch)
     return Box(pytester)
 
 
@@ -106,9 +106,17 @@ def server():
         yield running
 
 
+@pytest.fixture(scope="session")
+def empty_cluster():
+    from tests.support.servers import postgres_cluster
+
+    with postgres_cluster() as folder:
+        yield folder
+
+
 @pytest.fixture
-def postgres():
+def postgres(empty_cluster):
     from tests.support.servers import postgres_server
 
-    with postgres_server() as port:
+    with postgres_server(empty_cluster) as port:
         yield port

@@ -27,9 +27,19 @@ def test_an_installed_copy_runs_a_project(source, tmp_path):
     if source == "wheel":
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, REPOSITORY, cwd=tmp_path)
     requirement = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{REPOSITORY.as_uri()}"
-    venv.create(tmp_path / "env", with_pip=True)
+    venv.create(tmp_path / "env")
     scripts = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
-    run(scripts / "python", "-m", "pip", "install", requirement, cwd=tmp_path)
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        scripts / "python",
+        "install",
+        "--no-compile",
+        requirement,
+        cwd=tmp_path,
+    )
     project = shutil.copytree(REPOSITORY / "tests/refunds", tmp_path / "refunds")
     assert "5 passed" in run(scripts / "pytest", cwd=project)
     run(scripts / "isplay", "verify", "--report", "report.html", "--bundle", "bundle.json", cwd=project)

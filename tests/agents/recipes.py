@@ -17,13 +17,17 @@ PATCHED = {
     "where": {"tool": "weather", "args": {"city": "Oslo"}},
     "patch": [{"op": "replace", "path": "/output/degrees", "value": -7}],
 }
+_recordings = {}
 
 
 def recorded(box, recipe, app):
-    """Every body appends to bodies.log, so a replay that changes no file ran none."""
+    """Every body appends to bodies.log, so a replay that changes no file ran none. Each app is recorded once."""
+    if app in _recordings:
+        return box.write(_recordings[app])
     code = (REPOSITORY / "tests/frameworks/recipes" / recipe).read_text(encoding="utf-8")
     box.write({recipe: code, "app.py": app, "isplay.toml": 'agent = "app:handle"'})
     done = subprocess.run([sys.executable, "-c", RECORD], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")
     assert sorted(box.read("bodies.log").split()) == ["Atlantis", "Oslo", "model", "model"]
+    _recordings[app] = box.files()
     return box

@@ -54,6 +54,7 @@ def test_a_browsers_session_blesses(box, browser):
     assert_blesses(box, password)
 
 
+@pytest.mark.stand_in
 def test_its_har_of_the_plain_server_blesses(box, browser, monkeypatch):
     box.copy("tests/services/tickets")
     # The console's own backend would fold the link.
@@ -74,6 +75,7 @@ def test_its_har_of_the_plain_server_blesses(box, browser, monkeypatch):
     assert_blesses(box, password)
 
 
+@pytest.mark.stand_in
 def test_a_clients_session_with_notes_blesses(box):
     with serving(box.copy("tests/services/notes"), "-o", TIMELINE) as server, server.client() as client:
         client.post("/register", json={"email": "eve@example.com", "password": (password := noise(14))})

@@ -30,6 +30,7 @@ def test_help_groups_every_command_by_job_with_the_everyday_ones_first(box):
     assert "..." not in listing
 
 
+@pytest.mark.stand_in
 @pytest.mark.slow
 def test_test_runs_the_fixtures_alone_whatever_testpaths_says(refunds):
     refunds.write({"pytest.ini": "[pytest]\ntestpaths = tests", "tests/test_other.py": "import absent_module"})
@@ -39,6 +40,7 @@ def test_test_runs_the_fixtures_alone_whatever_testpaths_says(refunds):
     refunds.isplay("test", "--no-such-option", exits=2)
 
 
+@pytest.mark.stand_in
 def test_verify_gives_json(refunds):
     result = refunds.edit(EXPECTED, "5000", "1").isplay("verify", "--json", TIMELINE, exits=1).json
     by_check = {record["check"]: record for record in result["results"]}

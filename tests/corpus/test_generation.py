@@ -37,6 +37,7 @@ def test_our_projects_have_no_counterexample(box, folder):
     generate(box.copy(folder), passed=1)
 
 
+@pytest.mark.slow
 def test_a_false_invariant_is_refuted_minimally_and_one_command_makes_the_fixture(box):
     box.copy("example_project").write({"rules/false.rules": FALSE_INVARIANT})
     shutil.rmtree(box.path / "fixtures/pinned")  # Two of those break it already.
@@ -56,6 +57,7 @@ def test_a_false_invariant_is_refuted_minimally_and_one_command_makes_the_fixtur
     generate(box, exits=1, says="fixtures/never_called_back_2.jsonl")
 
 
+@pytest.mark.slow
 def test_the_counterexample_is_the_same_under_any_hash_seed_and_in_any_folder(box, monkeypatch):
     results = []
     for name in ("1", "2"):

@@ -3,7 +3,7 @@ import pytest
 from tests.support.harness import line
 from tests.support.proofs import BRANCHES, EVALUATOR, TOOL_FIXTURE, checks_of, order
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.stand_in]
 
 pytest.importorskip("xdist")
 GOLDEN = "fixtures/review.jsonl::golden"

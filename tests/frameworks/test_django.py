@@ -141,7 +141,7 @@ def test_the_application_really_commits_and_every_replay_starts_the_same(club):
     }
 
 
-@pytest.mark.parametrize("fixture", ["db", "django_db_reset_sequences"])
+@pytest.mark.parametrize("fixture", ["db", pytest.param("django_db_reset_sequences", marks=pytest.mark.stand_in)])
 def test_an_evaluator_of_ones_own_gets_its_commits_its_zone_and_its_migrations_rows(club, fixture):
     files = {"own.py": OWN.format(fixture=fixture), "isplay.toml": 'evaluator = "own:Club"\nclock = "at"'}
     club.write(files | {"fixtures/a.jsonl": [{"kind": "go", "at": AT}]})

@@ -53,8 +53,8 @@ def test_uvloop_starts_no_program_and_its_crashed_task_counts(box):
 
 
 @pytest.fixture(scope="module")
-def postgres():
-    with postgres_server() as port:
+def postgres(empty_cluster):
+    with postgres_server(empty_cluster) as port:
         yield f"postgresql://shop@127.0.0.1:{port}"
 
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.plugins import STAND_IN
+
 for library in ("pytest_django", "fastapi", "sqlalchemy", "respx", "structlog", "eventsourcing"):
     pytest.importorskip(library)
 
@@ -35,7 +37,7 @@ BUGS = {
 def test_it_blesses_passes_and_verifies_and_its_bug_fails(service, name):
     box, (file, old, new, says) = service(name), BUGS[name]
     box.pytest("--bless", process=True, never_says="note:", changes=box.expected)
-    box.pytest("-n2", "--isplay-verify", process=True, never_says="skipped")
+    box.pytest("-n2", "--isplay-verify", *STAND_IN, process=True, never_says="skipped")  # Bless had the real ones.
     box.edit(file, old, new).pytest(process=True, exits=1, says=says)
 
 
@@ -68,6 +70,7 @@ def test_on_postgresql_the_ids_repeat_and_nothing_is_left(service, postgres):
         assert connection.execute("select tablename from pg_tables where schemaname = 'public'").fetchall() == []
 
 
+@pytest.mark.stand_in
 def test_an_invariant_finds_an_overdraft_that_no_fixture_shows(service):
     planted = """
 

@@ -1,6 +1,8 @@
-"""Two services that have no evaluator of their own, each run in real processes."""
+"""Two services that have no evaluator of their own, each blessed in real processes."""
 
 import pytest
+
+from tests.support.plugins import STAND_IN
 
 for library in ("pytest_django", "allauth", "requests", "fastapi_users", "aiosqlite"):
     pytest.importorskip(library)
@@ -22,11 +24,11 @@ def service(box, name, scenarios):
 
 def test_notes_blesses_passes_and_verifies(box):
     says = "not called by the 3 fixtures: POST /logout"
-    service(box, "notes", 3).pytest("-n2", "--isplay-verify", process=True, says=says)
+    service(box, "notes", 3).pytest("-n2", "--isplay-verify", *STAND_IN, process=True, says=says)
 
 
 def test_tickets_does_and_each_planted_fault_fails_at_its_line(box):
-    service(box, "tickets", 10).pytest("-n2", "--isplay-verify", process=True, says="reached 6 routes")
+    service(box, "tickets", 10).pytest("-n2", "--isplay-verify", *STAND_IN, process=True, says="reached 6 routes")
     for old, new, line in [
         ("2500 * order.seats", "2500", "paid.jsonl:3"),
         ('charge=reply.json()["id"]', 'charge=""', "paid.jsonl:3"),
@@ -48,6 +50,7 @@ def test_tickets_on_postgresql(box, postgres):
     blessed(box)
 
 
+@pytest.mark.stand_in
 def test_mail_through_aiosmtplib_is_kept(box):
     pytest.importorskip("aiosmtplib")
     source = """

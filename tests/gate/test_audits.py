@@ -35,6 +35,7 @@ def rules(box):
     return box.write({"isplay.toml": "", "x.rules": RULES, "fixtures/a.jsonl": timeline})
 
 
+@pytest.mark.slow
 @pytest.mark.fresh_processes
 @pytest.mark.parametrize(
     ("fault", "item", "says"),

@@ -115,6 +115,7 @@ def test_a_killed_bless_leaves_the_old_file_and_the_next_run_is_clean(refunds):
     assert refunds.files().keys() == before.keys()
 
 
+@pytest.mark.stand_in
 @pytest.mark.slow
 def test_racing_blesses_leave_whole_files(refunds):
     model = refunds.read(EXPECTED)

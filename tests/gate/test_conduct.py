@@ -213,6 +213,7 @@ def test_verify_fails_a_policy_on_a_relation_that_nothing_writes(box):
     box.pytest("--isplay-verify", "-k", "policy", exits=1, failed=20, says=says, never_says="isplay record")
 
 
+@pytest.mark.stand_in
 @pytest.mark.parametrize("workers", [[], pytest.param(["-n2"], marks=pytest.mark.slow)])
 def test_a_policy_on_outputs_is_judged_by_replaying_the_whole_corpus(box, workers):
     policy = 'invariant small(n) never evaluator.output{kind: "spend", value.paid: n}, n > 1000.'

@@ -25,6 +25,7 @@ def test_a_wrong_state_in_the_middle_fails_unless_steps_are_off(box):
     assert "steps" not in box.json(EXPECTED)
 
 
+@pytest.mark.stand_in
 def test_a_stored_file_gains_steps_only_when_it_is_written_for_another_reason(box):
     tiny(box, "", append="self.seen += 1", lines=[line("a")] * 2).pytest("--bless", changes=[EXPECTED])
     without(box, "steps").pytest()
@@ -66,6 +67,7 @@ def test_a_stored_file_keeps_its_heads_as_far_as_the_limit_allows(box):
     box.edit("app.py", "333", "-1").edit("isplay.toml", "500_000", "10_000").pytest()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("named", ["[ID:3]", "[ID:127]"])
 def test_ids_that_only_a_thinned_state_holds_are_named_and_keep_their_names(box, named):
     lines = [line("a", n=named if n == 127 else n) for n in range(159)]

@@ -45,7 +45,9 @@ def project(box, kind, expressions, settings=""):
     )
 
 
-@pytest.mark.parametrize(("kind", "place"), [("mapper", "/atoms/0/fields/v"), ("evaluator", "/state/v")])
+@pytest.mark.parametrize(
+    ("kind", "place"), [pytest.param("mapper", "/atoms/0/fields/v", marks=pytest.mark.slow), ("evaluator", "/state/v")]
+)
 def test_each_source_of_nondeterminism_is_refused_and_honest_code_is_not(box, kind, place):
     project(box, kind, {**SOURCES, "honest": HONEST})
     says = [
@@ -119,12 +121,14 @@ def test_misbehaving_code_is_refused_and_no_process_is_left(box, tmp_path):
         assert list(filter(is_running, pids)) == []
 
 
+@pytest.mark.slow
 def test_the_fresh_processes_start_once_for_a_run(box, tmp_path):
     note = f"__import__('pathlib').Path({str(tmp_path / 'pid')!r} + str(os.getpid())).touch()"
     project(box, "evaluator", dict.fromkeys("abc", note)).pytest("--bless", changes=..., passed=3)
     assert len(list(tmp_path.glob("pid*"))) == 1 + 5
 
 
+@pytest.mark.slow
 def test_state_that_outlives_its_evaluator_is_refused_even_if_replaying_again_gives_the_same(box):
     code = """
         class It:
@@ -139,6 +143,7 @@ def test_state_that_outlives_its_evaluator_is_refused_even_if_replaying_again_gi
     box.pytest("--bless", exits=1, says="doesn't start clean: earlier replays have changed /state/ada", failed=2)
 
 
+@pytest.mark.slow
 def test_each_project_gets_its_own_modules_even_inside_a_function(box):
     code = """
         import pickle
@@ -155,6 +160,7 @@ def test_each_project_gets_its_own_modules_even_inside_a_function(box):
     assert [box.json(f"{name}/fixtures/x.expected.json")["state"] for name in "ab"] == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_replays_may_share_one_test_database(box):
     code = """
         import contextlib, pathlib, time

@@ -126,6 +126,7 @@ def test_a_constant_in_an_ordinary_tests_snapshot_keeps_its_text(app):
     app.edit("app.py", '"plan", "free"', '"plan", "pro"').pytest("test_it.py", exits=1, says=FREE)
 
 
+@pytest.mark.stand_in
 def test_a_new_id_is_one_change_and_moves_no_name(blessed):
     (change,) = blessed.edit(*NEW_FIELD).isplay("review", "--json", exits=1).json["changes"]
     assert change["pointer"] == "/outputs/*/value/audit_id"

@@ -31,23 +31,25 @@ class It:
 
 
 @with_real_processes
-@pytest.mark.parametrize(
-    ("value", "source"),
-    [
-        ("[os.environ['UNUSED'] > '', REGION.upper()]", "$REGION"),
-        ("100 * float(dict(os.environ)['TAX_RATE'])", "$TAX_RATE"),
-        ("len(os.path.expanduser('~/x'))", "the home folder"),
-        ("getpass.getuser()", "the user's name"),
-        ("platform.node()", "the host's name"),
-        ("locale.setlocale(locale.LC_ALL, '')", "the locale"),
-        ("[path.name for path in HERE.glob('data/*')]", "the order of a folder's listing"),
-    ],
-)
-def test_what_is_varied_is_named(box, monkeypatch, value, source):
+def test_what_is_varied_is_named(box, monkeypatch):
+    sources = {
+        "region": ("[os.environ['UNUSED'] > '', REGION.upper()]", "$REGION"),
+        "tax": ("100 * float(dict(os.environ)['TAX_RATE'])", "$TAX_RATE"),
+        "home": ("len(os.path.expanduser('~/x'))", "the home folder"),
+        "user": ("getpass.getuser()", "the user's name"),
+        "host": ("platform.node()", "the host's name"),
+        "language": ("locale.setlocale(locale.LC_ALL, '')", "the locale"),
+        "listing": ("[path.name for path in HERE.glob('data/*')]", "the order of a folder's listing"),
+    }
     for name, text in {"REGION": "eu", "TAX_RATE": "0.2", "UNUSED": "abc"}.items():
         monkeypatch.setenv(name, text)
-    state_of(box, value, "REGION = os.environ['REGION']").write({"data/1": "", "data/2": ""})
-    box.pytest("--bless", **REFUSED, says=["refused: nondeterministic", f"depends on {source}, at /state/value"])
+    table = ", ".join(f"{name!r}: lambda: {value}" for name, (value, _) in sources.items())
+    top = f"REGION = os.environ['REGION']\nVALUES = {{{table}}}"
+    state_of(box, "{event['kind']: VALUES[event['kind']]()}", top).write({"data/1": "", "data/2": ""})
+    box.write({"fixtures/a.jsonl": None} | {f"fixtures/{name}.jsonl": [line(name)] for name in sources})
+    says = [f"depends on {source}, at /state/value/{name}" for name, (_, source) in sources.items()]
+    run = box.pytest("--bless", "-rN", exits=1, failed=len(sources), says=says)
+    assert run.out.count("refused: nondeterministic") == len(sources)
 
 
 @with_real_processes

@@ -5,6 +5,7 @@ import pytest
 from tests.marked.conftest import RECORDING, STUB
 from tests.support.fake_secrets import fake_token
 from tests.support.live import live
+from tests.support.plugins import options_for
 
 POLICY = {
     "isplay.toml": f'policies = ["policy.rules"]\n{STUB}',
@@ -100,7 +101,7 @@ def test_classes_parameters_fixtures_time_dice_state_and_secrets(desk):
 @pytest.mark.parametrize("plugin", ["anyio", "asyncio"])
 def test_async_tests_survive_each_others_pauses(desk, monkeypatch, plugin):
     fixture = pytest.importorskip("pytest_asyncio") and {"anyio": "pytest", "asyncio": "pytest_asyncio"}[plugin]
-    monkeypatch.setenv("PYTEST_ADDOPTS", f"-p no:{'asyncio' if plugin == 'anyio' else 'anyio'} -p no:django")
+    monkeypatch.setenv("PYTEST_ADDOPTS", options_for(plugin))
     source = f"""
         import asyncio, pytest, {fixture}, desk
 

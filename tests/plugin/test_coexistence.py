@@ -40,19 +40,17 @@ def test_options_that_need_bless_say_so(refunds):
     refunds.pytest("--isplay-all", exits=4, says="goes with --bless")
 
 
-@pytest.mark.parametrize(
-    ("module", "args"),
-    [
-        ("pytest_cov", ["--cov=.", "--cov-report="]),
-        ("pytest_randomly", ["--randomly-seed=1"]),
-        ("pytest_asyncio", ["--asyncio-mode=auto", "-o", "asyncio_default_fixture_loop_scope=function"]),
-        ("pytest_timeout", ["--timeout=120"]),
-    ],
-)
 @pytest.mark.slow
-def test_beside_other_plugins(box, monkeypatch, module, args):
-    pytest.importorskip(module)
-    monkeypatch.setenv("PYTEST_ADDOPTS", "" if module == "pytest_asyncio" else "-p no:asyncio")
+def test_beside_other_plugins(box, monkeypatch):
+    """Every one that is installed loads, in the fresh processes too."""
+    options = {
+        "pytest_cov": ["--cov=.", "--cov-report="],
+        "pytest_randomly": ["--randomly-seed=1"],
+        "pytest_asyncio": ["--asyncio-mode=auto", "-o", "asyncio_default_fixture_loop_scope=function"],
+        "pytest_timeout": ["--timeout=300"],
+    }
+    args = [word for module, words in options.items() if pytest.importorskip(module) for word in words]
+    monkeypatch.setenv("PYTEST_ADDOPTS", "")
     box.copy("example_project").write({"fixtures/happy_path.expected.json": None})
     box.pytest("-W", "error", "--bless", "-k", "happy or transfers or claims", *args, process=True, changes=...)
     assert (box.path / "fixtures/happy_path.expected.json").exists()

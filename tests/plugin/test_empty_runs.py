@@ -73,6 +73,7 @@ def test_choosing_other_tests_is_no_accident(app):
     app.pytest("--isplay-verify", says="note: the project in svc/ is outside")
 
 
+@pytest.mark.stand_in
 @pytest.mark.slow
 def test_the_controller_knows_what_its_workers_collected(app):
     app.pytest("--bless", "-n1", process=True, changes=[EXPECTED])

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.harness import line
+from tests.support.plugins import options_for
 
 TIMELINE, EXPECTED = "fixtures/a.jsonl", "fixtures/a.expected.json"
 CONFTEST = """
@@ -291,7 +292,7 @@ def test_the_gate_of_a_snapshot_with_fixtures_can_refuse(service):
 @pytest.mark.parametrize("runner", ["pytest_asyncio", "anyio"])
 def test_an_async_evaluator_shares_the_loop_of_its_async_fixtures(service, monkeypatch, runner):
     pytest.importorskip(runner)
-    monkeypatch.setenv("PYTEST_ADDOPTS", "")
+    monkeypatch.setenv("PYTEST_ADDOPTS", options_for("anyio", "asyncio"))
     decorator = "pytest_asyncio.fixture" if runner == "pytest_asyncio" else "pytest.fixture"
     conftest = f"""
         import asyncio, pytest, {runner}

@@ -111,6 +111,7 @@ def test_a_shell_reads_each_word_of_a_command_as_it_was_meant():
     assert os.fsdecode(done.stdout).split("\0")[:-1] == words
 
 
+@pytest.mark.stand_in
 @posix
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["br[1] x", "co::lon", "both::[x]", "two\nlines"], ids=range(4))

@@ -67,6 +67,7 @@ def test_a_bad_timeline_gives_file_line_and_cause(refunds, content, number, caus
     refunds.pytest("fixtures/bad.jsonl", exits=1, says=[f"fixtures/bad.jsonl:{number}:", cause], failed=1)
 
 
+@pytest.mark.slow
 def test_limits_are_refused_by_name_and_can_be_raised(refunds):
     deep = '{"kind": "deep", "payload": {"a": ' + "[" * 600 + "]" * 600 + "}}"
     refunds.write({"fixtures/x.jsonl": deep, "x.rules": "relation deep(a: json) rule deep(a) :- deep{a: a}."})

@@ -144,6 +144,7 @@ def test_a_long_way_to_the_cause_is_cut_short_and_says_so():
     assert "not every cause was followed" in explanation_lines(explanation, history.timeline)[-1]
 
 
+@pytest.mark.slow
 def test_whatever_is_asked_of_a_random_package_gets_an_answer():
     kinds = Counter()
     for seed in range(int(os.environ.get("ISPLAY_TEST_SEEDS", 25))):

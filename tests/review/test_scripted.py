@@ -16,6 +16,7 @@ def accepting(changes):
     return [f"--accept={change['id']}" for change in changes]
 
 
+@pytest.mark.stand_in
 def test_it_lists_and_writes_only_files_whose_changes_are_all_accepted(box):
     shop(box, 3).isplay("review", says="nothing has changed")
     add_bug(add_currency(box)).write({"pytest.ini": "[pytest]\naddopts = -x --isplay-bless --isplay-all"})
@@ -50,6 +51,7 @@ def test_the_gate_has_pytests_fixtures_marks_and_added_checks(box):
     box.isplay("review", *accepting([change]), exits=1, says=says, changes=expected_files(1))
 
 
+@pytest.mark.stand_in
 def test_a_renamed_timeline_takes_all_of_its_sidecars_along(box):
     box.copy("example_project", "app").write({"app/fixtures/unrelated.expected.json": {"format": 1}})
     old, new = "app/fixtures/stale_provider_data", "app/fixtures/pinned/stale"
@@ -64,6 +66,7 @@ def test_a_renamed_timeline_takes_all_of_its_sidecars_along(box):
     box.isplay("review", "app", *accepting([orphan]), exits=1, says=says, changes=deleted)
 
 
+@pytest.mark.stand_in
 def test_a_new_timeline_is_not_taken_for_a_deleted_one(box):
     shop(box, 2).write(
         {"fixtures/order_000.jsonl": None, "fixtures/new.jsonl": [line("order.placed", id="o", cents=5)]}
@@ -74,6 +77,7 @@ def test_a_new_timeline_is_not_taken_for_a_deleted_one(box):
     box.edit("fixtures/order_000.expected.json", "1000", "7").isplay("review", *accepting([orphan]), exits=2)
 
 
+@pytest.mark.stand_in
 def test_a_branchs_file_is_reviewed_and_written_like_any_other(box):
     file = "fixtures/stale_provider_data@clinic-stays-silent.expected.json"
     model = box.copy("example_project").read(file)
@@ -82,6 +86,7 @@ def test_a_branchs_file_is_reviewed_and_written_like_any_other(box):
     assert box.read(file) == model
 
 
+@pytest.mark.stand_in
 def test_a_secret_is_neither_shown_nor_written(box):
     secret = "hunter2-" + "x9Kq" * 3
     add_currency(shop(box, 1), f'"EUR", "password": "{secret}"')
@@ -98,6 +103,7 @@ def test_what_it_cannot_settle_is_reported(box):
     box.isplay("review", process=True, exits=1, says=["pytest didn't finish", "nothing_of_the_kind"])
 
 
+@pytest.mark.stand_in
 def test_it_works_with_xdist_in_addopts(box):
     add_currency(shop(box, 2)).write({"pytest.ini": "[pytest]\naddopts = -n 1 --tb=line"})
     box.pytest(process=True, exits=1, says="fixtures/order_000.jsonl:1: /state/orders/0/currency added")

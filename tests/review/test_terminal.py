@@ -19,6 +19,7 @@ def changed_since(box, before):
     return sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
 
 
+@pytest.mark.stand_in
 def test_one_key_accepts_the_common_change_and_the_hidden_bug_goes_on_failing(box):
     before = add_bug(add_currency(shop(box, 200))).files()
     screen = Terminal(box.path, "review")
@@ -37,6 +38,7 @@ def test_one_key_accepts_the_common_change_and_the_hidden_bug_goes_on_failing(bo
     box.pytest(exits=1, says="total: expected 900, got 901", passed=199, failed=1)
 
 
+@pytest.mark.stand_in
 def test_an_output_that_changed_while_it_was_shown_is_not_written(box):
     screen = Terminal(add_currency(shop(box, 1)).path, "review")
     screen.question()
@@ -74,6 +76,7 @@ def test_a_refusal_is_shown_in_place_and_an_orphan_goes_only_when_asked(box):
     assert changed_since(box, before) == ["fixtures/y.queries.json"]
 
 
+@pytest.mark.stand_in
 def test_a_rename_is_followed_by_the_changes_to_the_moved_file(box):
     add_currency(shop(box, 2))
     (box.path / "fixtures/order_001.jsonl").rename(box.path / "fixtures/two.jsonl")

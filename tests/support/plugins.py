@@ -3,6 +3,10 @@
 import importlib.metadata
 from functools import cache, cached_property
 
+from _pytest.fixtures import FixtureManager
+
+STAND_IN = ("-p", "with_stand_in")
+"""Gives one pytest process the stand-in for its fresh processes. The mark `stand_in` gives it to all of a test's."""
 _RARELY_WANTED = (
     "anyio",
     "asyncio",
@@ -42,8 +46,9 @@ def _installed():
     return [_Distribution(each._path) for each in _distributions()]
 
 
-def remember_installed(monkeypatch):
-    """Let the runs in this process share one search for plugins."""
+def start_quickly(monkeypatch):
+    """Let the runs in this process share one search for plugins, and skip pytest's lint of all that those hold."""
+    monkeypatch.setattr(FixtureManager, "_check_for_wrapped_fixture", lambda *_: None, raising=False)
     installed = _installed()
     monkeypatch.setattr(
         importlib.metadata, "distributions", lambda **query: _distributions(**query) if query else iter(installed)

@@ -62,26 +62,37 @@ def counting_server():
         yield CountingServer(process)
 
 
-@contextmanager
-def postgres_server():
-    """Gives its port. Its user is `shop`. It won't run as root."""
+def _as_postgres(program, *words, cwd):
+    """It won't run as root."""
     found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), *filter(None, [shutil.which("initdb")])]
     if not found:
         pytest.skip("needs PostgreSQL's server")
+    user = "postgres" if os.geteuid() == 0 else None
+    if user:
+        shutil.chown(cwd, user)
+    search = {"PATH": f"{Path(found[0]).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run([program, *words], cwd=cwd, user=user, env=os.environ | search, check=True)
+
+
+@contextmanager
+def postgres_cluster():
+    """Gives the folder of a new one, whose user is `shop`."""
     pytest.importorskip("psycopg")
-    programs, user = Path(found[0]).parent, "postgres" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        _as_postgres("initdb", "-D", "data", "--auth=trust", "--username=shop", "--no-sync", cwd=folder)
+        yield Path(folder, "data")
+
+
+@contextmanager
+def postgres_server(cluster):
+    """Serves a copy of the cluster, and gives its port."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *words):
-            subprocess.run([programs / program, "-D", "data", *words], cwd=folder, user=user, check=True)
-
-        run("initdb", "--auth=trust", "--username=shop", "--no-sync")
-        run("pg_ctl", "start", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder} -F")
+        _as_postgres("cp", "-Rp", cluster, "data", cwd=folder)
+        options = f"-p {port} -h 127.0.0.1 -k {folder} -F"
+        _as_postgres("pg_ctl", "start", "-D", "data", "-l", "log", "-o", options, cwd=folder)
         try:
             yield port
         finally:
-            run("pg_ctl", "stop", "-m", "immediate")
+            _as_postgres("pg_ctl", "stop", "-D", "data", "-m", "immediate", cwd=folder)

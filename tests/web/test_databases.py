@@ -99,6 +99,7 @@ def shop(site, url):
     )
 
 
+@pytest.mark.stand_in
 @pytest.mark.parametrize("how", ["engine", "another engine", "session", "connection"])
 def test_the_state_is_what_changed_and_the_old_rows_are_left_as_they_were(shop, url, blessed, how):
     before = dump(engine := seeded(url))
@@ -150,6 +151,7 @@ ASYNC_APP = """
 """
 
 
+@pytest.mark.stand_in
 @pytest.mark.slow
 @pytest.mark.parametrize("given", ["shop.engine", "shop.AsyncSession(shop.engine)"])
 def test_the_same_holds_for_async_drivers(site, url, blessed, given):
@@ -163,6 +165,7 @@ def test_the_same_holds_for_async_drivers(site, url, blessed, given):
     assert dump(engine) == before
 
 
+@pytest.mark.stand_in
 @pytest.mark.slow
 @pytest.mark.parametrize("url", ["postgresql"], indirect=True)
 def test_another_schema_counts(shop, url, blessed):

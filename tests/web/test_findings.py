@@ -91,6 +91,7 @@ def test_a_crash_and_a_broken_policy_are_both_reported(shop):
     assert saved(shop, "counterexample_2")[1]["$answers"] == {"POST pay.invalid/charges": "timeout"}
 
 
+@pytest.mark.slow
 def test_a_crash_and_each_way_to_break_an_invariant_are_reported_and_kept(site):
     source = """
         from flask import Flask, request

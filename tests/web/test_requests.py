@@ -113,6 +113,7 @@ def test_the_clock_moves_by_a_second_and_noisy_headers_can_only_be_expected(site
     assert blessed()[0] == [{"status": 200, "headers": headers, "body": f"2026-03-02T09:00:0{n}"} for n in (0, 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.fresh_processes
 def test_mail_is_kept_and_what_varies_is_named_in_every_encoding(site, blessed):
     saves = {"code": {"from": "mail.0.body", "match": r"code=(\S+)"}, "number": "body.number"}

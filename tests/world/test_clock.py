@@ -34,6 +34,7 @@ def test_only_a_function_scoped_fixture_is_set_up_at_the_first_lines_time(timed)
     assert box.json(EXPECTED)["outputs"][0]["value"] == [True, 1583139600]
 
 
+@pytest.mark.stand_in
 def test_pydantics_tenses_follow_it_in_a_replay_and_nowhere_else(timed):
     models = """
         import pydantic
