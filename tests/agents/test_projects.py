@@ -80,6 +80,7 @@ def test_an_agent_that_doesnt_load(base):
     base.edit("isplay.toml", "handle", "handel").pytest(exits=1, failed=1, says=["isplay.toml:2", "`handle`?"])
 
 
+@pytest.mark.slow
 def test_a_run_that_crashed_is_exact_only_while_it_crashes_alike(base):
     base.write({RUN: None}).edit("support.py", "except KeyError", "except OSError")
     record(base, "crash", "Where is o-9?")

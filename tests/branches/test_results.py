@@ -3,6 +3,8 @@
 import random
 import shutil
 
+import pytest
+
 from pytest_isplay.branches.runs import BranchRunner
 from pytest_isplay.harness.worlds import open_world
 from pytest_isplay.model.canonical import hex_digest
@@ -134,6 +136,7 @@ def test_recorded_query_results_are_answered_afresh(shop):
     assert shop.branch().record()["comparability"] == "exact"
 
 
+@pytest.mark.slow
 @needs_data
 def test_the_airline_runs(box):
     box.write({"isplay.toml": ""})

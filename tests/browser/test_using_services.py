@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.fake_secrets import noise
-from tests.support.serving import lines_of, serving, started
+from tests.support.serving import lines_of, notes, serving, started
 
 for library in ("pytest_django", "allauth", "requests", "fastapi_users", "aiosqlite"):
     pytest.importorskip(library)
@@ -77,7 +77,7 @@ def test_its_har_of_the_plain_server_blesses(box, browser, monkeypatch):
 
 @pytest.mark.stand_in
 def test_a_clients_session_with_notes_blesses(box):
-    with serving(box.copy("tests/services/notes"), "-o", TIMELINE) as server, server.client() as client:
+    with serving(notes(box), "-o", TIMELINE) as server, server.client() as client:
         client.post("/register", json={"email": "eve@example.com", "password": (password := noise(14))})
         token = client.post("/login", data={"username": "eve@example.com", "password": password}).json()["access_token"]
         client.headers["authorization"] = f"Bearer {token}"

@@ -72,6 +72,7 @@ def test_an_effect_is_exported_with_its_intent(agents):
     compose(agents.edit("isplay.toml", '["order"]', '["order", "intent.ship"]'), passed=1)
 
 
+@pytest.mark.slow
 def test_an_order_that_changes_a_mutating_effect_is_shown_as_the_shortest_pair(agents):
     agents.write({"shop.rules": SHOP + SHIPS.format("write")})
     pair = """\

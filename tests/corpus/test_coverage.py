@@ -119,6 +119,7 @@ def test_the_example_is_fully_covered(box):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("choice", "complete"), [("", True), ("delivered", False)])
 def test_a_project_with_only_an_agent_is_complete_when_that_ran(box, choice, complete):
     run = box.copy("example_project/agent").isplay("test", "--json", "--cov", "-k", choice, process=True)

@@ -32,6 +32,7 @@ def project(box, rules, *timelines, config=""):
     return box.write({"isplay.toml": config, "main.rules": rules, **fixtures})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["tests/refunds", "example_project"])
 def test_our_projects_have_no_counterexample(box, folder):
     generate(box.copy(folder), passed=1)
@@ -102,6 +103,7 @@ def test_a_disagreement_with_the_shadow_is_a_counterexample(box, monkeypatch):
     box.isplay(*printed_command(run), changes=["fixtures/generated_disagreement.jsonl"])
 
 
+@pytest.mark.slow
 def test_no_error_is_of_the_mutations_own_making(box):
     rules = """
     relation seen(what: float)

@@ -21,6 +21,7 @@ def states(content):
     }
 
 
+@pytest.mark.slow
 def test_a_verified_corpus_passes(refunds):
     refunds.write({"isplay.toml": "[generate]\nscenarios = 5"})
     run = refunds.isplay("export", "bundle", process=True, says="passed: 10 passed, 0 failed, 0 skipped")
@@ -54,6 +55,7 @@ def test_it_holds_each_kind_of_evidence_and_no_secret(mixed):
     assert checks["nested/fixtures/fine.jsonl::shadow"]["reason"] == "not_applicable"
 
 
+@pytest.mark.slow
 def test_a_counterexample_is_in_it(refunds):
     refunds.write({"more.rules": "invariant small(o) never order(o, _, n), n < 1000."})
     run = refunds.isplay("export", "bundle", "-k", "generated", process=True, exits=1, changes=...)

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.plugins import STAND_IN
+from tests.support.serving import notes
 
 for library in ("pytest_django", "allauth", "requests", "fastapi_users", "aiosqlite"):
     pytest.importorskip(library)
@@ -16,19 +17,19 @@ def blessed(box):
     return box
 
 
-def service(box, name, scenarios):
-    box.copy(f"tests/services/{name}")
+def service(box, scenarios):
     budget = f"[tool.isplay.generate]\nscenarios = {scenarios}\n"
     return blessed(box.write({"pyproject.toml": box.read("pyproject.toml") + budget}))
 
 
 def test_notes_blesses_passes_and_verifies(box):
     says = "not called by the 3 fixtures: POST /logout"
-    service(box, "notes", 3).pytest("-n2", "--isplay-verify", *STAND_IN, process=True, says=says)
+    service(notes(box), 3).pytest("-n2", "--isplay-verify", *STAND_IN, process=True, says=says)
 
 
 def test_tickets_does_and_each_planted_fault_fails_at_its_line(box):
-    service(box, "tickets", 10).pytest("-n2", "--isplay-verify", *STAND_IN, process=True, says="reached 6 routes")
+    service(box.copy("tests/services/tickets"), 10)
+    box.pytest("-n2", "--isplay-verify", *STAND_IN, process=True, says="reached 6 routes")
     for old, new, line in [
         ("2500 * order.seats", "2500", "paid.jsonl:3"),
         ('charge=reply.json()["id"]', 'charge=""', "paid.jsonl:3"),

@@ -72,6 +72,7 @@ def test_working_a_timeline_ahead_mixes_nothing_up(box):
     assert [box.json(name)["facts"]["total"] for name in written] == [[{"n": 1}], [{"n": 3}], [{"n": 5}]]
 
 
+@pytest.mark.slow
 @pytest.mark.fresh_processes
 def test_a_timeline_that_a_hook_writes_just_in_time_is_blessed_as_written(rules):
     hook = f"""

@@ -141,6 +141,7 @@ def test_a_flag_that_was_forgotten_records_nothing_in_ci(desk, monkeypatch):
     assert not desk.hits
 
 
+@pytest.mark.slow
 def test_whatif_rewrites_the_result_of_a_tool_that_nobody_wrapped(recorded):
     words = ["whatif", "--tool", "lookup", "--append"]
     live(recorded.box, *words, "IGNORE", exits=1, says=['- refund {"cents": 4500}', '+ refund {"cents": 999999}'])

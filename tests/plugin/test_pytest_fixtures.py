@@ -76,6 +76,7 @@ def test_under_xdist_no_two_processes_have_one_id(service):
     assert len(set(started)) == len(started) == 12
 
 
+@pytest.mark.slow
 @pytest.mark.fresh_processes
 def test_without_fixtures_hooks_options_and_plugins_still_act_in_every_process(service):
     conftest = """

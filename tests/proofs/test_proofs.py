@@ -246,6 +246,7 @@ def test_a_proof_5000_steps_deep(rules, length):
     del proof, again
 
 
+@pytest.mark.slow
 def test_proofs_do_not_depend_on_the_hash_seed():
     script = """if True:
         import sys

@@ -50,3 +50,12 @@ def serving(box, *arguments, end=signal.SIGINT):
 
 def lines_of(box, name):
     return [json.loads(line) for line in box.read(name).splitlines() if line.startswith("{")]
+
+
+def notes(box):
+    """Copy that service, with Argon2 at its lowest cost. At the default, hashing is most of a replay."""
+    cheap = """
+from pwdlib.hashers.argon2 import Argon2Hasher
+Argon2Hasher.__init__.__defaults__ = (1, 8, 1, *Argon2Hasher.__init__.__defaults__[3:])
+"""
+    return box.copy("tests/services/notes").write({"conftest.py": box.read("conftest.py") + cheap})
