@@ -36,7 +36,9 @@ compileall.compile_dir(pytest_isplay.__path__[0], quiet=1)  # Once for all proce
 for module in pkgutil.walk_packages(pytest_isplay.__path__, "pytest_isplay."):
     if not module.name.endswith("__main__") and ".web.django" not in module.name:
         importlib.import_module(module.name)
-for name in ("deepdiff", "asyncio", "concurrent.futures.thread", "sqlalchemy.orm"):
+for name in ("harness", "plugins", "servers", "stand_in"):
+    importlib.import_module(f"tests.support.{name}")
+for name in ("deepdiff", "jsonpatch", "psutil", "asyncio", "concurrent.futures.thread", "sqlalchemy.orm"):
     with suppress(ModuleNotFoundError):
         importlib.import_module(name)
 

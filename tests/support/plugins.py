@@ -1,6 +1,8 @@
 """Which plugins a run under test loads. Finding and importing them would otherwise take half of a short run."""
 
 import importlib.metadata
+import inspect
+import re
 from functools import cache, cached_property
 
 from _pytest.fixtures import FixtureManager
@@ -46,9 +48,24 @@ def _installed():
     return [_Distribution(each._path) for each in _distributions()]
 
 
+_parse = FixtureManager.parsefactories
+
+
+@cache
+def _has_no_fixtures(module):
+    return not re.search(r"@\S*fixture", inspect.getsource(module))
+
+
+def _parse_if_needed(manager, *args, **kwargs):
+    holder = args[0] if args else kwargs.get("holder")
+    if not (inspect.ismodule(holder) and holder.__name__.startswith("_pytest.") and _has_no_fixtures(holder)):
+        _parse(manager, *args, **kwargs)
+
+
 def start_quickly(monkeypatch):
-    """Let the runs in this process share one search for plugins, and skip pytest's lint of all that those hold."""
-    monkeypatch.setattr(FixtureManager, "_check_for_wrapped_fixture", lambda *_: None, raising=False)
+    """Let the runs in this process share one search for plugins, and one for pytest's own fixtures."""
+    monkeypatch.setattr(FixtureManager, "parsefactories", _parse_if_needed)
+    monkeypatch.setattr(FixtureManager, "_check_for_wrapped_fixture", lambda *_: None, raising=False)  # It only warns.
     installed = _installed()
     monkeypatch.setattr(
         importlib.metadata, "distributions", lambda **query: _distributions(**query) if query else iter(installed)
