@@ -1,9 +1,12 @@
 import ast
 import graphlib
 
+import pytest
+
 from tests.support.harness import REPOSITORY
 
 
+@pytest.mark.slow
 def test_no_imports_form_a_circle():
     """Those inside functions and for type checking count too."""
     files = {

@@ -63,6 +63,7 @@ def test_a_branch_with_no_interventions_is_exact_however_odd_its_base(shop):
         assert (replay.comparability, replay.trace.observations) == ("exact", observations), seed
 
 
+@pytest.mark.slow
 def test_whatever_is_dropped_no_recorded_result_arrives_twice(shop):
     project = find_project(shop.box.path)
     for seed in range(400):

@@ -113,6 +113,7 @@ def test_a_threshold_never_passes_for_nothing(box):
     box.pytest("--isplay-cov-fail-under=0", exits=1, says="FAILED: 0% is required, but no rule coverage was measured")
 
 
+@pytest.mark.slow
 def test_the_example_is_fully_covered(box):
     box.copy("example_project").pytest(
         "--isplay-cov-fail-under=100", "fixtures", "ledger", says=["100% covered", "ledger: no rule coverage"]

@@ -25,6 +25,7 @@ def test_a_wrong_state_in_the_middle_fails_unless_steps_are_off(box):
     assert "steps" not in box.json(EXPECTED)
 
 
+@pytest.mark.slow
 @pytest.mark.stand_in
 def test_a_stored_file_gains_steps_only_when_it_is_written_for_another_reason(box):
     tiny(box, "", append="self.seen += 1", lines=[line("a")] * 2).pytest("--bless", changes=[EXPECTED])
@@ -50,6 +51,7 @@ def test_steps_leave_the_digest_of_the_settings_as_it_was(box):
     assert digest("") == digest("steps = false") != digest("steps = true")
 
 
+@pytest.mark.slow
 def test_a_growing_state_is_thinned_and_a_steady_one_is_not(box):
     tiny(box, LIMIT, "['x' * 50, self.seen]", "self.seen += 1", [line("a")] * 401).pytest("--bless", changes=[EXPECTED])
     assert len(heads(box)) == 402
@@ -60,6 +62,7 @@ def test_a_growing_state_is_thinned_and_a_steady_one_is_not(box):
     box.edit("app.py", "self.seen]", "self.seen % 220]").pytest(exits=1, says="it differs by fixtures/a.jsonl:224")
 
 
+@pytest.mark.slow
 def test_a_stored_file_keeps_its_heads_as_far_as_the_limit_allows(box):
     tiny(box, "", "'x' * self.seen", "self.seen += 1", [line("a")] * 400).pytest("--bless", changes=[EXPECTED])
     box.write({"isplay.toml": 'evaluator = "app:It"' + LIMIT}).pytest()

@@ -126,6 +126,7 @@ def test_a_constant_in_an_ordinary_tests_snapshot_keeps_its_text(app):
     app.edit("app.py", '"plan", "free"', '"plan", "pro"').pytest("test_it.py", exits=1, says=FREE)
 
 
+@pytest.mark.slow
 @pytest.mark.stand_in
 def test_a_new_id_is_one_change_and_moves_no_name(blessed):
     (change,) = blessed.edit(*NEW_FIELD).isplay("review", "--json", exits=1).json["changes"]
@@ -136,6 +137,7 @@ def test_a_new_id_is_one_change_and_moves_no_name(blessed):
     blessed.edit("app.py", '== asked["user"] else', "else").pytest(exits=1, says="expected 404, got 200")
 
 
+@pytest.mark.slow
 def test_names_hold_when_the_timeline_is_edited_copied_or_renamed(blessed):
     blessed.edit(*NEW_FIELD).pytest("--bless", "--all", changes=[EXPECTED])
     blessed.write({"fixtures/b.jsonl": LINES[:4]}).pytest("--bless", changes=["fixtures/b.expected.json"])

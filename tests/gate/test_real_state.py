@@ -272,6 +272,7 @@ def test_these_settings_need_an_evaluator(box):
         isplay.load()
 
 
+@pytest.mark.slow
 def test_invariants_on_a_growing_state_are_bounded(box):
     limit = "\n[limits]\nreread_bytes = 10_000"
     tiny(box, "invariants = ['builtins:bool']" + limit, "'x' * self.seen", "self.seen += 1", [line("a")] * 149)

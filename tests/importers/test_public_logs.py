@@ -13,6 +13,7 @@ pytestmark = needs_data
 FORMATS = {"anthropic-messages": "anthropic"}
 
 
+@pytest.mark.slow
 def test_the_airline_runs_give_the_audited_findings(imported):
     shutil.copy(DATA / "airline.rules", ".")
     Path("isplay.toml").touch()

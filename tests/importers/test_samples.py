@@ -107,6 +107,7 @@ def places(value):
         yield from places(value[key])
 
 
+@pytest.mark.slow
 def test_a_log_with_anything_anywhere_gives_a_readable_timeline_or_a_diagnostic():
     parts = [
         {"role": "assistant", "parts": [{"type": "tool_call", "id": "a", "name": "f"}]},

@@ -21,6 +21,7 @@ def has_possessive(source):
     return any(re.search(r"[*+?]\+|\{\d*,?\d*\}\+|\(\?>", text) for text in plain)
 
 
+@pytest.mark.slow
 def test_the_source_has_no_possessive_repeat_or_atomic_group():
     files = list(Path(pytest_isplay.__file__).parent.rglob("*.py"))
     assert len(files) > 100

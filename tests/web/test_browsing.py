@@ -62,6 +62,7 @@ def shop(box):
     return box.write({"shop.py": SHOP, "isplay.toml": 'app = "shop:app"'})
 
 
+@pytest.mark.slow
 def test_a_session_becomes_what_a_person_would_write_and_blesses(shop):
     password = noise(12)
     with serving(shop, "-o", TIMELINE) as server, server.client() as ada, server.client() as stranger:
