@@ -12,6 +12,7 @@ import pytest_isplay as isplay
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.project.project import find_project
 from pytest_isplay.report.html.conversation import conversation
+from pytest_isplay.report.html.effects import EffectClasses
 from tests.frameworks.support_agent import mock_server
 from tests.support.harness import line
 from tests.support.live import Server, live
@@ -106,7 +107,8 @@ def support(sdks, box, monkeypatch):
 
 def assert_reads_as_a_conversation(box, said):
     project = find_project(box.path)
-    talk = conversation(Scenario(project, timeline=project.read_timeline(box.path / ONE, ONE)))
+    scenario = Scenario(project, timeline=project.read_timeline(box.path / ONE, ONE))
+    talk = conversation(scenario, EffectClasses(scenario))
     roles, tools = ([turn[key] for turn in talk["turns"] if key in turn] for key in ("role", "tool"))
     assert (roles.count("user"), roles.count("model"), roles[-1]) == (1, len(said), "agent")
     assert any("support agent" in turn["text"] for turn in talk["turns"] if turn["role"] == "system")
