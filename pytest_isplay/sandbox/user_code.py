@@ -71,9 +71,9 @@ def users_frames(error: BaseException) -> TracebackType | None:
 def users_line(root: Path) -> str:
     """The innermost line of the user's that is running, as `file:line: source`. Empty if there is none."""
     for frame in _frames():
-        file = Path(frame.f_code.co_filename)
-        if file.is_relative_to(root) and owner_of(frame.f_code.co_filename) == "user":
-            return source_line(str(file), frame.f_lineno, root)
+        file = frame.f_code.co_filename
+        if owner_of(file) == "user" and Path(file).is_relative_to(root):
+            return source_line(file, frame.f_lineno, root)
     return ""
 
 

@@ -38,7 +38,7 @@ def orphan_name(file: str) -> str:
 
 
 def survey(project: Project, path: str, fixtures: Iterable[Fixture], mode_in: Callable[[Path], Mode]) -> ProjectResult:
-    """List the projects of a run, with every check that they have.
+    """List every check that a project has, as yet unrun.
 
     `mode_in` gives this run's mode in a folder, with the checks that are added there.
     """
