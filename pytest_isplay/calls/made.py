@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from pytest_isplay.calls.events import Trace
 from pytest_isplay.calls.http.responses import is_response, parts_of
-from pytest_isplay.calls.messages.responses import reply_id
 from pytest_isplay.calls.replies import MODEL, Usage, usage_in
 from pytest_isplay.calls.tools import Tools
 from pytest_isplay.model.evaluator import HARMLESS_CLASSES
@@ -57,6 +56,8 @@ def repeated_replies(asked: Sequence[MadeCall]) -> set[int]:
         if name and (name in finished or (not is_finished and name in retrieved[at + 1 :])):
             repeated.add(at)
         if is_finished and is_response(response):
+            from pytest_isplay.calls.messages.responses import reply_id
+
             finished.add(name or reply_id(parts_of(response)))
     return repeated
 

@@ -98,9 +98,11 @@ class Requirement:
 
 
 def nearest_recorded(call: Call, pool: Pool, timeline: Timeline) -> NearMiss | None:
+    exchanges, tools = pool.base.exchanges, pool.base.tools
+    if not exchanges:
+        return None
     from rapidfuzz import fuzz, process
 
-    exchanges, tools = pool.base.exchanges, pool.base.tools
     candidates = (
         [other for other in exchanges if other.call.key == call.key][-1:]
         or [other for other in exchanges if other.call.tool == call.tool and other not in pool.spent]

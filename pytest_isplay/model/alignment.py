@@ -31,7 +31,13 @@ def edits_between(before: Iterable[Hashable], after: Iterable[Hashable], most: i
     Lists more than `most` edits apart are paired by position.
     """
     old, new = _numbered(before, after)
-    if old and new and len(old) + len(new) > 2 and (most is None or edit_distance(old, new, most) <= most):
+    if set(old).isdisjoint(new) and most is None:  # As rapidfuzz pairs them, which is slow to import.
+        extra = max(len(new) - len(old), 0)
+        yield from (("insert", 0, at) for at in range(extra))
+        for at in range(len(old)):
+            yield ("replace", at, extra + at) if at < len(new) else ("delete", at, len(new))
+        return
+    if most is None or edit_distance(old, new, most) <= most:
         from rapidfuzz.distance import Levenshtein
 
         yield from ((edit.tag, edit.src_pos, edit.dest_pos) for edit in Levenshtein.editops(old, new, score_hint=_FEW))

@@ -4,7 +4,9 @@ import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+
+_SELDOM = 50_000
+_has_spared = False
 
 
 @contextmanager
@@ -22,11 +24,23 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@cache
-def spare_what_exists() -> None:
-    """Have the collector pass over every object there is, until the process exits. Only the first call does anything.
+@contextmanager
+def collector_spared() -> Iterator[None]:
+    """Have the collector pass over what exists now, run seldom in the block, and then pass over what is left of that.
 
-    A second would keep all that an earlier run in this process has left.
+    It lasts until the process exits, so only the first block in a process does it. Later ones would pile up garbage.
     """
-    gc.freeze()
+    global _has_spared
+    if _has_spared:
+        yield
+        return
+    _has_spared, thresholds = True, gc.get_threshold()
     atexit.register(gc.unfreeze)  # Finalizers still run.
+    gc.freeze()
+    gc.set_threshold(max(thresholds[0], _SELDOM) if thresholds[0] else 0)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.collect()
+        gc.freeze()

@@ -128,6 +128,21 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
         return (yield)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, object, object]:
+    """Import a module of recorded tests without looking for garbage. A model's SDK is thousands of classes."""
+    if not (isinstance(collector, pytest.Module) and _has_recordings(collector.path)):
+        return (yield)
+    from pytest_isplay.model.garbage import collector_paused
+
+    with collector_paused():
+        return (yield)
+
+
+def _has_recordings(module: Path) -> bool:
+    return (module.parent / RECORDINGS / module.stem).is_dir()
+
+
 def _marked_tests(config: pytest.Config) -> MarkedTests:
     _state(config)
     from pytest_isplay.plugin.marked.tests import MarkedTests
@@ -138,7 +153,7 @@ def _marked_tests(config: pytest.Config) -> MarkedTests:
 @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_collection_modifyitems")
 def pytest_collection_modifyitems_first(session: pytest.Session, items: list[pytest.Item]) -> Generator[None]:
     tests = [item for item in items if isinstance(item, pytest.Function)]
-    has_recordings = any((path.parent / RECORDINGS / path.stem).is_dir() for path in {test.path for test in tests})
+    has_recordings = any(map(_has_recordings, {test.path for test in tests}))
     if has_recordings or any(test.get_closest_marker("isplay") for test in tests):
         _marked_tests(session.config).adopt(session, items)
     return (yield)

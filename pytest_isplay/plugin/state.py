@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Generator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,7 @@ from pytest_isplay.gate.mode import Mode
 from pytest_isplay.gate.table import GOLDEN
 from pytest_isplay.harness.conditions import Conditions, running, under
 from pytest_isplay.model.diagnostics import LoadError
-from pytest_isplay.model.garbage import spare_what_exists
-from pytest_isplay.plugin.added_checks import added_checks
+from pytest_isplay.model.garbage import collector_spared
 from pytest_isplay.plugin.collectors import FixtureFolder, OrphanFile, ProjectFile, TimelineFile
 from pytest_isplay.plugin.host.fixtures import PytestFixtures, adopt_marks, uses_fixtures
 from pytest_isplay.plugin.host.launcher import PytestLauncher
@@ -92,6 +91,8 @@ class RunState:
 
     def gate_mode(self, node: pytest.Collector | pytest.Item) -> Mode:
         """The mode with the checks that the conftests above a node add."""
+        from pytest_isplay.plugin.added_checks import added_checks
+
         return replace(self.mode, added_checks=added_checks(node))
 
     def mind_testpaths(self, config: pytest.Config, file: Path) -> None:
@@ -167,8 +168,13 @@ class RunState:
             if _loads(project, items):
                 self._prepare(project, items)
         self.launcher.environment = dict(os.environ)  # Before any test changes it.
-        if by_project and all(isinstance(item, CaseItem) for item in session.items):
-            spare_what_exists()  # It is imported code, and no test is here that could watch the collector.
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        """Tune the collector for a run of replays alone. Other tests find it as it always is."""
+        has_only_ours = session.items and all(item.get_closest_marker("isplay") for item in session.items)
+        with collector_spared() if has_only_ours else nullcontext():
+            return (yield)
 
     def _prepare(self, project: Project, items: list[CaseItem]) -> None:
         timelines = self.fixtures.timelines.setdefault(project, {})

@@ -26,7 +26,7 @@ def install() -> None:
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
-    if event in _EVENTS and is_watched():
+    if _EVENTS and event in _EVENTS and is_watched():  # As Python exits, it sets our globals to None.
         for access in _EVENTS[event](*args):
             attempt(access)
 

@@ -16,7 +16,7 @@ from django.test import override_settings
 
 from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.sandbox.patches import Patch, Patches
-from pytest_isplay.web.tables import Sql, Table, Tables, as_rows
+from pytest_isplay.web.tables import BOOKKEEPING, Sql, Table, Tables, as_rows
 
 _LOCAL_CACHES: Final = ("locmem.LocMemCache", "dummy.DummyCache")
 # A flush would take the rows of migrations with it, and ids that start at 1 would collide with theirs.
@@ -35,7 +35,8 @@ class DjangoDatabase(Sql):
     def __init__(self, alias: str) -> None:
         self.alias, self.vendor = alias, connections[alias].vendor
         self._quote = connections[alias].ops.quote_name  # Looking a connection up is slow.
-        self._converted: dict[str, list[tuple[str, Callable[[Any], Any]]]] = {}
+        self._last_read: dict[tuple[str, bool], tuple[object, Table]] = {}
+        """Most tables are as they were after the last line, and needn't be converted again."""
 
     def run(self, statement: str, parameters: Sequence[Any] | None = None) -> list[Sequence[Any]]:
         with connections[self.alias].cursor() as cursor:
@@ -46,29 +47,32 @@ class DjangoDatabase(Sql):
         return str(self._quote(name))
 
     def tables(self, *, typed: bool) -> Tables:
+        """Read the tables. The application's view leaves out those that no state shows."""
         found = {}
         with connections[self.alias].cursor() as cursor:
-            for name, (key, columns) in self._shapes.items():
-                cursor.execute(self.selection(name, columns))
-                rows, fields = as_rows(columns, cursor.fetchall()), self._fields.get(name, {})
-                computed = [column for column, field in fields.items() if getattr(field, "generated", False)]
-                found[name] = Table(key, rows, computed)
-                for column, convert in self._conversions(name) if typed and rows else ():
-                    for row in rows:
-                        row[column] = convert(row[column])
+            for name, (_, _, selection) in self._shapes.items():
+                if typed and name in BOOKKEEPING:
+                    continue
+                cursor.execute(selection)
+                fetched, last = cursor.fetchall(), self._last_read.get((name, typed))
+                spelling = fetched, repr(fetched)  # Alone, equality would take 1.0 for 1, and the text may be abridged.
+                if last is None or last[0] != spelling:
+                    last = self._last_read[name, typed] = spelling, self._table(name, fetched, typed)
+                found[name] = last[1]
         return found
 
-    def _conversions(self, table: str) -> list[tuple[str, Callable[[Any], Any]]]:
-        if table not in self._converted:
-            fields, (_, columns) = self._fields.get(table, {}), self._shapes[table]
-            self._converted[table] = [
-                (column, convert) for column in fields.keys() & columns for convert in self._converters(fields[column])
-            ]
-        return self._converted[table]
+    def _table(self, name: str, fetched: list[Sequence[Any]], typed: bool) -> Table:
+        (key, columns, _), fields = self._shapes[name], self._fields.get(name, {})
+        rows = as_rows(columns, fetched)
+        for column in fields.keys() & columns if typed and rows else ():
+            for convert in self._converters(fields[column]):
+                for row in rows:
+                    row[column] = convert(row[column])
+        return Table(key, rows, [column for column, field in fields.items() if getattr(field, "generated", False)])
 
     @cached_property
-    def _shapes(self) -> dict[str, tuple[list[str], list[str]]]:
-        """Each table's key and columns. Introspection is slow, and a replay doesn't migrate."""
+    def _shapes(self) -> dict[str, tuple[list[str], list[str], str]]:
+        """Each table's key, columns and query. Introspection is slow, and a replay doesn't migrate."""
         introspection, shapes = connections[self.alias].introspection, {}
         with connections[self.alias].cursor() as cursor:
             for name in introspection.table_names(cursor):
@@ -79,7 +83,7 @@ class DjangoDatabase(Sql):
                     key = [column for pk in keys for column in getattr(pk, "columns", [pk.column])]
                 else:
                     key = introspection.get_primary_key_columns(cursor, name) or []
-                shapes[name] = key, columns
+                shapes[name] = key, columns, self.selection(name, columns)
         return shapes
 
     @cached_property

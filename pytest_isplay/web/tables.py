@@ -14,7 +14,7 @@ from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.web.bodies import digest_of
 
 GONE: Final = "$gone"
-_BOOKKEEPING: Final = (
+BOOKKEEPING: Final = (
     "django_session",
     "django_migrations",
     "django_content_type",
@@ -73,7 +73,7 @@ def changes(start: Tables, now: Tables) -> JsonObject:
     """Return the state: each table's new and changed rows, and the keys of those that are gone."""
     state: JsonObject = {}
     for name, table in now.items():
-        if name.rpartition(".")[2] in _BOOKKEEPING:
+        if name.rpartition(".")[2] in BOOKKEEPING:
             continue
         new, changed, gone = Difference.between(start.get(name, Table(table.key, [])), table)
         if rows := list(map(_plain_row, new + changed)):

@@ -196,13 +196,20 @@ class IdFinder:
         return apart
 
     def _known_in(self, text: str) -> Iterator[Span]:
-        if len(self._by_start) < len(text) and not any(map(text.__contains__, self._by_start)):
-            return
-        for start in range(len(text) - _SHORTEST + 1):
+        starts: Iterable[int] = range(len(text) - _SHORTEST + 1)
+        if len(self._by_start) < len(text):  # Then it is quicker to look for each id.
+            starts = (at for start in self._by_start for at in _places(start, text))
+        for start in starts:
             for spelling in self._by_start.get(text[start : start + _SHORTEST], ()):
                 end = start + len(spelling)
                 if text.startswith(spelling, start) and not (spelling.isdigit() and _has_more_digits(text, start, end)):
                     yield Span(start, end, self._ids[spelling])
+
+
+def _places(part: str, text: str) -> Iterator[int]:
+    at = -1
+    while (at := text.find(part, at + 1)) >= 0:
+        yield at
 
 
 def unmarked(text: str) -> str | int:

@@ -17,7 +17,6 @@ from pytest_isplay.calls.http.jwts import with_stand_ins
 from pytest_isplay.calls.http.requests import HttpRequest
 from pytest_isplay.calls.http.responses import chunks_of, header_lines, headers_of, is_response, parts_of, stored
 from pytest_isplay.calls.http.streams import unpacked
-from pytest_isplay.calls.messages.responses import has_failed, read_reply
 from pytest_isplay.calls.session import Session, current, unguarded
 from pytest_isplay.calls.wrapped import Invocation, Tool
 from pytest_isplay.model.limits import DEFAULT_LIMITS
@@ -221,6 +220,8 @@ class HttpCall(Invocation, ABC):
             return True
         with suppress(LookupError, TypeError, ValueError, AttributeError):  # Decoding it will say what is wrong.
             has_error_event = any(event.get("event") == "error" for event in unpacked(response.get("events", [])))
+            from pytest_isplay.calls.messages.responses import has_failed  # Only a recording reads a reply.
+
             return has_error_event or bool(self.request.api and has_failed(parts_of(response)))
         return False
 
@@ -248,6 +249,8 @@ class HttpCall(Invocation, ABC):
         if error := got.error:
             kind = f"{type(error).__module__}:{type(error).__qualname__}".removeprefix("builtins:")
             response["broken_by"] = self.without_credentials({"type": kind, "message": message_of(error)})
+        from pytest_isplay.calls.messages.responses import read_reply
+
         return {**read_reply(api, parts_of(response)).as_json(), "response": response} if api else response
 
     def _response(self, output: Json) -> Response:
