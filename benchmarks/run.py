@@ -75,9 +75,9 @@ def tickets(scratch: Path) -> Rows:
     update_afresh(suite, plugins)
     plain, syrupy = (partial(pytest, folder, plugins=plugins) for folder in (project, suite))
     blessed, refused = partial(bless_afresh, project, plugins), partial(bless_afresh, leaky, plugins, status=1)
-    yield against("a first bless of tickets, against `pytest` on it", *paired(7, blessed, plain))
-    yield against("refusing a password in its timelines, against `pytest` on it", *paired(7, refused, plain))
-    yield against("`pytest` on tickets, against its requests under syrupy", *paired(15, plain, syrupy))
+    yield against("a first bless of tickets, against `pytest` on it", *paired(5, blessed, plain))
+    yield against("refusing a password in its timelines, against `pytest` on it", *paired(5, refused, plain))
+    yield against("`pytest` on tickets, against its requests under syrupy", *paired(11, plain, syrupy))
 
 
 def marked(scratch: Path) -> Rows:
@@ -99,7 +99,7 @@ def thousand(scratch: Path) -> Rows:
     project = refunds_project(scratch / "thousand", 1000, 25)
     update_afresh(suite := syrupy_suite(scratch / "syrupy", project))
     runs = (partial(pytest, folder, plugins=BOTH) for folder in (project, suite))
-    yield against("`pytest` on 1,000 fixtures, against a reducer under syrupy", *paired(15, *runs))
+    yield against("`pytest` on 1,000 fixtures, against a reducer under syrupy", *paired(9, *runs))
 
 
 def growing(scratch: Path) -> Rows:
@@ -107,7 +107,7 @@ def growing(scratch: Path) -> Rows:
     projects = [program_project(scratch / str(size), settings, programs.deposits(size)) for size in (1500, 150)]
     work = "the lines, to 1,500, of a growing state with steps and generated ids"
     yield tenfold(f"{work}: a first bless", *paired(3, *(partial(bless_afresh, project) for project in projects)))
-    yield tenfold(f"{work}: `pytest`", *paired(5, *(partial(pytest, project) for project in projects)))
+    yield tenfold(f"{work}: `pytest`", *paired(3, *(partial(pytest, project) for project in projects)))
 
 
 def fixtures(scratch: Path) -> Rows:
