@@ -236,9 +236,13 @@ def test_a_variable_is_not_blamed_for_what_changes_by_itself(box, monkeypatch, t
     monkeypatch.setenv("COLOUR", "blue1")
     conftest = f"""
         import os, pathlib, pytest
+        replays = []
         @pytest.fixture(autouse=True)
-        def drift():
-            if os.environ.get("PYTEST_XDIST_WORKER") == "gw6": pathlib.Path({str(tmp_path / "late")!r}).touch()
+        def drift():  # The other machine fails in the round, and so is asked again after it.
+            if os.environ.get("PYTEST_XDIST_WORKER") == "gw4":
+                replays.append(None)
+                assert len(replays) > 1
+                pathlib.Path({str(tmp_path / "late")!r}).touch()
     """
     state_of(box, f"[os.environ['COLOUR'] > '', os.path.exists({str(tmp_path / 'late')!r})]")
     box.write({"conftest.py": conftest}).pytest("--bless", **REFUSED, says="/state/value/1", never_says="depends on $")

@@ -37,9 +37,10 @@ class EffectClasses:
             )
             if project.has_evaluator and is_agents(project, scenario.timeline):  # Its `agent` item may come later.
                 door.imported(project, open_replay(scenario)[2].conditions, project.config.agent or "", "agent")
-        for name, effect in _wrapped_tools(project):
+        for name, effect, source in _wrapped_tools(project):
             self._tools.declare(name, effect)
-            self._names.add(name)
+            if source.is_relative_to(project.root):  # A branch may call it. What else is loaded differs by process.
+                self._names.add(name)
 
     def of(self, tool: str) -> str:
         self._names.add(tool)
@@ -54,11 +55,11 @@ class EffectClasses:
         return [(scenario.redactor.mask_text(name), self.of(name)) for name in sorted(self._names)]
 
 
-def _wrapped_tools(project: Project) -> Iterator[tuple[str, str]]:
-    """Leave out those of other projects, which may use the same names."""
+def _wrapped_tools(project: Project) -> Iterator[tuple[str, str, Path]]:
+    """Yield each one's name, class and file, but for those of other projects, which may use the same names."""
     declared = sorted(declared_effects)
     foreign = {source for source in {source for _, _, source in declared} if _is_anothers(Path(source), project.root)}
-    return ((name, effect) for name, effect, source in declared if source not in foreign)
+    return ((name, effect, Path(source)) for name, effect, source in declared if source not in foreign)
 
 
 def _is_anothers(source: Path, root: Path) -> bool:
