@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 from pytest_isplay.model.globs import Progress, advance
-from pytest_isplay.model.pointers import segments
 from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject
 from pytest_isplay.redact.commands import argument_spans
 from pytest_isplay.redact.encodings import DEEPEST, Encoded, encoded_parts
 from pytest_isplay.redact.json_text import with_masks
 from pytest_isplay.redact.members import item_levels, member_levels
 from pytest_isplay.redact.names import Secrecy
-from pytest_isplay.redact.scanner import Scanner
+from pytest_isplay.redact.scanner import Scanner, edited_place
 from pytest_isplay.redact.secret_values import secret_start
 from pytest_isplay.redact.spans import FIELD, NAMED, Occurrence, disjoint
 
@@ -88,7 +87,7 @@ class Rewriter:
         return value if all(new is old for new, old in zip(items, value, strict=True)) else items
 
     def _object(self, value: JsonObject, path: FieldPath, progress: Progress, level: Secrecy) -> JsonObject:
-        edited = _edited_place(value)
+        edited = edited_place(value)
         members: JsonObject = {}
         changed, repeats = False, 1
         for (key, item), item_level in zip(value.items(), member_levels(value, path, level), strict=True):
@@ -181,12 +180,6 @@ def parts_to_decode(text: str, spans: list[Occurrence]) -> Iterator[Encoded]:
         before = bisect_right(spans, part.start, key=lambda span: span.start)
         if not before or spans[before - 1].end < part.end:
             yield part
-
-
-def _edited_place(value: JsonObject) -> FieldPath:
-    """Where the `value` belongs, if this is one of an expected file's `steps`."""
-    place = value.get("set", value.get("add")) if "head" in value else None
-    return segments(place) if isinstance(place, str) and place.startswith("/state") else ()
 
 
 def _embedded(text: str) -> Json:

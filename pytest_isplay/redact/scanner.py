@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import orjson
 
 from pytest_isplay.model.globs import PathGlobs, Progress
-from pytest_isplay.model.values import FieldPath, Json
+from pytest_isplay.model.pointers import in_context, segments
+from pytest_isplay.model.values import FieldPath, Json, JsonObject
 from pytest_isplay.redact.cards import card_spans, may_hold_a_card
 from pytest_isplay.redact.commands import command_spans, has_secret_flag
 from pytest_isplay.redact.encodings import encoded_parts
@@ -64,7 +65,7 @@ class Scanner:
         # A backslash or a control character inside a string may hide anything.
         if ("\\" in dump and ("\\\\" in dump or "\\u" in dump)) or (self._patterns and self._may_match_a_pattern(dump)):
             return False
-        if ':"/state' in dump:  # A step's pointer may make a secret of its value.
+        if ':"/state' in dump and not self._are_clean_in_place(value, by_field_name):
             return False
         folded = fold(dump)
         if _has_hint(folded) and (_has_secret_name(dump, folded) or _has_envelope(dump, folded)):
@@ -77,6 +78,15 @@ class Scanner:
         if ("%" in dump or "|" in dump or long_stretches(dump)) and (any(token_spans(dump)) or encoded_parts(dump)):
             return False
         return not self._known_spans(dump)
+
+    def _are_clean_in_place(self, steps: Json, by_field_name: bool) -> bool:
+        """Whether these are steps whose values are clean where they belong. A pointer may make a secret of one."""
+        if type(steps) is not list or not all(type(step) is dict and "head" in step for step in steps):
+            return False
+        if any(type(item) in (dict, list) for step in steps for key, item in step.items() if key != "value"):
+            return False
+        placed = [in_context(edited_place(step), step.get("value")) for step in steps]
+        return self.is_clean(placed, self.fields.start, by_field_name=by_field_name)
 
     def _may_match_a_pattern(self, dump: str) -> bool:
         # A project's pattern may be anchored, so it sees each string and number by itself.
@@ -94,6 +104,12 @@ class Scanner:
     def _field_pairs(self) -> re.Pattern[str]:
         names = (re.escape(name).replace(r"\*", r"[\w-]{0,40}").replace(r"\?", ".") for name in self._field_names)
         return re.compile(rf"(?<![\w-])(?:{'|'.join(filter(None, names))}){SEPARATOR}")
+
+
+def edited_place(value: JsonObject) -> FieldPath:
+    """Give where the `value` belongs, if this is one of an expected file's `steps`."""
+    place = value.get("set", value.get("add")) if "head" in value else None
+    return segments(place) if isinstance(place, str) and place.startswith("/state") else ()
 
 
 def _event_paths(paths: Sequence[str]) -> PathGlobs:

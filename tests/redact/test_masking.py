@@ -151,3 +151,16 @@ def test_the_quick_test_hides_nothing(settings, monkeypatch):
     monkeypatch.setattr(Scanner, "is_clean", lambda *_, **__: False)
     for value, expected in zip(values, quick, strict=True):
         assert results(value) == expected, value
+
+
+@pytest.mark.parametrize(
+    "pointer", ["password", "a/0/api_key", "passwords/3", "user/session_id", "x/dob", "cvv", "name"]
+)
+@pytest.mark.parametrize("settings", [RedactSettings(), RedactSettings(fields=("**.dob",))])
+def test_the_quick_test_hides_nothing_in_steps(monkeypatch, pointer, settings):
+    values = [noise(24), 123, {"value": noise(24)}, [noise(24)], None]
+    outputs = [{"steps": [{"head": 1, "set": f"/state/{pointer}", "value": value}]} for value in values]
+    quickly = [list(Redactor(settings).findings(output)) for output in outputs]
+    monkeypatch.setattr(Scanner, "is_clean", lambda *_, **__: False)
+    assert quickly == [list(Redactor(settings).findings(output)) for output in outputs]
+    assert any(quickly) == (pointer != "name" and (pointer != "x/dob" or bool(settings.fields)))
