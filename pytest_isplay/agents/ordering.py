@@ -8,7 +8,7 @@ Nor does it stand on the wrong side of an input.
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import count, groupby
+from itertools import count, groupby, takewhile
 from math import inf
 from typing import Final
 
@@ -42,6 +42,21 @@ class Action:
     """The head of an input that is known to have come before it."""
     before: float = inf
     """And of one that is known to have come after it."""
+
+
+class Earlier:
+    """Actions that have been taken, and so come before each input that is read from now on."""
+
+    def __init__(self) -> None:
+        self._actions: list[Action] = []
+        """In the order of their bounds, so that a new input touches only those that it moves."""
+
+    def add(self, action: Action) -> None:
+        self._actions.append(action)
+
+    def come_before(self, head: int) -> None:
+        for action in takewhile(lambda action: action.before > head, reversed(self._actions)):
+            action.before = head
 
 
 def arranged(actions: list[Action], parts: Parts, *, stopped: bool, keep_orphans: bool) -> list[Line]:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Final, NoReturn
 
 from pytest_isplay.agents.computing import Computing
 from pytest_isplay.agents.inputs import Inputs
-from pytest_isplay.agents.ordering import Action
+from pytest_isplay.agents.ordering import Action, Earlier
 from pytest_isplay.agents.parts import Outputs, Parts, lasting
 from pytest_isplay.calls.capture import Capture
 from pytest_isplay.calls.decoding import decoded
@@ -58,6 +58,7 @@ class Playback(Run):
         self.inputs = Inputs(parts.inputs(), self._take)
         self.inside = Computing(config, parts.base.tools, self._refuse)
         self.actions: list[Action] = []
+        self._all, self._lanes = Earlier(), defaultdict[object, Earlier](Earlier)
         self.stop: Stop | None = None
         self.is_over = False
         self._parts, self._resolver, self._hang_seconds = parts, resolver, config.limits.hang_seconds
@@ -168,9 +169,10 @@ class Playback(Run):
         # Between tasks the order is partly chance, which mustn't fail a run that repeats its recording.
         is_branch, lane = bool(self._parts.script.applied), self._lane()
         with self._lock:
-            for action in self.actions:
-                if is_branch or (lane and action.lane is lane):
-                    action.before = min(action.before, head)
+            if is_branch:
+                self._all.come_before(head)
+            elif lane in self._lanes:
+                self._lanes[lane].come_before(head)
             if is_branch and self.actions:
                 self._last_input = max(self._last_input, head)
 
@@ -197,6 +199,9 @@ class Playback(Run):
         lane = self._lane()
         action = Action(name, [line], lane=lane, leads=leads or lane is self._thread, after=self._last_input)
         self.actions.append(action)
+        self._all.add(action)
+        if lane:
+            self._lanes[lane].add(action)
         try:
             yield action
         except Unanswered as unanswered:
@@ -280,9 +285,7 @@ class Playback(Run):
             if head := self._unrepeated.claim(action.name, observation["payload"]):
                 action.lines, action.heads = [self._parts.base.lines[head - 1]], [head]
             if action.name == REPLY and self._turns:
-                next_turn = self._turns.popleft()
-                for earlier in self.actions:
-                    earlier.before = min(earlier.before, next_turn)
+                self._all.come_before(self._turns.popleft())
 
     def end(self, error: BaseException | None) -> bool:
         """Takes what the agent raised. Returns whether that is a failure, rather than how the recording ended too."""
