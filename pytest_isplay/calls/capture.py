@@ -2,9 +2,10 @@
 
 import os
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Final, Self, get_args
+
+import msgspec
 
 from pytest_isplay.calls import mcp
 from pytest_isplay.calls.events import CALL
@@ -26,8 +27,7 @@ CAPTURED: Final = "captured"
 CAPTURABLE: Final[tuple[str, ...]] = get_args(Capturable)
 
 
-@dataclass(frozen=True)
-class Capture:
+class Capture(msgspec.Struct, frozen=True):
     what: frozenset[str] = frozenset()
     at: datetime | None = None
     clients: frozenset[str] | None = CLIENTS

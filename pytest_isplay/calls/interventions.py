@@ -1,7 +1,8 @@
 """A branch's interventions, applied to the lines of its base timeline."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+import msgspec
 
 from pytest_isplay.calls.events import RESULT, Line, with_payload
 from pytest_isplay.model.canonical import digest, show
@@ -15,8 +16,7 @@ _MOST_HEADS_SHOWN = 10
 _OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
 
 
-@dataclass(frozen=True)
-class Applied:
+class Applied(msgspec.Struct, frozen=True):
     label: str
     action: str
     head: int | None

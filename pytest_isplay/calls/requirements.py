@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import msgspec
+
 from pytest_isplay.calls.ids import ReplayId
 from pytest_isplay.calls.pool import Pool, masked_like
 from pytest_isplay.calls.replies import MODEL
@@ -15,8 +17,7 @@ from pytest_isplay.model.values import MISSING, Json, JsonObject
 from pytest_isplay.project.timeline import Timeline
 
 
-@dataclass(frozen=True)
-class NearMiss:
+class NearMiss(msgspec.Struct, frozen=True):
     candidate: str
     """`recorded call` or `tool fixture`."""
     where: Location

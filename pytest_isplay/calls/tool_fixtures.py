@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache
 from pathlib import PureWindowsPath
 from typing import Final
+
+import msgspec
 
 from pytest_isplay.calls.events import Trace, recorded_trace
 from pytest_isplay.calls.ids import ReplayId
@@ -34,8 +35,7 @@ STRENGTHS: Final = {
 _STRONGEST_FIRST: Final = list(dict.fromkeys(STRENGTHS.values()))
 
 
-@dataclass(frozen=True)
-class Miss:
+class Miss(msgspec.Struct, frozen=True):
     on: str
     """name, arguments, project, replay, branch, variant, provenance or used up."""
     detail: str

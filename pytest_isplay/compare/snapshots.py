@@ -6,8 +6,9 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
 
 from pytest_isplay.compare.values import Mismatch
 from pytest_isplay.model.canonical import canonical
@@ -73,17 +74,15 @@ _HISTORY = ("atoms", "retracted", "effects", "contradictions", "violations", "ou
 _CONTENT = ("row", "fields", "status", "value")
 
 
-@dataclass
-class RowDifference:
+class RowDifference(msgspec.Struct):
     section: str
     relation: str = ""
-    missing: list[Json] = field(default_factory=list)
-    unexpected: list[Json] = field(default_factory=list)
-    changed: list[tuple[Json, Json]] = field(default_factory=list)
+    missing: list[Json] = []
+    unexpected: list[Json] = []
+    changed: list[tuple[Json, Json]] = []
 
 
-@dataclass
-class ValueDifference:
+class ValueDifference(msgspec.Struct):
     """A difference in a part that isn't rows, such as `state`. An absent side is MISSING."""
 
     section: str

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from pytest_isplay.compare.snapshots import in_the_state, tolerated
 from pytest_isplay.compare.values import Mismatch, first_mismatch, mismatches, shown
@@ -35,8 +37,7 @@ if TYPE_CHECKING:
     from pytest_isplay.world.rulebook import Rulebook
 
 
-@dataclass(frozen=True)
-class SharedReplay:
+class SharedReplay(msgspec.Struct, frozen=True):
     """The replay that a fixture's items share."""
 
     snapshot: JsonObject

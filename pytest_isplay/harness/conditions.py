@@ -7,6 +7,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+import msgspec
+
 from pytest_isplay.calls.session import Session
 from pytest_isplay.model.diagnostics import LoadError
 from pytest_isplay.project.project import Project, Role
@@ -20,11 +22,10 @@ Result = TypeVar("Result")
 Surrounding: TypeAlias = Callable[[], AbstractContextManager[object]]
 
 
-@dataclass(frozen=True)
-class FixtureValues:
+class FixtureValues(msgspec.Struct, frozen=True):
     """What pytest's fixtures give one replay."""
 
-    arguments: Mapping[str, Any] = field(default_factory=dict)
+    arguments: Mapping[str, Any] = {}
     """For the factory or the agent, by name."""
     loop: "AbstractEventLoop | None" = None
     """That of its async fixtures, to which their connections belong."""

@@ -7,11 +7,12 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Mapping, ValuesView
 from collections.abc import Set as AbstractSet
-from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import PurePath
 from types import GeneratorType
 from typing import Any
+
+import msgspec
 
 from pytest_isplay.model.canonical import canonical, order
 from pytest_isplay.model.diagnostics import InputError
@@ -76,8 +77,7 @@ class _NoJsonFormError(Exception):
         self.path: list[str] = []
 
 
-@dataclass(frozen=True, slots=True)
-class _Converter:
+class _Converter(msgspec.Struct, frozen=True):
     long_integers: bool
     set_type: type[list[Json]]
     vet: Callable[[Any], None] | None

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 _SELDOM = 50_000
 _has_spared = False
+_waking_threshold = 0
 
 
 @contextmanager
@@ -24,6 +25,20 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def rest_collector() -> None:
+    """Keep the collector from running until it is woken. Unlike a pause, this leaves `gc.disable` to users' code."""
+    global _waking_threshold
+    _waking_threshold = _waking_threshold or gc.get_threshold()[0]
+    gc.set_threshold(0)
+
+
+def wake_collector() -> None:
+    """End the rest, unless someone has set a threshold of their own meanwhile."""
+    global _waking_threshold
+    gc.set_threshold(gc.get_threshold()[0] or _waking_threshold)
+    _waking_threshold = 0
+
+
 @contextmanager
 def collector_spared() -> Iterator[None]:
     """Have the collector pass over what exists now, run seldom in the block, and then pass over what is left of that.
@@ -34,9 +49,10 @@ def collector_spared() -> Iterator[None]:
     if _has_spared:
         yield
         return
-    _has_spared, thresholds = True, gc.get_threshold()
     atexit.register(gc.unfreeze)  # Finalizers still run.
     gc.freeze()
+    wake_collector()
+    _has_spared, thresholds = True, gc.get_threshold()
     gc.set_threshold(max(thresholds[0], _SELDOM) if thresholds[0] else 0)
     try:
         yield

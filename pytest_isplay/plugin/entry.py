@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_isplay.model.garbage import collector_paused, rest_collector, wake_collector
 from pytest_isplay.plugin import hookspecs, options
 from pytest_isplay.plugin.host.private import spare_rewriting
 from pytest_isplay.plugin.inbox import Inbox
@@ -35,8 +36,6 @@ _NEAREST = pytest.StashKey[dict[Path, Path | None]]()
 
 
 def _state(config: pytest.Config) -> RunState:
-    from pytest_isplay.model.garbage import collector_paused
-
     with collector_paused():
         from pytest_isplay.plugin.state import RunState
 
@@ -83,13 +82,10 @@ def pytest_load_initial_conftests(
     named = [here / split_argument(str(arg))[0] for arg in early_config.known_args_namespace.file_or_dir]
     places = [here, *named, *(early_config.rootpath / path for path in early_config.getini("testpaths"))]
     if any(names_python(file) for place in places if (file := _project_file(early_config, place))):
-        from pytest_isplay.model.garbage import collector_paused
-
-        with collector_paused():
-            _watch(early_config)  # Before the conftests import the application, and it connects.
-            yield
-    else:
-        yield
+        rest_collector()  # Until the first test, since what is imported stays in use.
+        early_config.add_cleanup(wake_collector)
+        _watch(early_config)  # Before the conftests import the application, and it connects.
+    yield
     # By now the conftests have added their options.
     early_config.stash[options.PARSER] = parser
     options.translate_short_flags(early_config, parser, args)
@@ -133,8 +129,6 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, o
     """Import a module of recorded tests without looking for garbage. A model's SDK is thousands of classes."""
     if not (isinstance(collector, pytest.Module) and _has_recordings(collector.path)):
         return (yield)
-    from pytest_isplay.model.garbage import collector_paused
-
     with collector_paused():
         return (yield)
 
@@ -202,6 +196,12 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     ) and (file := _project_file(parent.config, file_path.parent)):
         return _state(parent.config).collect_file(file, file_path, parent)
     return None
+
+
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_runtestloop() -> Generator[None, object, object]:
+    wake_collector()
+    return (yield)
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:

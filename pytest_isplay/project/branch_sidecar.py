@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated, Any, Final, Literal, get_args
 
+import msgspec
 from msgspec import Meta, field
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location, UsageError, nearest
@@ -86,8 +86,7 @@ class Branches(Strict, frozen=True):
     schema: str | None = field(default=None, name="$schema")
 
 
-@dataclass(frozen=True)
-class BranchSidecar:
+class BranchSidecar(msgspec.Struct, frozen=True):
     file: File
     document: Document
     branches: list[Branch]

@@ -4,10 +4,11 @@ import os
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+
+import msgspec
 
 from pytest_isplay.project.discovery import (
     SIDECAR_SUFFIXES,
@@ -96,15 +97,13 @@ def _split(sidecar: str) -> tuple[str, str]:
     return sidecar[: -len(suffix)], suffix
 
 
-@dataclass(frozen=True)
-class File:
+class File(msgspec.Struct, frozen=True):
     path: Path
     name: str
     """From the project's folder, as a Location takes it."""
 
 
-@dataclass(frozen=True)
-class Fixture(File):
+class Fixture(File, frozen=True):
     folder: Folder
 
     @property

@@ -1,8 +1,8 @@
 """`<name>.queries.json`: checks on what may be read, by whom and on what evidence."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import UNSET, Meta, UnsetType, field
 
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
@@ -45,8 +45,7 @@ class QueryChecks(Strict, frozen=True):
     schema: str | None = field(default=None, name="$schema")
 
 
-@dataclass(frozen=True)
-class QuerySidecar:
+class QuerySidecar(msgspec.Struct, frozen=True):
     file: File
     document: Document
     checks: list[QueryCheck]

@@ -1,9 +1,9 @@
 """`tool-fixtures/*.json`: one stand-in for a tool's result a file."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final, Literal, get_args
 
+import msgspec
 from msgspec import field
 
 from pytest_isplay.model.diagnostics import InputError
@@ -74,8 +74,7 @@ def _only_key(value: Any) -> str | None:
     return next(iter(value)) if isinstance(value, dict) and len(value) == 1 else None
 
 
-@dataclass(frozen=True, eq=False)
-class ToolFixtureFile:
+class ToolFixtureFile(msgspec.Struct, frozen=True, eq=False):
     file: File
     document: Document
     content: ToolFixture

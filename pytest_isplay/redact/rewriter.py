@@ -3,7 +3,7 @@
 import functools
 import json
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TypeAlias
 
 from pytest_isplay.model.globs import Progress, advance
@@ -23,6 +23,9 @@ Visitor: TypeAlias = Callable[[Occurrence, FieldPath], str | None]
 _QUICK_TEST_DEPTH = 6  # Deeper down, dumping each level again costs more than it saves.
 _PASSES = 4  # A mask ends a word, and so can bring the token or the base64 next to it to light.
 _LARGEST_COUNT = 999  # Under `password`, a larger whole number is a PIN.
+_MOST_REMEMBERED = 10_000
+_found_clean: set[Hashable] = set()
+"""What failed the quick test but held no secret. Most of it recurs: line after line, and in every replay."""
 
 
 class Rewriter:
@@ -34,14 +37,18 @@ class Rewriter:
     def __init__(
         self, scanner: Scanner, visit: Visitor, *, by_field_name: bool = False, encodings: int = DEEPEST
     ) -> None:
-        self._scanner, self._visit, self._by_field_name = scanner, visit, by_field_name
-        self._encodings = encodings
+        self._scanner, self._visitor, self._by_field_name = scanner, visit, by_field_name
+        self._encodings, self._last_visit = encodings, object()
 
     def value(self, value: Json) -> Json:
         return self._value(value, (), self._scanner.fields.start, Secrecy.NONE)
 
     def text(self, text: str) -> str:
         return self._text(text, (), frozenset(), by_field_name=True)
+
+    def _visit(self, span: Occurrence, path: FieldPath) -> str | None:
+        self._last_visit = object()
+        return self._visitor(span, path)
 
     @functools.cached_property
     def _decoded(self) -> "Rewriter":
@@ -69,9 +76,25 @@ class Rewriter:
             return value if masked is digits else masked
         if not isinstance(value, dict | list | tuple):
             return value
-        worth_testing = not level and len(path) < _QUICK_TEST_DEPTH
-        if worth_testing and self._scanner.is_clean(value, progress, by_field_name=self._by_field_name):
+        if level or len(path) >= _QUICK_TEST_DEPTH:
+            return self._members(value, path, progress, level)
+        return self._unless_clean(value, path, progress)
+
+    def _unless_clean(self, value: Json, path: FieldPath, progress: Progress) -> Json:
+        """Walk an object or a list, unless the quick test or an earlier walk clears it."""
+        if self._scanner.is_clean(value, progress, by_field_name=self._by_field_name):
             return value
+        fingerprint = self._scanner.fingerprint(value)
+        if (key := (fingerprint, path, progress, self._by_field_name, self._encodings)) in _found_clean:
+            return value
+        last_visit, rewritten = self._last_visit, self._members(value, path, progress, Secrecy.NONE)
+        if fingerprint and self._last_visit is last_visit:
+            if len(_found_clean) >= _MOST_REMEMBERED:
+                _found_clean.clear()
+            _found_clean.add(key)
+        return rewritten
+
+    def _members(self, value: Json, path: FieldPath, progress: Progress, level: Secrecy) -> Json:
         if isinstance(value, dict):
             return self._object(value, path, progress, level)
         return self._list(value, path, progress, level)

@@ -1,6 +1,7 @@
 """Every rule applied to one text, and the quick test that spares most values a closer look."""
 
 import functools
+import hashlib
 import re
 from collections.abc import Sequence
 
@@ -31,7 +32,7 @@ class Scanner:
         self.fields = _event_paths(settings.fields)
         self._allowed_fields = _event_paths([f"{path}.**" for path in settings.allow_fields])
         self._patterns = [(name, re.compile(expression)) for name, expression in settings.patterns.items()]
-        self._known = known
+        self._settings, self._known = settings, known
         self._field_names = list(map(_last_name, self.fields.globs))
 
     def goes_by_name(self, path: FieldPath) -> bool:
@@ -78,6 +79,15 @@ class Scanner:
         if ("%" in dump or "|" in dump or long_stretches(dump)) and (any(token_spans(dump)) or encoded_parts(dump)):
             return False
         return not self._known_spans(dump)
+
+    def fingerprint(self, value: Json) -> bytes | None:
+        """Digest a value with the settings. Once a secret is known, those no longer decide what is found: give None."""
+        if any(self._known):
+            return None
+        try:
+            return hashlib.sha256(orjson.dumps([repr(self._settings), value])).digest()
+        except orjson.JSONEncodeError:
+            return None
 
     def _are_clean_in_place(self, steps: Json, by_field_name: bool) -> bool:
         """Whether these are steps whose values are clean where they belong. A pointer may make a secret of one."""

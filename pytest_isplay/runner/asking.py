@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self, cast
 
+import msgspec
+
 from pytest_isplay.harness.loop import Watcher, replay_anew
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.diagnostics import IsplayError
@@ -36,8 +38,7 @@ class Question:
         return cls(query, params, caller, head, canonical(params))
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(msgspec.Struct, frozen=True):
     """Exactly one of: rows with the query's digest, a denial, an error, or why it couldn't be asked."""
 
     rows: Json = None

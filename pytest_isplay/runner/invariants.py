@@ -1,8 +1,10 @@
 """What users' functions say must hold of an evaluator's state, after every line."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
+
+import msgspec
 
 from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import Json
@@ -16,8 +18,7 @@ from pytest_isplay.world.python_world import PythonWorld
 _MEND = "Mend the evaluator: it must reject a line that would lead here. If this state is fine, mend the invariant."
 
 
-@dataclass(frozen=True)
-class Breach:
+class Breach(msgspec.Struct, frozen=True):
     invariant: str
     head: int
     problem: Diagnostic

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from pytest_isplay.harness.loop import replay
 from pytest_isplay.model.values import JsonObject
@@ -20,8 +21,7 @@ if TYPE_CHECKING:
 OUTPUT, REJECTION = "evaluator.output", "evaluator.rejection"
 
 
-@dataclass(frozen=True)
-class Judged:
+class Judged(msgspec.Struct, frozen=True):
     timeline: Timeline
     """The derived one. Each of its observations points at the line that it came from."""
     snapshot: JsonObject

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+
+import msgspec
 
 from pytest_isplay.compare.snapshots import tolerated
 from pytest_isplay.compare.values import first_mismatch, shown
@@ -20,8 +21,7 @@ from pytest_isplay.world.base import kind_of, payload_of
 _EDIT_ROWS = "If the change is intended, edit the recorded rows to say so, and then refresh the digests."
 
 
-@dataclass(frozen=True)
-class Recorded:
+class Recorded(msgspec.Struct, frozen=True):
     head: int
     """Of the `query.result` observation itself."""
     result: JsonObject

@@ -4,8 +4,9 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Final
+
+import msgspec
 
 from pytest_isplay.sandbox.user_code import owner_of
 
@@ -14,8 +15,7 @@ _METHODS: Final = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _MOST_WRAPPERS: Final = 20
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(msgspec.Struct, frozen=True):
     method: str
     """Empty if it takes any."""
     path: str

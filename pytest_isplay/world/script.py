@@ -4,9 +4,10 @@ import difflib
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
 from typing import Any, Final, Protocol, Self
 from urllib.parse import unquote, unquote_plus
+
+import msgspec
 
 from pytest_isplay.model.canonical import show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, nearest
@@ -28,8 +29,7 @@ class Unexpected(IsplayError):  # noqa: N818 - an outcome, not an error
     """A line's output isn't what its `$expect` says."""
 
 
-@dataclass(frozen=True)
-class Detailed:
+class Detailed(msgspec.Struct, frozen=True):
     """What the built-in evaluator returns for a line. The line's `calls` are added to it."""
 
     output: Any
@@ -41,8 +41,7 @@ class Detailed:
     credentials: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class _Capture:
+class _Capture(msgspec.Struct, frozen=True):
     path: str
     pattern: re.Pattern[str] | None = None
 
@@ -150,8 +149,7 @@ def _check_keys(line: JsonObject) -> None:
             raise InputError.of(f"`{key}` isn't a key of a line", f"Did you mean `{meant}`?")
 
 
-@dataclass(frozen=True)
-class _Reading:
+class _Reading(msgspec.Struct, frozen=True):
     """A line's output, for paths to read."""
 
     whole: Json

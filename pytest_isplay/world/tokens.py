@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from hashlib import sha256
 from typing import Final, NamedTuple
 from urllib.parse import unquote
 
-from pytest_isplay.model.canonical import comparison_key
 from pytest_isplay.model.values import FieldPath, Json, follow
 from pytest_isplay.redact.rewriter import Rewriter
 from pytest_isplay.redact.scanner import Scanner
@@ -24,8 +22,6 @@ _RUN: Final = re.compile(
 )
 _WORD: Final = re.compile(r"[a-z]{0,12}\d{0,3}|[A-Z]{1,15}|[a-z]{0,12}(?:[A-Z][a-z]{2,12}){1,8}|\d{1,14}|\d\dT\d\d")
 _STAND_IN: Final = "[ID:1]"
-_clean: set[bytes] = set()
-"""Digests of values with no secret. Once ids are blanked, most recur: line after line, and in every replay."""
 
 
 class Token(NamedTuple):
@@ -49,7 +45,7 @@ class SecretFinder:
     """Finds what the gate would refuse to write."""
 
     def __init__(self, settings: RedactSettings) -> None:
-        self._scanner, self._settings = Scanner(settings, []), repr(settings)
+        self._scanner = Scanner(settings, [])
 
     def secrets_in(self, value: Json, blanked: Callable[[str, str], str]) -> list[str]:
         """Return those that are left once `blanked` has put a name in place of each known id."""
@@ -66,9 +62,5 @@ class SecretFinder:
                 return list(map(named, item))
             return blanked(item, _STAND_IN) if type(item) is str else item
 
-        key = sha256(comparison_key([self._settings, shown := named(value)]).encode(errors="surrogatepass")).digest()
-        if key not in _clean:
-            Rewriter(self._scanner, note).value(shown)
-            if not found:
-                _clean.add(key)
+        Rewriter(self._scanner, note).value(named(value))
         return found

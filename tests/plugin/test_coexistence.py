@@ -60,3 +60,18 @@ def test_beside_other_plugins(box, monkeypatch):
 def test_the_collector_is_left_as_it_is_for_ordinary_tests(refunds, tests, is_spared):
     conftest = "import gc\ndef pytest_unconfigure(): print('spared:', gc.get_freeze_count() > 1000, gc.isenabled())"
     refunds.write({"conftest.py": conftest, **tests}).pytest(process=True, says=f"spared: {is_spared} True")
+
+
+@pytest.mark.parametrize(
+    ("setting", "holds"),
+    [
+        ("pass", "gc.isenabled() and gc.get_threshold()[0] > 0"),
+        ("gc.disable()", "not gc.isenabled()"),
+        ("gc.set_threshold(1234)", "gc.get_threshold()[0] == 1234"),
+    ],
+)
+def test_a_test_finds_the_collector_as_its_conftest_left_it(box, setting, holds):
+    evaluator = "class Counter:\n    def append(self, line): ...\n    def snapshot(self): return {}"
+    box.write({"isplay.toml": 'evaluator = "counter:Counter"', "counter.py": evaluator})
+    box.write({"conftest.py": f"import gc\n{setting}", "test_a.py": f"import gc\ndef test_a(): assert {holds}"})
+    box.pytest("test_a.py", process=True, says="1 passed")

@@ -6,9 +6,11 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from http import HTTPStatus
 from typing import Any, Final, Literal
+
+import msgspec
 
 from pytest_isplay.calls.encoding import message_of
 from pytest_isplay.calls.exceptions import rebuilt
@@ -59,14 +61,13 @@ def bound(method: Any, instance: object) -> Any:
     return method.__get__(instance, type(instance)) if hasattr(method, "__get__") else method
 
 
-@dataclass
-class Response:
+class Response(msgspec.Struct):
     """A response, apart from any client."""
 
     status: int
-    headers: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = {}
     """They can be looked up in lower case. One that came twice has its values joined by commas."""
-    chunks: list[bytes] = field(default_factory=list)
+    chunks: list[bytes] = []
     """The body, decompressed."""
     error: Exception | None = None
     """What broke it off after those chunks."""

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import pytest
 from _pytest.runner import runtestprotocol
 
@@ -13,8 +13,7 @@ from pytest_isplay.model.diagnostics import Diagnostic, LoadError
 from pytest_isplay.plugin.options import SILENT
 
 
-@dataclass
-class Job:
+class Job(msgspec.Struct):
     work: Callable[[], Any]
     replay: int = 0
     """In an ordinary test: which call of `isplay_replay` it takes the place of."""
