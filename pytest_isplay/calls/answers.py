@@ -1,7 +1,6 @@
 """A line's `$answers`: what its calls get, in place of the stubs."""
 
 import re
-from collections import Counter
 from typing import Final
 
 from pytest_isplay.calls.http.jwts import with_stand_ins
@@ -29,7 +28,7 @@ class Answers:
 
     def __init__(self, given: JsonObject) -> None:
         """Check the answers. Raises an InputError without a place."""
-        self._given, self._used = given, Counter[str]()
+        self._given, self._used = given, dict.fromkeys(given, 0)
         for tool, answer in given.items():
             if answer == []:
                 raise InputError.of(f"the list of answers for `{tool}` is empty", "For an empty list, write [[]].")

@@ -35,6 +35,7 @@ from pytest_isplay.sandbox.user_code import users_line
 
 STUB: Final = "stub"
 """The mark of a result that no tool gave."""
+_NO_ANSWERS: Final = Answers({})
 
 
 class UnansweredError(IsplayError):
@@ -85,13 +86,13 @@ class StandIns(Run):
         self.takes_every_request = takes_every_request
         self.on_unanswered: Callable[[str, Json, Diagnostic], None] | None = None
         """If it is set, a call with no answer fails and doesn't pause. It hears of the tool, that answer, and why."""
-        self._answers = Answers({})
+        self._answers = _NO_ANSWERS
         self._made: list[JsonObject] = []
 
     def begin_line(self, answers: JsonObject) -> None:
         """Take the `$answers` of the line that is about to run. Raises an InputError without a place."""
         with self._lock:
-            self._answers, self._made = Answers(answers), []
+            self._answers, self._made = Answers(answers) if answers else _NO_ANSWERS, []
 
     def end_line(self, *, may_leave_answers: bool = False) -> list[JsonObject]:
         """Give the line's calls in order. Raises an InputError without a place if an answer is left over.
@@ -100,7 +101,7 @@ class StandIns(Run):
         once the line's threads have ended and the guard is checked, since a pause leaves answers over too.
         """
         with self._lock:
-            answers, made, self._answers, self._made = self._answers, self._made, Answers({}), []
+            answers, made, self._answers, self._made = self._answers, self._made, _NO_ANSWERS, []
         if not may_leave_answers:
             answers.check_used({call["tool"] for call in made})
         return made

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from pytest_isplay.compare.groups import Change
 from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
 from pytest_isplay.model.values import Json, JsonObject
 from pytest_isplay.project.writer import SecretError, WriteError
+
+if TYPE_CHECKING:
+    from pytest_isplay.compare.groups import Change
 
 Status: TypeAlias = Literal["passed", "failed", "skipped"]
 Code: TypeAlias = Literal[
@@ -80,7 +82,7 @@ class Outcome:
     """Whether this failure stopped a bless."""
     actual: JsonObject | None = None
     """After a mismatch, what the expected file would hold."""
-    changes: tuple[Change, ...] = ()
+    changes: "tuple[Change, ...]" = ()
     """How the output differs from its expected file, or did until bless wrote it."""
     written: tuple[Written, ...] = ()
     shared_cause: str = ""

@@ -84,12 +84,12 @@ class _Converter(msgspec.Struct, frozen=True):
 
     def convert(self, value: Any, depth: int) -> Json:
         kind = type(value)  # Asking `isinstance` about an abstract class is slow, so the commonest come first.
+        if kind is dict:
+            return self._members(value, depth)
         if value is None or kind is bool or (kind is str and value.isascii()):
             return value
         if kind is int and INT_MIN <= value <= INT_MAX:
             return value
-        if kind is dict:
-            return self._members(value, depth)
         if isinstance(value, enum.Enum):
             return self.convert(value.value, depth)
         if isinstance(value, str):
@@ -124,8 +124,7 @@ class _Converter(msgspec.Struct, frozen=True):
             raise _TooDeepError
         members: dict[str, Json] = {}
         for key, item in mapping.items():
-            name = self.convert(key, depth)
-            name = name if type(name) is str else canonical(name)
+            name = key if type(key) is str and key.isascii() else self._name(key, depth)
             if name in members:
                 raise _NoJsonFormError(f"has two keys that both become {canonical(name)}", "Use keys of one type.")
             try:
@@ -134,6 +133,10 @@ class _Converter(msgspec.Struct, frozen=True):
                 error.path.append(name)
                 raise
         return members
+
+    def _name(self, key: Any, depth: int) -> str:
+        name = self.convert(key, depth)
+        return name if type(name) is str else canonical(name)
 
 
 def _text(value: str) -> str:

@@ -55,6 +55,9 @@ class Bag(list[Json]):
     __slots__ = ()
 
 
+_THAWED: Final = frozenset({dict, list, FrozenObject, tuple, Truth})
+
+
 def freeze(value: Json) -> Value:
     kind = type(value)
     if kind is bool:
@@ -69,13 +72,15 @@ def freeze(value: Json) -> Value:
 def thaw(value: Value) -> Json:
     """The plain form of a frozen value; of a plain one, a deep copy."""
     kind = type(value)
-    if kind is Truth:
-        return value.value
+    if kind is dict or kind is FrozenObject:
+        members = dict(value)
+        for key, item in value.items():
+            if type(item) in _THAWED:
+                members[key] = thaw(item)
+        return members
     if kind is tuple or kind is list:
         return list(map(thaw, value))
-    if kind is FrozenObject or kind is dict:
-        return dict(zip(value, map(thaw, value.values()), strict=True))
-    return value
+    return value.value if kind is Truth else value
 
 
 def same(left: Json, right: Json) -> bool:
@@ -85,9 +90,14 @@ def same(left: Json, right: Json) -> bool:
     if left != right:
         return False
     try:
-        return orjson.dumps(left) == orjson.dumps(right) or _same_booleans(left, right)
+        is_spelt_alike = orjson.dumps(left) == orjson.dumps(right) or _sorted_dump(left) == _sorted_dump(right)
+        return is_spelt_alike or _same_booleans(left, right)
     except TypeError:  # Too deep for the short cut.
         return _same_booleans(left, right)
+
+
+def _sorted_dump(value: Json) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
 
 
 def _same_booleans(left: Json, right: Json) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -20,15 +20,17 @@ from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, LoadError
 from pytest_isplay.plugin.host.private import forget_xfail, is_expected_to_fail, one_line_failure, skip_item
 from pytest_isplay.plugin.host.unreported import JOB
 from pytest_isplay.plugin.options import spellings
+from pytest_isplay.plugin.stack import with_room
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.writer import write_files
 from pytest_isplay.redact.redactor import Redactor
-from pytest_isplay.report.text.changes import Shown
-from pytest_isplay.report.text.outcomes import failure_line, failure_text
 from pytest_isplay.report.text.terminal import Terminal, on_one_line
 
+if TYPE_CHECKING:
+    from pytest_isplay.report.text.changes import Shown
+
 _FIRST_WITH_CAUSE = pytest.StashKey[dict[str, str]]()
-_SHOWN = pytest.StashKey[Shown]()
+_SHOWN: "pytest.StashKey[Shown]" = pytest.StashKey()
 
 
 @dataclass(frozen=True)
@@ -112,8 +114,8 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         if job := self.stash.get(JOB, None):
-            return job.run()
-        self.outcome = outcome = self._run()
+            return with_room(job.run)
+        self.outcome = outcome = with_room(self._run)
         if outcome.status == "passed":
             self._excuse_passing()
         message = outcome.note
@@ -155,6 +157,8 @@ class CaseItem(pytest.Item):
         One edit to a prompt fails every recording, and one new field every fixture. The first explains it.
         """
         if outcome.changes:
+            from pytest_isplay.report.text.changes import Shown
+
             return self.config.stash.setdefault(_SHOWN, Shown()).once(outcome, self.nodeid)
         first = self.config.stash.setdefault(_FIRST_WITH_CAUSE, {}).setdefault(outcome.shared_cause, self.nodeid)
         if not outcome.shared_cause or first == self.nodeid:
@@ -183,6 +187,8 @@ class CaseItem(pytest.Item):
             return super().repr_failure(excinfo, style)
         if self.config.getoption("tbstyle", "") != "line" or not (self.outcome and self.outcome.problems):
             return str(excinfo.value)
+        from pytest_isplay.report.text.outcomes import failure_line
+
         terminal = terminal_for(self.config, self.file.project, self.file.redactor())
         return one_line_failure(*failure_line(self.outcome, self.file.project.name_of(self.path), terminal))
 
@@ -195,6 +201,8 @@ def terminal_for(config: pytest.Config, project: Project, redactor: Redactor) ->
 
 
 def report_failure(item: pytest.Item, outcome: Outcome, terminal: Terminal) -> str:
+    from pytest_isplay.report.text.outcomes import failure_text
+
     def save(actual: str) -> str:
         cache = getattr(item.config, "cache", None)
         try:

@@ -16,7 +16,7 @@ class Awaiter:
         self._runner: asyncio.Runner | None = None
 
     def result(self, value: Any) -> Any:
-        if not inspect.isawaitable(value):
+        if value is None or type(value) is dict or not inspect.isawaitable(value):  # That test is slow.
             return value
         import asyncio
 

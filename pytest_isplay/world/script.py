@@ -9,7 +9,7 @@ from urllib.parse import unquote, unquote_plus
 
 import msgspec
 
-from pytest_isplay.model.canonical import show
+from pytest_isplay.model.canonical import comparison_key, show
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, IsplayError, nearest
 from pytest_isplay.model.values import MISSING, Json, JsonObject, follow, leaves, same, thaw, type_name
 from pytest_isplay.world.id_finder import IdFinder
@@ -86,7 +86,7 @@ class Script:
         self.placeholders.foreseen.update(*saving)
 
     def filled(self, value: Json) -> Json:
-        return self.placeholders.filled(value) if self.calls and "{{" in repr(value) else value
+        return self.placeholders.filled(value) if self.calls and "{{" in comparison_key(value) else value
 
     def begin(self, line: JsonObject) -> JsonObject:
         """Take those keys out of a line, and return it filled in."""

@@ -153,6 +153,22 @@ def test_the_quick_test_hides_nothing(settings, monkeypatch):
         assert results(value) == expected, value
 
 
+def test_a_value_that_was_clean_is_looked_at_again_elsewhere_or_with_more_knowledge():
+    word = noise(24)
+    value = {"password": "", "note": word}  # It fails the quick test.
+    assert Redactor().findings(value) == Redactor().findings({"order": value}) == []
+    assert Redactor().findings({"passwords": value}) != []
+    assert Redactor(RedactSettings(patterns={"ours": word[:8]})).findings(value) != []
+    (redactor := Redactor()).learn({"api_key": word})
+    assert redactor.mask(value) == {"password": "", "note": "[REDACTED]"}
+
+
+def test_a_value_with_a_secret_is_never_remembered_as_clean():
+    value = {"body": {"password": noise(24)}}
+    Redactor().learn(value)
+    assert [finding.path for finding in Redactor().findings(value)] == ["body.password"]
+
+
 @pytest.mark.parametrize(
     "pointer", ["password", "a/0/api_key", "passwords/3", "user/session_id", "x/dob", "cvv", "name"]
 )
@@ -162,5 +178,6 @@ def test_the_quick_test_hides_nothing_in_steps(monkeypatch, pointer, settings):
     outputs = [{"steps": [{"head": 1, "set": f"/state/{pointer}", "value": value}]} for value in values]
     quickly = [list(Redactor(settings).findings(output)) for output in outputs]
     monkeypatch.setattr(Scanner, "is_clean", lambda *_, **__: False)
+    monkeypatch.setattr(Scanner, "fingerprint", lambda *_: None)
     assert quickly == [list(Redactor(settings).findings(output)) for output in outputs]
     assert any(quickly) == (pointer != "name" and (pointer != "x/dob" or bool(settings.fields)))

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pytest_isplay.compare.changes import ChangeLister
 from pytest_isplay.compare.snapshots import (
     Difference,
     RowDifference,
@@ -23,6 +22,9 @@ from pytest_isplay.model.texts import changed_lines
 from pytest_isplay.model.values import MISSING, Json, JsonObject, Row, freeze
 from pytest_isplay.project.expected import read_expected
 from pytest_isplay.project.fixtures import File
+
+if TYPE_CHECKING:
+    from pytest_isplay.compare.changes import ChangeLister
 
 FIRST_LINE = "the first line that differs is"
 _MOST_ROWS = 10
@@ -69,7 +71,9 @@ def compare_with(scenario: Scenario, file: File, actual: JsonObject, *, explain:
     return replace(outcome, actual=actual, changes=lister(scenario, file).changes(expected, actual, found))
 
 
-def lister(scenario: Scenario, file: File) -> ChangeLister:
+def lister(scenario: Scenario, file: File) -> "ChangeLister":
+    from pytest_isplay.compare.changes import ChangeLister
+
     return ChangeLister(file.name, scenario.redactor, scenario.project.config.tolerance)
 
 

@@ -25,7 +25,9 @@ def check_rollback(scenario: Scenario, mode: Mode) -> Outcome:
     def compare_states(world: World, _: Step | None) -> None:
         assert isinstance(world, PythonWorld)
         if world.head in heads:
-            old, new = (ignored.remove({"state": state}) for state in (before.pop(world.head), world.state()))
+            old, new = {"state": before.pop(world.head)}, {"state": world.state()}
+            if ignored:
+                old, new = ignored.remove(old), ignored.remove(new)
             if found := scenario.contrast(old, new, ("before:", "after: ")):
                 cause = f"this observation was rejected, but it changed {found[0].pointer}"
                 problems.append(scenario.timeline.problem(world.head, cause, _REMEDY, found[1]))

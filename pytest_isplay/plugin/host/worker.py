@@ -18,6 +18,7 @@ from pytest_isplay.harness.conditions import running, under
 from pytest_isplay.model.diagnostics import IsplayError, LoadError
 from pytest_isplay.plugin.host.unreported import Job, SilentRun
 from pytest_isplay.plugin.items import CaseItem
+from pytest_isplay.plugin.stack import with_room
 from pytest_isplay.plugin.state import RunState
 
 
@@ -35,7 +36,7 @@ class PytestWorker:
         os.environ["PYTEST_XDIST_WORKER_COUNT"] = str(inputs["workercount"])
         os.environ["PYTEST_XDIST_TESTRUNUID"] = inputs["testrunuid"]
         gc.disable()  # Starting makes next to no garbage, and looking for it takes a fifth of the time.
-        pytest.main(self._settings["words"], plugins=[self._silent, self])
+        with_room(lambda: pytest.main(self._settings["words"], plugins=[self._silent, self]))
         sys.stdout.flush()
         self._worker.leave()
 
