@@ -72,7 +72,7 @@ def mismatch(name: str, length: int) -> Callable[[], object]:
     """A state that is one list of zeros and ones, explained and listed as a failure is."""
     from pytest_isplay.compare.changes import ChangeLister
     from pytest_isplay.compare.snapshots import differences
-    from pytest_isplay.compare.values import explained_mismatches
+    from pytest_isplay.compare.values import Mismatch, aligned_mismatches
     from pytest_isplay.redact.redactor import Redactor
 
     rng = random.Random(0)
@@ -80,7 +80,8 @@ def mismatch(name: str, length: int) -> Callable[[], object]:
     new = rng.sample(old, length) if name == "shuffled" else [2, *old[: length // 2], 2, *old[length // 2 : -5]]
     expected, actual = {"state": old}, {"state": new}
     lister = ChangeLister("", Redactor(), 0)
-    return lambda: (explained_mismatches(old, new), lister.changes(expected, actual, differences(expected, actual, {})))
+    explained = aligned_mismatches(Mismatch((), old, new))
+    return lambda: (list(explained), lister.changes(expected, actual, differences(expected, actual, {})))
 
 
 def prepare(name: str, length: int) -> Callable[[], object]:

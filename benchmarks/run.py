@@ -148,9 +148,10 @@ def mismatch(_: Path) -> Rows:
 
 def evaluator(scratch: Path) -> Rows:
     cases = {
-        "10% rejections": ("", 50_000),
-        "a shadow too": ('shadow = "programs:SecondLedger"', 50_000),
-        "an invariant": ('invariants = ["programs:is_solvent"]', 2000),
+        "10% rejections and steps": ("", 50_000),
+        "no steps": ("steps = false", 50_000),
+        "no steps, and a shadow": ('steps = false\nshadow = "programs:SecondLedger"', 50_000),
+        "no steps, and an invariant": ('steps = false\ninvariants = ["programs:is_solvent"]', 2000),
     }
     for number, (work, (setting, length)) in enumerate(cases.items()):
         settings = f'evaluator = "programs:Ledger"\n{setting}\n'

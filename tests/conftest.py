@@ -38,7 +38,7 @@ for module in pkgutil.walk_packages(pytest_isplay.__path__, "pytest_isplay."):
         importlib.import_module(module.name)
 for name in ("harness", "plugins", "servers", "stand_in"):
     importlib.import_module(f"tests.support.{name}")
-for name in ("deepdiff", "jsonpatch", "psutil", "asyncio", "concurrent.futures.thread", "sqlalchemy.orm"):
+for name in ("jsonpatch", "psutil", "asyncio", "concurrent.futures.thread", "sqlalchemy.orm"):
     with suppress(ModuleNotFoundError):
         importlib.import_module(name)
 

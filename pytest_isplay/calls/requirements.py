@@ -24,6 +24,8 @@ class NearMiss(msgspec.Struct, frozen=True):
     misses: tuple[Miss, ...]
     edit: str = ""
     """Equal for misses that one change to the agent explains."""
+    call: Call | None = None
+    """The recorded one."""
 
 
 @dataclass(frozen=True)
@@ -126,4 +128,4 @@ def nearest_recorded(call: Call, pool: Pool, timeline: Timeline) -> NearMiss | N
         misses.append(Miss("used up", "each recorded result serves once, and this one has"))
     sides = ({own.tool: tools.identifying(call.tool, own.args)} for own in (nearest.call, comparable))
     edit = edit_digest(*sides) if difference else ""
-    return NearMiss("recorded call", timeline.where(nearest.head), tuple(misses), edit)
+    return NearMiss("recorded call", timeline.where(nearest.head), tuple(misses), edit, nearest.call)

@@ -141,8 +141,8 @@ class Resolver:
             options += ("--file", "output.json")
         recorded = None if substituted else nearest_recorded(call, self.pool, self._script.base)
         nearest = (*self._nearest_fixtures(call), *filter(None, [recorded]))
-        effect_class = self._tools.effect_class(call.tool)
-        return Requirement(self._replay, call, effect_class, reason, status, nearest, self._sample(call.tool), options)
+        effect_class, sample = self._tools.effect_class(call.tool), self._sample(call.tool, recorded)
+        return Requirement(self._replay, call, effect_class, reason, status, nearest, sample, options)
 
     def _nearest_fixtures(self, call: Call) -> list[NearMiss]:
         # Each branch has its own replies of the model, and those of the others are no help.
@@ -155,8 +155,11 @@ class Resolver:
         ]
         return sorted(found, key=lambda near: len(near.misses))[:_MOST_NEAR_FIXTURES]
 
-    def _sample(self, tool: str) -> Json:
-        results = (result for _, result in recorded_results(self.pool.base, tool))
+    def _sample(self, tool: str, nearest: NearMiss | None) -> Json:
+        """Find an output that the tool has given, if possible to the nearest recorded call."""
+        found = recorded_results(self.pool.base, tool)
+        ranked = sorted(found, key=lambda pair: pair[0] is not (nearest and nearest.call))
+        results = (result for _, result in ranked)
         outputs = (r["output"] for r in results if "output" in r and r.get("status", "ok") == "ok")
         stand_ins = (fixture.content.output for fixture in self._fixtures if fixture.content.tool_name == tool)
         return next(outputs, next(stand_ins, MISSING))

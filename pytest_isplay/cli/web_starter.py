@@ -33,6 +33,11 @@ _NO_DATABASE: Final = (
     "If it uses SQLAlchemy, set `database` to a pytest fixture that gives its engine. "
     "With plain sqlite3, have a pytest fixture create the database's file."
 )
+_OWN_DATABASE: Final = (
+    "Replays use the application's own database, which needs its tables, and commit nothing to it. "
+    "Its rows show in ids and pages, so keep it empty, or give a test database in {}/conftest.py."
+)
+_OWN_RUNNER: Final = "pytest doesn't use your TEST_RUNNER. Set what it sets in an autouse fixture, with `settings`."
 
 
 @dataclass
@@ -70,7 +75,8 @@ def web_starter(folder: Path) -> Starter | None:
         starter.files[f"{timelines}/conftest.py"] = _CONFTEST.format(
             parameter="app" if given == "app" else "", body="\n".join(f"    {line}".rstrip() for line in body)
         )
-    else:
+        starter.to_do += [] if given == "app" else [_OWN_DATABASE.format(timelines)]
+    elif given != "app" or any("sqlalchemy" in ast.unparse(tree).lower() for tree in sources.values()):
         starter.to_do.append(_NO_DATABASE)
     return starter
 
@@ -100,6 +106,8 @@ def _for_django(folder: Path, settings: str) -> Starter:
         starter.files["pytest.ini"] = f"[pytest]\nDJANGO_SETTINGS_MODULE = {settings}\n"
     elif not re.search("DJANGO_SETTINGS_MODULE|--ds", texts[configured[0]]):
         starter.to_do.append(f"Among pytest's settings in {configured[0]}, set DJANGO_SETTINGS_MODULE to {settings}.")
+    if re.search(r"(?m)^TEST_RUNNER\b", _text(folder / f"{settings.replace('.', '/')}.py")):
+        starter.to_do.append(_OWN_RUNNER)
     return starter
 
 

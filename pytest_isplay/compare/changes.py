@@ -14,7 +14,7 @@ from pytest_isplay.model.canonical import canonical, hex_digest, show
 from pytest_isplay.model.diagnostics import counted
 from pytest_isplay.model.pointers import pointer, segments
 from pytest_isplay.model.texts import changed_lines
-from pytest_isplay.model.values import MISSING, Json, JsonObject, follow, same, type_name
+from pytest_isplay.model.values import MISSING, FieldPath, Json, JsonObject, follow, same, type_name
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.redact.spans import REDACTED
 from pytest_isplay.world.ids import NAME
@@ -25,6 +25,7 @@ Source = tuple[RowDifference, JsonObject]
 _LONGEST_VALUE = 300
 _MOST_OF_A_PATTERN = 5 * MOST_APART
 _SAMPLED_RECORDS = 8
+_LONGEST_LINED_UP = 200
 _LIKE_AN_ID = re.compile(r"^\d|[-_:]\d|\d{3}|@|\[REDACTED")
 
 
@@ -101,7 +102,7 @@ class ChangeLister:
             if same(*edits):
                 continue
             edited = {edit[verb] for side in edits for edit in side for verb in edit.keys() - {"head", "value"}}
-            for path in map(segments, sorted(edited)):
+            for path in dict.fromkeys(_up_to_a_shift(segments(each), left, right) for each in sorted(edited)):
                 if same(follow(left, path), follow(right, path)) and isinstance(follow(right, path[:-1]), list):
                     path = path[:-1]  # Its neighbour has moved up, and is equal.
                 before = follow(left, path)
@@ -141,6 +142,15 @@ class ChangeLister:
         before, after = (None if side is MISSING else _abridged(show(side)) for side in (left, right))
         lines = tuple(changed_lines(left, right))
         return Change(self._file, verb, place, pattern, kind, digest, before, after, head=found.head, lines=lines)
+
+
+def _up_to_a_shift(path: FieldPath, left: Json, right: Json) -> FieldPath:
+    """Cut a path at a short list that is longer on one side, where a position needn't mean the same item on both."""
+    for depth, key in enumerate(path):
+        if type(left) is type(right) is list and len(left) != len(right) and len(right) <= _LONGEST_LINED_UP:
+            return path[:depth]
+        left, right = follow(left, (key,)), follow(right, (key,))
+    return path
 
 
 def _pattern(path: Path, value: Json, *, within: bool = False) -> Path:

@@ -93,8 +93,8 @@ def _hints(scenario: Scenario) -> tuple[str, ...]:
                 unread_notes(rulebook, scenario.timeline, scenario.snapshot if scenario.has_replayed else None)
             )
         if scenario.has_replayed and _may_lack_its_database(scenario):
-            return (_NO_ROWS,)
-    return ()
+            return (*scenario.hints, _NO_ROWS)
+    return tuple(scenario.hints)
 
 
 def _may_lack_its_database(scenario: Scenario) -> bool:

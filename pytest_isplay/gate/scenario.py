@@ -29,8 +29,10 @@ from pytest_isplay.runner.asking import Answer, Asker, FactWatch, IdWatch, Quest
 from pytest_isplay.runner.invariants import Breach, InvariantWatch
 from pytest_isplay.runner.policies import Judged, judge
 from pytest_isplay.runner.recorded import Recorded, recorded_results
+from pytest_isplay.world.base import Step, World
 from pytest_isplay.world.ids import Ids
 from pytest_isplay.world.precedent import Precedent
+from pytest_isplay.world.python_world import BuiltIn, PythonWorld
 
 if TYPE_CHECKING:
     from pytest_isplay.proofs.history import History
@@ -75,6 +77,8 @@ class Scenario:
         self._failure: IsplayError | None = None
         self.repeats: list[Any] = []
         """Further replays that one check has made, for a later one."""
+        self.hints: list[str] = []
+        """What the built-in evaluator has noticed."""
         self.originals = Originals()
         """Those of its files that the run may replace."""
         self.sift: Callable[[Json], Json] = lambda output: output
@@ -153,6 +157,7 @@ class Scenario:
         watchers: list[Watcher] = [*([asker] if asker.due else []), *([watch] if patterns else [])]
         watchers += [invariants] if self.project.invariants else []
         watchers += [named] if self.project.config.generated_ids else []
+        watchers += [self._keep_hints] if self.project.config.app else []
         self.secrets.note(self._in_history() if self._gated and rulebook else ())
         try:
             snapshot = self.replay(watchers, history=self._keeps_history or any(c.support for c in self.query_checks))
@@ -161,6 +166,10 @@ class Scenario:
             raise
         self.secrets.note(answer.rows for answer in asker.answers.values())
         return SharedReplay(snapshot, asker.answers, watch, invariants.breach, named.ids)
+
+    def _keep_hints(self, world: World, _: Step | None) -> None:
+        if isinstance(world, PythonWorld) and isinstance(world.evaluator, BuiltIn):
+            self.hints = world.evaluator.hints  # The list itself, since a line that fails may yet add to it.
 
     def _in_history(self) -> Iterator[Json]:
         with suppress(IsplayError):

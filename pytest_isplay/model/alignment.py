@@ -1,7 +1,9 @@
 """Lining two lists up, so that one insertion is one difference."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import zip_longest
+from operator import itemgetter
 
 from pytest_isplay.model.canonical import canonical
 from pytest_isplay.model.values import Json, same
@@ -23,6 +25,52 @@ def lined_up(before: list[Json], after: list[Json], most: int | None = None) -> 
     old, new = (map(canonical, side[start : len(side) - end]) for side in (before, after))
     for tag, source, target in edits_between(old, new, most):
         yield tag, start + source, start + target
+
+
+def by_likeness(before: list[Json], after: list[Json], edits: Iterable[Pairing]) -> Iterator[Pairing]:
+    """Pair the objects in each short run of edits anew, so that a changed row meets itself and not a new neighbour."""
+    run: list[Pairing] = []
+    for edit in edits:
+        if run and edit[1:] != _behind(run[-1]):
+            yield from _paired_anew(before, after, run)
+            run = []
+        run.append(edit)
+    yield from _paired_anew(before, after, run)
+
+
+def _behind(edit: Pairing) -> tuple[int, int]:
+    tag, old, new = edit
+    return old if tag == "insert" else old + 1, new if tag == "delete" else new + 1
+
+
+def _paired_anew(before: list[Json], after: list[Json], run: list[Pairing]) -> Sequence[Pairing]:
+    tags = {tag for tag, _, _ in run}
+    if len(tags) < 2 or len(run) > _FEW:
+        return run
+    old_end, new_end = _behind(run[-1])
+
+    @cache
+    def best(old: int, new: int) -> tuple[int, tuple[Pairing, ...]]:
+        """Give the edits from here on that keep the most members, and that number."""
+        steps = [("replace", old, new)] if old < old_end and new < new_end else []
+        steps += [("delete", old, new)] if old < old_end else []
+        steps += [("insert", old, new)] if new < new_end else []
+        choices = []
+        for step in steps:
+            kept, rest = best(*_behind(step))
+            choices.append((kept + _likeness(before[old], after[new]) if step[0] == "replace" else kept, (step, *rest)))
+        return max(choices, key=itemgetter(0), default=(0, ()))
+
+    kept, edits = best(*run[0][1:])
+    had = sum(_likeness(before[old], after[new]) for tag, old, new in run if tag == "replace")
+    return edits if kept > had else run
+
+
+def _likeness(left: Json, right: Json) -> int:
+    """Count the members that two objects share, and one for being paired at all."""
+    if type(left) is not dict or type(right) is not dict:
+        return 1
+    return 1 + sum(same(left[key], right[key]) for key in left.keys() & right.keys())
 
 
 def edits_between(before: Iterable[Hashable], after: Iterable[Hashable], most: int | None = None) -> Iterator[Pairing]:

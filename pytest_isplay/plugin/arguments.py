@@ -1,5 +1,6 @@
-"""Files named on the command line: a sidecar stands for its timeline, and a stray timeline gets a reason."""
+"""What the command line names: a sidecar stands for its timeline, and a stray timeline gets a reason."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -58,6 +59,18 @@ def named_files(config: pytest.Config) -> Iterator[None]:
         yield
     except pytest.UsageError as error:  # Only now is it clear that no other plugin wanted the file.
         raise pytest.UsageError(*error.args, *reasons) from None
+
+
+def add_project_files(config: pytest.Config, state: RunState) -> None:
+    """Add the file of each project whose fixture folders are all named, since it has the checks of the whole corpus."""
+    named = [absolute(config.invocation_params.dir / argument) for argument in config.args]
+
+    def is_named(path: Path) -> bool:
+        return any(map(path.is_relative_to, named))
+
+    for file in dict.fromkeys(project_file_above(path) for path in named if os.path.isdir(path)):  # noqa: PTH112
+        if file and not is_named(file) and (roots := state.project(file).fixture_roots) and all(map(is_named, roots)):
+            config.args.append(str(file))
 
 
 def _why_not_collected(name: str, project: Project | None) -> str:

@@ -115,6 +115,10 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
         places = (config.rootpath / argument for argument in (".", *config.args))
         for file in filter(None, dict.fromkeys(_project_file(config, place) for place in places)):
             _state(config).mind_testpaths(config, file)
+    elif config.option.isplay_verify or config.option.isplay_cross_engines:
+        from pytest_isplay.plugin.arguments import add_project_files
+
+        add_project_files(config, _state(config))
     names = [split_argument(arg)[0] for arg in config.args]
     if not any(is_timeline(name) or is_sidecar(name) for name in names):
         return (yield)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container
 from dataclasses import asdict
 
-from pytest_isplay.compare.values import explained_mismatches
+from pytest_isplay.compare.values import Mismatch, aligned_mismatches
 from pytest_isplay.model.canonical import fact_id
 from pytest_isplay.model.values import MISSING, Json, JsonObject
 from pytest_isplay.project.timeline import Timeline
@@ -68,5 +68,5 @@ def _state_changes(before: Json, after: Json) -> list[JsonObject]:
     return [
         {"path": f"/state{change.pointer}"}
         | {side: value for side, value in (("before", change.left), ("after", change.right)) if value is not MISSING}
-        for change in explained_mismatches(before, after)
+        for change in aligned_mismatches(Mismatch((), before, after))
     ]

@@ -1,16 +1,18 @@
 """Failures of a user's Python, reported with their traceback and none of ours."""
 
 import linecache
+import re
 import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from types import FrameType, ModuleType, TracebackType
 from typing import Any, Literal
 
-from pytest_isplay.model.diagnostics import Diagnostic, IsplayError
+from pytest_isplay.model.diagnostics import Diagnostic, IsplayError, counted
 
 USER_FAILURES = (Exception, SystemExit)
 
@@ -46,11 +48,30 @@ def users_modules() -> list[ModuleType]:
     return [module for module, file in files if type(file) is str and owner_of(file) == "user"]
 
 
+class _ShortStack(traceback.StackSummary):
+    """Frames that, between the user's own, show only each library's innermost. A framework has dozens."""
+
+    def format(self, **options: Any) -> list[str]:
+        kept: list[traceback.FrameSummary] = []
+        for is_library, run in groupby(self, lambda frame: owner_of(frame.filename) == "library"):
+            frames = list(run)
+            innermost = {_library_of(frame.filename): at for at, frame in enumerate(frames)} if is_library else {}
+            kept += [frames[at] for at in sorted(innermost.values())] if is_library else frames
+        lines = traceback.StackSummary(kept).format(**options)
+        if left_out := len(self) - len(kept):
+            lines.insert(0, f"  [{counted(left_out, 'frame')} of libraries left out]\n")
+        return lines
+
+
+def _library_of(filename: str) -> str:
+    return re.split(r"-packages[/\\]", filename)[-1].replace("\\", "/").partition("/")[0]
+
+
 def user_failure(culprit: str, error: BaseException) -> Diagnostic:
     report = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = report
     while link is not None:
-        link.stack[:] = [frame for frame in link.stack if not is_plumbing(frame.filename)]
+        link.stack = _ShortStack(frame for frame in link.stack if not is_plumbing(frame.filename))
         link = link.__cause__ or link.__context__
     action = "tried to exit the process" if isinstance(error, SystemExit) else f"raised {type(error).__name__}"
     return Diagnostic(f"{culprit} {action}", details=("".join(report.format()).rstrip(),), raised=error)

@@ -11,6 +11,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from pytest_isplay.model.conversion import to_json
 from pytest_isplay.model.diagnostics import InputError
 from pytest_isplay.model.values import Json, JsonObject
+from pytest_isplay.world.state_settings import VOLATILE
 
 _UNSEEN: Final = "script, style, template, noscript, svg, [hidden], [style*='display:none'], [style*='display: none']"
 _BLOCKS: Final = frozenset(
@@ -19,7 +20,7 @@ _BLOCKS: Final = frozenset(
 )
 _SET_APART: Final = frozenset({"td", "th", "button", "input", "select", "option", "textarea", "img"})
 _CSRF_FIELD: Final = "csrfmiddlewaretoken"
-"""Django's, which is new on every page and isn't checked."""
+"""Django's, which is new on every page and isn't checked. A browser can't post a form that has lost it."""
 
 
 def body_of(content: bytes, media_type: str, charset: str | None) -> Json:
@@ -72,8 +73,8 @@ def _text_in(root: LexborNode, unseen: set[int]) -> Iterator[str]:
 def _form(form: LexborNode) -> JsonObject:
     values: dict[str, list[str]] = {}
     for field in form.css("input[name], select[name], textarea[name], button[name]"):
-        if (name := field.attributes["name"]) and name != _CSRF_FIELD:
-            values.setdefault(name, []).extend(_values(field))
+        if name := field.attributes["name"]:
+            values.setdefault(name, []).extend([VOLATILE] if name == _CSRF_FIELD else _values(field))
     fields = {name: sent if sent[1:] else next(iter(sent), None) for name, sent in values.items()}
     method, action = form.attributes.get("method") or "GET", form.attributes.get("action") or ""
     return {"action": f"{method.upper()} {action}".strip(), "fields": fields}

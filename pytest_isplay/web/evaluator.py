@@ -13,7 +13,7 @@ from pytest_isplay.model.values import JsonObject
 from pytest_isplay.project.project import Project
 from pytest_isplay.sandbox.access import Access
 from pytest_isplay.sandbox.scope import wait_for_background
-from pytest_isplay.web import mail
+from pytest_isplay.web import hints, mail
 from pytest_isplay.web.applications import Application, application_of
 from pytest_isplay.web.requests import Client, check_keys, request_of
 from pytest_isplay.web.responses import cookie_values, output_of
@@ -21,14 +21,14 @@ from pytest_isplay.web.routes import Route, django_routes, routes_of
 from pytest_isplay.web.tables import Tables, changes, plain, sorted_by_key
 from pytest_isplay.world.awaiting import Awaiter
 from pytest_isplay.world.base import kind_of
-from pytest_isplay.world.python_world import Arranging
+from pytest_isplay.world.python_world import BuiltIn
 from pytest_isplay.world.script import Detailed
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 
-class WebEvaluator(Arranging):
+class WebEvaluator(BuiltIn):
     def __init__(
         self,
         project: Project,
@@ -47,6 +47,7 @@ class WebEvaluator(Arranging):
         self.response = httpx.Response(500)
         """The last one."""
         self._keys: dict[str, Sequence[str]] = {}
+        self.hints = []
 
     def append(self, line: JsonObject) -> Detailed:
         project = self._project
@@ -58,6 +59,8 @@ class WebEvaluator(Arranging):
         raised = next(iter(self._application.raised), None)
         if raised:  # Its error page may hold a traceback.
             stored = whole = {"status": 500, "raised": type(raised).__name__}
+            if project.config.database and not self.start:
+                self._hint(hints.NO_TABLES)
         sent = {"mail": self._new_mail()}
         credentials = [*cookie_values(whole), *mail.link_tokens(sent["mail"])]
         return Detailed(
@@ -71,7 +74,13 @@ class WebEvaluator(Arranging):
         response = self.response = self._application.send(request)
         response.request = request
         client.receive(response)
+        if hints.lacks_its_csrf_token(request, response):
+            self._hint(hints.CSRF)
         return output_of(response)
+
+    def _hint(self, text: str) -> None:
+        if text not in self.hints:
+            self.hints.append(text)
 
     def _run_job(self, name: str, fields: JsonObject) -> tuple[JsonObject, JsonObject]:
         check_keys(fields, ["args"])
@@ -132,4 +141,7 @@ def serving(
         if database:
             stack.enter_context(database.restored())
         read_tables = database.read if database else stack.enter_context(sqlite.fixtures_files(granted()))
-        yield WebEvaluator(project, application, awaiter, read_tables, smtp_mail)
+        evaluator = WebEvaluator(project, application, awaiter, read_tables, smtp_mail)
+        if database and not database.is_for_tests():
+            evaluator.hints += hints.about_other_rows(evaluator.start)
+        yield evaluator

@@ -1,5 +1,6 @@
 """The database that a fixture gives as an SQLAlchemy engine, connection or session, sync or async."""
 
+import re
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -61,6 +62,9 @@ class SqlAlchemyDatabase(Sql):
 
     def read(self) -> Tables:
         return self._connected(lambda: self.tables(typed=True))
+
+    def is_for_tests(self) -> bool:
+        return self._is_temporary() or bool(re.search("(?i)(?<![a-z])test", Path(self._engine.url.database or "").name))
 
     def _begin(self) -> None:
         held = self._bind if isinstance(self._bind, sa.Connection) else None

@@ -30,8 +30,11 @@ if TYPE_CHECKING:
 _EVERY_LINE = "`snapshot` is called after every line. If only the last state can be read, set `steps = false`."
 
 
-class Arranging(ABC):
-    """An evaluator of ours that has the last word on the order of its state."""
+class BuiltIn(ABC):
+    """An evaluator of ours. It has the last word on the order of its state."""
+
+    hints: list[str]
+    """What it has noticed that may explain a failure, or spoil what is blessed."""
 
     @abstractmethod
     def arranged(self, state: JsonObject) -> JsonObject: ...
@@ -222,7 +225,7 @@ class PythonWorld(World):
 
     def _arranged(self, state: Json) -> Json:
         """Let the built-in evaluator sort its rows by their keys, which it can't before they have their names."""
-        return self.evaluator.arranged(state) if isinstance(self.evaluator, Arranging) else state
+        return self.evaluator.arranged(state) if isinstance(self.evaluator, BuiltIn) else state
 
     def _state_now(self, fork: Ids | None) -> Json:
         return self._arranged(self._glimpse(("state",), self._read_state(), fork))

@@ -86,7 +86,7 @@ def test_only_the_model_runs_where_the_recording_answers(shop):
 
 
 def test_a_changed_mutating_call_pauses_or_takes_a_tool_fixture_before_its_stub(shop):
-    changed = ["Mutating calls that changed", '- refund {"cents": 5}', '+ refund {"cents": 6}']
+    changed = ["Calls that changed, and may be mutating", '- refund {"cents": 5}', '+ refund {"cents": 6}']
     shop.set(cents=6).box.write({"isplay.toml": PROJECT, "output.json": '"from a file"'})
     paused = shop.record(A, exits=1, says=[*changed, "[tools.refund]", "not written: 1 paused"])
     command = next(text for text in paused.stdout.splitlines() if "fixtures add" in text).split()[1:]

@@ -218,9 +218,11 @@ def test_neither_an_xfail_test_nor_a_forgotten_update_writes_a_snapshot(app, mon
 
 
 @pytest.mark.parametrize("folder", [".", "svc"])
-def test_verify_has_the_projects_own_items_when_testpaths_holds_only_its_fixtures(box, folder):
+def test_verify_has_the_projects_own_items_when_only_its_fixture_folder_is_searched(box, folder):
     files = {"app.py": EVALUATOR + "    never = lambda state: len(state['seen']) < 2", "fixtures/a.jsonl": [line("a")]}
     files["isplay.toml"] = "evaluator = 'app:It'\ninvariants = ['app:never']"
     box.write({f"{folder}/{name}": content for name, content in files.items()}).pytest("--bless", changes=...)
     box.write({"pytest.ini": f"[pytest]\ntestpaths = {folder}/fixtures"}).pytest(passed=1)
     box.pytest("--isplay-verify", exits=1, says="isplay.toml::generated", changes=...)
+    box.pytest("--isplay-verify", f"{folder}/fixtures", exits=1, says="isplay.toml::generated", changes=...)
+    box.pytest("--isplay-verify", f"{folder}/fixtures/a.jsonl", never_says="generated")

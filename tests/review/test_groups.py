@@ -5,7 +5,7 @@ import pytest
 from pytest_isplay.compare.changes import ChangeLister
 from pytest_isplay.compare.groups import grouped
 from pytest_isplay.compare.snapshots import differences
-from pytest_isplay.compare.values import explained_mismatches
+from pytest_isplay.compare.values import Mismatch, aligned_mismatches
 from pytest_isplay.model.values import MISSING
 from pytest_isplay.redact.redactor import Redactor
 from pytest_isplay.redact.settings import RedactSettings
@@ -122,13 +122,29 @@ def test_thousands_of_changes_in_a_file_are_folded_and_still_decide_the_id():
     assert grouped(found)[0].id != grouped(changes("x", {"state": old}, {"state": [*new[:-1], -1]}))[0].id
 
 
+def places(old, new):
+    return list(aligned_mismatches(Mismatch((), old, new)))
+
+
+@pytest.mark.parametrize("at", [0, 1])
+def test_a_changed_row_is_paired_with_itself_beside_a_new_one(at):
+    old, changed, other = {"id": 2, "by": "ada", "n": 1}, {"id": 2, "by": "ada", "n": 5}, {"id": 1, "by": "bob", "n": 5}
+    rows = [changed]
+    rows.insert(at, other)
+    assert sorted(places([old], rows), key=lambda place: len(place.path)) == [
+        ((at,), MISSING, other),
+        ((1 - at, "n"), 1, 5),
+    ]
+    assert sorted(places(rows, [old]), key=lambda place: len(place.path)) == [((at,), other, MISSING), ((0, "n"), 5, 1)]
+
+
 def test_a_long_list_of_repeated_values_is_lined_up():
     old = [0, 1] * 5000
-    assert explained_mismatches(old, [*old[:7], 2, *old[7:-1]]) == [((7,), MISSING, 2), ((9999,), 1, MISSING)]
+    assert places(old, [*old[:7], 2, *old[7:-1]]) == [((7,), MISSING, 2), ((9999,), 1, MISSING)]
 
 
 def test_lists_too_far_apart_are_compared_by_position():
-    found = explained_mismatches([0] * 5002, [1] * 5001 + [0, 7])
+    found = places([0] * 5002, [1] * 5001 + [0, 7])
     assert (len(found), found[0], found[-1]) == (5002, ((0,), 0, 1), ((5002,), MISSING, 7))
 
 

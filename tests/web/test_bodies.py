@@ -14,10 +14,11 @@ PAGE = """<title>Shop</title><script>var t = "<p>"</script><h1>Your <b>or</b>der
 
 
 def test_a_page_is_its_text_its_links_and_its_forms():
+    fields = {"csrfmiddlewaretoken": "[VOLATILE]", "n": "2", "gift": None, "r": "b", "s": "m", "t": "Hi"}
     assert page_of(PAGE) == {
         "text": ["Shop", "Your order", "Tea & cake", "a 1", "b 2", "Pay Top", "S M Hi"],
         "links": ["/pay?a=1&b=2"],
-        "forms": [{"action": "POST /save", "fields": {"n": "2", "gift": None, "r": "b", "s": "m", "t": "Hi"}}],
+        "forms": [{"action": "POST /save", "fields": fields}],
     }
 
 

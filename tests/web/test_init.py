@@ -26,7 +26,7 @@ MANAGE = 'import os\nos.environ.setdefault("DJANGO_SETTINGS_MODULE", "shop.setti
 
 def test_it_finds_a_factory_and_its_engine_and_the_first_bless_works(box):
     box.write({"src/shop/__init__.py": FACTORY, "src/shop/db.py": ENGINE, "dev.db": "", "tests/app.py": "a = Flask()"})
-    box.isplay("init", says="pytest --bless fixtures", changes=[*WRITTEN, "fixtures/conftest.py"])
+    box.isplay("init", says=["needs its tables", "pytest --bless fixtures"], changes=[*WRITTEN, "fixtures/conftest.py"])
     assert box.read("isplay.toml") == 'app = "shop:create_app"\ndatabase = "database"\n'
     box.pytest("--bless", "fixtures", changes=["fixtures/first_request.expected.json"])
     assert box.json("fixtures/first_request.expected.json")["state"] == {"visit": [{"n": 1}]}
@@ -45,6 +45,11 @@ def test_it_prefers_the_engine_of_a_fixture(box, maker):
 def test_it_tells_pytest_of_djangos_settings(box):
     box.write({"manage.py": MANAGE}).isplay("init", changes=[*WRITTEN, "pytest.ini"])
     assert "DJANGO_SETTINGS_MODULE = shop.settings" in box.read("pytest.ini")
+
+
+def test_it_says_that_pytest_ignores_a_test_runner(box):
+    box.write({"manage.py": MANAGE, "shop/settings.py": 'TEST_RUNNER = "shop.Runner"'})
+    box.isplay("init", says="doesn't use your TEST_RUNNER", changes=...)
 
 
 def test_it_leaves_pytests_own_file_to_the_user(box):

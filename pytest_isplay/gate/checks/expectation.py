@@ -12,7 +12,7 @@ from pytest_isplay.compare.snapshots import (
     comparable,
     differences,
 )
-from pytest_isplay.compare.values import explained_mismatches, shown
+from pytest_isplay.compare.values import Mismatch, aligned_mismatches, shown
 from pytest_isplay.gate.outcomes import Outcome, failed, passed
 from pytest_isplay.gate.scenario import Scenario
 from pytest_isplay.model.canonical import show
@@ -137,18 +137,23 @@ def describe(
     scenario: Scenario, found: list[Difference], *, explain: bool = False, wording: Wording = AS_FAILURE
 ) -> list[str]:
     lines: list[str] = []
+    midway: list[str] = []
     reasons = {id(row): _why(scenario, each, row) for each, row in _worth_explaining(found)} if explain else {}
     for difference in found:
         if isinstance(difference, StepDifference):
             states = (
                 {"state": side} if side is not MISSING else {} for side in (difference.expected, difference.actual)
             )
-            lines.append(f"at head {difference.head}")
-            lines += (f"  {line}" for line in _nested(scenario, "", next(states), next(states), wording))
+            midway = list(_nested(scenario, "", next(states), next(states), wording))
+            lines += [f"at head {difference.head}", *(f"  {line}" for line in midway)]
         elif difference.section == "steps" and isinstance(difference, ValueDifference):
             lines.append(_unusable_steps(difference))
         elif isinstance(difference, ValueDifference):
-            lines += _nested(scenario, f"/{difference.section}", difference.expected, difference.actual, wording)
+            last = list(_nested(scenario, f"/{difference.section}", difference.expected, difference.actual, wording))
+            if not (midway and difference.section == "state"):
+                lines += last
+            elif last != midway:
+                lines += ["at the end", *(f"  {line}" for line in last)]
         else:
             lines.append(difference.relation or difference.section)
             lines += (f"  {line}" for line in _rows(scenario, difference, reasons, wording))
@@ -196,7 +201,7 @@ def _nested(scenario: Scenario, prefix: str, expected: Json, actual: Json, wordi
     # A value is shown without its key, which may be all that marks it as a secret. So mask first.
     redactor = scenario.redactor
     masked = [side if side is MISSING else redactor.mask(side) for side in (expected, actual)]
-    mismatches = explained_mismatches(*masked)
+    mismatches = list(aligned_mismatches(Mismatch((), *masked)))
     for mismatch in mismatches[:_MOST_PLACES]:
         if lines := changed_lines(mismatch.left, mismatch.right):
             yield from (f"{prefix}{mismatch.pointer}: the text differs", *(f"  {line}" for line in lines))

@@ -13,6 +13,8 @@ from pytest_isplay.model.diagnostics import Diagnostic
 from pytest_isplay.model.values import JsonObject
 from pytest_isplay.sandbox.machine import LISTING, is_ordinary, is_switch, may_vary
 
+_MOST_NAMED = 5
+
 
 def aspects_to_vary(processes: FreshProcesses, usual: Reply) -> tuple[str, ...]:
     """Return what users' code has asked of the machine, as far as it can be changed."""
@@ -22,6 +24,11 @@ def aspects_to_vary(processes: FreshProcesses, usual: Reply) -> tuple[str, ...]:
         for aspect in sorted(usual.touched.keys() - processes.needed)
         if not aspect.startswith("$") or (aspect[1:] in shell and may_vary(aspect[1:], shell[aspect[1:]]))
     )
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 class OtherMachines:
@@ -55,7 +62,7 @@ class OtherMachines:
         }
         advice = "If the output depends on that, set it in conftest.py"
         return "\n".join(
-            f"skipped: varying {', '.join(names)}, as {why}. {advice}" for why, names in reasons.items() if names
+            f"skipped: varying {_listed(names)}, as {why}. {advice}" for why, names in reasons.items() if names
         )
 
     def _is_own(self, variable: str) -> bool:

@@ -43,8 +43,12 @@ def summary_lines(runs: list[JsonObject], paths: dict[str, str], *, renews: bool
     """Yield the summary of live runs. `paths` gives each timeline's as the user would type it."""
     mutating = [run for run in runs if any(run["changed_mutating_calls"].values())]
     others = [run for run in runs if any(run["changed_calls"].values()) and run not in mutating]
-    for title, key, listed in (("Mutating", "changed_mutating_calls", mutating), ("Other", "changed_calls", others)):
-        yield from [f"{title} calls that changed"] if listed else []
+    sections = (
+        ("Calls that changed, and may be mutating", "changed_mutating_calls", mutating),
+        ("Other calls that changed", "changed_calls", others),
+    )
+    for title, key, listed in sections:
+        yield from [title] if listed else []
         for run in listed:
             marks = ["new"] if run["new"] else []
             if run["status"] != "ok":
