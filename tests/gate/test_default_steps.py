@@ -88,3 +88,19 @@ def test_ids_that_only_a_thinned_state_holds_are_named_and_keep_their_names(box,
 def test_what_varies_only_midway_is_named_by_its_place_in_the_state(box):
     tiny(box, "", "{'lock': random.random() * (self.seen == 1)}", "self.seen += 1", [line("a")] * 2)
     box.pytest("--bless", exits=1, says=["differ at /state/lock", 'volatile = ["/state/lock"]'], never_says="/steps")
+
+
+@pytest.mark.parametrize(("line", "told"), [("a", "says"), ("b", "never_says")])
+def test_the_last_state_is_shown_only_if_it_differs_in_another_way(box, line, told):
+    source = """
+        class It:
+            total = 0
+            def append(self, line): self.total += {"a": 1, "b": 10}[line["kind"]]
+            def snapshot(self): return {"total": self.total}
+    """
+    box.write(
+        {"isplay.toml": 'evaluator = "it:It"', "it.py": source, "fixtures/x.jsonl": [{"kind": "a"}, {"kind": "b"}]}
+    )
+    box.pytest("--bless", changes=...)
+    box.edit("it.py", f'"{line}": 1', f'"{line}": 77')
+    box.pytest(exits=1, changes=..., **{told: "at the end"})

@@ -45,3 +45,10 @@ def test_a_dry_run_switch_is_not_turned_off(box, server, monkeypatch, place):
 def test_output_that_would_differ_in_ci_is_refused(box):
     write_trials(box, {"a": "self.value = os.environ.get('CI', 'ok')"})
     box.pytest("--bless", "--all", exits=1, says=["refused: nondeterministic", "CI=true"])
+
+
+def test_the_note_about_many_switches_stays_short_enough_to_read(box, monkeypatch):
+    for number in range(8):
+        monkeypatch.setenv(f"SENDS_{number}", "false")
+    write_trials(box, {"a": "[os.environ[f'SENDS_{number}'] for number in range(8)]"})
+    box.pytest("--isplay-verify", says="$SENDS_4 and 3 more, as it may guard something")
