@@ -23,12 +23,13 @@ from pytest_isplay.calls.requirements import Requirement
 from pytest_isplay.calls.resolver import Fork, Resolver, Unanswered, choose_variant
 from pytest_isplay.calls.result import step_limit
 from pytest_isplay.calls.run import CRASH, REPLY, Run
-from pytest_isplay.calls.session import Paused, current_task
+from pytest_isplay.calls.session import Paused
 from pytest_isplay.calls.wrapped import Invocation
 from pytest_isplay.model.diagnostics import Diagnostic, InputError, Location
 from pytest_isplay.model.values import Json, JsonObject, thaw
 from pytest_isplay.project.config import Config
-from pytest_isplay.sandbox.scope import Scope, Within, current_guard, excuse_background
+from pytest_isplay.sandbox.scope import Scope, Within, current_guard, pausing
+from pytest_isplay.sandbox.watchdog import current_task
 from pytest_isplay.world.base import kind_of, payload_of
 
 _POLL_SECONDS: Final = 0.002
@@ -215,15 +216,14 @@ class Playback(Run):
         else:
             self._steps_left -= len(action.lines)
             return
-        raise self._paused(stop)
+        raise self._paused(stop) from None  # What led to it holds the arguments, unmasked.
 
     def _paused(self, stop: Stop) -> Paused:
-        excuse_background()
         with self._lock:
             self.stop = self.stop or stop
             paused = self.pause(self._redactor.mask_text(self.stop.problem.cause))
             self.stop.raised = self.stop.raised or paused
-        return paused
+        return pausing(paused)
 
     def _turn(self, exchange: Exchange | None) -> Iterator[float]:
         """Pauses that let parallel calls finish in the recorded order, on which the agent's next step may depend."""

@@ -13,10 +13,11 @@ from pytest_isplay.calls.exceptions import described
 from pytest_isplay.calls.made import MadeCall
 from pytest_isplay.calls.replies import MODEL
 from pytest_isplay.calls.run import Run
-from pytest_isplay.calls.session import current_task, unguarded
+from pytest_isplay.calls.session import unguarded
 from pytest_isplay.calls.wrapped import Invocation
 from pytest_isplay.model.values import Json, JsonObject, same
 from pytest_isplay.project.config import Config
+from pytest_isplay.sandbox.watchdog import current_task
 
 
 @dataclass(eq=False)

@@ -4,7 +4,6 @@ A recording takes only the calls that descend from its block, so that two reques
 takes every call in the process, since a body that ran by mistake can't be taken back.
 """
 
-import sys
 from typing import Any, ClassVar, Final, Protocol
 
 from pytest_isplay.model.diagnostics import Diagnostic, UsageError
@@ -76,10 +75,3 @@ def current(*, may_run: bool = False) -> Session | None:
 def unguarded(session: Session | None) -> Within:
     """Lift the guard around code that really runs: a recording's block, or the body of a call that may run live."""
     return Within(Scope(None, session))
-
-
-def current_task() -> object | None:
-    try:
-        return sys.modules["asyncio"].current_task()  # type: ignore[no-any-return]
-    except (KeyError, AttributeError, RuntimeError):
-        return None

@@ -30,7 +30,7 @@ from pytest_isplay.project.config import Config
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
 from pytest_isplay.sandbox.access import Connect
-from pytest_isplay.sandbox.scope import current_guard
+from pytest_isplay.sandbox.scope import current_guard, pausing
 from pytest_isplay.sandbox.user_code import users_line
 
 STUB: Final = "stub"
@@ -199,7 +199,7 @@ class StandIns(Run):
         __tracebackhide__ = True
         if guard := current_guard():  # So that it counts even if users' code catches everything.
             guard.fail(error)
-        raise Paused(self._redactor.mask_text(error.diagnostics[0].cause))
+        raise pausing(Paused(self._redactor.mask_text(error.diagnostics[0].cause))) from None
 
 
 def _given(answer: Json) -> JsonObject:

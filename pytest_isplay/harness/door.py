@@ -42,6 +42,7 @@ def open(project: Project, role: Role, conditions: Conditions) -> Door:
         guard = opening.enter_context(Guard(policy, project.root, _advice(project, role)))
         opening.enter_context(replaying := Replaying(Scope(guard, conditions.calls)))
         opening.callback(guard.background.wait)
+        opening.enter_context(guard.watchdog)
         door = opening.pop_all()
     door.fixtures, door.replaying = fixtures, replaying
     return door

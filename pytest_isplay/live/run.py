@@ -34,7 +34,7 @@ from pytest_isplay.project.project import Project, Role
 from pytest_isplay.project.tool_fixture_files import ToolFixtureFile
 from pytest_isplay.sandbox.background import BackgroundError
 from pytest_isplay.sandbox.guard import StoppedError
-from pytest_isplay.sandbox.scope import excuse_background, wait_for_background
+from pytest_isplay.sandbox.scope import pausing, wait_for_background
 from pytest_isplay.sandbox.user_code import user_failure
 from pytest_isplay.world.base import kind_of, payload_of
 
@@ -179,9 +179,8 @@ class LiveRun(Recorder):
         self.stop(problem)
 
     def stop(self, *problems: Diagnostic) -> NoReturn:
-        excuse_background()
         self.problems = self.problems or [*InputError(*problems).at(self._where).diagnostics]
-        raise self.pause(self._redactor.mask_text(problems[0].cause))
+        raise pausing(self.pause(self._redactor.mask_text(problems[0].cause))) from None
 
     def _new_id(self) -> str:
         old = (exchange.call for exchange in self.parts.base.calls())

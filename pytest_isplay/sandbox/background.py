@@ -65,11 +65,14 @@ class Background:
         if self._is_excused:
             self._is_excused, self._problems, self._futures = False, [], []
 
-    def check(self, *, is_over: bool = False) -> None:
-        """Raise for the first thing that went wrong."""
-        for future in self._futures if is_over else ():
+    def look_at_outcomes(self) -> None:
+        """Note the exceptions that nobody has asked for. asyncio then doesn't print them, unmasked, at the exit."""
+        for future in self._futures:
             if isinstance(error := _unretrieved(future), Exception):
                 self.crashed("work in the background", error)
+
+    def check(self) -> None:
+        """Raise for the first thing that went wrong."""
         if self._problems and not self._is_excused:
             self.excuse()
             raise BackgroundError(self._problems[0])

@@ -14,6 +14,7 @@ from pytest_isplay.sandbox.access import Access, Connect, Write
 from pytest_isplay.sandbox.background import Background
 from pytest_isplay.sandbox.policy import Policy, program_entry
 from pytest_isplay.sandbox.user_code import users_line
+from pytest_isplay.sandbox.watchdog import Watchdog
 
 _MOST_REPORTED = 5
 
@@ -28,7 +29,7 @@ class Guard:
     def __init__(self, policy: Policy, root: Path, advice: str, mailbox: Path | None = None) -> None:
         """Set up an open guard. `advice` says how this kind of code gets a test double."""
         self.policy, self._root, self._advice = policy, root, advice
-        self.is_open, self.background = True, Background()
+        self.is_open, self.background, self.watchdog = True, Background(), Watchdog()
         self._permitted: set[Access] = set()
         self._errors: dict[object, IsplayError] = {}
         self._mailbox = mailbox
@@ -38,15 +39,17 @@ class Guard:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is not None:
+            self.background.excuse()
         try:
             if kind is not KeyboardInterrupt:
                 self.check()
         finally:
+            self.background.look_at_outcomes()
             self.is_open = False
             if self._mailbox:
                 self._mailbox.unlink(missing_ok=True)
-        if kind is None:
-            self.background.check(is_over=True)
+        self.background.check()
 
     def __call__(self, access: Access) -> None:
         """Let an access happen, or raise."""

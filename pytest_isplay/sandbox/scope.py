@@ -9,13 +9,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pytest_isplay.model.diagnostics import IsplayError
 from pytest_isplay.sandbox.access import Access, Write
 from pytest_isplay.sandbox.guard import Guard
 from pytest_isplay.sandbox.user_code import UserCodeError, user_failure
 
+Pause = TypeVar("Pause", bound=BaseException)
 _REPLAYING = "ISPLAY_REPLAYING"
 _DEBUGGER_QUITS = ("BdbQuit", "Exit")
 
@@ -145,9 +146,17 @@ def wait_for_background(seconds: float | None = None) -> None:
 
 
 def excuse_background() -> None:
-    """The replay has failed or paused, so what it leaves unfinished is no further fault."""
+    """The replay has failed, so what it leaves unfinished is no further fault."""
     if guard := current_guard():
         guard.background.excuse()
+
+
+def pausing(pause: Pause) -> Pause:
+    """Take a pause that is about to be raised, and see to it that the replay ends, whoever catches it."""
+    if guard := current_guard():
+        guard.background.excuse()
+        guard.watchdog.paused(pause)
+    return pause
 
 
 @contextmanager
@@ -169,6 +178,9 @@ def users_code(culprit: str, kind: type[IsplayError] = UserCodeError) -> Iterato
             guard.check()
             guard.background.excuse()
         raise kind(user_failure(culprit, error)) from error
+    finally:
+        if guard:
+            guard.watchdog.stop_counting()
     if guard:
         guard.check()
         guard.background.check()

@@ -32,7 +32,7 @@ from pytest_isplay.plugin.masking import SECRETS
 from pytest_isplay.plugin.state import RunState
 from pytest_isplay.project.project import Project
 from pytest_isplay.project.timeline import Timeline
-from pytest_isplay.sandbox.scope import Replaying, Scope, Within, excuse_background
+from pytest_isplay.sandbox.scope import Replaying, Scope, Within, current_guard, excuse_background
 
 _NAME = "isplay-marked-tests"
 _INTERRUPTS = (KeyboardInterrupt, pytest.exit.Exception)
@@ -192,7 +192,7 @@ class _Test:
         assert self.run is not None
         self.dice = None if self.run.capture.seed is None else random.getstate()
         conditions = conditions_for(self._project, self.run.session, nullcontext)
-        with _without_groups_of_pauses(self._item), door.open(self._project, "block", conditions):
+        with _raising_plain_pauses(self._item), door.open(self._project, "block", conditions):
             try:
                 yield
             except BaseException:
@@ -234,8 +234,8 @@ class _Test:
 
 
 @contextmanager
-def _without_groups_of_pauses(item: Any) -> Iterator[None]:
-    """Have an async test raise a task group's pause as itself, since the group would end anyio's runner for good."""
+def _raising_plain_pauses(item: Any) -> Iterator[None]:
+    """Have an async test raise a pause as itself. A task group's, or a cancellation, would end anyio's runner."""
     test = item.obj
     if not inspect.iscoroutinefunction(test):
         yield
@@ -245,7 +245,8 @@ def _without_groups_of_pauses(item: Any) -> Iterator[None]:
     async def run(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
         try:
-            return await test(*args, **kwargs)
+            with guard.watchdog.in_this_task() if (guard := current_guard()) else nullcontext():
+                return await test(*args, **kwargs)
         except BaseExceptionGroup as group:
             if group.subgroup(Paused):
                 pytest.fail("the test is paused")
