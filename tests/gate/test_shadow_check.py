@@ -139,7 +139,7 @@ def test_the_airline_runs_bless_pass_and_cross_engines(box):
     box.write({"isplay.toml": "", "airline.rules": (DATA / "airline.rules").read_bytes()})
     box.isplay("import", DATA / "airline/runs.json", "--messages", "traj", "-o", "fixtures", changes=...)
     box.pytest("--bless", changes=..., passed=100)
-    box.pytest("--cross-engines", "fixtures", passed=500)
+    box.pytest("--cross-engines", "fixtures", passed=501)
     expected = [box.json(name) for name in sorted(box.files()) if name.endswith(".expected.json")]
     found = [{"run": run, "findings": e["facts"]["finding"]} for run, e in enumerate(expected, 1) if e["facts"]]
     assert found == box.json(DATA / "airline/findings.json")
