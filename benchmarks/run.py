@@ -71,13 +71,14 @@ def tickets(scratch: Path) -> Rows:
     start.write_text(start.read_text("utf-8").replace("{{fake.ada}}", secrets.token_urlsafe(12)), "utf-8")
     suite = shutil.copytree(service / "tickets", scratch / "syrupy/tickets").parent
     shutil.copy(HERE / "suites/tickets.py", suite / "test_tickets.py")
-    (suite / "pytest.ini").write_text("[pytest]\nDJANGO_SETTINGS_MODULE = tickets.settings\n", "utf-8")
+    settings = (service / "pyproject.toml").read_text("utf-8")
+    (suite / "pyproject.toml").write_text(settings.partition("[tool.isplay]")[0], "utf-8")
     update_afresh(suite, plugins)
     plain, syrupy = (partial(pytest, folder, plugins=plugins) for folder in (project, suite))
     blessed, refused = partial(bless_afresh, project, plugins), partial(bless_afresh, leaky, plugins, status=1)
     yield against("a first bless of tickets, against `pytest` on it", *paired(5, blessed, plain))
     yield against("refusing a password in its timelines, against `pytest` on it", *paired(5, refused, plain))
-    yield against("`pytest` on tickets, against its requests under syrupy", *paired(11, plain, syrupy))
+    yield against("`pytest` on tickets, against its requests under syrupy", *paired(31, plain, syrupy))
 
 
 def marked(scratch: Path) -> Rows:
@@ -91,7 +92,7 @@ def marked(scratch: Path) -> Rows:
             shutil.copy(HERE / "suites/agent.py", scratch / mark / "test_agent.py")
             run(mark, record)
     yield against(
-        "100 marked agent tests, against pytest-recording", *paired(7, partial(run, "isplay"), partial(run, "vcr"))
+        "100 marked agent tests, against pytest-recording", *paired(21, partial(run, "isplay"), partial(run, "vcr"))
     )
 
 

@@ -49,6 +49,12 @@ def _state(config: pytest.Config) -> RunState:
     return state
 
 
+def _rest_collector(config: pytest.Config) -> None:
+    """Look for no garbage until the first test, since what is imported stays in use."""
+    rest_collector()
+    config.add_cleanup(wake_collector)
+
+
 def _watch(config: pytest.Config) -> None:
     from pytest_isplay.plugin.host.reach import watch
 
@@ -82,8 +88,7 @@ def pytest_load_initial_conftests(
     named = [here / split_argument(str(arg))[0] for arg in early_config.known_args_namespace.file_or_dir]
     places = [here, *named, *(early_config.rootpath / path for path in early_config.getini("testpaths"))]
     if any(names_python(file) for place in places if (file := _project_file(early_config, place))):
-        rest_collector()  # Until the first test, since what is imported stays in use.
-        early_config.add_cleanup(wake_collector)
+        _rest_collector(early_config)
         _watch(early_config)  # Before the conftests import the application, and it connects.
     yield
     # By now the conftests have added their options.
@@ -128,13 +133,14 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
         return (yield)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, object, object]:
+def pytest_collectstart(collector: pytest.Collector) -> None:
     """Import a module of recorded tests without looking for garbage. A model's SDK is thousands of classes."""
-    if not (isinstance(collector, pytest.Module) and _has_recordings(collector.path)):
-        return (yield)
-    with collector_paused():
-        return (yield)
+    if (
+        isinstance(collector, pytest.Module)
+        and _has_recordings(collector.path)
+        and not collector.session.testscollected
+    ):
+        _rest_collector(collector.config)
 
 
 def _has_recordings(module: Path) -> bool:

@@ -8,7 +8,6 @@ from typing import Any, Final
 
 from django.apps import apps
 from django.conf import settings
-from django.contrib.staticfiles import finders
 from django.core import mail
 from django.core.exceptions import SuspiciousFileOperation
 from django.core.signals import got_request_exception
@@ -56,6 +55,8 @@ class Django(Wsgi):
         """Serve it as `runserver` would, so that a page looks right under `isplay serve`."""
         path, prefix = environ["PATH_INFO"], settings.STATIC_URL
         if prefix and prefix != "/" and path.startswith(prefix) and apps.is_installed("django.contrib.staticfiles"):
+            from django.contrib.staticfiles import finders
+
             with suppress(SuspiciousFileOperation, OSError):
                 if found := finders.find(path.removeprefix(prefix)):
                     return HttpResponse(Path(found).read_bytes(), content_type=mimetypes.guess_type(path)[0])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from email.message import EmailMessage
 from email.utils import getaddresses
+from functools import lru_cache
 from typing import Any
 
 from pytest_isplay.model.jsontext import one_line
@@ -17,11 +18,13 @@ from pytest_isplay.web.bodies import body_of, digest_of
 from pytest_isplay.world.tokens import tokens_in
 
 _LINK = re.compile(r'https?://[^\s"\\]+')
+_POLICY = email.policy.default.clone(header_factory=lru_cache(email.policy.default.header_factory))
+"""The library parses a header again each time that it reads it."""
 
 
 def mail_of(source: bytes, recipients: Iterable[str]) -> JsonObject:
     """Describe a message. Its `body` is the plain text or, if it has none, the HTML as a page."""
-    message = email.message_from_bytes(source, policy=email.policy.default)
+    message = email.message_from_bytes(source, policy=_POLICY)
     mail: JsonObject = {name: str(message[name]) for name in ("from", "to", "cc", "reply-to") if message[name]}
     mail["subject"] = str(message["subject"] or "")
     named = {address for _, address in getaddresses([mail[name] for name in ("to", "cc") if name in mail])}
