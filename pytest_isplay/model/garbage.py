@@ -49,7 +49,7 @@ def collector_spared() -> Iterator[None]:
     if _has_spared:
         yield
         return
-    atexit.register(gc.unfreeze)  # Finalizers still run.
+    atexit.register(_leave_to_the_last_collection)
     gc.freeze()
     wake_collector()
     _has_spared, thresholds = True, gc.get_threshold()
@@ -60,3 +60,9 @@ def collector_spared() -> Iterator[None]:
         gc.set_threshold(*thresholds)
         gc.collect()
         gc.freeze()
+
+
+def _leave_to_the_last_collection() -> None:
+    """Have finalizers run at the exit. Python always collects as it drops its modules, so spare the pass before."""
+    gc.unfreeze()
+    gc.disable()

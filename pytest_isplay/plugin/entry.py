@@ -135,11 +135,8 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
 
 def pytest_collectstart(collector: pytest.Collector) -> None:
     """Import a module of recorded tests without looking for garbage. A model's SDK is thousands of classes."""
-    if (
-        isinstance(collector, pytest.Module)
-        and _has_recordings(collector.path)
-        and not collector.session.testscollected
-    ):
+    is_before_the_tests = not collector.session.testscollected
+    if is_before_the_tests and isinstance(collector, pytest.Module) and _has_recordings(collector.path):
         _rest_collector(collector.config)
 
 

@@ -75,3 +75,11 @@ def test_a_test_finds_the_collector_as_its_conftest_left_it(box, setting, holds)
     box.write({"isplay.toml": 'evaluator = "counter:Counter"', "counter.py": evaluator})
     box.write({"conftest.py": f"import gc\n{setting}", "test_a.py": f"import gc\ndef test_a(): assert {holds}"})
     box.pytest("test_a.py", process=True, says="1 passed")
+
+
+def test_a_file_that_was_left_open_is_flushed_at_the_exit(refunds):
+    conftest = "class Journal:  # A class is in a cycle.\n    def __del__(self): self.file.close()\n"
+    conftest += "Journal.it = Journal(); Journal.it.file = open('journal', 'w'); Journal.it.file.write('kept')\n"
+    conftest += "import atexit, gc; atexit.unregister(gc.freeze)  # Which the tests' own setup has asked for."
+    refunds.write({"conftest.py": conftest}).pytest(process=True, changes=["journal"])
+    assert refunds.read("journal") == "kept"
