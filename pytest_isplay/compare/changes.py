@@ -128,16 +128,20 @@ class ChangeLister:
     def _one_line(self, text: str) -> str:
         return self._redactor.mask_text(text).replace("\n", "\\n")
 
+    def _pointer(self, path: Path) -> str:
+        return pointer(self._one_line(key) if type(key) is str and key != "*" else key for key in path)
+
     def _unnumbered(self, value: Json) -> str:
         """Spell a value, with one name for every new id: which number it got says nothing."""
         return NAME.sub(lambda name: name[0] if name[0] in self._stored_names else "[ID]", canonical(value))
 
     def _change(self, found: _Found) -> Change:
-        (path, left, right), mask = found.mismatch, self._one_line
+        path, left, right = found.mismatch
         verb: Verb = "added" if left is MISSING else "removed" if right is MISSING else "changed"
         sides = [side for side in (left, right) if side is not MISSING]
-        kind = mask(found.kind) or " to ".join("a number" if type(side) is int else type_name(side) for side in sides)
-        place, pattern = (pointer(mask(str(key)) for key in keys) for keys in (path, found.pattern))
+        types = ("a number" if type(side) is int else type_name(side) for side in sides)
+        kind = self._one_line(found.kind) if found.kind else " to ".join(types)
+        place, pattern = self._pointer(path), self._pointer(found.pattern)
         digest = hex_digest([verb, pattern, kind, *map(self._unnumbered, sides)])[:16]
         before, after = (None if side is MISSING else _abridged(show(side)) for side in (left, right))
         lines = tuple(changed_lines(left, right))

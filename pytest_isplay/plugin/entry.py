@@ -87,8 +87,9 @@ def pytest_load_initial_conftests(
     here = early_config.invocation_params.dir
     named = [here / split_argument(str(arg))[0] for arg in early_config.known_args_namespace.file_or_dir]
     places = [here, *named, *(early_config.rootpath / path for path in early_config.getini("testpaths"))]
-    if any(names_python(file) for place in places if (file := _project_file(early_config, place))):
+    if files := [file for place in places if (file := _project_file(early_config, place))]:
         _rest_collector(early_config)
+    if any(map(names_python, files)):
         _watch(early_config)  # Before the conftests import the application, and it connects.
     yield
     # By now the conftests have added their options.

@@ -115,7 +115,7 @@ class CaseItem(pytest.Item):
     def runtest(self) -> None:
         if job := self.stash.get(JOB, None):
             return with_room(job.run)
-        self.outcome = outcome = with_room(self._run)
+        self.outcome = outcome = with_room(self._run) if self.file.project.runs_python else self._run()
         if outcome.status == "passed":
             self._excuse_passing()
         message = outcome.note
