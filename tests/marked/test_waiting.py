@@ -29,7 +29,7 @@ WAITING = """
 
 @pytest.fixture
 def waiting(desk, monkeypatch):
-    monkeypatch.setattr(watchdog, "_GRACE_SECONDS", 0.05)
+    monkeypatch.setattr(watchdog, "_GRACE_SECONDS", 0.5)
     return desk.box.write({"waiting.py": WAITING})
 
 

@@ -196,7 +196,7 @@ def _stopped(error: StoppedError, head: int) -> Refutation:
 def _crash(project: Project, problem: Diagnostic, error: BaseException, head: int) -> Refutation:
     """Describe a crash as a refutation.
 
-    One type of exception from one line of the user's is one bug. The kept fixture shows the whole traceback.
+    One type of exception from one line of the user's is one bug. The kept fixture shows the traceback.
     """
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
