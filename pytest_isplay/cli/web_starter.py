@@ -75,7 +75,8 @@ def web_starter(folder: Path) -> Starter | None:
         starter.files[f"{timelines}/conftest.py"] = _CONFTEST.format(
             parameter="app" if given == "app" else "", body="\n".join(f"    {line}".rstrip() for line in body)
         )
-        starter.to_do += [] if given == "app" else [_OWN_DATABASE.format(timelines)]
+        if given != "app":
+            starter.to_do.append(_OWN_DATABASE.format(timelines))
     elif given != "app" or any("sqlalchemy" in ast.unparse(tree).lower() for tree in sources.values()):
         starter.to_do.append(_NO_DATABASE)
     return starter

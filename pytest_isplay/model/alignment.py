@@ -10,6 +10,8 @@ from pytest_isplay.model.values import Json, same
 
 _FEW = 32
 """As a hint, it keeps rapidfuzz linear while there are few edits."""
+_LONGEST_RUN = 32
+"""Of edits that are paired anew, which takes quadratic time."""
 
 Pairing = tuple[str, int, int]
 """`replace`, `insert` or `delete`, with a position in each list."""
@@ -45,7 +47,7 @@ def _behind(edit: Pairing) -> tuple[int, int]:
 
 def _paired_anew(before: list[Json], after: list[Json], run: list[Pairing]) -> Sequence[Pairing]:
     tags = {tag for tag, _, _ in run}
-    if len(tags) < 2 or len(run) > _FEW:
+    if len(tags) < 2 or len(run) > _LONGEST_RUN:
         return run
     old_end, new_end = _behind(run[-1])
 

@@ -19,6 +19,7 @@ from pytest_isplay.redact.spans import FIELD, NAMED, Occurrence, disjoint
 
 Visitor: TypeAlias = Callable[[Occurrence, FieldPath], str | None]
 """Sees each secret and its place, and returns its mask, or None to leave it."""
+_Walk: TypeAlias = Callable[[Json, FieldPath, Progress, Secrecy], Json]
 
 _QUICK_TEST_DEPTH = 6  # Deeper down, dumping each level again costs more than it saves.
 _PASSES = 4  # A mask ends a word, and so can bring the token or the base64 next to it to light.
@@ -76,28 +77,24 @@ class Rewriter:
             return value if masked is digits else masked
         if not isinstance(value, dict | list | tuple):
             return value
+        walk: _Walk = self._object if isinstance(value, dict) else self._list
         if level or len(path) >= _QUICK_TEST_DEPTH:
-            return self._members(value, path, progress, level)
-        return self._unless_clean(value, path, progress)
+            return walk(value, path, progress, level)
+        return self._unless_clean(walk, value, path, progress)
 
-    def _unless_clean(self, value: Json, path: FieldPath, progress: Progress) -> Json:
+    def _unless_clean(self, walk: _Walk, value: Json, path: FieldPath, progress: Progress) -> Json:
         """Walk an object or a list, unless the quick test or an earlier walk clears it."""
         if self._scanner.is_clean(value, progress, by_field_name=self._by_field_name):
             return value
         fingerprint = self._scanner.fingerprint(value)
         if (key := (fingerprint, path, progress, self._by_field_name, self._encodings)) in _found_clean:
             return value
-        last_visit, rewritten = self._last_visit, self._members(value, path, progress, Secrecy.NONE)
+        last_visit, rewritten = self._last_visit, walk(value, path, progress, Secrecy.NONE)
         if fingerprint and self._last_visit is last_visit:
             if len(_found_clean) >= _MOST_REMEMBERED:
                 _found_clean.clear()
             _found_clean.add(key)
         return rewritten
-
-    def _members(self, value: Json, path: FieldPath, progress: Progress, level: Secrecy) -> Json:
-        if isinstance(value, dict):
-            return self._object(value, path, progress, level)
-        return self._list(value, path, progress, level)
 
     def _list(self, value: Sequence[Json], path: FieldPath, progress: Progress, level: Secrecy) -> Json:
         arguments = argument_spans(value) if level is not Secrecy.CONFIGURED else {}
